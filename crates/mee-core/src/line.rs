@@ -1,0 +1,132 @@
+//! Cache lines and their addresses.
+
+use core::fmt;
+
+use bytemuck::{Pod, Zeroable};
+
+/// The size of a line, the unit in which memory is encrypted and moved.
+pub const LINE_BYTES: usize = 64;
+
+/// One 64-byte line: a little-endian 512-bit integer, or eight little-endian words.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Line([u8; LINE_BYTES]);
+
+impl Line {
+    /// A line of zeros.
+    pub const ZERO: Self = Self([0; LINE_BYTES]);
+
+    /// The line whose word `j` (bits `64j + 63 ..= 64j`) is `words[j]`.
+    #[inline]
+    pub fn from_words(words: [u64; 8]) -> Self {
+        Self(bytemuck::cast(words.map(u64::to_le)))
+    }
+
+    /// The eight words, lowest address first.
+    #[inline]
+    pub fn words(&self) -> [u64; 8] {
+        bytemuck::cast::<_, [u64; 8]>(self.0).map(u64::from_le)
+    }
+
+    /// Word `index % 8`.
+    #[inline]
+    pub fn word(&self, index: usize) -> u64 {
+        u64::from_le_bytes(self.0.as_chunks().0[index % 8])
+    }
+
+    /// Replaces word `index % 8`.
+    #[inline]
+    pub fn set_word(&mut self, index: usize, word: u64) {
+        self.0.as_chunks_mut().0[index % 8] = word.to_le_bytes();
+    }
+
+    /// The bytes in memory order.
+    #[inline]
+    pub const fn as_bytes(&self) -> &[u8; LINE_BYTES] {
+        &self.0
+    }
+
+    /// The bytes in memory order, to change.
+    #[inline]
+    pub const fn as_bytes_mut(&mut self) -> &mut [u8; LINE_BYTES] {
+        &mut self.0
+    }
+
+    /// Asks the host CPU to start loading this line into its cache. It changes no result.
+    #[inline]
+    pub fn prefetch(&self) {
+        crate::backend::prefetch(self);
+    }
+}
+
+impl Default for Line {
+    fn default() -> Self {
+        Self::ZERO
+    }
+}
+
+impl From<[u8; LINE_BYTES]> for Line {
+    #[inline]
+    fn from(bytes: [u8; LINE_BYTES]) -> Self {
+        Self(bytes)
+    }
+}
+
+impl zeroize::DefaultIsZeroes for Line {}
+
+impl fmt::Debug for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Line(")?;
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))?;
+        f.write_str(")")
+    }
+}
+
+/// Where a line is. It displays as the address of the line's first byte.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LineAddr(u64);
+
+impl LineAddr {
+    /// The line that holds the byte at `address`.
+    #[inline]
+    pub const fn containing(address: u64) -> Self {
+        Self(address / LINE_BYTES as u64)
+    }
+
+    /// The line with this number, modulo the 2^58 lines of a 64-bit address space.
+    #[inline]
+    pub const fn from_number(number: u64) -> Self {
+        Self(number & (u64::MAX / LINE_BYTES as u64))
+    }
+
+    /// The line's number: its address divided by 64, the paper's `x`.
+    #[inline]
+    pub const fn number(self) -> u64 {
+        self.0
+    }
+
+    /// The address of the line's first byte.
+    #[inline]
+    pub const fn address(self) -> u64 {
+        self.0 * LINE_BYTES as u64
+    }
+
+    /// The line that lies `lines` further on, wrapping at the top of the address space.
+    #[inline]
+    #[must_use]
+    pub const fn plus(self, lines: u64) -> Self {
+        Self::from_number(self.0.wrapping_add(lines))
+    }
+}
+
+impl fmt::Display for LineAddr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", self.address())
+    }
+}
+
+impl fmt::Debug for LineAddr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "LineAddr({self})")
+    }
+}

@@ -1,0 +1,160 @@
+//! Every back end that this CPU runs must agree with the plain reference.
+
+#![cfg(test)]
+
+use mee_core::{
+    Backend, BackendError, ByteOrder, Cipher, CipherError, Keys, Lfsr56, Line, LineAddr, Nonce,
+    Tag, TagNonce, Wiring, reference,
+};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+/// Words that are often all ones or one bit, where carries and reductions go wrong.
+fn word() -> impl Strategy<Value = u64> {
+    prop_oneof![4 => any::<u64>(), 1 => Just(0), 1 => Just(u64::MAX), 1 => (0..64).prop_map(|bit| 1u64 << bit)]
+}
+
+fn line() -> impl Strategy<Value = Line> {
+    prop::array::uniform8(word()).prop_map(Line::from_words)
+}
+
+fn keys() -> impl Strategy<Value = Keys> {
+    (any::<[u8; 16]>(), any::<[u8; 16]>(), line())
+        .prop_map(|(encryption, mask, hash)| Keys::from_bytes(encryption, mask, *hash.as_bytes()))
+}
+
+fn wiring() -> impl Strategy<Value = Wiring> {
+    let orders = prop_oneof![Just(ByteOrder::Little), Just(ByteOrder::Big)];
+    let nonces = prop_oneof![Just(TagNonce::Packed), Just(TagNonce::CounterBlock)];
+    (orders, nonces).prop_map(|(order, nonce)| Wiring::new(order, nonce))
+}
+
+/// The paper's `x` and `y`.
+fn coordinates() -> impl Strategy<Value = (u64, u64)> {
+    (word(), word()).prop_map(|(x, y)| (x >> 6, y >> 8))
+}
+
+fn nonce((x, y): (u64, u64)) -> Nonce {
+    Nonce::new(LineAddr::from_number(x), Lfsr56::from_word(y))
+}
+
+fn ciphers(keys: &Keys, wiring: Wiring) -> impl Iterator<Item = Cipher> {
+    Backend::available().map(move |backend| Cipher::with(keys, wiring, backend).unwrap())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(2016),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn single_lines_match_the_reference(
+        keys in keys(), wiring in wiring(), (x, y) in coordinates(), plain in line(),
+    ) {
+        let encrypted = reference::encrypt(&keys, wiring, x, y, &plain);
+        let tag = Tag::from_word(reference::tag(&keys, wiring, x, y, &encrypted));
+        for cipher in ciphers(&keys, wiring) {
+            let (nonce, mut line) = (nonce((x, y)), plain);
+            prop_assert_eq!(cipher.hash(&line), reference::hash(&keys, &line), "{:?}", cipher);
+            prop_assert_eq!(cipher.seal(nonce, &mut line), tag, "{:?}", cipher);
+            prop_assert_eq!(line, encrypted);
+            prop_assert_eq!(cipher.tag(nonce, &line), tag);
+            prop_assert_eq!(cipher.open(nonce, &mut line, tag), Ok(()));
+            prop_assert_eq!(line, plain);
+            cipher.apply_pad(nonce, &mut line);
+            prop_assert_eq!(line, encrypted);
+        }
+    }
+
+    #[test]
+    fn batches_of_any_length_match_the_reference(
+        keys in keys(), wiring in wiring(),
+        batch in prop::collection::vec((coordinates(), line()), 0..22),
+    ) {
+        let nonces: Vec<_> = batch.iter().map(|(at, _)| nonce(*at)).collect();
+        let plain: Vec<_> = batch.iter().map(|(_, line)| *line).collect();
+        let (encrypted, expected_tags): (Vec<_>, Vec<_>) = batch.iter().map(|&((x, y), line)| {
+            let line = reference::encrypt(&keys, wiring, x, y, &line);
+            (line, Tag::from_word(reference::tag(&keys, wiring, x, y, &line)))
+        }).unzip();
+        for cipher in ciphers(&keys, wiring) {
+            let (mut lines, mut tags) = (plain.clone(), vec![Tag::default(); plain.len()]);
+            cipher.seal_batch(&nonces, &mut lines, &mut tags)?;
+            prop_assert_eq!((&lines, &tags), (&encrypted, &expected_tags), "{:?}", cipher);
+            cipher.open_batch(&nonces, &mut lines, &tags)?;
+            prop_assert_eq!(&lines, &plain);
+        }
+    }
+
+    #[test]
+    fn a_forged_line_and_all_after_it_come_back_as_zeros(
+        length in 1..40usize, forged: prop::sample::Index, bit in 0..512usize,
+    ) {
+        let keys = Keys::from_bytes([1; 16], [2; 16], std::array::from_fn(|i| i as u8 * 3 + 1));
+        let index = forged.index(length);
+        let nonces: Vec<_> = (0..length as u64).map(|x| nonce((x, 2))).collect();
+        let plain = Line::from([7; 64]);
+        for cipher in ciphers(&keys, Wiring::default()) {
+            let (mut lines, mut tags) = (vec![plain; length], vec![Tag::default(); length]);
+            cipher.seal_batch(&nonces, &mut lines, &mut tags)?;
+            lines[index].as_bytes_mut()[bit / 8] ^= 1 << (bit % 8);
+
+            let mut alone = lines[index];
+            prop_assert!(cipher.open(nonces[index], &mut alone, tags[index]).is_err());
+            prop_assert_eq!(alone, Line::ZERO);
+
+            let result = cipher.open_batch(&nonces, &mut lines, &tags);
+            prop_assert_eq!(result, Err(CipherError::Forged { index }));
+            prop_assert!(lines[..index].iter().all(|line| *line == plain));
+            prop_assert!(lines[index..].iter().all(|line| *line == Line::ZERO));
+        }
+    }
+
+    #[test]
+    fn a_packed_tag_comes_back_whatever_the_spare_bits_hold(
+        counters in line(), tag in word(), spare: u8,
+    ) {
+        let counters = Line::from_words(counters.words().map(|word| word >> 8));
+        let mut packed = Tag::from_word(tag).pack(&counters);
+        for j in 0..8 {
+            prop_assert_eq!(packed.word(j) >> 56, tag >> (7 * j) & 0x7f);
+            packed.set_word(j, packed.word(j) | u64::from(spare >> j) << 63);
+        }
+        prop_assert_eq!(Tag::unpack(&packed), (counters, Tag::from_word(tag)));
+    }
+}
+
+#[test]
+fn an_uneven_batch_is_refused_untouched() {
+    let cipher = Cipher::new(&Keys::from_bytes([1; 16], [2; 16], [3; 64]));
+    let (nonces, mut lines) = ([Nonce::default(); 2], [Line::ZERO; 2]);
+    assert_eq!(cipher.seal_batch(&nonces, &mut lines, &mut []), Err(CipherError::UnevenBatch));
+    assert_eq!(cipher.open_batch(&[], &mut lines, &[]), Err(CipherError::UnevenBatch));
+    assert_eq!(lines, [Line::ZERO; 2]);
+}
+
+#[test]
+fn keys_do_not_print() {
+    let keys = Keys::from_bytes([0xab; 16], [0xab; 16], [0xab; 64]);
+    assert_eq!(format!("{keys:?}"), "Keys { .. }");
+    let cipher = Cipher::with(&keys, Wiring::default(), Backend::Portable).unwrap();
+    assert_eq!(format!("{cipher:?}"), "Cipher { backend: Portable, .. }");
+}
+
+#[test]
+fn a_back_end_for_another_cpu_is_refused() {
+    let foreign = if cfg!(target_arch = "aarch64") { Backend::Aesni } else { Backend::Armv8 };
+    let keys = Keys::from_bytes([1; 16], [2; 16], [3; 64]);
+    let error = Cipher::with(&keys, Wiring::default(), foreign).unwrap_err();
+    assert_eq!(error, BackendError::Unavailable(foreign));
+    assert!(error.to_string().contains("it can run portable"));
+}
+
+/// Keeps a run that forces a back end, as under an emulator, from passing without it.
+#[test]
+fn a_forced_back_end_is_among_those_tested() {
+    let wanted = Backend::from_env().unwrap().unwrap_or(Backend::Portable);
+    assert!(Backend::available().any(|backend| backend == wanted));
+}

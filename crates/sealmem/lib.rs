@@ -1,0 +1,1 @@
+//! Secure memory that you can run.
