@@ -1,0 +1,16 @@
+//! The lazy policy.
+
+use crate::{Error, Nodes, Policy, Trusted};
+
+/// The MEE's policy: a write changes only the cached leaf, and a parent learns of a change when
+/// its child is written back.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lazy;
+
+impl Policy for Lazy {
+    fn write_back(&mut self, tree: &mut dyn Nodes, node: Trusted) -> Result<(), Error> {
+        let parent = tree.parent(node)?;
+        tree.link(node, parent)?;
+        tree.store(node, parent)
+    }
+}

@@ -1,0 +1,60 @@
+//! The seam to untrusted memory.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use mee_core::{Line, LineAddr};
+
+/// Untrusted memory, a line at a time. The adversary owns it: it may return anything.
+///
+/// Nothing untrusted is reached in any other way, so a wrapper around a store can watch the bus,
+/// tamper or fail at any point.
+pub trait Store {
+    /// Copies the line at `address` into `line`. A line never written may hold anything.
+    ///
+    /// # Errors
+    /// The medium's own. The memory above locks, since its state may be half updated.
+    fn read(&mut self, address: LineAddr, line: &mut Line) -> io::Result<()>;
+
+    /// Replaces the line at `address`.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read).
+    fn write(&mut self, address: LineAddr, line: &Line) -> io::Result<()>;
+
+    /// A hint that the line at `address` may be wanted soon. It is not a bus transfer.
+    #[inline]
+    fn prefetch(&self, address: LineAddr) {
+        let _ = address;
+    }
+}
+
+impl<S: Store + ?Sized> Store for &mut S {
+    #[inline]
+    fn read(&mut self, address: LineAddr, line: &mut Line) -> io::Result<()> {
+        (**self).read(address, line)
+    }
+
+    #[inline]
+    fn write(&mut self, address: LineAddr, line: &Line) -> io::Result<()> {
+        (**self).write(address, line)
+    }
+
+    #[inline]
+    fn prefetch(&self, address: LineAddr) {
+        (**self).prefetch(address);
+    }
+}
+
+/// The plainest store, for small experiments. Absent lines read as zeros.
+impl Store for BTreeMap<LineAddr, Line> {
+    fn read(&mut self, address: LineAddr, line: &mut Line) -> io::Result<()> {
+        *line = self.get(&address).copied().unwrap_or_default();
+        Ok(())
+    }
+
+    fn write(&mut self, address: LineAddr, line: &Line) -> io::Result<()> {
+        self.insert(address, *line);
+        Ok(())
+    }
+}
