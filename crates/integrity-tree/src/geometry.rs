@@ -11,8 +11,6 @@ pub(crate) const ARITY: u64 = 8;
 /// 512 GiB of data.
 const MAX_LINES: u64 = 1 << 33;
 const MAX_LEVELS: usize = 16;
-/// 64 KiB on chip.
-const MAX_ROOT_NODES: u64 = 1024;
 
 /// Where the nodes of one level lie in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,6 +98,9 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    /// The most nodes that a root may have: 64 KiB on chip.
+    pub const MAX_ROOT_NODES: u64 = 1024;
+
     /// A tree over `lines` lines with one level for each placement. The last is the root.
     ///
     /// # Errors
@@ -193,11 +194,12 @@ impl Geometry {
 
     fn check_root(&self) -> Result<(), ShapeError> {
         let nodes = self.root().nodes;
-        if nodes <= MAX_ROOT_NODES {
+        if nodes <= Self::MAX_ROOT_NODES {
             return Ok(());
         }
         Err(ShapeError(format!(
-            "the root would have {nodes} nodes and at most {MAX_ROOT_NODES} fit on chip; add levels"
+            "the root would have {nodes} nodes and at most {} fit on chip; add levels",
+            Self::MAX_ROOT_NODES
         )))
     }
 

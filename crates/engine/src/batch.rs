@@ -1,0 +1,105 @@
+//! Many requests, served in one call.
+
+use std::ops::Range;
+
+use crate::{Direction, Error};
+
+/// Reads and writes to be served in order by [`SecureMemory::execute`](crate::SecureMemory::execute).
+///
+/// The results and events are those of single calls. It is faster because the memory can look
+/// ahead and prefetch, and can open several lines at once. One batch can be run on many memories.
+///
+/// ```
+/// use sealmem_engine::{Batch, Config, Scheme, SecureMemory};
+///
+/// let mut batch = Batch::new();
+/// batch.write(60, b"straddles");
+/// let first = batch.read(60, 4);
+/// let second = batch.read(64, 5);
+///
+/// let mut output = Vec::new();
+/// SecureMemory::new(Config::new(Scheme::SGX, 1 << 20))?.execute(&batch, &mut output)?;
+/// assert_eq!((&output[first], &output[second]), (&b"stra"[..], &b"ddles"[..]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    pub(crate) requests: Vec<Request>,
+    pub(crate) written: Vec<u8>,
+    pub(crate) read_bytes: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    pub(crate) direction: Direction,
+    pub(crate) address: u64,
+    /// Its bytes in the batch's `written`, or in the output.
+    pub(crate) buffer: Range<usize>,
+}
+
+impl Batch {
+    /// An empty batch.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a read of `length` bytes, and returns where in the output they will be.
+    #[inline]
+    pub fn read(&mut self, address: u64, length: usize) -> Range<usize> {
+        let buffer = self.read_bytes..self.read_bytes.saturating_add(length);
+        self.read_bytes = buffer.end;
+        self.requests.push(Request { direction: Direction::Read, address, buffer: buffer.clone() });
+        buffer
+    }
+
+    /// Adds a write of a copy of `data`.
+    #[inline]
+    pub fn write(&mut self, address: u64, data: &[u8]) {
+        let buffer = self.written.len()..self.written.len() + data.len();
+        self.written.extend_from_slice(data);
+        self.requests.push(Request { direction: Direction::Write, address, buffer });
+    }
+
+    /// How many requests it holds.
+    pub fn len(&self) -> usize {
+        self.requests.len()
+    }
+
+    /// Whether it holds no request.
+    pub fn is_empty(&self) -> bool {
+        self.requests.is_empty()
+    }
+
+    /// Each read's address, and where in the output its bytes go.
+    pub fn reads(&self) -> impl Iterator<Item = (u64, Range<usize>)> {
+        let reads = self.requests.iter().filter(|request| request.direction == Direction::Read);
+        reads.map(|request| (request.address, request.buffer.clone()))
+    }
+
+    /// Empties it and keeps its allocations.
+    pub fn clear(&mut self) {
+        self.requests.clear();
+        self.written.clear();
+        self.read_bytes = 0;
+    }
+
+    /// The output of the reads that come before request `index`.
+    pub(crate) fn read_bytes_before(&self, index: usize) -> usize {
+        let mut earlier = self.requests[..index].iter().rev();
+        earlier
+            .find(|request| request.direction == Direction::Read)
+            .map_or(0, |read| read.buffer.end)
+    }
+}
+
+/// The first request of a [`Batch`] that failed. All before it were served.
+#[derive(Debug, thiserror::Error)]
+#[error("request {index} of the batch failed")]
+#[non_exhaustive]
+pub struct BatchError {
+    /// Its place in the batch.
+    pub index: usize,
+    /// Why it failed.
+    #[source]
+    pub error: Error,
+}

@@ -1,0 +1,82 @@
+//! Making a memory from the caller's own parts.
+
+use getrandom::SysRng;
+use integrity_tree::Bus;
+
+use crate::memory::draw_keys;
+use crate::{Backend, Config, Error, Keys, Observer, SecureMemory, SparseStore, Store};
+
+/// Makes a [`SecureMemory`] that has the caller's own store, observer, keys or back end.
+///
+/// ```
+/// use std::collections::BTreeMap;
+///
+/// use sealmem_engine::{Config, Event, Scheme, SecureMemory};
+///
+/// let mut memory = SecureMemory::builder(Config::new(Scheme::SGX, 96 << 20))
+///     .store(BTreeMap::new())
+///     .observer(Vec::new())
+///     .build()?;
+/// memory.read(0, &mut [0; 64])?;
+///
+/// // A cold read fetches six lines: the version, L0, L1, L2, the data and its tag.
+/// let transfers = memory.observer().iter().filter(|event| matches!(event, Event::Transfer { .. }));
+/// assert_eq!(transfers.count(), 6);
+/// # Ok::<(), sealmem_engine::Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use]
+pub struct Builder<S = SparseStore, O = ()> {
+    config: Config,
+    store: S,
+    observer: O,
+    keys: Option<Keys>,
+    backend: Option<Backend>,
+}
+
+impl Builder {
+    pub(crate) fn new(config: Config) -> Self {
+        Self { config, store: SparseStore::new(), observer: (), keys: None, backend: None }
+    }
+}
+
+impl<S: Store, O: Observer> Builder<S, O> {
+    /// Uses `store` as the untrusted memory. What it holds at first does not matter.
+    pub fn store<T: Store>(self, store: T) -> Builder<T, O> {
+        let Self { config, observer, keys, backend, .. } = self;
+        Builder { config, store, observer, keys, backend }
+    }
+
+    /// Tells `observer` of every event.
+    pub fn observer<P: Observer>(self, observer: P) -> Builder<S, P> {
+        let Self { config, store, keys, backend, .. } = self;
+        Builder { config, store, observer, keys, backend }
+    }
+
+    /// Uses `keys` and not fresh ones from the operating system. Counters start anew in each
+    /// memory, so **two memories with the same keys repeat each other's pads**: fix the keys only
+    /// for tests and experiments.
+    pub fn keys(self, keys: Keys) -> Self {
+        Self { keys: Some(keys), ..self }
+    }
+
+    /// Uses `backend`, whatever `SEALMEM_BACKEND` says. The default is what that variable names,
+    /// or else the fastest.
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend: Some(backend), ..self }
+    }
+
+    /// Makes the memory. It takes the same time for any size, and does not touch the store.
+    ///
+    /// # Errors
+    /// If the configuration is impossible, the back end cannot run here, or there are no random
+    /// bytes for keys.
+    pub fn build(self) -> Result<SecureMemory<S, O>, Error> {
+        let backend = match self.backend {
+            Some(backend) => backend,
+            None => Backend::from_env()?.unwrap_or_else(Backend::fastest),
+        };
+        let keys = self.keys.map_or_else(|| draw_keys(&mut SysRng), Ok)?;
+        SecureMemory::assemble(self.config, backend, Bus::new(self.store, self.observer), keys)
+    }
+}

@@ -1,0 +1,50 @@
+//! [`SecureMemory`]: encrypted, authenticated, replay-protected memory over an untrusted store.
+//!
+//! ```
+//! use sealmem_engine::{Config, Error, LineAddr, Scheme, SecureMemory};
+//!
+//! let mut memory = SecureMemory::new(Config::new(Scheme::SGX, 96 << 20))?;
+//! memory.write(0x1000, b"attack at dawn")?;
+//!
+//! let mut text = [0; 14];
+//! memory.read(0x1000, &mut text)?;
+//! assert_eq!(&text, b"attack at dawn");
+//!
+//! // The adversary owns the store, and flips one bit of ciphertext.
+//! memory.store_mut().get_mut(LineAddr::containing(0x1000))?.as_bytes_mut()[0] ^= 1;
+//! assert!(matches!(memory.read(0x1000, &mut text), Err(Error::Integrity(_))));
+//! assert!(matches!(memory.write(0, b"anything"), Err(Error::Locked)));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! This emulates a chip. Its keys and caches are in this process's own memory, which nothing here
+//! protects.
+
+mod batch;
+mod builder;
+mod config;
+mod datapath;
+mod dump;
+mod error;
+mod layout;
+mod memory;
+mod scheme;
+mod size;
+mod span;
+mod sparse;
+
+pub use batch::{Batch, BatchError};
+pub use builder::Builder;
+pub use config::Config;
+pub use dump::{DumpDir, DumpError};
+pub use error::{ConfigError, Error, Violation};
+pub use integrity_tree::{CacheConfig, Direction, Event, Observer, Role, Store};
+pub use layout::{Layout, Location};
+pub use mee_core::{Backend, Keys, LINE_BYTES, Line, LineAddr};
+pub use memory::SecureMemory;
+pub use scheme::Scheme;
+pub use size::Size;
+pub use sparse::SparseStore;
+
+/// The size of a page, the unit of a memory's size and of host allocation.
+pub const PAGE_BYTES: u64 = 4096;

@@ -1,0 +1,297 @@
+//! The memory's public face: byte ranges, batches, and drop-and-lock.
+
+use std::{fmt, slice};
+
+use getrandom::SysRng;
+use integrity_tree::Bus;
+use mee_core::{Cipher, Wiring};
+use rand_core::TryCryptoRng;
+
+use crate::batch::Request;
+use crate::datapath::{Datapath, read_plain, write_plain};
+use crate::layout::Zone;
+use crate::span::Span;
+use crate::{
+    Backend, Batch, BatchError, Builder, Config, Direction, Error, Event, Keys, Layout, LineAddr,
+    Observer, SparseStore, Store,
+};
+
+/// How many requests ahead a batch prefetches: enough to hide a miss in the host's caches.
+const LOOK_AHEAD: usize = 8;
+
+/// Memory that is encrypted, authenticated and protected against replay, as far as its
+/// [`Scheme`](crate::Scheme) claims.
+///
+/// A protected byte that was never written reads as zero. No unverified byte reaches the caller,
+/// and after a mismatch every call fails until [`reset`](Self::reset).
+pub struct SecureMemory<S = SparseStore, O = ()> {
+    config: Config,
+    layout: Layout,
+    backend: Backend,
+    bus: Bus<S, O>,
+    /// `None` if the scheme protects nothing.
+    pub(crate) datapath: Option<Datapath>,
+    locked: bool,
+}
+
+impl SecureMemory {
+    /// A memory over a [`SparseStore`], with keys from the operating system.
+    ///
+    /// # Errors
+    /// As for [`Builder::build`].
+    pub fn new(config: Config) -> Result<Self, Error> {
+        Self::builder(config).build()
+    }
+
+    /// Starts a memory that has the caller's own store, observer, keys or back end.
+    pub fn builder(config: Config) -> Builder {
+        Builder::new(config)
+    }
+}
+
+impl<S: Store, O: Observer> SecureMemory<S, O> {
+    pub(crate) fn assemble(
+        config: Config,
+        backend: Backend,
+        bus: Bus<S, O>,
+        keys: Keys,
+    ) -> Result<Self, Error> {
+        let layout = config.layout()?;
+        let mut memory = Self { config, layout, backend, bus, datapath: None, locked: false };
+        memory.start(keys)?;
+        Ok(memory)
+    }
+
+    /// Fills `buffer` with the bytes at `address`.
+    ///
+    /// # Errors
+    /// On a mismatch, a failure of the store, a locked memory or a range that it does not serve.
+    /// `buffer` is then all zeros.
+    pub fn read(&mut self, address: u64, buffer: &mut [u8]) -> Result<(), Error> {
+        let request = Request { direction: Direction::Read, address, buffer: 0..buffer.len() };
+        self.serve(slice::from_ref(&request), &[], buffer).map_err(|failure| {
+            buffer.fill(0);
+            failure.error
+        })
+    }
+
+    /// Writes `data` at `address`.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read), and if a counter is exhausted.
+    pub fn write(&mut self, address: u64, data: &[u8]) -> Result<(), Error> {
+        let request = Request { direction: Direction::Write, address, buffer: 0..data.len() };
+        self.serve(slice::from_ref(&request), data, &mut []).map_err(|failure| failure.error)
+    }
+
+    /// Serves `batch` in order, and replaces `output` with the bytes of its reads.
+    ///
+    /// # Errors
+    /// The first request that fails ends the batch. `output` then holds only the reads before it,
+    /// and no later write was made.
+    pub fn execute(&mut self, batch: &Batch, output: &mut Vec<u8>) -> Result<(), BatchError> {
+        // Requests that ask for more than can be held fail one by one in `serve`.
+        let fits = output.try_reserve(batch.read_bytes.saturating_sub(output.len())).is_ok();
+        output.resize(if fits { batch.read_bytes } else { 0 }, 0);
+        self.serve(&batch.requests, &batch.written, output).inspect_err(|failure| {
+            let served = batch.read_bytes_before(failure.index).min(output.len());
+            output[served..].fill(0);
+            output.truncate(served);
+        })
+    }
+
+    /// Writes back all dirty metadata and empties the metadata cache, so that the store and the
+    /// on-chip root hold the whole state and the next read verifies its path from the root.
+    ///
+    /// # Errors
+    /// As for [`write`](Self::write).
+    pub fn flush(&mut self) -> Result<(), Error> {
+        if self.locked {
+            return Err(Error::Locked);
+        }
+        let Some(datapath) = &mut self.datapath else { return Ok(()) };
+        datapath.tree.flush(&mut self.bus).map_err(|error| {
+            self.locked = true;
+            Error::from_tree(error, None)
+        })
+    }
+
+    /// Starts again with new keys from the operating system, like a reboot. The memory is unlocked
+    /// and all protected data is gone. The store is not touched.
+    ///
+    /// # Errors
+    /// If there are no random bytes. Nothing is changed.
+    pub fn reset(&mut self) -> Result<(), Error> {
+        self.reset_with(&mut SysRng)
+    }
+
+    /// As [`reset`](Self::reset), with keys from `generator`, which must not repeat earlier ones.
+    ///
+    /// # Errors
+    /// If `generator` fails. Nothing is changed.
+    pub fn reset_with(&mut self, generator: &mut impl TryCryptoRng) -> Result<(), Error> {
+        self.start(draw_keys(generator)?)
+    }
+
+    fn start(&mut self, keys: Keys) -> Result<(), Error> {
+        let cipher = Cipher::with(&keys, Wiring::default(), self.backend)?;
+        let parts = self.config.scheme.protection.zip(self.layout.metadata());
+        self.datapath = parts.map(|(protection, metadata)| {
+            Datapath::new(&self.config, protection, metadata, keys, cipher)
+        });
+        self.locked = false;
+        Ok(())
+    }
+
+    fn serve(
+        &mut self,
+        requests: &[Request],
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<(), BatchError> {
+        if self.locked {
+            return Err(BatchError { index: 0, error: Error::Locked });
+        }
+        let served = requests.iter().enumerate().try_for_each(|(index, request)| {
+            if let [.., previous, coming] = requests.get(index..=index + LOOK_AHEAD).unwrap_or(&[])
+            {
+                self.prefetch(previous.address, coming.address);
+            }
+            self.serve_one(index, request, input, output)
+        });
+        // A mismatch among the pending reads is earlier than whatever ended the loop.
+        let settled = self.datapath.as_mut().map_or(Ok(()), |datapath| datapath.settle(output));
+        settled.and(served).inspect_err(|failure| {
+            self.locked = !matches!(failure.error, Error::OutOfRange { .. });
+        })
+    }
+
+    #[inline(always)]
+    fn serve_one(
+        &mut self,
+        index: usize,
+        request: &Request,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<(), BatchError> {
+        let direction = request.direction;
+        let room = if direction == Direction::Read { output.len() } else { input.len() };
+        if !self.serves(request.address, request.buffer.len()) || request.buffer.end > room {
+            return Err(BatchError { index, error: self.out_of_range(request) });
+        }
+        for span in Span::split(request.address, request.buffer.clone()) {
+            if let Some(datapath) = &mut self.datapath
+                && (direction == Direction::Write || datapath.is_full())
+            {
+                datapath.settle(output)?;
+            }
+            let bus = &mut self.bus;
+            bus.emit(Event::Request { direction, line: span.line() });
+            match (&mut self.datapath, self.layout.zone(span.address), direction) {
+                (Some(path), Zone::Data, Direction::Read) => {
+                    path.begin_read(bus, index, span, output)
+                }
+                (Some(path), Zone::Data, Direction::Write) => path.write(bus, span, input),
+                (_, _, Direction::Read) => read_plain(bus, span, output),
+                (_, _, Direction::Write) => write_plain(bus, span, input),
+            }
+            .map_err(|error| BatchError {
+                index,
+                error: Error::from_tree(error, Some(span.address)),
+            })?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn serves(&self, address: u64, length: usize) -> bool {
+        self.layout.holds(address, length)
+            || self.config.pass_through && self.layout.avoids_metadata(address, length)
+    }
+
+    #[cold]
+    fn out_of_range(&self, request: &Request) -> Error {
+        let (first, last) = self.layout.data().into_inner();
+        Error::OutOfRange { address: request.address, length: request.buffer.len(), first, last }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, previous: u64, coming: u64) {
+        let line = LineAddr::containing(coming);
+        self.bus.store().prefetch(line);
+        // Eight neighbours share their metadata.
+        if let Some(datapath) = &self.datapath
+            && (previous ^ coming) >= 512
+            && self.layout.zone(coming) == Zone::Data
+        {
+            datapath.prefetch(self.bus.store(), line);
+        }
+    }
+}
+
+impl<S, O> SecureMemory<S, O> {
+    /// What it was made from.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Where its data and metadata lie.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    /// The back end that does its cryptography.
+    pub fn backend(&self) -> Backend {
+        self.backend
+    }
+
+    /// Whether an error has locked it.
+    pub fn is_locked(&self) -> bool {
+        self.locked
+    }
+
+    /// How many lines of metadata are newer in the cache than in the store.
+    pub fn dirty_metadata_lines(&self) -> usize {
+        self.datapath.as_ref().map_or(0, |datapath| datapath.tree.dirty_nodes())
+    }
+
+    /// The untrusted store.
+    pub fn store(&self) -> &S {
+        self.bus.store()
+    }
+
+    /// The untrusted store, as an adversary has it.
+    pub fn store_mut(&mut self) -> &mut S {
+        self.bus.store_mut()
+    }
+
+    /// The observer.
+    pub fn observer(&self) -> &O {
+        self.bus.observer()
+    }
+
+    /// The observer, to reset or drain.
+    pub fn observer_mut(&mut self) -> &mut O {
+        self.bus.observer_mut()
+    }
+
+    /// Wipes the keys, and gives back the store and the observer.
+    pub fn into_parts(self) -> (S, O) {
+        self.bus.into_parts()
+    }
+}
+
+pub(crate) fn draw_keys(generator: &mut impl TryCryptoRng) -> Result<Keys, Error> {
+    Keys::generate(generator).map_err(|error| Error::Random(error.to_string()))
+}
+
+impl<S, O> fmt::Debug for SecureMemory<S, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SecureMemory")
+            .field("scheme", &self.config.scheme.name())
+            .field("data", &self.layout.data())
+            .field("backend", &self.backend)
+            .field("locked", &self.locked)
+            .finish_non_exhaustive()
+    }
+}

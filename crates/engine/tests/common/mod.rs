@@ -1,0 +1,38 @@
+//! A small memory whose store can be copied and whose events are kept.
+
+use std::collections::BTreeMap;
+
+use proptest::test_runner::{Config as ProptestConfig, RngSeed};
+use sealmem_engine::{CacheConfig, Config, Event, Keys, Line, LineAddr, Scheme, SecureMemory};
+
+pub(crate) type Image = BTreeMap<LineAddr, Line>;
+pub(crate) type Memory = SecureMemory<Image, Vec<Event>>;
+
+pub(crate) fn keys() -> Keys {
+    Keys::from_bytes([1; 16], [2; 16], std::array::from_fn(|i| (i as u8).wrapping_mul(73) ^ 0x5c))
+}
+
+/// The paper's 128 MiB region, with a cache of `lines` in one set.
+pub(crate) fn sgx(lines: u32) -> Config {
+    let mut config = Config::new(Scheme::SGX, 96 << 20);
+    config.cache = CacheConfig::new(64 * u64::from(lines), lines).unwrap();
+    config
+}
+
+pub(crate) fn memory(config: Config) -> Memory {
+    SecureMemory::builder(config)
+        .store(Image::new())
+        .observer(Vec::new())
+        .keys(keys())
+        .build()
+        .unwrap()
+}
+
+pub(crate) fn seeded(cases: u32) -> ProptestConfig {
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(128),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    }
+}
