@@ -1,0 +1,218 @@
+//! What a trace is made of.
+
+use std::ops::Range;
+
+use crate::LINE_BYTES;
+
+const NO_DATA: u32 = u32::MAX;
+
+/// What an access does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A load of data.
+    Read,
+    /// A store.
+    Write,
+    /// A fetch of an instruction.
+    Fetch,
+    /// A flush of one line from the CPU's cache.
+    Flush,
+    /// An entry that moves no data, such as a bus signal.
+    Other,
+}
+
+impl Kind {
+    /// Whether it reads or writes memory.
+    #[inline]
+    pub fn moves_data(self) -> bool {
+        matches!(self, Self::Read | Self::Write | Self::Fetch)
+    }
+}
+
+/// One access. A record of a file is one access or two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    address: u64,
+    time: u64,
+    pub(crate) source_line: u64,
+    /// Zero stands for the line that holds the address.
+    size: u32,
+    /// Where its bytes start in the chunk.
+    data: u32,
+    kind: Kind,
+    pub(crate) starts_record: bool,
+}
+
+impl Access {
+    /// The most bytes that one access may cover.
+    pub const MAX_BYTES: u32 = 1 << 20;
+
+    /// An access to the one 64-byte line that holds `address`.
+    #[inline]
+    pub fn new(kind: Kind, address: u64) -> Self {
+        Self { address, time: 0, source_line: 0, size: 0, data: NO_DATA, kind, starts_record: true }
+    }
+
+    /// The same access, to `bytes` bytes from its address. It is `None` if `bytes` is zero, is more
+    /// than [`MAX_BYTES`](Self::MAX_BYTES), or runs past the end of the address space.
+    #[inline]
+    pub fn with_size(self, bytes: u64) -> Option<Self> {
+        let fits = (1..=Self::MAX_BYTES.into()).contains(&bytes)
+            && self.address.checked_add(bytes - 1).is_some();
+        fits.then_some(Self { size: bytes as u32, data: NO_DATA, ..self })
+    }
+
+    /// The same access, at `time`.
+    #[inline]
+    #[must_use]
+    pub fn with_time(self, time: u64) -> Self {
+        Self { time, ..self }
+    }
+
+    /// What it does.
+    #[inline]
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// The address, as the trace gives it.
+    #[inline]
+    pub fn address(&self) -> u64 {
+        self.address
+    }
+
+    /// How many bytes it covers, if the trace says. If not, it covers the line that holds its address.
+    #[inline]
+    pub fn size(&self) -> Option<u32> {
+        (self.size != 0).then_some(self.size)
+    }
+
+    /// Its cycle or instruction gap, as the trace's [`Clock`](crate::Clock) says, or else zero.
+    #[inline]
+    pub fn time(&self) -> u64 {
+        self.time
+    }
+
+    /// The line of the file that it is on, from 1. It is `None` for a generated access.
+    #[inline]
+    pub fn source_line(&self) -> Option<u64> {
+        (self.source_line != 0).then_some(self.source_line)
+    }
+
+    /// Whether it is the first access of its record.
+    #[inline]
+    pub fn starts_record(&self) -> bool {
+        self.starts_record
+    }
+
+    /// The bytes that it covers, split where they cross from one line to the next.
+    ///
+    /// ```
+    /// use sealmem_trace::{Access, Kind};
+    ///
+    /// let access = Access::new(Kind::Read, 60).with_size(8).unwrap();
+    /// let pieces: Vec<_> = access.pieces().map(|piece| (piece.address(), piece.bytes())).collect();
+    /// assert_eq!(pieces, [(60, 0..4), (64, 4..8)]);
+    /// ```
+    #[inline]
+    pub fn pieces(&self) -> impl Iterator<Item = Piece> + use<> {
+        let (start, length) = self.extent();
+        let mut done = 0;
+        std::iter::from_fn(move || {
+            (done < length).then(|| {
+                let address = start + u64::from(done);
+                let room = (LINE_BYTES - address % LINE_BYTES) as u32;
+                let piece = Piece { address, offset: done, length: room.min(length - done) };
+                done += piece.length;
+                piece
+            })
+        })
+    }
+
+    /// The first byte that it covers, and how many.
+    #[inline]
+    pub(crate) fn extent(&self) -> (u64, u32) {
+        match self.size {
+            0 => (self.address & !(LINE_BYTES - 1), LINE_BYTES as u32),
+            size => (self.address, size),
+        }
+    }
+}
+
+/// The part of an access that lies in one line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Piece {
+    address: u64,
+    offset: u32,
+    length: u32,
+}
+
+impl Piece {
+    /// The address of its first byte.
+    #[inline]
+    pub fn address(self) -> u64 {
+        self.address
+    }
+
+    /// Which of the access's bytes it has.
+    #[inline]
+    pub fn bytes(self) -> Range<usize> {
+        self.offset as usize..(self.offset + self.length) as usize
+    }
+
+    /// Which of its line's 64 bytes it covers, with the lowest address in bit 0.
+    #[inline]
+    pub fn mask(self) -> u64 {
+        u64::MAX >> (64 - self.length) << (self.address % LINE_BYTES)
+    }
+}
+
+/// A run of accesses and their data, which [`Trace::fill`](crate::Trace::fill) reuses.
+#[derive(Clone, Debug, Default)]
+pub struct Chunk {
+    pub(crate) accesses: Vec<Access>,
+    data: Vec<u8>,
+}
+
+impl Chunk {
+    /// An empty chunk.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The accesses, in order.
+    #[inline]
+    pub fn accesses(&self) -> &[Access] {
+        &self.accesses
+    }
+
+    /// The bytes of one of this chunk's accesses, lowest address first, if the trace gives them.
+    #[inline]
+    pub fn data(&self, access: &Access) -> Option<&[u8]> {
+        self.data.get(access.data as usize..)?.get(..access.extent().1 as usize)
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.accesses.clear();
+        self.data.clear();
+    }
+
+    /// Makes room for the data of `access`, all zeros.
+    pub(crate) fn attach_data(&mut self, access: &mut Access) -> &mut [u8] {
+        let start = self.data.len();
+        access.data = start as u32;
+        self.data.resize(start + access.extent().1 as usize, 0);
+        &mut self.data[start..]
+    }
+
+    /// Whether two readings of one text ask the same of memory.
+    pub(crate) fn agrees_with(&self, other: &Self) -> bool {
+        let same = |(ours, theirs): (&Access, &Access)| {
+            (ours.kind, ours.address, ours.size) == (theirs.kind, theirs.address, theirs.size)
+                && self.data(ours) == other.data(theirs)
+        };
+        self.accesses.len() == other.accesses.len()
+            && self.accesses.iter().zip(&other.accesses).all(same)
+    }
+}

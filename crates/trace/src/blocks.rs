@@ -1,0 +1,84 @@
+//! Cutting a stream into blocks of whole lines.
+
+use std::io::{self, Read};
+
+use crate::unpack::Stream;
+
+/// The longest line. A block has room for just one such, which is what enforces the limit.
+pub(crate) const MAX_LINE_BYTES: usize = 64 << 10;
+const BLOCK_BYTES: usize = MAX_LINE_BYTES + "\r\n".len();
+
+/// Why a stream stopped before its end. It comes after all the whole lines before it.
+#[derive(Debug)]
+pub(crate) enum Break {
+    LongLine,
+    Read(io::Error),
+}
+
+pub(crate) struct Blocks {
+    stream: Stream,
+    /// The start of a line whose end has not been read.
+    carried: Vec<u8>,
+    ended: bool,
+    broken: Option<Break>,
+}
+
+impl Blocks {
+    pub(crate) fn new(stream: Stream) -> Self {
+        Self { stream, carried: Vec::new(), ended: false, broken: None }
+    }
+
+    /// Replaces `block` with the next lines, each ending in a newline, unless there are no more.
+    pub(crate) fn next(&mut self, block: &mut Vec<u8>) -> bool {
+        block.clear();
+        if self.ended {
+            return false;
+        }
+        block.append(&mut self.carried);
+        self.read_into(block);
+        end_lines_at_lone_returns(block);
+        if self.ended && self.broken.is_none() && block.last().is_some_and(|last| *last != b'\n') {
+            block.push(b'\n');
+        }
+        let whole = memchr::memrchr(b'\n', block).map_or(0, |last| last + 1);
+        self.carried.extend_from_slice(&block[whole..]);
+        block.truncate(whole);
+        if whole == 0 && !self.ended {
+            (self.ended, self.broken) = (true, Some(Break::LongLine));
+        }
+        whole > 0
+    }
+
+    /// The bytes after the last whole line.
+    pub(crate) fn remainder(&self) -> &[u8] {
+        &self.carried
+    }
+
+    /// Why the lines ran out, if the stream did not simply end.
+    pub(crate) fn take_break(&mut self) -> Option<Break> {
+        self.broken.take()
+    }
+
+    fn read_into(&mut self, block: &mut Vec<u8>) {
+        let mut filled = block.len();
+        block.resize(BLOCK_BYTES, 0);
+        while filled < BLOCK_BYTES && !self.ended {
+            match self.stream.read(&mut block[filled..]) {
+                Ok(0) => self.ended = true,
+                Ok(count) => filled += count,
+                Err(error) => (self.ended, self.broken) = (true, Some(Break::Read(error))),
+            }
+        }
+        block.truncate(filled);
+    }
+}
+
+/// Old Macs, and Excel on new ones, end lines with a carriage return alone.
+fn end_lines_at_lone_returns(block: &mut [u8]) {
+    let Some(first) = memchr::memchr(b'\r', block) else { return };
+    for at in first..block.len() - 1 {
+        if block[at] == b'\r' && block[at + 1] != b'\n' {
+            block[at] = b'\n';
+        }
+    }
+}

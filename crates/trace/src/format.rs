@@ -1,0 +1,180 @@
+//! The catalogue of formats.
+
+use std::fmt;
+
+/// A text format of traces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// Our own.
+    Sealmem,
+    /// A table with named columns, as a spreadsheet or pandas saves it.
+    Csv,
+    /// Ramulator's memory traces.
+    RamulatorDram,
+    /// Ramulator's CPU traces, filtered by caches or not.
+    RamulatorCpu,
+    /// Ramulator 2's LoadStoreTrace.
+    Ramulator2LoadStore,
+    /// Ramulator 2's SimpleO3.
+    Ramulator2SimpleO3,
+    /// DRAMsim3.
+    Dramsim3,
+    /// DRAMSim2's mase dialect.
+    Dramsim2Mase,
+    /// DRAMSim2's k6 dialect.
+    Dramsim2K6,
+    /// DRAMSim2's misc dialect.
+    Dramsim2Misc,
+    /// USIMM.
+    Usimm,
+    /// USIMM's shape with decimal addresses, which forks of Ramulator 2 use.
+    UsimmDecimal,
+    /// NVMain, versions 0 and 1.
+    Nvmain,
+    /// DRAMSys's `.stl` and `.rstl`.
+    DramsysStl,
+    /// Valgrind's lackey.
+    Lackey,
+    /// Dinero's traditional format.
+    DineroDin,
+    /// Dinero's extended format.
+    DineroXdin,
+    /// Pin's two pinatrace examples.
+    Pinatrace,
+}
+
+/// Where in a machine a trace was taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Level {
+    /// Before the last-level cache, which has yet to filter it.
+    Cpu,
+    /// After the caches: every access reaches memory.
+    Memory,
+}
+
+/// What [`Access::time`](crate::Access::time) means in a trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Clock {
+    /// The trace has no times.
+    None,
+    /// Cycles since the start.
+    Cycles,
+    /// The instructions that did not use memory since the access before.
+    InstructionGaps,
+}
+
+/// A row of the catalogue: name, shape, level and clock.
+struct Entry(&'static str, &'static str, Level, Clock);
+
+impl Format {
+    /// Every format. Where several read a file alike, detection takes the first.
+    pub const ALL: &[Self] = &[
+        Self::Sealmem,
+        Self::RamulatorDram,
+        Self::RamulatorCpu,
+        Self::Ramulator2LoadStore,
+        Self::Ramulator2SimpleO3,
+        Self::Dramsim3,
+        Self::Dramsim2K6,
+        Self::Dramsim2Mase,
+        Self::Dramsim2Misc,
+        Self::Usimm,
+        Self::UsimmDecimal,
+        Self::Nvmain,
+        Self::DramsysStl,
+        Self::Lackey,
+        Self::DineroDin,
+        Self::DineroXdin,
+        Self::Pinatrace,
+        Self::Csv,
+    ];
+
+    /// The format of that name.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|format| format.name().eq_ignore_ascii_case(name))
+    }
+
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        self.entry().0
+    }
+
+    /// The shape of a record, for people.
+    pub fn shape(self) -> &'static str {
+        self.entry().1
+    }
+
+    /// The level of its traces, unless a file shows otherwise.
+    pub fn level(self) -> Level {
+        self.entry().2
+    }
+
+    /// The clock of its traces, unless a file shows otherwise.
+    pub fn clock(self) -> Clock {
+        self.entry().3
+    }
+
+    fn entry(self) -> Entry {
+        use Clock::{Cycles, InstructionGaps as Gaps, None};
+        use Level::{Cpu, Memory};
+        match self {
+            Self::Sealmem => Entry("sealmem", "R|W|F ADDRESS [SIZE [DATA]]", Memory, None),
+            Self::Csv => Entry("csv", "a row under the columns op and address", Memory, None),
+            Self::RamulatorDram => Entry("ramulator-dram", "HEXADDRESS [R|W]", Memory, None),
+            Self::RamulatorCpu => {
+                Entry("ramulator-cpu", "GAP ADDRESS [WRITEBACK|R|W]", Memory, Gaps)
+            }
+            Self::Ramulator2LoadStore => {
+                Entry("ramulator2-loadstore", "LD|ST ADDRESS", Memory, None)
+            }
+            Self::Ramulator2SimpleO3 => {
+                Entry("ramulator2-simpleo3", "GAP LOAD [WRITEBACK], all decimal", Cpu, Gaps)
+            }
+            Self::Dramsim3 => Entry("dramsim3", "HEXADDRESS READ|WRITE CYCLE", Memory, Cycles),
+            Self::Dramsim2Mase => {
+                Entry("dramsim2-mase", "HEXADDRESS READ|WRITE|IFETCH CYCLE", Memory, Cycles)
+            }
+            Self::Dramsim2K6 => {
+                Entry("dramsim2-k6", "HEXADDRESS P_MEM_RD|P_MEM_WR|P_FETCH CYCLE", Memory, Cycles)
+            }
+            Self::Dramsim2Misc => {
+                Entry("dramsim2-misc", "HEXADDRESS read|write [DATA]", Memory, None)
+            }
+            Self::Usimm => Entry("usimm", "GAP R|W HEXADDRESS [PC]", Memory, Gaps),
+            Self::UsimmDecimal => {
+                Entry("usimm-decimal", "GAP R|W ADDRESS, all decimal", Memory, Gaps)
+            }
+            Self::Nvmain => {
+                Entry("nvmain", "CYCLE R|W HEXADDRESS DATA [OLDDATA] THREAD", Memory, Cycles)
+            }
+            Self::DramsysStl => Entry(
+                "dramsys-stl",
+                "CYCLE: [(LENGTH)] read|write HEXADDRESS [DATA]",
+                Memory,
+                Cycles,
+            ),
+            Self::Lackey => Entry("lackey", "I|L|S|M HEXADDRESS,SIZE", Cpu, None),
+            Self::DineroDin => Entry("dinero-din", "0|1|2|3|4|5 HEXADDRESS", Cpu, None),
+            Self::DineroXdin => Entry("dinero-xdin", "r|w|i|m|c|v HEXADDRESS HEXSIZE", Cpu, None),
+            Self::Pinatrace => Entry("pinatrace", "PC: R|W HEXADDRESS [SIZE [VALUE]]", Cpu, None),
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cpu => "CPU-level",
+            Self::Memory => "memory-level",
+        })
+    }
+}

@@ -1,0 +1,266 @@
+//! What each format's lines mean. A file here holds the formats of one tool.
+
+mod csv;
+mod dinero;
+mod dramsim;
+mod dramsys;
+mod lackey;
+mod native;
+mod nvmain;
+mod pin;
+mod ramulator;
+mod usimm;
+
+pub(crate) use self::csv::{Header, is_operation};
+pub(crate) use self::lackey::is_valgrinds_own;
+use crate::cursor::{Cursor, Expected};
+use crate::error::quote;
+use crate::{Access, Chunk, Clock, Format, Kind, Level};
+
+const HEX_ADDRESS: Expected = "a hex address";
+const SIZE: Expected = "a size from 1 byte to 1 MiB that ends within the address space";
+
+/// Reads blocks of lines in one format.
+pub(crate) trait Parser: Send {
+    /// Adds the accesses of `block` to `chunk`, up to any fault. `line` counts the lines done.
+    fn parse(&mut self, block: &[u8], line: &mut u64, chunk: &mut Chunk) -> Result<(), Fault>;
+
+    /// Checks that the text did not end inside a record.
+    fn finish(&self, _line: u64) -> Result<(), Fault> {
+        Ok(())
+    }
+}
+
+/// A line that is not a record.
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    pub(crate) line: u64,
+    /// How much of the line made sense.
+    pub(crate) column: usize,
+    pub(crate) problem: String,
+}
+
+/// The start of a file, from which a format learns its dialect.
+pub(crate) struct Sample<'a> {
+    /// The name of the file.
+    pub(crate) name: &'a str,
+    /// A table's header, if one was found.
+    pub(crate) header: Option<&'a Header>,
+    /// The first blocks of records.
+    pub(crate) text: &'a [u8],
+    /// The fields of their first lines.
+    pub(crate) records: Vec<Vec<&'a str>>,
+}
+
+impl<'a> Sample<'a> {
+    pub(crate) fn new(name: &'a str, header: Option<&'a Header>, text: &'a [u8]) -> Self {
+        const MOST_RECORDS: usize = 4096;
+        let lines = text.split(|byte| *byte == b'\n').filter_map(|line| line.utf8_chunks().next());
+        let fields = lines.map(|line| {
+            let before_comment = line.valid().split('#').next().unwrap_or_default();
+            before_comment.split_ascii_whitespace().collect::<Vec<_>>()
+        });
+        let records = fields.filter(|fields| !fields.is_empty()).take(MOST_RECORDS).collect();
+        Self { name, header, text, records }
+    }
+
+    /// Field `index` of each record that has it.
+    fn column(&self, index: usize) -> impl Iterator<Item = &'a str> {
+        self.records.iter().filter_map(move |fields| fields.get(index).copied())
+    }
+}
+
+/// How well a format suits a sample, beyond being able to parse it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Fit {
+    /// Its tool does not write such files, and a damaged file of another format might pass for one.
+    No,
+    /// Only if nothing else fits.
+    Fallback,
+    Plausible,
+    /// The name to give it if others read it alike. It does not settle a disagreement.
+    Preferred,
+}
+
+/// One format's way to read one file.
+pub(crate) struct Reading {
+    pub(crate) format: Format,
+    pub(crate) level: Level,
+    pub(crate) clock: Clock,
+    pub(crate) fit: Fit,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) parser: Box<dyn Parser>,
+}
+
+impl Reading {
+    /// It is `None` for a table with no header.
+    pub(crate) fn of(format: Format, sample: &Sample<'_>) -> Option<Self> {
+        Some(match format {
+            Format::Sealmem => native::reading(),
+            Format::Csv => csv::reading(sample.header?, sample.text),
+            Format::RamulatorDram => ramulator::dram(sample),
+            Format::RamulatorCpu => ramulator::cpu(sample),
+            Format::Ramulator2LoadStore => ramulator::load_store(),
+            Format::Ramulator2SimpleO3 => ramulator::simple_o3(),
+            Format::Dramsim3 => dramsim::dramsim3(),
+            Format::Dramsim2Mase => dramsim::mase(sample),
+            Format::Dramsim2K6 => dramsim::k6(sample),
+            Format::Dramsim2Misc => dramsim::misc(sample),
+            Format::Usimm => usimm::hex(),
+            Format::UsimmDecimal => usimm::decimal(),
+            Format::Nvmain => nvmain::reading(sample),
+            Format::DramsysStl => dramsys::reading(sample),
+            Format::Lackey => lackey::reading(),
+            Format::DineroDin => dinero::traditional(sample),
+            Format::DineroXdin => dinero::extended(sample),
+            Format::Pinatrace => pin::reading(),
+        })
+    }
+
+    fn new(format: Format, parser: impl Parser + 'static) -> Self {
+        Self {
+            format,
+            level: format.level(),
+            clock: format.clock(),
+            fit: Fit::Plausible,
+            warnings: Vec::new(),
+            parser: Box::new(parser),
+        }
+    }
+
+    /// A format with one record on each line, which `record` reads.
+    fn by_line(
+        format: Format,
+        record: impl FnMut(&mut Cursor<'_>, &mut Record<'_>) -> Parsed + Send + 'static,
+    ) -> Self {
+        Self::new(format, ByLine(record))
+    }
+
+    fn fitting(self, fit: Fit) -> Self {
+        Self { fit, ..self }
+    }
+}
+
+type Parsed = Result<(), Expected>;
+
+/// Where the accesses of one record go.
+struct Record<'a> {
+    chunk: &'a mut Chunk,
+    line: u64,
+    is_started: bool,
+}
+
+impl<'a> Record<'a> {
+    #[inline(always)]
+    fn new(chunk: &'a mut Chunk, line: u64) -> Self {
+        Self { chunk, line, is_started: false }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, mut access: Access) {
+        (access.source_line, access.starts_record) = (self.line, !self.is_started);
+        self.is_started = true;
+        self.chunk.accesses.push(access);
+    }
+
+    /// Adds `access` if `fill` can write its data, which starts as zeros.
+    fn push_with_data(
+        &mut self,
+        mut access: Access,
+        fill: impl FnOnce(&mut [u8]) -> Option<()>,
+    ) -> Option<()> {
+        fill(self.chunk.attach_data(&mut access))?;
+        self.push(access);
+        Some(())
+    }
+
+    /// Adds `access` with all its bytes in `digits`, lowest address first.
+    fn push_with_hex(&mut self, access: Access, digits: &[u8]) -> Option<()> {
+        self.push_with_data(access, |data| hex::decode_to_slice(without_0x(digits), data).ok())
+    }
+}
+
+/// Blank lines, comments and line numbers, for every format that has one record on each line.
+struct ByLine<F>(F);
+
+impl<F: FnMut(&mut Cursor<'_>, &mut Record<'_>) -> Parsed + Send> Parser for ByLine<F> {
+    fn parse(&mut self, block: &[u8], line: &mut u64, chunk: &mut Chunk) -> Result<(), Fault> {
+        let mut cursor = Cursor::new(block);
+        while !cursor.is_done() {
+            *line += 1;
+            let parsed = match cursor.has_field() {
+                true => (self.0)(&mut cursor, &mut Record::new(chunk, *line)),
+                false => Ok(()),
+            };
+            if let Err(expected) = parsed.and_then(|()| cursor.next_line()) {
+                while chunk.accesses.pop_if(|access| access.source_line == *line).is_some() {}
+                return Err(fault(block, cursor.position(), *line, expected));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn fault(block: &[u8], at: usize, line: u64, expected: Expected) -> Fault {
+    let start = memchr::memrchr(b'\n', &block[..at]).map_or(0, |end| end + 1);
+    let text = block[start..].split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let (before, after) = text.split_at(at - start);
+    // The cursor is in the field at fault, or just past one whose value is out of range.
+    let field_start = before.iter().rposition(u8::is_ascii_whitespace).map_or(0, |blank| blank + 1);
+    let field = text[field_start..].split(u8::is_ascii_whitespace).next().unwrap_or_default();
+    let problem = if after.trim_ascii().is_empty() {
+        format!("expected {expected} in {}", quote(text))
+    } else {
+        format!("expected {expected}, not {}, in {}", quote(field), quote(text))
+    };
+    Fault { line, column: before.len(), problem }
+}
+
+/// A field that says `R` or `W`, or spells either out.
+#[inline(always)]
+fn direction(line: &mut Cursor<'_>) -> Result<Kind, Expected> {
+    const WHAT: Expected = "R or W";
+    line.letter(WHAT, direction_of_letter).or_else(|_| line.field(WHAT, direction_of_word))
+}
+
+#[inline(always)]
+fn direction_of_letter(letter: u8) -> Option<Kind> {
+    let kind = if letter == b'w' { Kind::Write } else { Kind::Read };
+    // Without a branch on the direction, which no predictor can learn.
+    (letter.wrapping_sub(b'r').min(letter.wrapping_sub(b'w')) == 0).then_some(kind)
+}
+
+#[inline(always)]
+fn direction_of_word(word: &[u8]) -> Option<Kind> {
+    meaning_of(word, &[("read", Kind::Read), ("write", Kind::Write)])
+}
+
+/// Looks `word` up in `words`, whatever its case.
+#[inline(always)]
+fn meaning_of(word: &[u8], words: &[(&str, Kind)]) -> Option<Kind> {
+    words.iter().find(|(known, _)| word.eq_ignore_ascii_case(known.as_bytes())).map(|found| found.1)
+}
+
+fn without_0x(digits: &[u8]) -> &[u8] {
+    match digits {
+        [b'0', b'x' | b'X', rest @ ..] => rest,
+        _ => digits,
+    }
+}
+
+/// Writes the hex number `digits` into `bytes`, least significant first, as far as there is room.
+fn store_number(digits: &[u8], bytes: &mut [u8]) -> Option<()> {
+    for (index, digit) in digits.iter().rev().enumerate() {
+        let nibble = char::from(*digit).to_digit(16)? as u8;
+        if let Some(byte) = bytes.get_mut(index / 2) {
+            *byte |= nibble << (index % 2 * 4);
+        }
+    }
+    (!digits.is_empty()).then_some(())
+}
+
+/// Whether a field could only be hex: it has `0x`, or a digit from a to f.
+fn shows_hex(field: &str) -> bool {
+    field.bytes().any(|byte| byte.is_ascii_alphabetic())
+}

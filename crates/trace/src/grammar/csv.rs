@@ -1,0 +1,190 @@
+//! Tables with named columns.
+
+mod header;
+mod rows;
+
+pub(crate) use self::header::Header;
+use self::header::{Column, Role};
+use self::rows::{Row, Rows};
+use super::{Fault, Parser, Reading, Record, SIZE, meaning_of, without_0x};
+use crate::cursor::{Cursor, Expected};
+use crate::error::quote;
+use crate::{Access, Chunk, Clock, Format, Kind};
+
+const OPERATIONS: &[(&str, Kind)] = &[
+    ("R", Kind::Read),
+    ("W", Kind::Write),
+    ("read", Kind::Read),
+    ("write", Kind::Write),
+    ("load", Kind::Read),
+    ("store", Kind::Write),
+    ("LD", Kind::Read),
+    ("ST", Kind::Write),
+    ("RD", Kind::Read),
+    ("WR", Kind::Write),
+    ("L", Kind::Read),
+    ("S", Kind::Write),
+    ("I", Kind::Fetch),
+    ("ifetch", Kind::Fetch),
+    ("fetch", Kind::Fetch),
+    ("F", Kind::Flush),
+    ("flush", Kind::Flush),
+    ("other", Kind::Other),
+];
+const IS_WRITE: &[(&str, Kind)] = &[
+    ("0", Kind::Read),
+    ("1", Kind::Write),
+    ("false", Kind::Read),
+    ("true", Kind::Write),
+    ("no", Kind::Read),
+    ("yes", Kind::Write),
+];
+/// How spreadsheets, pandas and R write a missing value.
+const MISSING: [&str; 7] = ["", "NA", "N/A", "NaN", "<NA>", "null", "None"];
+
+pub(crate) fn is_operation(word: &[u8]) -> bool {
+    meaning_of(word, OPERATIONS).is_some()
+}
+
+pub(super) fn reading(header: &Header, sample: &[u8]) -> Reading {
+    let mut table = Table { header: header.clone(), addresses_are_hex: header.says_hex() };
+    let (mut has_bare_hex, mut has_odd_times) = (false, false);
+    // A fault in the sample is found again, and reported, when it is parsed.
+    let _ = Rows::new(header.delimiter).each(sample, &mut 0, |row| {
+        has_bare_hex |= table.cell(&row, Role::Address).is_some_and(|cell| is_bare_hex(cell.1));
+        has_odd_times |= table.cell(&row, Role::Time).is_some_and(|cell| number(cell.1).is_err());
+        Ok(())
+    });
+
+    let mut warnings = header.passed_over.clone();
+    if has_bare_hex && !table.addresses_are_hex {
+        table.addresses_are_hex = true;
+        warnings.push("all addresses are read as hex, since some have digits from a to f".into());
+    }
+    if let Some(time) = table.header.take_if(Role::Time, has_odd_times) {
+        warnings.push(format!("the column {} is ignored: it is not whole numbers", time.quoted));
+    }
+    let clock = match table.header.column(Role::Time) {
+        Some(column) if column.key == "gap" => Clock::InstructionGaps,
+        Some(_) => Clock::Cycles,
+        None => Clock::None,
+    };
+    let parser = TableParser { rows: Rows::new(header.delimiter), table };
+    Reading { clock, warnings, ..Reading::new(Format::Csv, parser) }
+}
+
+struct TableParser {
+    rows: Rows,
+    table: Table,
+}
+
+impl Parser for TableParser {
+    fn parse(&mut self, block: &[u8], line: &mut u64, chunk: &mut Chunk) -> Result<(), Fault> {
+        self.rows.each(block, line, |row| self.table.read(&row, &mut Record::new(chunk, row.line)))
+    }
+
+    fn finish(&self, line: u64) -> Result<(), Fault> {
+        self.rows.finish(line)
+    }
+}
+
+/// What the cells of a row mean.
+struct Table {
+    header: Header,
+    addresses_are_hex: bool,
+}
+
+impl Table {
+    fn read(&self, row: &Row<'_>, record: &mut Record<'_>) -> Result<(), String> {
+        if (self.header.width..row.len()).any(|index| !row.cell(index).is_empty()) {
+            return Err(format!("{} cells under {} names", row.len(), self.header.width));
+        }
+        let kind = self.required(row, Role::Operation, |column, cell| match column.is_flag() {
+            true => meaning_of(cell, IS_WRITE).ok_or("true or false"),
+            false => meaning_of(cell, OPERATIONS).ok_or("R, W, I or F, or the word for one"),
+        })?;
+        let address =
+            self.required(row, Role::Address, |_, cell| match self.addresses_are_hex {
+                true => whole_cell(cell, |cursor| cursor.hex("a hex address")),
+                false => number(cell),
+            })?;
+        let time = self.optional(row, Role::Time, |_, cell| number(cell))?;
+        let line = Access::new(kind, address).with_time(time.unwrap_or(0));
+        let sized =
+            self.optional(row, Role::Size, |_, cell| line.with_size(number(cell)?).ok_or(SIZE))?;
+        // Replay has no use for what a read returned, so it need not be well formed.
+        let with_data = self.optional(row, Role::Data, |_, cell| {
+            if kind != Kind::Write {
+                return Ok(false);
+            }
+            let access = sized.or_else(|| line.with_size(without_0x(cell).len() as u64 / 2));
+            let pushed = access.and_then(|access| record.push_with_hex(access, cell));
+            pushed.map(|()| true).ok_or("two hex digits for each byte of the size")
+        })?;
+        if with_data != Some(true) {
+            record.push(sized.unwrap_or(line));
+        }
+        Ok(())
+    }
+
+    fn cell<'a>(&self, row: &Row<'a>, role: Role) -> Option<(&Column, &'a [u8])> {
+        let column = self.header.column(role)?;
+        let cell = row.cell(column.index);
+        let is_missing = MISSING.iter().any(|text| cell.eq_ignore_ascii_case(text.as_bytes()));
+        (!is_missing).then_some((column, cell))
+    }
+
+    fn optional<T>(
+        &self,
+        row: &Row<'_>,
+        role: Role,
+        read: impl FnOnce(&Column, &[u8]) -> Result<T, Expected>,
+    ) -> Result<Option<T>, String> {
+        let Some((column, cell)) = self.cell(row, role) else { return Ok(None) };
+        read(column, cell).map(Some).map_err(|expected| {
+            format!("expected {expected}, not {}, in the column {}", quote(cell), column.quoted)
+        })
+    }
+
+    fn required<T>(
+        &self,
+        row: &Row<'_>,
+        role: Role,
+        read: impl FnOnce(&Column, &[u8]) -> Result<T, Expected>,
+    ) -> Result<T, String> {
+        self.optional(row, role, read)?.ok_or_else(|| format!("the row has no {}", role.name()))
+    }
+}
+
+/// A whole number, also as pandas writes one in a column that has gaps: `4096.0`.
+fn number(cell: &[u8]) -> Result<u64, Expected> {
+    const EXACT: Expected = "every digit of a number (a spreadsheet rounds long ones: save them as text, in hex with 0x)";
+    /// A float holds every whole number below this, and may have rounded any other.
+    const EXACT_IN_A_FLOAT: u64 = 1 << 53;
+
+    let parse = |text| whole_cell(text, |cursor| cursor.number("a number, decimal or with 0x"));
+    parse(cell).or_else(|expected| match cell.iter().position(|byte| *byte == b'.') {
+        Some(point) if cell[point + 1..].iter().all(|digit| *digit == b'0') => {
+            // In `4.000` the point may separate thousands.
+            let whole = Some(parse(&cell[..point])?).filter(|_| cell.len() - point != 4);
+            Some(whole.ok_or(expected)?).filter(|whole| *whole < EXACT_IN_A_FLOAT).ok_or(EXACT)
+        }
+        _ if cell.windows(2).any(|pair| pair.eq_ignore_ascii_case(b"e+")) => Err(EXACT),
+        _ => Err(expected),
+    })
+}
+
+fn whole_cell(
+    cell: &[u8],
+    read: impl FnOnce(&mut Cursor<'_>) -> Result<u64, Expected>,
+) -> Result<u64, Expected> {
+    let mut cursor = Cursor::new(cell);
+    let value = read(&mut cursor)?;
+    if cursor.is_done() { Ok(value) } else { Err("a number with no separators") }
+}
+
+/// `1e5` is left out: it may be a spreadsheet's 100000.
+fn is_bare_hex(cell: &[u8]) -> bool {
+    let is_float = str::from_utf8(cell).is_ok_and(|text| text.parse::<f64>().is_ok());
+    cell.iter().all(u8::is_ascii_hexdigit) && !is_float
+}

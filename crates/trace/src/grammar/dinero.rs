@@ -1,0 +1,59 @@
+//! Dinero. It ignores whatever follows a record, so it would pass damaged files of other formats.
+
+use super::{Fit, HEX_ADDRESS, Reading, SIZE, Sample, shows_hex};
+use crate::{Access, Format, Kind};
+
+pub(super) fn traditional(sample: &Sample<'_>) -> Reading {
+    let reading = Reading::by_line(Format::DineroDin, |line, record| {
+        const LABEL: &str = "a label from 0 to 5";
+        let kind = match line.hex(LABEL)? {
+            0 => Kind::Read,
+            1 => Kind::Write,
+            2 => Kind::Fetch,
+            3..=5 => Kind::Other,
+            _ => return Err(LABEL),
+        };
+        record.push(Access::new(kind, line.hex(HEX_ADDRESS)?));
+        line.skip_rest();
+        Ok(())
+    });
+    let is_ramulators = sample.records.iter().any(|fields| matches!(fields[..], [_, _, "R" | "W"]));
+    reading.fitting(if is_ramulators { Fit::No } else { Fit::Plausible })
+}
+
+pub(super) fn extended(sample: &Sample<'_>) -> Reading {
+    let reading = Reading::by_line(Format::DineroXdin, |line, record| {
+        let kind = line.letter("r, w, i, m, c or v", |letter| match letter {
+            b'r' => Some(Kind::Read),
+            b'w' => Some(Kind::Write),
+            b'i' => Some(Kind::Fetch),
+            b'm' | b'c' | b'v' => Some(Kind::Other),
+            _ => None,
+        })?;
+        let access = Access::new(kind, line.hex(HEX_ADDRESS)?);
+        let size = line.hex("a hex size")?;
+        // Copy-back and invalidate take any size, and zero for the whole cache.
+        record.push(if kind == Kind::Other {
+            access
+        } else {
+            access.with_size(size).ok_or(SIZE)?
+        });
+        line.skip_rest();
+        Ok(())
+    });
+    reading.fitting(fit_beside_ours(sample))
+}
+
+/// Our own format has the same shape, but its letters are upper case and its numbers decimal.
+fn fit_beside_ours(sample: &Sample<'_>) -> Fit {
+    if !sample.column(0).all(|operation| matches!(operation, "R" | "W")) {
+        return Fit::Preferred;
+    }
+    let has_bare_hex = sample.column(1).any(|address| shows_hex(address) && !address.contains('x'));
+    let has_data = sample.column(3).next().is_some();
+    // 64 is a line, and 0x64 is no size that a processor has.
+    let has_decimal_size = sample
+        .column(2)
+        .any(|size| size.parse::<u32>().is_ok_and(|size| size >= 16 && size.is_power_of_two()));
+    if (has_data || has_decimal_size) && !has_bare_hex { Fit::No } else { Fit::Plausible }
+}

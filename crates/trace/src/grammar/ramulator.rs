@@ -1,0 +1,74 @@
+//! Ramulator 1 and 2.
+
+use super::{HEX_ADDRESS, Reading, Sample, direction, meaning_of, shows_hex};
+use crate::cursor::{Cursor, Expected};
+use crate::{Access, Format, Kind, Level};
+
+const GAP: Expected = "a decimal count of instructions";
+
+pub(super) fn dram(sample: &Sample<'_>) -> Reading {
+    let mut reading = Reading::by_line(Format::RamulatorDram, |line, record| {
+        let address = line.hex(HEX_ADDRESS)?;
+        let kind = if line.has_field() { direction(line)? } else { Kind::Read };
+        record.push(Access::new(kind, address));
+        Ok(())
+    });
+    if !sample.column(0).any(shows_hex) {
+        reading.warnings.push(
+            "addresses are read as hex, as Ramulator does, though none has 0x or a digit from a to \
+             f; if they are decimal, put R or W first on each line"
+                .to_owned(),
+        );
+    }
+    reading
+}
+
+/// Both of its grammars. Only the one that no cache has filtered names the direction.
+pub(super) fn cpu(sample: &Sample<'_>) -> Reading {
+    let mut reading = Reading::by_line(Format::RamulatorCpu, |line, record| {
+        let (gap, address) = (line.decimal(GAP)?, c_number(line)?);
+        let is_named = line.has_field() && !line.peek().is_ascii_digit();
+        let kind = if is_named { direction(line)? } else { Kind::Read };
+        record.push(Access::new(kind, address).with_time(gap));
+        if !is_named && line.has_field() {
+            record.push(Access::new(Kind::Write, c_number(line)?));
+        }
+        Ok(())
+    });
+    if sample.column(2).any(|field| field.starts_with(char::is_alphabetic)) {
+        reading.level = Level::Cpu;
+    }
+    reading
+}
+
+/// An address as C reads it: hex after `0x`, and octal after `0`.
+#[inline(always)]
+fn c_number(line: &mut Cursor<'_>) -> Result<u64, Expected> {
+    if line.has_leading_zero() {
+        let octal = |digits| u64::from_str_radix(str::from_utf8(digits).ok()?, 8).ok();
+        line.field("an octal address after the leading zero", octal)
+    } else {
+        line.number("an address, decimal or with 0x")
+    }
+}
+
+pub(super) fn load_store() -> Reading {
+    Reading::by_line(Format::Ramulator2LoadStore, |line, record| {
+        let operation = |word| meaning_of(word, &[("LD", Kind::Read), ("ST", Kind::Write)]);
+        let kind = line.field("LD or ST", operation)?;
+        record.push(Access::new(kind, line.number("an address, decimal or with 0x")?));
+        Ok(())
+    })
+}
+
+pub(super) fn simple_o3() -> Reading {
+    Reading::by_line(Format::Ramulator2SimpleO3, |line, record| {
+        const ADDRESS: Expected = "a decimal address";
+        let gap = line.decimal(GAP)?;
+        record.push(Access::new(Kind::Read, line.decimal(ADDRESS)?).with_time(gap));
+        if line.has_field() {
+            record.push(Access::new(Kind::Write, line.decimal(ADDRESS)?));
+        }
+        Ok(())
+    })
+}

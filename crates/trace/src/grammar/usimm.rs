@@ -1,0 +1,29 @@
+//! USIMM, and forks that keep its shape.
+
+use super::{HEX_ADDRESS, Reading, direction};
+use crate::cursor::Expected;
+use crate::{Access, Format, Kind};
+
+const GAP: Expected = "a decimal count of instructions";
+
+pub(super) fn hex() -> Reading {
+    Reading::by_line(Format::Usimm, |line, record| {
+        let (gap, kind) = (line.decimal(GAP)?, direction(line)?);
+        record.push(Access::new(kind, line.hex(HEX_ADDRESS)?).with_time(gap));
+        if kind == Kind::Read && line.has_field() {
+            line.hex("a hex program counter")?;
+        }
+        if line.has_field() {
+            line.decimal("a decimal domain, or the end of the line")?;
+        }
+        Ok(())
+    })
+}
+
+pub(super) fn decimal() -> Reading {
+    Reading::by_line(Format::UsimmDecimal, |line, record| {
+        let (gap, kind) = (line.decimal(GAP)?, direction(line)?);
+        record.push(Access::new(kind, line.decimal("a decimal address")?).with_time(gap));
+        Ok(())
+    })
+}

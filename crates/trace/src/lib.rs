@@ -1,0 +1,53 @@
+//! Memory traces: reading other tools' formats, converting between them, generating workloads, and
+//! the CPU cache and page map that stand between a program and its memory.
+//!
+//! ```
+//! use sealmem_trace::{Chunk, Format, Kind, Trace};
+//!
+//! let text = "LD 0x40\nST 0x80\n";
+//! let mut trace = Trace::from_reader("example", text.as_bytes(), None)?;
+//! assert_eq!(trace.format(), Some(Format::Ramulator2LoadStore));
+//!
+//! let (mut chunk, mut seen) = (Chunk::new(), Vec::new());
+//! while trace.fill(&mut chunk)? {
+//!     seen.extend(chunk.accesses().iter().map(|access| (access.kind(), access.address())));
+//! }
+//! assert_eq!(seen, [(Kind::Read, 0x40), (Kind::Write, 0x80)]);
+//! # Ok::<(), sealmem_trace::Error>(())
+//! ```
+//!
+//! A trace is streamed in constant memory. Compression, text encoding and format are recognised
+//! from the content, and a file that could mean two different things is refused.
+
+#![forbid(unsafe_code)]
+
+mod access;
+mod blocks;
+mod cache;
+mod cursor;
+mod detect;
+mod error;
+mod foreign;
+mod format;
+mod grammar;
+mod page_map;
+mod preamble;
+mod stats;
+mod text;
+mod trace;
+mod unpack;
+mod workload;
+mod writer;
+
+pub use access::{Access, Chunk, Kind, Piece};
+pub use cache::{Cache, Outcome, WriteBack};
+pub use error::{Error, ErrorKind, SetupError};
+pub use format::{Clock, Format, Level};
+pub use page_map::{MapError, Mapping, PageMap};
+pub use stats::Stats;
+pub use trace::Trace;
+pub use workload::{Pattern, Workload};
+pub use writer::Writer;
+
+const LINE_BYTES: u64 = 64;
+const PAGE_BYTES: u64 = 4096;

@@ -1,0 +1,126 @@
+//! What comes before the first record: declarations, comments, titles and a table's header.
+
+use crate::error::quote;
+use crate::grammar::{Header, is_operation, is_valgrinds_own};
+use crate::{Error, ErrorKind, Format};
+
+/// Past this many lines of prose, the file is prose.
+const MAX_TITLES: usize = 20;
+
+#[derive(Debug, Default)]
+pub(crate) struct Preamble {
+    /// How many lines it takes.
+    pub(crate) lines: u64,
+    /// The format that the file names for itself.
+    pub(crate) declared: Option<Format>,
+    /// A table's header and its line.
+    pub(crate) header: Option<(u64, Result<Header, String>)>,
+    /// The lines that are neither records nor comments, with their numbers.
+    pub(crate) titles: Vec<(u64, Vec<u8>)>,
+    pub(crate) is_valgrind_log: bool,
+    /// Under a header, any line is a row.
+    is_under_header: bool,
+}
+
+impl Preamble {
+    /// Takes its lines off the start of `block`. Any that are left are records.
+    pub(crate) fn consume(&mut self, block: &mut Vec<u8>) -> Result<(), Error> {
+        let mut taken = 0;
+        for line in block.split_inclusive(|byte| *byte == b'\n') {
+            if !self.accept(line.trim_ascii(), line)? {
+                break;
+            }
+            self.lines += 1;
+            taken += line.len();
+        }
+        block.drain(..taken);
+        Ok(())
+    }
+
+    /// `raw` keeps the tab that starts a header whose first column has no name.
+    fn accept(&mut self, line: &[u8], raw: &[u8]) -> Result<bool, Error> {
+        let number = self.lines + 1;
+        let fields: Vec<_> = line
+            .split(|byte| byte.is_ascii_whitespace() || b",;|\"".contains(byte))
+            .filter(|field| !field.is_empty())
+            .take(2)
+            .collect();
+        let Some(first) = fields.first() else { return Ok(true) };
+        if self.declare(first, fields.get(1).copied()).map_err(|error| error.at_line(number))? {
+            return Ok(true);
+        }
+        if let Some(comment) = line.strip_prefix(b"#") {
+            // NumPy writes the header as a comment.
+            if !self.is_under_header
+                && number <= MAX_TITLES as u64
+                && let Some(header @ Ok(_)) = Header::parse(comment)
+            {
+                self.header = Some((number, header));
+            }
+        } else if is_valgrinds_own(first) {
+            self.is_valgrind_log = true;
+        } else if self.is_under_header || is_like_a_record(&fields) {
+            return Ok(false);
+        } else if let Some(header) = Header::parse(raw.trim_ascii_end()) {
+            self.is_under_header = header.is_ok();
+            self.header = Some((number, header));
+            self.titles.push((number, line.to_vec()));
+        } else if self.titles.len() == MAX_TITLES {
+            return Ok(false);
+        } else if !first.starts_with(b"sep=") {
+            self.titles.push((number, line.to_vec()));
+        }
+        Ok(true)
+    }
+
+    fn declare(&mut self, first: &[u8], second: Option<&[u8]>) -> Result<bool, Error> {
+        let refuse = |message: String| Err(Error::new(ErrorKind::Unsupported, message));
+        self.declared = Some(match (first, second) {
+            (b"#sealmem", Some(b"1")) => Format::Sealmem,
+            (b"NVMV0" | b"NVMV1", None) => Format::Nvmain,
+            (b"#sealmem", Some(version @ [b'0'..=b'9', ..]))
+            | ([b'N', b'V', b'M', b'V', version @ ..], None) => {
+                let version = quote(version);
+                return refuse(format!(
+                    "this release cannot read version {version} of the format; a newer one may"
+                ));
+            }
+            (b"#sealmem-script", _) => return refuse("this is a script, not a trace".to_owned()),
+            _ => return Ok(false),
+        });
+        Ok(true)
+    }
+
+    /// A warning for each line that `format` passes over.
+    pub(crate) fn warnings(&self, format: Format) -> impl Iterator<Item = String> {
+        let header = self.header.as_ref().filter(|_| format == Format::Csv).map(|(line, _)| *line);
+        let skipped = self.titles.iter().filter(move |(line, _)| Some(*line) != header);
+        skipped.map(|(line, text)| format!("line {line} is skipped as a title: {}", quote(text)))
+    }
+}
+
+/// Whether a line that starts with `fields` is a record of some format, perhaps a damaged one, which
+/// must not be skipped as a title.
+fn is_like_a_record(fields: &[&[u8]]) -> bool {
+    let starts_number = |field: &[u8]| matches!(field, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..]);
+    let is_number = |field: &[u8]| {
+        let digits = field.strip_prefix(b"-").unwrap_or(field);
+        let digits = digits.strip_suffix(b":").unwrap_or(digits);
+        !digits.is_empty() && digits.iter().all(u8::is_ascii_hexdigit)
+    };
+    match *fields {
+        _ if fields.iter().any(|field| field.starts_with(b"0x")) => true,
+        [only] => is_number(only) || only.len() <= 2 && is_operation(only),
+        [first, second] if is_operation(first) => {
+            first.len() <= 2 || starts_number(second) || is_number(second)
+        }
+        [first, second] => {
+            let second_fits = is_operation(second) || second.starts_with(b"P_");
+            (is_number(first) || starts_number(first)) && (second_fits || is_number(second))
+                || is_number(first) && (starts_number(second) || second.starts_with(b"("))
+                || is_number(first) && second.len() == 1
+                || first.len() == 1 && is_number(second)
+        }
+        _ => false,
+    }
+}

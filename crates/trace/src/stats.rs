@@ -1,0 +1,85 @@
+//! Counting what a trace holds.
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::{Access, Chunk, Error, Kind, LINE_BYTES, Trace};
+
+/// The counts of a whole trace, as the file states them, before any cache.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Entries of the file. Headers and comments are not records.
+    pub records: u64,
+    /// Loads of data. A record that reads and then writes is one of each.
+    pub reads: u64,
+    /// Stores.
+    pub writes: u64,
+    /// Fetches of instructions.
+    pub ifetches: u64,
+    /// Flushes, and entries that move no data.
+    pub other: u64,
+    /// The 64-byte lines in which a read or a write starts.
+    pub distinct_lines: u64,
+    /// The lines that a read or a write touches.
+    pub distinct_lines_spanned: u64,
+    /// The lowest address at which a read or a write starts.
+    pub min_addr: Option<u64>,
+    /// The highest.
+    pub max_addr: Option<u64>,
+}
+
+impl Stats {
+    /// Reads the rest of `trace`. It takes about 50 bytes for each 4 KiB page that is touched.
+    ///
+    /// # Errors
+    /// The trace's own.
+    pub fn of(trace: &mut Trace) -> Result<Self, Error> {
+        let (mut stats, mut chunk) = (Self::default(), Chunk::new());
+        let (mut started, mut spanned) = (LineSet::default(), LineSet::default());
+        while trace.fill(&mut chunk)? {
+            for access in chunk.accesses() {
+                stats.count(access);
+                if matches!(access.kind(), Kind::Read | Kind::Write) {
+                    started.insert(access.address());
+                    access.pieces().skip(1).for_each(|piece| spanned.insert(piece.address()));
+                }
+            }
+        }
+        stats.distinct_lines = started.len();
+        spanned
+            .0
+            .into_iter()
+            .for_each(|(page, lines)| *started.0.entry(page).or_default() |= lines);
+        stats.distinct_lines_spanned = started.len();
+        Ok(stats)
+    }
+
+    fn count(&mut self, access: &Access) {
+        self.records += u64::from(access.starts_record());
+        match access.kind() {
+            Kind::Read => self.reads += 1,
+            Kind::Write => self.writes += 1,
+            Kind::Fetch => return self.ifetches += 1,
+            Kind::Flush | Kind::Other => return self.other += 1,
+        }
+        let address = access.address();
+        self.min_addr = Some(self.min_addr.map_or(address, |lowest| lowest.min(address)));
+        self.max_addr = self.max_addr.max(Some(address));
+    }
+}
+
+/// A bit for each line, in a word for each page.
+#[derive(Default)]
+struct LineSet(FxHashMap<u64, u64>);
+
+impl LineSet {
+    fn insert(&mut self, address: u64) {
+        let line = address / LINE_BYTES;
+        *self.0.entry(line / 64).or_default() |= 1 << (line % 64);
+    }
+
+    fn len(&self) -> u64 {
+        self.0.values().map(|lines| u64::from(lines.count_ones())).sum()
+    }
+}

@@ -1,0 +1,126 @@
+//! Streaming a text trace.
+
+use std::collections::VecDeque;
+use std::io::Read;
+
+use crate::blocks::{Blocks, Break};
+use crate::detect::{Choice, Detector, malformed};
+use crate::grammar::Parser;
+use crate::preamble::Preamble;
+use crate::trace::{Description, Source};
+use crate::unpack::{is_source_failure, unpack};
+use crate::{Chunk, Error, ErrorKind, Format, foreign};
+
+/// Detection judges this many blocks: half a MiB.
+const SAMPLE_BLOCKS: usize = 8;
+
+pub(crate) struct TextSource {
+    format: Format,
+    parser: Box<dyn Parser>,
+    blocks: Blocks,
+    /// The blocks that were read for detection and are not parsed yet.
+    sampled: VecDeque<Vec<u8>>,
+    block: Vec<u8>,
+    lines: u64,
+    records: u64,
+}
+
+impl TextSource {
+    pub(crate) fn open(
+        name: &str,
+        reader: impl Read + Send + 'static,
+        wanted: Option<Format>,
+    ) -> Result<(Self, Description), Error> {
+        let mut blocks = Blocks::new(unpack(reader).map_err(|it| broken(Break::Read(it), 0, 0))?);
+        let (preamble, sampled) = read_start(&mut blocks)?;
+        let sample = sampled.concat();
+        let detector = Detector::new(name, &preamble, &sample);
+        if sample.is_empty() {
+            let cause = blocks.take_break().map(|cause| broken(cause, preamble.lines, 0));
+            return Err(cause.unwrap_or_else(|| detector.no_records()));
+        }
+        let Choice { reading, assumption } = detector.choose(wanted)?;
+        let format = reading.format;
+        let description = Description {
+            format: Some(format),
+            level: reading.level,
+            clock: reading.clock,
+            assumptions: assumption.into_iter().collect(),
+            warnings: preamble.warnings(format).chain(reading.warnings).collect(),
+            ..Description::default()
+        };
+        let source = Self {
+            format,
+            parser: reading.parser,
+            blocks,
+            sampled: sampled.into(),
+            block: Vec::new(),
+            lines: preamble.lines,
+            records: 0,
+        };
+        Ok((source, description))
+    }
+
+    fn next_block(&mut self) -> bool {
+        match self.sampled.pop_front() {
+            Some(block) => self.block = block,
+            None => return self.blocks.next(&mut self.block),
+        }
+        true
+    }
+}
+
+impl Source for TextSource {
+    fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Error> {
+        while chunk.accesses.is_empty() {
+            if !self.next_block() {
+                if let Some(cause) = self.blocks.take_break() {
+                    return Err(broken(cause, self.lines, self.records));
+                }
+                return self.parser.finish(self.lines).map_err(|it| malformed(self.format, it));
+            }
+            let parsed = self.parser.parse(&self.block, &mut self.lines, chunk);
+            parsed.map_err(|fault| malformed(self.format, fault))?;
+        }
+        self.records += chunk.accesses.iter().filter(|it| it.starts_record).count() as u64;
+        Ok(())
+    }
+}
+
+/// The preamble, and the first blocks after it.
+fn read_start(blocks: &mut Blocks) -> Result<(Preamble, Vec<Vec<u8>>), Error> {
+    let (mut preamble, mut sampled, mut block) = (Preamble::default(), Vec::new(), Vec::new());
+    let mut has_block = blocks.next(&mut block);
+    foreign::check_start(&[&block, blocks.remainder()].concat())?;
+    while has_block {
+        if sampled.is_empty() {
+            preamble.consume(&mut block)?;
+        }
+        if !block.is_empty() {
+            sampled.push(std::mem::take(&mut block));
+        }
+        has_block = sampled.len() < SAMPLE_BLOCKS && blocks.next(&mut block);
+    }
+    Ok((preamble, sampled))
+}
+
+fn broken(cause: Break, lines: u64, records: u64) -> Error {
+    match cause {
+        Break::LongLine => {
+            let message =
+                "the line is longer than the limit of 64 KiB; put one record on each line";
+            Error::new(ErrorKind::Malformed, message).at_line(lines + 1)
+        }
+        Break::Read(error) if is_source_failure(&error) => {
+            Error::new(ErrorKind::Io, format!("reading failed after {records} records: {error}"))
+        }
+        Break::Read(error) => {
+            let message = format!(
+                "the compressed stream is cut off or damaged after {records} records were read \
+                 ({error}); fetch the file again, or recompress it if its window is over the limit \
+                 of 256 MiB"
+            );
+            Error::new(ErrorKind::Damaged, message)
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! A stream of accesses, wherever it comes from.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use crate::text::TextSource;
+use crate::{Access, Chunk, Clock, Error, ErrorKind, Format, Level};
+
+/// How many generated accesses make a chunk: about as many as a block of text holds.
+const GENERATED_PER_CHUNK: usize = 4096;
+
+/// A trace that is read once, from first access to last, in constant memory.
+pub struct Trace {
+    name: String,
+    pub(crate) description: Description,
+    source: Box<dyn Source>,
+    /// Kept until the accesses before it have been handed over, and returned from then on.
+    failure: Option<Error>,
+}
+
+pub(crate) trait Source: Send {
+    /// Adds some accesses to an empty `chunk`, or none at the end. An error follows those added.
+    fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Error>;
+}
+
+#[derive(Debug)]
+pub(crate) struct Description {
+    pub(crate) format: Option<Format>,
+    pub(crate) level: Level,
+    pub(crate) clock: Clock,
+    pub(crate) assumptions: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) setup_accesses: u64,
+    pub(crate) length: Option<u64>,
+}
+
+impl Default for Description {
+    fn default() -> Self {
+        Self {
+            format: None,
+            level: Level::Memory,
+            clock: Clock::None,
+            assumptions: Vec::new(),
+            warnings: Vec::new(),
+            setup_accesses: 0,
+            length: None,
+        }
+    }
+}
+
+impl Trace {
+    /// Opens the file at `path`, in `format` or else in the one that its content shows.
+    ///
+    /// # Errors
+    /// If it cannot be opened, is empty, starts with something that is not a trace of that format,
+    /// or fits two formats that disagree.
+    pub fn open(path: impl AsRef<Path>, format: Option<Format>) -> Result<Self, Error> {
+        let name = path.as_ref().display().to_string();
+        let file = File::open(path).map_err(|error| {
+            Error::new(ErrorKind::Open, format!("cannot open it: {error}")).in_file(&name)
+        })?;
+        Self::from_reader(&name, file, format)
+    }
+
+    /// As [`open`](Self::open), from a pipe or any other reader. Errors call it `name`.
+    ///
+    /// # Errors
+    /// As for [`open`](Self::open).
+    pub fn from_reader(
+        name: &str,
+        reader: impl Read + Send + 'static,
+        format: Option<Format>,
+    ) -> Result<Self, Error> {
+        let (source, description) =
+            TextSource::open(name, reader, format).map_err(|error| error.in_file(name))?;
+        Ok(Self { name: name.to_owned(), description, source: Box::new(source), failure: None })
+    }
+
+    /// A trace of the caller's own accesses.
+    ///
+    /// ```
+    /// use sealmem_trace::{Access, Kind, Level, Stats, Trace};
+    ///
+    /// let column = (0..1000).map(|row| Access::new(Kind::Write, row * 8192));
+    /// let stats = Stats::of(&mut Trace::from_accesses("column", Level::Cpu, column))?;
+    /// assert_eq!(stats.distinct_lines, 1000);
+    /// # Ok::<(), sealmem_trace::Error>(())
+    /// ```
+    pub fn from_accesses(
+        name: &str,
+        level: Level,
+        accesses: impl IntoIterator<Item = Access, IntoIter: Send + 'static>,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            description: Description { level, ..Description::default() },
+            source: Box::new(Generated(accesses.into_iter().fuse())),
+            failure: None,
+        }
+    }
+
+    /// Replaces `chunk` with the next accesses, and says whether there were any.
+    ///
+    /// # Errors
+    /// At a line that is not a record, or where the stream breaks off, after every access before it.
+    pub fn fill(&mut self, chunk: &mut Chunk) -> Result<bool, Error> {
+        chunk.clear();
+        if self.failure.is_none() {
+            self.failure = self.source.fill(chunk).err().map(|error| error.in_file(&self.name));
+        }
+        match &self.failure {
+            Some(error) if chunk.accesses.is_empty() => Err(error.clone()),
+            _ => Ok(!chunk.accesses.is_empty()),
+        }
+    }
+
+    /// What errors and reports call it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its format, unless it is generated.
+    pub fn format(&self) -> Option<Format> {
+        self.description.format
+    }
+
+    /// Whether a cache has yet to filter it.
+    pub fn level(&self) -> Level {
+        self.description.level
+    }
+
+    /// What the times of its accesses mean.
+    pub fn clock(&self) -> Clock {
+        self.description.clock
+    }
+
+    /// What had to be assumed to read it, in sentences for a report.
+    pub fn assumptions(&self) -> &[String] {
+        &self.description.assumptions
+    }
+
+    /// Signs that it may not have been read as its author meant.
+    pub fn warnings(&self) -> &[String] {
+        &self.description.warnings
+    }
+
+    /// How many accesses at its start only set up memory, and should not be measured.
+    pub fn setup_accesses(&self) -> u64 {
+        self.description.setup_accesses
+    }
+
+    /// How many accesses it has in all, if that is known before they are read.
+    pub fn length(&self) -> Option<u64> {
+        self.description.length
+    }
+}
+
+impl fmt::Debug for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Trace")
+            .field("name", &self.name)
+            .field("description", &self.description)
+            .finish_non_exhaustive()
+    }
+}
+
+struct Generated<I>(I);
+
+impl<I: Iterator<Item = Access> + Send> Source for Generated<I> {
+    fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Error> {
+        chunk.accesses.extend(self.0.by_ref().take(GENERATED_PER_CHUNK));
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Reading a trace whole, in a form that is easy to write down.
+
+#![allow(dead_code, reason = "each test file uses some of these")]
+
+use std::io::Cursor;
+
+use sealmem_trace::{Chunk, Error, Format, Kind, Trace};
+
+pub(crate) fn open(bytes: impl AsRef<[u8]>, format: Option<Format>) -> Result<Trace, Error> {
+    Trace::from_reader("input", Cursor::new(bytes.as_ref().to_vec()), format)
+}
+
+/// Each access as its letter and hex address, then `+size`, `=data` and `@time` if it has them.
+pub(crate) fn drain(mut trace: Trace) -> Result<String, Error> {
+    let (mut chunk, mut words) = (Chunk::new(), Vec::new());
+    while trace.fill(&mut chunk)? {
+        for access in chunk.accesses() {
+            let letter = match access.kind() {
+                Kind::Read => 'R',
+                Kind::Write => 'W',
+                Kind::Fetch => 'I',
+                Kind::Flush => 'F',
+                _ => 'O',
+            };
+            let size = access.size().map(|size| format!("+{size}"));
+            let data = chunk.data(access).map(|data| format!("={}", hex::encode(data)));
+            let time = (access.time() > 0).then(|| format!("@{}", access.time()));
+            let extras: String = [size, data, time].into_iter().flatten().collect();
+            words.push(format!("{letter}{:x}{extras}", access.address()));
+        }
+    }
+    Ok(words.join(" "))
+}
+
+/// The detected format and the accesses.
+pub(crate) fn read(bytes: impl AsRef<[u8]>) -> (Format, String) {
+    let whole = |trace: Trace| Ok((trace.format().unwrap(), drain(trace)?));
+    open(&bytes, None).and_then(whole).unwrap_or_else(|error| {
+        panic!("{error}\nfrom {:.200}", bytes.as_ref().escape_ascii().to_string())
+    })
+}
+
+pub(crate) fn refusal(bytes: impl AsRef<[u8]>, format: Option<Format>) -> Error {
+    open(bytes, format).and_then(drain).unwrap_err()
+}
+
+#[track_caller]
+pub(crate) fn assert_mentions(error: &Error, parts: &[&str]) {
+    let message = error.to_string();
+    parts.iter().for_each(|part| assert!(message.contains(part), "no `{part}` in: {message}"));
+}
+
+/// A sample of each format, with unequal reads and writes, and what it means.
+pub(crate) fn samples() -> Vec<(Format, String, String)> {
+    use Format::*;
+    let line: String = (0..64).map(|byte| format!("{byte:02x}")).collect();
+    let zeros = |bytes: usize| "00".repeat(bytes);
+    let fixed = [
+        (Sealmem, "R 64\nW 0x80 2 a1b2\nF 0x80\nR 0xc0 16\n", "R40 W80+2=a1b2 F80 Rc0+16"),
+        (Csv, "op,address,size\nR,64,\nwrite,0x80,8\nR,192,4\n", "R40 W80+8 Rc0+4"),
+        (RamulatorDram, "0x40 R\n7f00 W\nc0\n", "R40 W7f00 Rc0"),
+        (RamulatorCpu, "12 64\n0 128 192\n", "R40@12 R80 Wc0"),
+        (RamulatorCpu, "12 0x40 R\n0 128 W\n3 0100\n", "R40@12 W80 R40@3"),
+        (Ramulator2LoadStore, "LD 0x40\nLD 128\nST 0Xc0\n", "R40 R80 Wc0"),
+        (Dramsim3, "0x40 READ 1\n1f40 write   9\n0x80 R 10\n", "R40@1 W1f40@9 R80@10"),
+        (Dramsim2Mase, "0x40 IFETCH  1\n0x80 WRITE 2\n0xC0 WRITE 3\n", "I40@1 W80@2 Wc0@3"),
+        (
+            Dramsim2K6,
+            "0x40 P_MEM_RD 1\n0x80 P_LOCK_WR 2\n0x0 BOFF 3\n0xc0 P_LOCK_RD 1,004.5 ns\n",
+            "R40@1 W80@2 O0@3 Rc0@10045",
+        ),
+        (Usimm, "35 R 0x40 0x401a2c\n0 W 0x80\n2 R c0 401a30 7\n", "R40@35 W80 Rc0@2"),
+        (
+            Nvmain,
+            "1 R 0x44 0x00000000 0\n5 W 0x80 0x00000000 0\n5 R 0xc0 0x0 1\n",
+            "R44@1 W80@5 Rc0@5",
+        ),
+        (
+            DramsysStl,
+            "5:\tread\t0x40\n9: (4) write 0x80 0x0a0b0c0d\n10: (2) write c0 0xffff0102\n",
+            "R40@5 W80+4=0d0c0b0a@9 Wc0+2=0201@10",
+        ),
+        (
+            Lackey,
+            "==7== Lackey\nI  00108a10,4\n L 1fff000b48,8\n--7-- warning\n M 0010c040,4\n==7== \n",
+            "I108a10+4 R1fff000b48+8 R10c040+4 W10c040+4",
+        ),
+        (DineroDin, "2 400a10\n1 7ffe1b48 a comment\n4 0\n1 43\n", "I400a10 W7ffe1b48 O0 W43"),
+        (
+            DineroXdin,
+            "i 400a10 4\nw 0x7ffe1b40 10\nv 0 0\nm 40 4\n",
+            "I400a10+4 W7ffe1b40+16 O0 O40",
+        ),
+        (
+            Pinatrace,
+            "0x401b2c: R 0x40\n0x401b30: W (nil)\n0x4: R 0x80; TID: 3\n#eof\n",
+            "R40 W0 R80",
+        ),
+        (
+            Pinatrace,
+            "#\n# Memory Access Trace\n#\n0x4: W   0x40  2   0x2a\n0x8: W 0x80 16 0x1234\n0xc: R 0xc0  4\n",
+            "W40+2=2a00 W80+16 Rc0+4",
+        ),
+    ];
+    let mut samples: Vec<_> = fixed
+        .iter()
+        .map(|(format, text, meaning)| (*format, text.to_string(), meaning.to_string()))
+        .collect();
+    samples.extend([
+        (Nvmain, format!("NVMV1\n4 W 0x80 {line} {} 0\n", zeros(64)), format!("W80={line}@4")),
+        (Nvmain, format!("4 W 0x84 {line} 0\n"), format!("W84={line}@4")),
+        (
+            Dramsim2Misc,
+            "0x40 read\n0x80 write 0102030405060708ab\n0xc0 read\n".to_owned(),
+            format!("R40 W80=0807060504030201ab{} Rc0", zeros(55)),
+        ),
+    ]);
+    samples
+}

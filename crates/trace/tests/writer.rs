@@ -1,0 +1,59 @@
+//! What is written reads back, and what a format cannot hold is reported.
+
+#![cfg(test)]
+
+mod common;
+
+use common::{assert_mentions, open, read};
+use sealmem_trace::{Error, Format, Stats, Writer};
+
+fn convert(text: &str, format: Format) -> Result<(String, String), Error> {
+    let mut out = Vec::new();
+    let losses = Writer::new("output", &mut out, format).copy(&mut open(text, None)?)?;
+    Ok((String::from_utf8(out).unwrap(), losses.join("\n")))
+}
+
+#[test]
+fn every_format_keeps_directions_and_addresses() {
+    let text = "R 0x1f40\nW 0xffffffffffffffc0\nR 0\nR 0x2000\nW 0x80\n";
+    let expected = Stats::of(&mut open(text, None).unwrap()).unwrap();
+    for format in Format::ALL {
+        let (written, _) = convert(text, *format).unwrap();
+        let mut stats = Stats::of(&mut open(&written, Some(*format)).unwrap()).unwrap();
+        stats.records = expected.records;
+        assert_eq!(stats, expected, "{format}:\n{written}");
+    }
+}
+
+#[test]
+fn sizes_data_and_times_survive_where_the_format_has_them() {
+    let text = "3: (2) write 0x7f 0x0102\n8: (100) read 0x40\n";
+    for format in [Format::Csv, Format::DramsysStl] {
+        let (written, losses) = convert(text, format).unwrap();
+        assert_eq!((read(written), &*losses), ((format, "W7f+2=0201@3 R40+100@8".to_owned()), ""));
+    }
+    let (written, losses) = convert(text, Format::Sealmem).unwrap();
+    assert_eq!(written, "#sealmem 1\nW 0x7f 2 0201\nR 0x40 100\n");
+    assert_eq!(losses, "sealmem cannot hold the trace's cycles");
+
+    let line = "ab".repeat(64);
+    let (written, _) = convert(&format!("W 0x40 64 {line}\n"), Format::Nvmain).unwrap();
+    assert_eq!(read(written).1, format!("W40={line}"));
+}
+
+#[test]
+fn each_loss_is_counted() {
+    let text = "op,address,size,data\nI,0,,\nF,0,,\nW,63,2,0102\nI,0,,\n";
+    let (written, losses) = convert(text, Format::DineroDin).unwrap();
+    assert_eq!(written, "2 0x0\n1 0x3f\n1 0x40\n2 0x0\n");
+    for loss in ["no data (1 in all)", "data of writes (1 in all)", "sizes", "--llc off"] {
+        assert!(losses.contains(loss), "no `{loss}` in {losses}");
+    }
+    assert!(convert(text, Format::Usimm).unwrap().1.contains("became reads (2 in all)"));
+}
+
+#[test]
+fn simple_o3_refuses_a_write_that_follows_no_read() {
+    let error = convert("R 0\nW 64\nW 128\n", Format::Ramulator2SimpleO3).unwrap_err();
+    assert_mentions(&error, &["input, line 3", "ramulator2-loadstore"]);
+}
