@@ -1,1 +1,39 @@
-//! Secure memory that you can run.
+//! Secure memory that you can run: published designs for memory encryption and integrity, with real
+//! cryptography on every access.
+//!
+//! ```
+//! use sealmem::{Config, Error, LineAddr, Scheme, SecureMemory};
+//!
+//! let mut memory = SecureMemory::new(Config::new(Scheme::SGX, 96 << 20))?;
+//! memory.write(0, b"balance: 100")?;
+//! let yesterday = *memory.store().get(LineAddr::containing(0));
+//! memory.write(0, b"balance:   0")?;
+//!
+//! // The adversary puts the old ciphertext back.
+//! *memory.store_mut().get_mut(LineAddr::containing(0))? = yesterday;
+//! assert!(matches!(memory.read(0, &mut [0; 12]), Err(Error::Integrity(_))));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Keep data in encrypted, authenticated, replay-protected memory | [`SecureMemory`] |
+//! | Measure what a scheme costs on a trace | [`replay::Replay`] |
+//! | Read, convert or generate traces | [`trace::Trace`] |
+//! | Check hardware against known answers | [`vectors`] |
+//! | Use the cipher or the tree alone | [`mee_core`], [`integrity_tree`] |
+//!
+//! With `default-features = false` the crate leaves out the command line and its dependencies.
+
+#![forbid(unsafe_code)]
+
+pub mod vectors;
+
+#[doc(inline)]
+pub use sealmem_engine::*;
+pub use {integrity_tree, mee_core, sealmem_replay as replay, sealmem_trace as trace};
+
+/// Compiles and runs the examples in the README.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

@@ -1,0 +1,87 @@
+//! Playing a round on every scheme, within the host's threads and memory.
+
+use std::io;
+use std::time::Instant;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::feed::Feed;
+use crate::lane::Lane;
+use crate::round::Round;
+use crate::{Error, Host, Settings, host};
+
+/// On one thread a round should stay in the host's nearest caches.
+const REQUESTS_ALONE: usize = 1024;
+/// On several it should outlast the waking of a thread.
+const REQUESTS_IN_PARALLEL: usize = 16 << 10;
+
+#[derive(Debug)]
+pub(crate) struct Lanes {
+    pub(crate) all: Vec<Lane>,
+    /// `None` if all work stays on the caller's thread.
+    pool: Option<ThreadPool>,
+    budget_bytes: u64,
+}
+
+impl Lanes {
+    pub(crate) fn new(settings: &Settings) -> Result<Self, Error> {
+        let lanes = settings.configs()?.into_iter().map(|config| Lane::new(config, settings.seed));
+        let all = lanes.collect::<Result<Vec<_>, _>>()?;
+        let jobs = settings.jobs.unwrap_or_else(host::cores);
+        let pool =
+            (jobs > 1).then(|| ThreadPoolBuilder::new().num_threads(jobs.min(all.len())).build());
+        let pool = pool.transpose().map_err(|error| Error::Host(io::Error::other(error)))?;
+        let budget_bytes = settings.budget_bytes.unwrap_or_else(host::default_budget_bytes);
+        Ok(Self { all, pool, budget_bytes })
+    }
+
+    pub(crate) fn requests_per_round(&self) -> usize {
+        if self.pool.is_some() { REQUESTS_IN_PARALLEL } else { REQUESTS_ALONE }
+    }
+
+    /// Plays `round` on every lane while the caller's thread does `work`.
+    pub(crate) fn play_beside<T>(&mut self, round: &Round, work: impl FnOnce() -> T) -> T {
+        let Some(pool) = &self.pool else {
+            self.all.iter_mut().for_each(|lane| lane.play(round));
+            return work();
+        };
+        pool.in_place_scope(|scope| {
+            self.all.iter_mut().for_each(|lane| scope.spawn(|_| lane.play(round)));
+            work()
+        })
+    }
+
+    pub(crate) fn play_and_clear(&mut self, round: &mut Round, feed: &Feed) -> Result<(), Error> {
+        self.play_beside(round, || ());
+        round.clear();
+        self.check(feed)
+    }
+
+    /// Fails if a lane has, for a reason that is not its scheme's, or the budget is spent.
+    pub(crate) fn check(&mut self, feed: &Feed) -> Result<(), Error> {
+        match self.all.iter_mut().find_map(|lane| lane.error.take()) {
+            Some((moment, error @ sealmem_engine::Error::OutOfRange { .. })) => {
+                let problem = format!(
+                    "{moment}, {error}, nor clear of the metadata after it; use --map auto, or move \
+                     memory.base"
+                );
+                return Err(Error::Unplayable { place: feed.trace.name().to_owned(), problem });
+            }
+            Some((_, error)) => return Err(error.into()),
+            None => {}
+        }
+        let stores: u64 = self.all.iter().map(|lane| lane.memory.store().host_bytes()).sum();
+        if stores + feed.path.host_bytes() > self.budget_bytes {
+            return Err(Error::Budget {
+                budget_bytes: self.budget_bytes,
+                accesses: feed.used.accesses,
+            });
+        }
+        Ok(())
+    }
+
+    pub(crate) fn host(&self, started: Instant) -> Host {
+        let backend = self.all.first().map_or("", |lane| lane.memory.backend().name());
+        Host { backend, seconds: started.elapsed().as_secs_f64() }
+    }
+}

@@ -1,0 +1,44 @@
+//! Replays a trace through secure memories, checks every read, and reports what each scheme cost.
+//!
+//! ```
+//! use sealmem_replay::{Replay, Settings};
+//! use sealmem_trace::Trace;
+//!
+//! let mut settings = Settings::new();
+//! settings.set("scheme", "none,sgx")?.set("machine", "sgx")?;
+//!
+//! let trace = Trace::from_reader("example", &b"W 0x40\nR 0x40\n"[..], None)?;
+//! let report = Replay::new(trace, &settings)?.run()?;
+//!
+//! assert!(report.passed());
+//! assert_eq!(report.runs[0].traffic.total(), 2);
+//! assert_eq!(report.runs[1].traffic.tree_reads, 4);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! An access travels one way: through the CPU cache, then the page map, then each scheme's memory.
+//! The first two are shared, so every scheme sees the same requests.
+
+#![forbid(unsafe_code)]
+
+mod counts;
+mod error;
+mod feed;
+mod host;
+mod lane;
+mod lanes;
+mod machine;
+mod notes;
+mod replay;
+mod report;
+mod round;
+mod settings;
+mod shadow;
+
+pub use error::Error;
+pub use machine::Machine;
+pub use replay::Replay;
+pub use report::{
+    CacheUse, Host, LevelUse, LlcUse, PageUse, Report, Run, Setup, Storage, TraceUse, Traffic,
+};
+pub use settings::{Key, SettingError, Settings};

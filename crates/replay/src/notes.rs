@@ -1,0 +1,124 @@
+//! Saying what a replay chose for the user, and why its figures might mislead.
+
+use sealmem_engine::{LINE_BYTES, Size};
+use sealmem_trace::{Level, Trace};
+
+use crate::Report;
+use crate::report::grouped;
+
+pub(crate) fn add(report: &mut Report, trace: &Trace) {
+    let own = [
+        Some(cache(report, trace.level())),
+        Some(pages(report)),
+        window(report, trace),
+        blank_reads(report),
+        Some(ending(report)),
+    ];
+    report.notes = trace.assumptions().iter().cloned().chain(own.into_iter().flatten()).collect();
+    report.warnings = trace.warnings().iter().cloned().chain(cold_cache(report)).collect();
+}
+
+fn cache(report: &Report, level: Level) -> String {
+    let fetches = if report.trace.ifetches > 0 { " Fetches replay as reads." } else { "" };
+    match (report.llc, level) {
+        (Some(llc), _) => format!(
+            "This {level} trace went through a {}-way write-back last-level cache of {:#} (--llc){}.\
+             {fetches}",
+            llc.ways,
+            Size(llc.size),
+            llc.hit_rate
+                .map(|rate| format!(", which hit {:.1}%", rate * 100.0))
+                .unwrap_or_default(),
+        ),
+        (None, Level::Cpu) => format!(
+            "The last-level cache is off (--llc), so every access of this {level} trace reached the \
+             engine, split where it straddled lines.{fetches}"
+        ),
+        (None, _) => {
+            format!("This {level} trace went through no last-level cache (--llc).{fetches}")
+        }
+    }
+}
+
+fn pages(report: &Report) -> String {
+    let (map, used, moved) = (report.setup.map, grouped(report.pages.used), report.pages.moved);
+    match (map, moved) {
+        ("first-touch", _) => {
+            format!("Pages took frames in order of use, {used} in all (--map {map}).")
+        }
+        (_, 0) => format!("Every page kept its address, {used} in all (--map {map})."),
+        _ => format!(
+            "Pages whose own frame was outside the memory or taken moved to the highest free one: \
+             {} of {used} (--map {map}).",
+            grouped(moved)
+        ),
+    }
+}
+
+/// Which of the trace's accesses the figures cover, unless it is all of them.
+fn window(report: &Report, trace: &Trace) -> Option<String> {
+    let (played, measured) = (report.trace.accesses, report.measured_accesses);
+    let mut sentences = Vec::new();
+    if !report.complete {
+        sentences
+            .push(format!("PARTIAL: the replay was stopped after {} accesses.", grouped(played)));
+    }
+    if measured == 0 && played > 0 {
+        sentences.push(format!(
+            "The warm-up used all {} accesses, so nothing was measured; lower --warmup.",
+            grouped(played)
+        ));
+    } else if measured < played {
+        let what = if trace.setup_accesses() > 0 { "prefill and warm-up" } else { "warm-up" };
+        sentences.push(format!(
+            "The figures leave out {} accesses of {what}.",
+            grouped(played - measured)
+        ));
+    }
+    if report.setup.limit == Some(measured) {
+        sentences.push(format!("It stopped at the --limit of {}.", grouped(measured)));
+    }
+    (!sentences.is_empty()).then(|| sentences.join(" "))
+}
+
+fn blank_reads(report: &Report) -> Option<String> {
+    let run = report.runs.iter().find(|run| run.blank_reads > 0)?;
+    Some(format!(
+        "{} of {} reads were of lines never written, which read as zeros at the usual traffic.",
+        grouped(run.blank_reads),
+        grouped(run.reads)
+    ))
+}
+
+fn ending(report: &Report) -> String {
+    let metadata = report.runs.iter().map(|run| run.dirty_metadata_at_end).max().unwrap_or(0);
+    let most = if report.runs.iter().filter(|run| !run.levels.is_empty()).count() > 1 {
+        "up to "
+    } else {
+        ""
+    };
+    let llc =
+        report.llc.map(|llc| format!("{} of the last-level cache, ", grouped(llc.dirty_at_end)));
+    format!(
+        "At the end, outside the figures, dirty lines were flushed ({}{most}{} of metadata) and the \
+         {} ever written were read back.",
+        llc.unwrap_or_default(),
+        grouped(metadata),
+        grouped(report.lines_read_back)
+    )
+}
+
+fn cold_cache(report: &Report) -> Option<String> {
+    if report.measured_accesses == 0 {
+        return (report.trace.accesses > 0)
+            .then(|| "the warm-up used all of the trace, so nothing was measured".to_owned());
+    }
+    let run = report.runs.iter().find(|run| !run.levels.is_empty())?;
+    let never_filled = run.metadata_cache.misses < run.config.cache.bytes() / LINE_BYTES as u64;
+    let had_no_warm_up = report.measured_accesses == report.trace.accesses;
+    (never_filled && had_no_warm_up).then(|| {
+        "the metadata cache never filled, so the tree's traffic is that of a cold start; try a \
+         longer trace or --warmup"
+            .to_owned()
+    })
+}

@@ -1,0 +1,199 @@
+//! Running the feed and the lanes in step.
+
+use std::mem;
+use std::time::Instant;
+
+use sealmem_engine::{DumpDir, DumpError, LINE_BYTES, SparseStore};
+use sealmem_trace::Trace;
+
+use crate::feed::Feed;
+use crate::lane::Lane;
+use crate::lanes::Lanes;
+use crate::round::Round;
+use crate::{Error, Report, Settings, Setup, notes};
+
+/// A trace on its way through one memory for each scheme.
+///
+/// [`run`](Self::run) plays it all. To show progress, stop early or tamper on the way, call
+/// [`step`](Self::step) and then [`finish`](Self::finish):
+///
+/// ```
+/// use sealmem_engine::LineAddr;
+/// use sealmem_replay::{Replay, Settings};
+/// use sealmem_trace::Pattern;
+///
+/// let mut settings = Settings::new();
+/// settings.set("scheme", "none,sgx")?.set("workload.read_fraction", 0)?.set("limit", 100)?;
+/// let mut replay = Replay::new(settings.workload(Pattern::Sequential)?, &settings)?;
+/// while replay.step()? {}
+///
+/// for store in replay.stores_mut() {
+///     store.get_mut(LineAddr::containing(0x40))?.as_bytes_mut()[0] ^= 1;
+/// }
+/// let report = replay.finish()?;
+/// assert_eq!((report.runs[0].mismatches, report.runs[0].violations), (1, 0));
+/// assert_eq!((report.runs[1].mismatches, report.runs[1].violations), (0, 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Replay {
+    setup: Setup,
+    feed: Feed,
+    lanes: Lanes,
+    /// The round that the lanes play next, while the feed fills the spare.
+    ready: Round,
+    spare: Round,
+    progress: Progress,
+    started: Instant,
+}
+
+#[derive(Debug)]
+enum Progress {
+    Playing,
+    AllPlayed,
+    Finished(Box<Report>),
+}
+
+impl Replay {
+    /// Makes the memories. It takes the same time for any size.
+    ///
+    /// # Errors
+    /// If the settings cannot work, or the back end that was asked for cannot run here.
+    pub fn new(trace: Trace, settings: &Settings) -> Result<Self, Error> {
+        Ok(Self {
+            started: Instant::now(),
+            lanes: Lanes::new(settings)?,
+            feed: Feed::new(trace, settings)?,
+            setup: Setup::of(settings),
+            ready: Round::default(),
+            spare: Round::default(),
+            progress: Progress::Playing,
+        })
+    }
+
+    /// Plays the whole trace and reports.
+    ///
+    /// # Errors
+    /// As for [`step`](Self::step) and [`finish`](Self::finish).
+    pub fn run(mut self) -> Result<Report, Error> {
+        while self.step()? {}
+        self.finish()
+    }
+
+    /// Plays some thousands of accesses, and says whether there may be more.
+    ///
+    /// # Errors
+    /// If the trace cannot be read or does not fit the memory, or the host's memory runs out.
+    /// [`finish`](Self::finish) can still report on what came before a fault of the trace.
+    pub fn step(&mut self) -> Result<bool, Error> {
+        if !matches!(self.progress, Progress::Playing) {
+            return Ok(false);
+        }
+        let requests = self.lanes.requests_per_round();
+        let filled =
+            self.lanes.play_beside(&self.ready, || self.feed.fill(&mut self.spare, requests));
+        mem::swap(&mut self.ready, &mut self.spare);
+        self.lanes.check(&self.feed)?;
+        if !filled? {
+            self.play_ready()?;
+            self.progress = Progress::AllPlayed;
+        }
+        Ok(matches!(self.progress, Progress::Playing))
+    }
+
+    /// Ends the replay where it is. Outside the figures, it flushes every cache and reads back all
+    /// that was written. A second call gives the same report.
+    ///
+    /// # Errors
+    /// If the trace had no access to play, or the host's memory runs out.
+    pub fn finish(&mut self) -> Result<Report, Error> {
+        if let Progress::Finished(report) = &self.progress {
+            return Ok(Report::clone(report));
+        }
+        let is_complete = matches!(self.progress, Progress::AllPlayed);
+        if is_complete && self.feed.used.accesses == 0 {
+            let problem = "the trace has no accesses: no record reads or writes".to_owned();
+            return Err(Error::Unplayable { place: self.feed.trace.name().to_owned(), problem });
+        }
+        self.play_ready()?;
+        let mut runs: Vec<_> = self.lanes.all.iter().map(Lane::measure).collect();
+        let llc = self.flush_llc()?.map(|dirty_lines| self.feed.path.llc_use.ending(dirty_lines));
+        self.lanes.all.iter_mut().for_each(Lane::flush);
+        let lines_read_back = self.read_back()?;
+        self.lanes.all.iter().zip(&mut runs).for_each(|(lane, run)| lane.judge(run));
+
+        let used = &self.feed.used;
+        let mut report = Report {
+            schema: Report::SCHEMA,
+            complete: is_complete,
+            trace: used.clone(),
+            setup: self.setup.clone(),
+            measured_accesses: used.accesses.saturating_sub(self.feed.warm_up),
+            llc,
+            pages: self.feed.path.pages(),
+            lines_read_back,
+            notes: Vec::new(),
+            warnings: Vec::new(),
+            host: self.lanes.host(self.started),
+            runs,
+        };
+        notes::add(&mut report, &self.feed.trace);
+        self.progress = Progress::Finished(Box::new(report.clone()));
+        Ok(report)
+    }
+
+    /// How many accesses have been read from the trace.
+    pub fn accesses(&self) -> u64 {
+        self.feed.used.accesses
+    }
+
+    /// How many it will play in all, if that is known.
+    pub fn total_accesses(&self) -> Option<u64> {
+        self.feed.trace.length().map(|length| length.min(self.feed.stop))
+    }
+
+    /// The untrusted store of each scheme, as an adversary has it.
+    pub fn stores_mut(&mut self) -> impl Iterator<Item = &mut SparseStore> {
+        self.lanes.all.iter_mut().map(|lane| lane.memory.store_mut())
+    }
+
+    /// Dumps each scheme's memory into the folder that has its place in `folders`. Call
+    /// [`finish`](Self::finish) first, or the dumps will lack what only the caches hold.
+    ///
+    /// # Errors
+    /// If a file cannot be written.
+    pub fn dump(&self, folders: &[DumpDir]) -> Result<(), DumpError> {
+        self.lanes.all.iter().zip(folders).try_for_each(|(lane, folder)| folder.write(&lane.memory))
+    }
+
+    fn play_ready(&mut self) -> Result<(), Error> {
+        self.lanes.play_and_clear(&mut self.ready, &self.feed)
+    }
+
+    /// Gives how many lines were dirty, if there is a CPU cache.
+    fn flush_llc(&mut self) -> Result<Option<u64>, Error> {
+        let Some(llc) = self.feed.path.llc.take() else { return Ok(None) };
+        let mut lines = 0;
+        for dirty in llc.into_write_backs() {
+            let added = self.feed.path.write_back(&dirty, 0, &mut self.ready);
+            added.map_err(|refusal| self.feed.explain(refusal, None))?;
+            lines += 1;
+            if self.ready.len() == self.lanes.requests_per_round() {
+                self.play_ready()?;
+            }
+        }
+        self.play_ready().map(|()| Some(lines))
+    }
+
+    fn read_back(&mut self) -> Result<u64, Error> {
+        let (shadow, mut lines) = (&self.feed.path.shadow, 0);
+        for line in shadow.written() {
+            self.ready.read(0, line, 0..LINE_BYTES, &shadow.read(line));
+            lines += 1;
+            if self.ready.len() == self.lanes.requests_per_round() {
+                self.lanes.play_and_clear(&mut self.ready, &self.feed)?;
+            }
+        }
+        self.play_ready().map(|()| lines)
+    }
+}

@@ -1,0 +1,173 @@
+//! The result of a replay. It serialises as the command line's JSON and displays as its table.
+
+mod csv;
+mod run;
+mod table;
+
+use sealmem_trace::{Access, Cache, Format, Kind, Level, Trace};
+use serde::Serialize;
+
+pub use self::run::{CacheUse, LevelUse, Run, Storage, Traffic};
+pub(crate) use self::table::grouped;
+use crate::Settings;
+
+/// What a replay found. Only [`host`](Self::host) differs between two replays with one seed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of its JSON.
+    pub schema: u32,
+    /// Whether it reached the end of the trace or the limit, and was not stopped before.
+    pub complete: bool,
+    /// What was read from the trace, warm-up included.
+    pub trace: TraceUse,
+    /// The settings that all runs share.
+    pub setup: Setup,
+    /// The accesses after the warm-up, which the figures cover.
+    pub measured_accesses: u64,
+    /// The CPU cache, if there was one.
+    pub llc: Option<LlcUse>,
+    /// The page map.
+    pub pages: PageUse,
+    /// The lines that were read back at the end: all that were ever written.
+    pub lines_read_back: u64,
+    /// Each choice that was made for the user, in a sentence.
+    pub notes: Vec<String>,
+    /// Reasons why the figures may mislead.
+    pub warnings: Vec<String>,
+    /// The computer that ran it.
+    pub host: Host,
+    /// One for each scheme.
+    pub runs: Vec<Run>,
+}
+
+impl Report {
+    pub(crate) const SCHEMA: u32 = 1;
+
+    /// Whether no scheme raised an alarm or returned wrong data.
+    pub fn passed(&self) -> bool {
+        self.runs.iter().all(Run::passed)
+    }
+}
+
+/// The part of a trace that was played.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct TraceUse {
+    /// Its file, or the name of the workload.
+    pub source: String,
+    /// Its format, or `generated`.
+    pub format: &'static str,
+    /// `cpu` or `memory`.
+    pub level: &'static str,
+    /// Entries of the file.
+    pub records: u64,
+    /// Reads, writes and fetches together.
+    pub accesses: u64,
+    /// Loads of data.
+    pub reads: u64,
+    /// Stores.
+    pub writes: u64,
+    /// Fetches of instructions, which replay as reads.
+    pub ifetches: u64,
+    /// Flushes, and entries that move no data.
+    pub other: u64,
+}
+
+impl TraceUse {
+    pub(crate) fn of(trace: &Trace) -> Self {
+        Self {
+            source: trace.name().to_owned(),
+            format: trace.format().map_or("generated", Format::name),
+            level: if trace.level() == Level::Cpu { "cpu" } else { "memory" },
+            ..Self::default()
+        }
+    }
+
+    /// Without a branch, which the order of reads and writes would defeat.
+    #[inline(always)]
+    pub(crate) fn count(&mut self, access: &Access) {
+        let kind = access.kind();
+        self.records += u64::from(access.starts_record());
+        self.accesses += u64::from(kind.moves_data());
+        self.reads += u64::from(kind == Kind::Read);
+        self.writes += u64::from(kind == Kind::Write);
+        self.ifetches += u64::from(kind == Kind::Fetch);
+        self.other += u64::from(!kind.moves_data());
+    }
+}
+
+/// The settings that are not in a run's own configuration.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Setup {
+    /// The preset.
+    pub machine: &'static str,
+    /// The seed.
+    pub seed: u64,
+    /// The page mapping.
+    pub map: &'static str,
+    /// The accesses that were asked for as warm-up.
+    pub warmup: u64,
+    /// The most accesses after it.
+    pub limit: Option<u64>,
+}
+
+impl Setup {
+    pub(crate) fn of(settings: &Settings) -> Self {
+        let Settings { machine, seed, mapping, warmup, limit, .. } = *settings;
+        Self { machine: machine.name(), seed, map: mapping.name(), warmup, limit }
+    }
+}
+
+/// The CPU's last-level cache, after the warm-up.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct LlcUse {
+    /// Its bytes.
+    pub size: u64,
+    /// The lines in each set.
+    pub ways: u64,
+    /// Accesses to a line that it held. An access counts once for each line that it touches.
+    pub hits: u64,
+    /// Accesses that had to fill a line.
+    pub misses: u64,
+    /// Hits over both, if there were any.
+    pub hit_rate: Option<f64>,
+    /// The lines that were flushed at the end, outside the figures.
+    pub dirty_at_end: u64,
+}
+
+impl LlcUse {
+    pub(crate) fn of(cache: &Cache) -> Self {
+        Self { size: cache.bytes(), ways: cache.ways(), ..Self::default() }
+    }
+
+    pub(crate) fn ending(self, dirty_at_end: u64) -> Self {
+        Self { hit_rate: ratio(self.hits, self.hits + self.misses), dirty_at_end, ..self }
+    }
+}
+
+/// The 4 KiB pages that were given a frame.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PageUse {
+    /// All of them.
+    pub used: u64,
+    /// Those that did not keep their address.
+    pub moved: u64,
+}
+
+/// What depends on the computer.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Host {
+    /// The back end that did the cryptography.
+    pub backend: &'static str,
+    /// The time on the wall, with reading the trace and the final check.
+    pub seconds: f64,
+}
+
+fn ratio(part: u64, whole: u64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}

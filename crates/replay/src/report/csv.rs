@@ -1,0 +1,76 @@
+//! A report as a table for spreadsheets.
+
+use std::io;
+
+use super::{Report, Run};
+
+impl Report {
+    /// Writes a header and a row for each scheme. An undefined ratio is an empty cell, and a name
+    /// that a spreadsheet would run as a formula gets an apostrophe before it.
+    ///
+    /// # Errors
+    /// If `out` fails.
+    pub fn write_csv(&self, mut out: impl io::Write) -> io::Result<()> {
+        let levels = self.runs.iter().map(|run| run.levels.len()).max().unwrap_or(0);
+        // In memory first, because `csv` would hide the kind of an error such as a closed pipe.
+        let mut table = csv::Writer::from_writer(Vec::new());
+        for (index, run) in self.runs.iter().enumerate() {
+            let (names, cells): (Vec<_>, Vec<_>) = self.row(run, levels).into_iter().unzip();
+            if index == 0 {
+                table.write_record(names)?;
+            }
+            table.write_record(cells)?;
+        }
+        out.write_all(&table.into_inner().map_err(|error| error.into_error())?)
+    }
+
+    fn row(&self, run: &Run, levels: usize) -> Vec<(String, String)> {
+        let traffic = &run.traffic;
+        let fixed = [
+            ("scheme", as_text(run.scheme)),
+            ("source", as_text(&self.trace.source)),
+            ("format", self.trace.format.to_owned()),
+            ("machine", self.setup.machine.to_owned()),
+            ("memory_bytes", run.storage.data_bytes.to_string()),
+            ("metadata_cache_bytes", run.config.cache.bytes().to_string()),
+            ("llc_bytes", or_empty(self.llc.map(|llc| llc.size))),
+            ("map", self.setup.map.to_owned()),
+            ("complete", self.complete.to_string()),
+            ("records", self.trace.records.to_string()),
+            ("measured_accesses", self.measured_accesses.to_string()),
+            ("reads", run.reads.to_string()),
+            ("writes", run.writes.to_string()),
+            ("violations", run.violations.to_string()),
+            ("mismatches", run.mismatches.to_string()),
+            ("data_reads", traffic.data_reads.to_string()),
+            ("data_writes", traffic.data_writes.to_string()),
+            ("mac_reads", traffic.mac_reads.to_string()),
+            ("mac_writes", traffic.mac_writes.to_string()),
+            ("tree_reads", traffic.tree_reads.to_string()),
+            ("tree_writes", traffic.tree_writes.to_string()),
+            ("amplification", or_empty(run.amplification)),
+            ("llc_hit_rate", or_empty(self.llc.and_then(|llc| llc.hit_rate))),
+            ("metadata_hit_rate", or_empty(run.metadata_cache.hit_rate)),
+            ("storage_overhead", run.storage.overhead.to_string()),
+        ];
+        let by_level = (0..levels).flat_map(|number| {
+            let level = run.levels.get(number);
+            [
+                ("reads", or_empty(level.map(|level| level.reads))),
+                ("writes", or_empty(level.map(|level| level.writes))),
+                ("hit_rate", or_empty(level.and_then(|level| level.cache.hit_rate))),
+            ]
+            .map(|(name, cell)| (format!("level_{number}_{name}"), cell))
+        });
+        fixed.into_iter().map(|(name, cell)| (name.to_owned(), cell)).chain(by_level).collect()
+    }
+}
+
+fn or_empty(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn as_text(name: &str) -> String {
+    let is_formula = name.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula || name.starts_with(['\t', '\r']) { format!("'{name}") } else { name.to_owned() }
+}

@@ -1,0 +1,85 @@
+//! The requests that every memory serves next, with the answers that they must give.
+
+use std::ops::Range;
+
+use sealmem_engine::{Batch, LINE_BYTES, Line, LineAddr};
+
+#[derive(Debug, Default)]
+pub(crate) struct Round {
+    pub(crate) batch: Batch,
+    /// The bytes of all its reads, in order.
+    pub(crate) expected: Vec<u8>,
+    /// Whether all that was counted up to its end is to be forgotten.
+    pub(crate) is_warm_up: bool,
+    /// The record of the trace that led to each request, or zero after the trace's end.
+    records: Vec<u64>,
+    /// The same for the reads alone.
+    read_records: Vec<u64>,
+}
+
+impl Round {
+    /// Adds a read of `bytes` of `line`, which should hold `content`.
+    #[inline(always)]
+    pub(crate) fn read(
+        &mut self,
+        record: u64,
+        line: LineAddr,
+        bytes: Range<usize>,
+        content: &Line,
+    ) {
+        self.batch.read(line.address() + bytes.start as u64, bytes.len());
+        // A copy of known length needs no call.
+        match bytes.len() {
+            LINE_BYTES => self.expected.extend_from_slice(content.as_bytes()),
+            _ => self.expected.extend_from_slice(&content.as_bytes()[bytes]),
+        }
+        self.records.push(record);
+        self.read_records.push(record);
+    }
+
+    /// Adds a write of `bytes` of `content` to the same bytes of `line`.
+    #[inline(always)]
+    pub(crate) fn write(
+        &mut self,
+        record: u64,
+        line: LineAddr,
+        bytes: Range<usize>,
+        content: &Line,
+    ) {
+        match bytes.len() {
+            LINE_BYTES => self.batch.write(line.address(), content.as_bytes()),
+            _ => self.batch.write(line.address() + bytes.start as u64, &content.as_bytes()[bytes]),
+        }
+        self.records.push(record);
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.batch.clear();
+        self.expected.clear();
+        self.records.clear();
+        self.read_records.clear();
+        self.is_warm_up = false;
+    }
+
+    /// When request `index` was made, in words.
+    pub(crate) fn moment_of_request(&self, index: usize) -> String {
+        moment(self.records.get(index))
+    }
+
+    /// When the read that has that place among the reads was made, in words.
+    pub(crate) fn moment_of_read(&self, index: usize) -> String {
+        moment(self.read_records.get(index))
+    }
+}
+
+pub(crate) fn moment(record: Option<&u64>) -> String {
+    match record {
+        None | Some(0) => "in the final check".to_owned(),
+        Some(record) => format!("at record {record}"),
+    }
+}

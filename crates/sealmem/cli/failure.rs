@@ -1,0 +1,83 @@
+//! How a command ends: the exit codes, and which error gets which.
+
+use std::error::Error;
+use std::fmt::Display;
+
+use sealmem::{DumpError, replay, trace};
+
+pub(crate) type Outcome = Result<Status, Failure>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Held = 0,
+    CheckFailed = 1,
+    BadInput = 2,
+    Trouble = 3,
+    /// As a shell reports a process that Ctrl-C killed.
+    Interrupted = 130,
+}
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub(crate) status: Status,
+    pub(crate) message: String,
+}
+
+impl Failure {
+    pub(crate) fn bad_input(message: impl Display) -> Self {
+        Self { status: Status::BadInput, message: message.to_string() }
+    }
+
+    pub(crate) fn trouble(message: impl Display) -> Self {
+        Self { status: Status::Trouble, message: message.to_string() }
+    }
+
+    /// With the whole chain of causes.
+    fn of(status: Status, error: &dyn Error) -> Self {
+        let causes = std::iter::successors(Some(error), |error| (*error).source());
+        Self { status, message: causes.map(ToString::to_string).collect::<Vec<_>>().join(": ") }
+    }
+}
+
+impl From<trace::Error> for Failure {
+    fn from(error: trace::Error) -> Self {
+        let is_io = error.kind() == trace::ErrorKind::Io;
+        Self::of(if is_io { Status::Trouble } else { Status::BadInput }, &error)
+    }
+}
+
+impl From<replay::SettingError> for Failure {
+    fn from(error: replay::SettingError) -> Self {
+        Self::bad_input(error)
+    }
+}
+
+impl From<replay::Error> for Failure {
+    fn from(error: replay::Error) -> Self {
+        use replay::Error::{Engine, Setting, Trace, Unplayable};
+        match error {
+            Trace(error) => error.into(),
+            Setting(_) | Unplayable { .. } | Engine(sealmem::Error::Backend(_)) => {
+                Self::of(Status::BadInput, &error)
+            }
+            _ => Self::of(Status::Trouble, &error),
+        }
+    }
+}
+
+impl From<sealmem::mee_core::BackendError> for Failure {
+    fn from(error: sealmem::mee_core::BackendError) -> Self {
+        Self::bad_input(format!("{}: {error}", sealmem::Backend::VARIABLE))
+    }
+}
+
+impl From<DumpError> for Failure {
+    fn from(error: DumpError) -> Self {
+        match error {
+            DumpError::Exists(_) => {
+                Self::bad_input(format!("{error}; choose another folder, or pass --force"))
+            }
+            _ => Self::of(Status::Trouble, &error),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! The `sealmem` command.
+
+#![forbid(unsafe_code)]
+
+mod args;
+mod failure;
+mod interrupt;
+mod output;
+mod replay;
+mod schemes;
+mod source;
+mod trace;
+mod vectors;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::{Cli, Command};
+use crate::failure::{Failure, Status};
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Replay(args) => replay::run(&args),
+        Command::Trace(command) => trace::run(&command),
+        Command::Schemes(args) => schemes::run(&args),
+        Command::Settings => replay::list_settings(),
+        Command::Vectors(command) => vectors::run(&command),
+    };
+    let status = outcome.unwrap_or_else(|Failure { status, message }| {
+        if interrupt::happened() {
+            return Status::Interrupted;
+        }
+        output::remark("error", message);
+        status
+    });
+    ExitCode::from(status as u8)
+}

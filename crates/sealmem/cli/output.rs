@@ -1,0 +1,55 @@
+//! Results go to standard output, and all else to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use comfy_table::{Table, presets};
+
+use crate::failure::Failure;
+
+const WIDTH: usize = 100;
+
+pub(crate) fn print(text: impl Display) -> Result<(), Failure> {
+    print_with(|out| out.write_all(text.to_string().as_bytes()))
+}
+
+/// A reader that has gone away is no failure, and does not change the exit code.
+pub(crate) fn print_with(
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Failure> {
+    let mut out = io::stdout().lock();
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::trouble(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn print_json(value: &serde_json::Value) -> Result<(), Failure> {
+    print(format_args!("{value:#}\n"))
+}
+
+pub(crate) fn remark(kind: &str, message: impl Display) {
+    // If standard error is closed there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "{kind}: {message}");
+}
+
+pub(crate) fn warn_of(warnings: &[String]) {
+    warnings.iter().for_each(|warning| remark("warning", warning));
+}
+
+/// Rows in aligned columns.
+pub(crate) fn columns<const N: usize>(
+    rows: impl IntoIterator<Item = [impl ToString; N]>,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows);
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 1)));
+    table.trim_fmt() + "\n"
+}
+
+pub(crate) fn bullet(text: &str) -> String {
+    let options = textwrap::Options::new(WIDTH).initial_indent("- ").subsequent_indent("  ");
+    textwrap::fill(text, options) + "\n"
+}

@@ -1,0 +1,135 @@
+//! Known answers for the MEE's primitives, as JSON, for checking other implementations.
+//!
+//! ```
+//! use sealmem::{Backend, vectors};
+//!
+//! let file = vectors::emit(0)?;
+//! let verdict = vectors::check(&file, Backend::fastest())?;
+//! assert!(verdict.cases > 50 && verdict.differences.is_empty());
+//! # Ok::<(), vectors::Error>(())
+//! ```
+
+mod answers;
+mod case;
+mod questions;
+
+use mee_core::{Backend, BackendError, Cipher, Keys, Wiring};
+use serde_json::{Map, Value};
+
+use self::answers::SECTIONS;
+use self::case::{Case, Flaw};
+
+/// The version of the file's format. A file that names none has this one.
+const VERSION: u64 = 1;
+
+/// Why a file of vectors could not be checked.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// It is not JSON.
+    #[error("this is not JSON ({0}); `sealmem vectors emit` shows the format")]
+    Json(String),
+    /// A part is missing, unknown or of the wrong kind.
+    #[error("{0}; `sealmem vectors emit` shows the format")]
+    Malformed(String),
+    /// The back end cannot run here.
+    #[error(transparent)]
+    Backend(#[from] BackendError),
+}
+
+/// What a check found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// How many cases were computed.
+    pub cases: usize,
+    /// Each value that is not what we compute, by its path and with both values.
+    pub differences: Vec<String>,
+}
+
+/// A file of vectors: the edge cases, and random ones that `seed` fixes.
+///
+/// # Errors
+/// If `SEALMEM_BACKEND` names a back end that cannot run here.
+pub fn emit(seed: u64) -> Result<String, Error> {
+    let mut file = questions::file(seed);
+    let cipher = cipher(&file, Backend::from_env()?.unwrap_or_else(Backend::fastest))?;
+    for (section, answer) in SECTIONS {
+        for case in file[section].as_array_mut().into_iter().flatten() {
+            let answers =
+                answer(&cipher, &Case::new(section.to_owned(), case)).map_err(malformed)?;
+            case.as_object_mut().into_iter().for_each(|case| case.extend(object(answers.clone())));
+        }
+    }
+    Ok(format!("{file:#}\n"))
+}
+
+/// Computes every answer in `json` from its inputs, on `backend`, and compares.
+///
+/// # Errors
+/// If it is not a file of vectors, or has no case. A wrong value is no error: it is in the verdict.
+pub fn check(json: &str, backend: Backend) -> Result<Verdict, Error> {
+    let file: Value = serde_json::from_str(json.trim_start_matches('\u{feff}'))
+        .map_err(|error| Error::Json(error.to_string()))?;
+    check_outline(&file)?;
+    let (cipher, mut verdict) = (cipher(&file, backend)?, Verdict::default());
+    let mut judge = |case: &Case<'_>, answers: Result<Value, Flaw>| {
+        verdict.cases += 1;
+        match answers.and_then(|answers| case.compare(&answers, &mut verdict.differences)) {
+            Err(Flaw::Impossible(problem)) => verdict.differences.push(problem),
+            other => return other.map_err(malformed),
+        }
+        Ok(())
+    };
+    if file.get(answers::LAST_COUNTER).is_some() {
+        judge(&Case::new(String::new(), &file), Ok(answers::last_counter()))?;
+    }
+    for (section, answer) in SECTIONS {
+        for (index, case) in file[section].as_array().into_iter().flatten().enumerate() {
+            let case = Case::new(format!("{section}[{index}]"), case);
+            judge(&case, answer(&cipher, &case))?;
+        }
+    }
+    match verdict.cases {
+        0 => Err(Error::Malformed("the file has no case to check".to_owned())),
+        _ => Ok(verdict),
+    }
+}
+
+/// A section that we would pass over must not look as if it had passed.
+fn check_outline(file: &Value) -> Result<(), Error> {
+    for (name, value) in file.as_object().into_iter().flatten() {
+        let is_section = SECTIONS.iter().any(|(section, _)| section == name);
+        let problem = match name.as_str() {
+            "version" if *value != VERSION => {
+                format!("this release reads version {VERSION}, not {value}")
+            }
+            "version" | "convention" | "keys" | answers::LAST_COUNTER => continue,
+            _ if is_section && value.is_array() => continue,
+            _ => format!("`{}` is not a list of cases that we know", name.escape_debug()),
+        };
+        return Err(Error::Malformed(problem));
+    }
+    Ok(())
+}
+
+fn cipher(file: &Value, backend: Backend) -> Result<Cipher, Error> {
+    let keys = Case::new("keys".to_owned(), &file["keys"]);
+    let read = || {
+        let (encryption, mask) = (keys.bytes("k_enc_bytes")?, keys.bytes("k_mac_bytes")?);
+        Ok(Keys::from_bytes(encryption, mask, keys.bytes("k_hash_bytes")?))
+    };
+    Ok(Cipher::with(&read().map_err(malformed)?, Wiring::default(), backend)?)
+}
+
+fn malformed(flaw: Flaw) -> Error {
+    let (Flaw::Malformed(problem) | Flaw::Impossible(problem)) = flaw;
+    Error::Malformed(problem)
+}
+
+fn object(value: Value) -> Map<String, Value> {
+    match value {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
+    }
+}
