@@ -1,1 +1,18 @@
-fn main() {}
+//! Every speed that the project claims, on one core, each beside its yardstick in the same run.
+//!
+//! `cargo bench` runs them all and ends with the ratios. `cargo bench -- 'gcm|seal'` runs some.
+
+#![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark is not a library")]
+
+mod cipher;
+mod parse;
+mod ratios;
+mod replay;
+
+fn main() {
+    let mut bench = ratios::Bench::new();
+    cipher::run(&mut bench);
+    replay::run(&mut bench);
+    parse::run(&mut bench);
+    bench.print_ratios();
+}

@@ -15,7 +15,7 @@ pub(crate) fn add(report: &mut Report, trace: &Trace) {
         Some(ending(report)),
     ];
     report.notes = trace.assumptions().iter().cloned().chain(own.into_iter().flatten()).collect();
-    report.warnings = trace.warnings().iter().cloned().chain(cold_cache(report)).collect();
+    report.warnings = trace.warnings().iter().cloned().chain(too_little_measured(report)).collect();
 }
 
 fn cache(report: &Report, level: Level) -> String {
@@ -108,10 +108,15 @@ fn ending(report: &Report) -> String {
     )
 }
 
-fn cold_cache(report: &Report) -> Option<String> {
+fn too_little_measured(report: &Report) -> Option<String> {
     if report.measured_accesses == 0 {
         return (report.trace.accesses > 0)
             .then(|| "the warm-up used all of the trace, so nothing was measured".to_owned());
+    }
+    let kept_every_write = report.llc.is_some_and(|llc| llc.dirty_at_end > 0)
+        && report.runs.iter().all(|run| run.writes == 0);
+    if kept_every_write {
+        return Some("no write left the last-level cache, so the figures have none; try a longer trace or a smaller --llc".to_owned());
     }
     let run = report.runs.iter().find(|run| !run.levels.is_empty())?;
     let never_filled = run.metadata_cache.misses < run.config.cache.bytes() / LINE_BYTES as u64;

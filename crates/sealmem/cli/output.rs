@@ -45,7 +45,7 @@ pub(crate) fn columns<const N: usize>(
 ) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).add_rows(rows);
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 1)));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt() + "\n"
 }
 

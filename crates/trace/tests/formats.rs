@@ -60,6 +60,7 @@ fn extremes_are_read_exactly() {
     assert_eq!(read("W 0xffffffffffffffc0 64\n").1, "Wffffffffffffffc0+64");
     assert_eq!(read("0x40 READ 1\n0x80 WRITE 9000000000\n").1, "R40@1 W80@9000000000");
     assert_eq!(read("0x40 W 1\n").1, "W40@1");
+    assert_eq!(read("1000 READ 1\n").1, "R1000@1");
     assert_eq!(read("#sealmem 1\nR 0 1048576\n").1, "R0+1048576");
 }
 

@@ -99,7 +99,7 @@ fn table(header: &str, rows: impl Iterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header.split('|')).add_rows(rows);
     for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 1));
+        column.set_padding((0, 2));
         column.set_cell_alignment(if index == 0 {
             CellAlignment::Left
         } else {

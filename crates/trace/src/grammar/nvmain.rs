@@ -1,6 +1,6 @@
 //! NVMain, and forks that drop its data and thread.
 
-use super::{Fit, HEX_ADDRESS, Reading, Sample, direction, without_0x};
+use super::{Fit, HEX_ADDRESS, Reading, Sample, direction_of_letter, without_0x};
 use crate::cursor::Expected;
 use crate::{Access, Format, LINE_BYTES};
 
@@ -9,7 +9,8 @@ const DATA_DIGITS: usize = 2 * LINE_BYTES as usize;
 
 pub(super) fn reading(sample: &Sample<'_>) -> Reading {
     let reading = Reading::by_line(Format::Nvmain, |line, record| {
-        let (cycle, kind) = (line.decimal("a decimal cycle")?, direction(line)?);
+        let (cycle, kind) =
+            (line.decimal("a decimal cycle")?, line.letter("R or W", direction_of_letter)?);
         let access = Access::new(kind, line.hex(HEX_ADDRESS)?).with_time(cycle);
         if !line.has_field() {
             record.push(access);

@@ -1,6 +1,6 @@
 //! USIMM, and forks that keep its shape.
 
-use super::{HEX_ADDRESS, Reading, direction};
+use super::{HEX_ADDRESS, Reading, direction_of_letter};
 use crate::cursor::Expected;
 use crate::{Access, Format, Kind};
 
@@ -8,7 +8,7 @@ const GAP: Expected = "a decimal count of instructions";
 
 pub(super) fn hex() -> Reading {
     Reading::by_line(Format::Usimm, |line, record| {
-        let (gap, kind) = (line.decimal(GAP)?, direction(line)?);
+        let (gap, kind) = (line.decimal(GAP)?, line.letter("R or W", direction_of_letter)?);
         record.push(Access::new(kind, line.hex(HEX_ADDRESS)?).with_time(gap));
         if kind == Kind::Read && line.has_field() {
             line.hex("a hex program counter")?;
@@ -22,7 +22,7 @@ pub(super) fn hex() -> Reading {
 
 pub(super) fn decimal() -> Reading {
     Reading::by_line(Format::UsimmDecimal, |line, record| {
-        let (gap, kind) = (line.decimal(GAP)?, direction(line)?);
+        let (gap, kind) = (line.decimal(GAP)?, line.letter("R or W", direction_of_letter)?);
         record.push(Access::new(kind, line.decimal("a decimal address")?).with_time(gap));
         Ok(())
     })
