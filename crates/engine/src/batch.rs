@@ -7,7 +7,7 @@ use crate::{Direction, Error};
 /// Reads and writes to be served in order by [`SecureMemory::execute`](crate::SecureMemory::execute).
 ///
 /// The results and events are those of single calls. It is faster because the memory can look
-/// ahead and prefetch, and can open several lines at once. One batch can be run on many memories.
+/// ahead and prefetch. One batch can be run on many memories.
 ///
 /// ```
 /// use sealmem_engine::{Batch, Config, Scheme, SecureMemory};

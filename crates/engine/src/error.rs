@@ -10,6 +10,8 @@ use crate::{Backend, LineAddr, Role};
 /// Why a [`SecureMemory`](crate::SecureMemory) could not be made, or refused a request.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+// As for the tree's error: a narrow tag would stall every `Ok`.
+#[repr(u64)]
 pub enum Error {
     /// Memory was altered, moved or replayed. The memory is now locked.
     #[error(transparent)]

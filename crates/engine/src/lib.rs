@@ -26,6 +26,7 @@ mod config;
 mod datapath;
 mod dump;
 mod error;
+mod frames;
 mod layout;
 mod memory;
 mod scheme;

@@ -16,7 +16,7 @@ use crate::{
     Observer, SparseStore, Store,
 };
 
-/// How many requests ahead a batch prefetches: enough to hide a miss in the host's caches.
+/// A batch prefetches this many requests at a time, and this many ahead.
 const LOOK_AHEAD: usize = 8;
 
 /// Memory that is encrypted, authenticated and protected against replay, as far as its
@@ -152,55 +152,71 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         if self.locked {
             return Err(BatchError { index: 0, error: Error::Locked });
         }
-        let served = requests.iter().enumerate().try_for_each(|(index, request)| {
-            if let [.., previous, coming] = requests.get(index..=index + LOOK_AHEAD).unwrap_or(&[])
-            {
-                self.prefetch(previous.address, coming.address);
-            }
-            self.serve_one(index, request, input, output)
-        });
-        // A mismatch among the pending reads is earlier than whatever ended the loop.
-        let settled = self.datapath.as_mut().map_or(Ok(()), |datapath| datapath.settle(output));
-        settled.and(served).inspect_err(|failure| {
-            self.locked = !matches!(failure.error, Error::OutOfRange { .. });
-        })
+        let served = self.backend.run(
+            #[inline(always)]
+            || {
+                for (index, request) in requests.iter().enumerate() {
+                    if index % LOOK_AHEAD == 0 {
+                        self.prefetch(requests.get(index + LOOK_AHEAD - 1..).unwrap_or_default());
+                    }
+                    if let Err(error) = self.serve_one(request, input, output) {
+                        return Err(BatchError { index, error });
+                    }
+                }
+                Ok(())
+            },
+        );
+        served
+            .inspect_err(|failure| self.locked = !matches!(failure.error, Error::OutOfRange { .. }))
     }
 
     #[inline(always)]
     fn serve_one(
         &mut self,
-        index: usize,
         request: &Request,
         input: &[u8],
         output: &mut [u8],
-    ) -> Result<(), BatchError> {
+    ) -> Result<(), Error> {
         let direction = request.direction;
         let room = if direction == Direction::Read { output.len() } else { input.len() };
+        // The same work as below, but compiled for what nearly every request is.
+        if let Some(span) = Span::whole_line(request.address, &request.buffer)
+            && self.layout.zone(span.address) == Zone::Data
+            && request.buffer.end <= room
+        {
+            return self.serve_span(direction, span, input, output);
+        }
         if !self.serves(request.address, request.buffer.len()) || request.buffer.end > room {
-            return Err(BatchError { index, error: self.out_of_range(request) });
+            return Err(self.out_of_range(request));
         }
-        for span in Span::split(request.address, request.buffer.clone()) {
-            if let Some(datapath) = &mut self.datapath
-                && (direction == Direction::Write || datapath.is_full())
-            {
-                datapath.settle(output)?;
-            }
-            let bus = &mut self.bus;
-            bus.emit(Event::Request { direction, line: span.line() });
-            match (&mut self.datapath, self.layout.zone(span.address), direction) {
-                (Some(path), Zone::Data, Direction::Read) => {
-                    path.begin_read(bus, index, span, output)
+        self.backend.run(
+            #[inline(always)]
+            || {
+                for span in Span::split(request.address, request.buffer.clone()) {
+                    self.serve_span(direction, span, input, output)?;
                 }
-                (Some(path), Zone::Data, Direction::Write) => path.write(bus, span, input),
-                (_, _, Direction::Read) => read_plain(bus, span, output),
-                (_, _, Direction::Write) => write_plain(bus, span, input),
-            }
-            .map_err(|error| BatchError {
-                index,
-                error: Error::from_tree(error, Some(span.address)),
-            })?;
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn serve_span(
+        &mut self,
+        direction: Direction,
+        span: Span,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<(), Error> {
+        let (zone, bus) = (self.layout.zone(span.address), &mut self.bus);
+        bus.emit(Event::Request { direction, line: span.line() });
+        match (&mut self.datapath, zone, direction) {
+            (Some(path), Zone::Data, Direction::Read) => path.read(bus, span, output),
+            (Some(path), Zone::Data, Direction::Write) => path.write(bus, span, input),
+            (_, _, Direction::Read) => read_plain(bus, span, output),
+            (_, _, Direction::Write) => write_plain(bus, span, input),
         }
-        Ok(())
+        .map_err(|error| Error::from_tree(error, Some(span.address)))
     }
 
     #[inline(always)]
@@ -215,16 +231,20 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         Error::OutOfRange { address: request.address, length: request.buffer.len(), first, last }
     }
 
-    #[inline(always)]
-    fn prefetch(&self, previous: u64, coming: u64) {
-        let line = LineAddr::containing(coming);
-        self.bus.store().prefetch(line);
-        // Eight neighbours share their metadata.
-        if let Some(datapath) = &self.datapath
-            && (previous ^ coming) >= 512
-            && self.layout.zone(coming) == Zone::Data
-        {
-            datapath.prefetch(self.bus.store(), line);
+    /// Hints at the group of requests that follows the first of `requests`. Hints that come together
+    /// let the host walk its page tables for several at once.
+    #[inline(never)]
+    fn prefetch(&self, requests: &[Request]) {
+        for [previous, coming] in requests.array_windows().take(LOOK_AHEAD) {
+            let line = LineAddr::containing(coming.address);
+            self.bus.store().prefetch(line);
+            // Eight neighbours share their metadata.
+            if previous.address ^ coming.address >= 512
+                && let Some(datapath) = &self.datapath
+                && self.layout.zone(coming.address) == Zone::Data
+            {
+                datapath.prefetch(self.bus.store(), line);
+            }
         }
     }
 }

@@ -1,15 +1,11 @@
 //! The directory of the metadata cache: which nodes are resident, and which must go next.
 
-use std::collections::VecDeque;
-use std::mem;
-
 use mee_core::LINE_BYTES;
 
 use crate::ShapeError;
+use crate::sets::{Sets, Way};
 
 const MAX_BYTES: u64 = 256 << 20;
-/// Enough for the largest cache, the root and any overfill.
-const SLOT_BITS: u32 = 24;
 
 /// The size and associativity of a metadata cache, which replaces its least recently used node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,79 +59,77 @@ impl CacheConfig {
 #[derive(Debug)]
 pub(crate) struct Cache {
     config: CacheConfig,
-    /// Each set's ways, most recently used first.
-    ways: Vec<Way>,
+    sets: Sets,
+    /// The way that was used last, which is therefore first in its set.
+    latest: Way,
     /// The nodes that no longer fit, in the order that they were pushed out.
-    overfill: VecDeque<Way>,
+    overfill: Vec<Way>,
+    /// How many of those have gone.
+    gone: usize,
 }
-
-/// The node's number plus one, above its slot. Zero is an empty way.
-type Way = u64;
 
 impl Cache {
     pub(crate) fn new(config: CacheConfig) -> Self {
-        let ways = vec![0; config.sets as usize * config.ways as usize];
-        Self { config, ways, overfill: VecDeque::new() }
+        let sets = Sets::new(config.sets, config.ways);
+        Self { config, sets, latest: Way::EMPTY, overfill: Vec::new(), gone: 0 }
     }
 
     /// The slot of node `number`, which becomes the most recently used of its set.
     #[inline(always)]
     pub(crate) fn touch(&mut self, number: u64) -> Option<u32> {
-        let holds = |way: &Way| way >> SLOT_BITS == number + 1;
-        let set = self.set_mut(number);
-        if let Some(place) = set.iter().position(holds) {
-            let way = set[place];
-            push_front(&mut set[..=place], way);
-            return Some(slot_of(way));
+        if !self.latest.holds(number) {
+            match self.sets.promote(number) {
+                Some(way) => self.latest = way,
+                None if self.overfill.iter().any(|way| way.holds(number)) => self.rescue(number)?,
+                None => return None,
+            }
         }
-        let way = self.overfill.remove(self.overfill.iter().position(holds)?)?;
-        self.insert(number, slot_of(way));
-        Some(slot_of(way))
+        Some(self.latest.slot())
+    }
+
+    /// Moves node `number` from the overfill back into its set, unless it has gone.
+    #[cold]
+    fn rescue(&mut self, number: u64) -> Option<()> {
+        let place = self.overfill[self.gone..].iter().position(|way| way.holds(number))?;
+        let slot = self.overfill.remove(self.gone + place).slot();
+        self.insert(number, slot);
+        Some(())
     }
 
     /// Adds node `number`, which must be absent.
     #[inline(always)]
     pub(crate) fn insert(&mut self, number: u64, slot: u32) {
-        let pushed_out =
-            push_front(self.set_mut(number), (number + 1) << SLOT_BITS | Way::from(slot));
-        if pushed_out != 0 {
-            self.overfill.push_back(pushed_out);
+        self.latest = Way::new(number, slot);
+        let pushed_out = self.sets.insert(number, self.latest);
+        if pushed_out != Way::EMPTY {
+            self.overfill.push(pushed_out);
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_overfull(&self) -> bool {
+        !self.overfill.is_empty()
     }
 
     /// The slot of the node that must leave next, if any set is overfull.
     #[inline(always)]
     pub(crate) fn victim(&self) -> Option<u32> {
-        self.overfill.front().copied().map(slot_of)
+        self.overfill.get(self.gone).copied().map(Way::slot)
     }
 
     /// Forgets the node that [`victim`](Self::victim) names.
     #[inline(always)]
     pub(crate) fn remove_victim(&mut self) {
-        self.overfill.pop_front();
+        self.gone += 1;
+        if self.gone >= self.overfill.len() {
+            self.overfill.clear();
+            self.gone = 0;
+        }
     }
 
     pub(crate) fn clear(&mut self) {
         *self = Self::new(self.config);
     }
-
-    #[inline(always)]
-    fn set_mut(&mut self, number: u64) -> &mut [Way] {
-        let (sets, ways) = (u64::from(self.config.sets), self.config.ways as usize);
-        let set = if sets.is_power_of_two() { number & (sets - 1) } else { number % sets };
-        &mut self.ways[set as usize * ways..][..ways]
-    }
-}
-
-/// Shifts `ways` back by one to put `way` first, and returns what falls off the end.
-#[inline(always)]
-fn push_front(ways: &mut [Way], way: Way) -> Way {
-    ways.iter_mut().fold(way, |carried, place| mem::replace(place, carried))
-}
-
-#[inline(always)]
-fn slot_of(way: Way) -> u32 {
-    (way & ((1 << SLOT_BITS) - 1)) as u32
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 use mee_core::{Lfsr56, Line};
 
 use crate::cache::Cache;
-use crate::geometry::Position;
-use crate::node::Counters;
+use crate::geometry::{MAX_LEVELS, Position};
+use crate::node::{Counters, Fetched};
 use crate::{CacheConfig, Error, Geometry};
 
 /// A node that is on chip: the root, or one that was verified and is still cached.
@@ -27,6 +27,8 @@ pub(crate) struct Chip {
     counters: Vec<Counters>,
     residents: Vec<Resident>,
     free_slots: Vec<u32>,
+    /// The nodes of the walk in progress, by level, until they are verified.
+    pub(crate) fetched: Box<[Fetched; MAX_LEVELS]>,
 }
 
 impl Chip {
@@ -36,7 +38,14 @@ impl Chip {
             .map(|index| Resident { position: Position { level, index }, dirty: false })
             .collect();
         let counters = vec![Counters::unwritten(); residents.len()];
-        Self { geometry, cache: Cache::new(cache), counters, residents, free_slots: Vec::new() }
+        Self {
+            geometry,
+            cache: Cache::new(cache),
+            counters,
+            residents,
+            free_slots: Vec::new(),
+            fetched: Box::default(),
+        }
     }
 
     #[inline(always)]
@@ -114,6 +123,11 @@ impl Chip {
     pub(crate) fn dirty_nodes(&self) -> impl Iterator<Item = Trusted> {
         let slots = self.root_slots() as u32..self.residents.len() as u32;
         slots.map(Trusted).filter(|node| self.is_dirty(*node))
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_overfull(&self) -> bool {
+        self.cache.is_overfull()
     }
 
     #[inline(always)]

@@ -9,6 +9,8 @@ use crate::Role;
 /// Why a tree failed an operation. After any error but [`Uncovered`](Self::Uncovered) it is locked.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
+// A tag of one byte is written narrow and copied wide, which stalls every `Ok` on the hot path.
+#[repr(u64)]
 pub enum Error {
     /// A line from memory does not match its tag: it was altered, moved or replayed.
     #[error("the {role} line at {line} does not match its tag")]

@@ -10,7 +10,7 @@ use crate::ShapeError;
 pub(crate) const ARITY: u64 = 8;
 /// 512 GiB of data.
 const MAX_LINES: u64 = 1 << 33;
-const MAX_LEVELS: usize = 16;
+pub(crate) const MAX_LEVELS: usize = 16;
 
 /// Where the nodes of one level lie in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +70,7 @@ impl Level {
 }
 
 /// A node's place in the tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Position {
     pub(crate) level: u8,
     pub(crate) index: u64,
@@ -182,14 +182,17 @@ impl Geometry {
         (self.levels.len() - 1) as u8
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn line_of(&self, node: Position) -> LineAddr {
         self.levels[usize::from(node.level)].placement.line(node.index)
     }
 
     #[inline]
     pub(crate) fn number_of(&self, node: Position) -> u64 {
-        self.levels[usize::from(node.level)].first_number + node.index
+        match node.level {
+            0 => node.index,
+            level => self.levels[usize::from(level)].first_number + node.index,
+        }
     }
 
     fn check_root(&self) -> Result<(), ShapeError> {

@@ -38,6 +38,7 @@ mod event;
 mod geometry;
 mod node;
 mod policy;
+mod sets;
 mod store;
 mod tree;
 mod walk;

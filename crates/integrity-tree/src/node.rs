@@ -1,47 +1,49 @@
 //! A node's bytes. A [`Fetched`] node cannot be read; only verifying it gives [`Counters`].
 
-use mee_core::{Cipher, Lfsr56, Line, LineAddr, Nonce, Tag};
+use mee_core::{Cipher, Lfsr56, Line, LineAddr, Nonce};
 
+use crate::geometry::Position;
 use crate::{Bus, Direction, Error, Event, Observer, Role, Store};
 
-/// A node as it came from memory.
+/// A node as it came from memory, and where from.
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Fetched {
     packed: Line,
+    line: LineAddr,
+    pub(crate) position: Position,
 }
 
 impl Fetched {
     #[inline(always)]
     pub(crate) fn read(
+        &mut self,
         bus: &mut Bus<impl Store, impl Observer>,
-        level: u8,
+        position: Position,
         line: LineAddr,
-    ) -> Result<Self, Error> {
-        let mut packed = Line::ZERO;
-        bus.read(Role::Tree(level), line, &mut packed)?;
-        Ok(Self { packed })
+    ) -> Result<(), Error> {
+        (self.position, self.line) = (position, line);
+        bus.read(Role::Tree(position.level), line, &mut self.packed)
     }
 
-    /// Checks the node at `line` against `counter`, its counter in a trusted parent.
+    /// Checks the node against `counter`, its counter in a trusted parent.
     #[inline(always)]
     pub(crate) fn verify(
         &self,
         bus: &mut Bus<impl Store, impl Observer>,
         cipher: &Cipher,
-        (level, line): (u8, LineAddr),
         counter: Lfsr56,
     ) -> Result<Counters, Error> {
-        let (role, nonce) = (Role::Tree(level), Nonce::new(line, counter));
+        let (role, line) = (Role::Tree(self.position.level), self.line);
+        let nonce = Nonce::new(line, counter);
         bus.emit(Event::Tag { direction: Direction::Read, role, nonce });
+        let mut counters = Counters(self.packed);
         if counter == Lfsr56::INIT {
             // It was never written, so what memory holds is the adversary's choice.
-            return Ok(Counters::unwritten());
+            counters = Counters::unwritten();
+        } else if cipher.open_counters(nonce, &mut counters.0).is_err() {
+            return Err(Error::Mismatch { role, line });
         }
-        let (counters, tag) = Tag::unpack(&self.packed);
-        if cipher.tag(nonce, &counters) == tag {
-            Ok(Counters(counters))
-        } else {
-            Err(Error::Mismatch { role, line })
-        }
+        Ok(counters)
     }
 }
 
@@ -83,6 +85,6 @@ impl Counters {
     ) -> Result<(), Error> {
         let (role, nonce) = (Role::Tree(level), Nonce::new(line, counter));
         bus.emit(Event::Tag { direction: Direction::Write, role, nonce });
-        bus.write(role, line, &cipher.tag(nonce, &self.0).pack(&self.0))
+        bus.write(role, line, &cipher.seal_counters(nonce, &self.0))
     }
 }

@@ -50,6 +50,13 @@ pub trait Nodes: sealed::Sealed {
     /// # Errors
     /// If the store fails, or the two are not child and parent.
     fn store(&mut self, child: Trusted, parent: Trusted) -> Result<(), Error>;
+
+    /// [`parent`](Self::parent), [`link`](Self::link) and [`store`](Self::store) in one call, which
+    /// is faster. It gives the parent.
+    ///
+    /// # Errors
+    /// Those of the three.
+    fn commit(&mut self, child: Trusted) -> Result<Trusted, Error>;
 }
 
 pub(crate) mod sealed {

@@ -47,7 +47,11 @@ impl Tree {
         }
         self.trim(bus)?;
         let (position, field) = Position::of_counter(index);
-        let leaf = self.walk(bus, |walk, _| walk.load(position))?;
+        let leaf = self.walk(
+            bus,
+            #[inline(always)]
+            |walk, _| walk.load(position),
+        )?;
         Ok(Entry { tree: self, leaf, field })
     }
 
@@ -58,10 +62,10 @@ impl Tree {
     /// If a write-back fails or the tree is locked.
     #[inline(always)]
     pub fn trim(&mut self, bus: &mut Bus<impl Store, impl Observer>) -> Result<(), Error> {
-        self.walk(bus, |walk, policy| match walk.chip.victim() {
-            Some(_) => walk.trim(policy),
-            None => Ok(()),
-        })
+        if !self.chip.is_overfull() && !self.locked {
+            return Ok(());
+        }
+        self.walk(bus, |walk, policy| walk.trim(policy))
     }
 
     /// Writes back every dirty node and empties the cache, so that memory and the root alone hold
@@ -124,10 +128,14 @@ impl Entry<'_> {
     /// If the counter is exhausted or the policy fails.
     #[inline(always)]
     pub fn advance(self, bus: &mut Bus<impl Store, impl Observer>) -> Result<Lfsr56, Error> {
-        self.tree.walk(bus, |walk, policy| {
-            let counter = walk.chip.advance(self.leaf, self.field)?;
-            policy.leaf_changed(walk, self.leaf)?;
-            Ok(counter)
-        })
+        self.tree.walk(
+            bus,
+            #[inline(always)]
+            |walk, policy| {
+                let counter = walk.chip.advance(self.leaf, self.field)?;
+                policy.leaf_changed(walk, self.leaf)?;
+                Ok(counter)
+            },
+        )
     }
 }

@@ -1,10 +1,10 @@
 //! Moving nodes between memory and the chip.
 
-use mee_core::Cipher;
+use mee_core::{Cipher, Lfsr56};
 
 use crate::chip::Chip;
 use crate::geometry::Position;
-use crate::node::Fetched;
+
 use crate::policy::sealed::Sealed;
 use crate::{Bus, Error, Event, Nodes, Observer, Policy, Store, Trusted};
 
@@ -20,42 +20,59 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     /// [`trim`](Self::trim).
     #[inline(always)]
     pub(crate) fn load(&mut self, position: Position) -> Result<Trusted, Error> {
-        if let Some(root) = self.chip.root(position) {
-            return Ok(root);
-        }
-        // The cache comes first, because a dirty node's parent may still say "never written".
-        let cached = self.chip.cached(position);
-        self.bus.emit(Event::Lookup { level: position.level, hit: cached.is_some() });
-        match cached {
+        match self.find(position) {
             Some(node) => Ok(node),
-            None => self.fetch(position),
+            None => self.cipher.backend().run(
+                #[inline(always)]
+                move || self.fetch(position),
+            ),
         }
     }
 
+    /// The cache comes before memory, because a dirty node's parent may still say "never written".
+    #[inline(always)]
+    fn find(&mut self, position: Position) -> Option<Trusted> {
+        if let Some(root) = self.chip.root(position) {
+            return Some(root);
+        }
+        let cached = self.chip.cached(position);
+        self.bus.emit(Event::Lookup { level: position.level, hit: cached.is_some() });
+        cached
+    }
+
     /// Reads nodes on the way up to a trusted ancestor, and verifies them on the way down.
-    #[inline(never)]
-    fn fetch(&mut self, position: Position) -> Result<Trusted, Error> {
-        let line = self.chip.geometry.line_of(position);
-        let fetched = Fetched::read(self.bus, position.level, line)?;
-        let (above, field) = position.parent();
-        let parent = self.load(above)?;
-        let counter = self.chip.counters(parent).get(field);
-        let counters = fetched.verify(self.bus, self.cipher, (position.level, line), counter)?;
-        Ok(self.chip.install(position, counters))
+    #[inline(always)]
+    fn fetch(&mut self, wanted: Position) -> Result<Trusted, Error> {
+        let mut position = wanted;
+        let mut node = loop {
+            let line = self.chip.geometry.line_of(position);
+            self.chip.fetched[usize::from(position.level)].read(self.bus, position, line)?;
+            position = position.parent().0;
+            if let Some(ancestor) = self.find(position) {
+                break ancestor;
+            }
+        };
+        for level in (wanted.level..position.level).rev() {
+            let fetched = &self.chip.fetched[usize::from(level)];
+            let counter = self.chip.counters(node).get(fetched.position.parent().1);
+            let counters = fetched.verify(self.bus, self.cipher, counter)?;
+            node = self.chip.install(fetched.position, counters);
+        }
+        Ok(node)
     }
 
     /// Evicts until no set is overfull. It ends because a write-back dirties only higher levels.
     #[inline(never)]
     pub(crate) fn trim(&mut self, policy: &mut dyn Policy) -> Result<(), Error> {
         while let Some(victim) = self.chip.victim() {
-            let dirty = self.chip.is_dirty(victim);
+            let (level, dirty) = (self.chip.position(victim).level, self.chip.is_dirty(victim));
             if dirty {
                 self.write_back(policy, victim)?;
+                if self.chip.victim() != Some(victim) {
+                    return Err(Error::Policy("reloaded the node that it was evicting"));
+                }
             }
-            self.bus.emit(Event::Eviction { level: self.chip.position(victim).level, dirty });
-            if self.chip.victim() != Some(victim) {
-                return Err(Error::Policy("reloaded the node that it was evicting"));
-            }
+            self.bus.emit(Event::Eviction { level, dirty });
             self.chip.drop_victim(victim);
         }
         Ok(())
@@ -89,21 +106,29 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         Ok(())
     }
 
-    /// `child`'s position and its field in `parent`, if they really are child and parent.
     #[inline(always)]
-    fn edge(&self, child: Trusted, parent: Trusted) -> Result<(Position, usize), Error> {
-        let position = self.chip.checked_position(child)?;
-        let (above, field) = position.parent();
+    fn store_under(&mut self, node: Trusted, counter: Lfsr56) -> Result<(), Error> {
+        let position = self.chip.position(node);
+        let place = (position.level, self.chip.geometry.line_of(position));
+        self.chip.counters(node).write(self.bus, self.cipher, place, counter)?;
+        self.chip.mark_clean(node);
+        Ok(())
+    }
+
+    /// The field of `child` in `parent`, if they really are child and parent.
+    fn field_of(&self, child: Trusted, parent: Trusted) -> Result<usize, Error> {
+        let (above, field) = self.chip.checked_position(child)?.parent();
         if above != self.chip.checked_position(parent)? {
             return Err(Error::Policy("paired a node with one that is not its parent"));
         }
-        Ok((position, field))
+        Ok(field)
     }
 }
 
 impl<S, O> Sealed for Walk<'_, S, O> {}
 
 impl<S: Store, O: Observer> Nodes for Walk<'_, S, O> {
+    #[inline(always)]
     fn parent(&mut self, child: Trusted) -> Result<Trusted, Error> {
         let position = self.chip.checked_position(child)?;
         if self.chip.root(position).is_some() {
@@ -113,16 +138,24 @@ impl<S: Store, O: Observer> Nodes for Walk<'_, S, O> {
     }
 
     fn link(&mut self, child: Trusted, parent: Trusted) -> Result<(), Error> {
-        let (_, field) = self.edge(child, parent)?;
+        let field = self.field_of(child, parent)?;
         self.chip.advance(parent, field).map(drop)
     }
 
     fn store(&mut self, child: Trusted, parent: Trusted) -> Result<(), Error> {
-        let (position, field) = self.edge(child, parent)?;
-        let place = (position.level, self.chip.geometry.line_of(position));
-        let counter = self.chip.counters(parent).get(field);
-        self.chip.counters(child).write(self.bus, self.cipher, place, counter)?;
-        self.chip.mark_clean(child);
-        Ok(())
+        let counter =
+            self.field_of(child, parent).map(|field| self.chip.counters(parent).get(field));
+        self.store_under(child, counter?)
+    }
+
+    fn commit(&mut self, child: Trusted) -> Result<Trusted, Error> {
+        self.cipher.backend().run(
+            #[inline(always)]
+            move || {
+                let parent = self.parent(child)?;
+                let counter = self.chip.advance(parent, self.chip.position(child).parent().1)?;
+                self.store_under(child, counter).map(|()| parent)
+            },
+        )
     }
 }

@@ -90,6 +90,15 @@ impl Backend {
         }
     }
 
+    /// Calls `work`, compiled for the CPUs that run this back end. It changes no result.
+    ///
+    /// Put a hot loop inside, and mark the closure and what it calls `#[inline(always)]`. On `vaes`
+    /// a line then moves in one instruction, and the cipher is inlined.
+    #[inline(always)]
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        dispatch::run(self, work)
+    }
+
     /// The name that [`VARIABLE`](Self::VARIABLE) and reports use.
     pub const fn name(self) -> &'static str {
         match self {

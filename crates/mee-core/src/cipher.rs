@@ -41,12 +41,13 @@ impl Cipher {
     }
 
     /// The back end in use.
+    #[inline(always)]
     pub fn backend(&self) -> Backend {
         self.0.backend()
     }
 
     /// Encrypts `line` in place and returns the ciphertext's tag.
-    #[inline]
+    #[inline(always)]
     pub fn seal(&self, nonce: Nonce, line: &mut Line) -> Tag {
         self.0.crypt::<{ job::SEAL }>(nonce, line)
     }
@@ -55,7 +56,7 @@ impl Cipher {
     ///
     /// # Errors
     /// If they do not match. `line` is then zeros.
-    #[inline]
+    #[inline(always)]
     pub fn open(&self, nonce: Nonce, line: &mut Line, tag: Tag) -> Result<(), CipherError> {
         if self.0.crypt::<{ job::OPEN }>(nonce, line) == tag {
             return Ok(());
@@ -106,6 +107,27 @@ impl Cipher {
         Ok(())
     }
 
+    /// Tags the eight 56-bit counters of a tree's node, and packs the tag among them.
+    #[inline(always)]
+    #[must_use]
+    pub fn seal_counters(&self, nonce: Nonce, counters: &Line) -> Line {
+        self.0.pack(nonce, counters)
+    }
+
+    /// Checks the tag that is packed in `line`, and leaves only its eight counters.
+    ///
+    /// # Errors
+    /// If the tag is wrong. `line` is then all zeros.
+    #[inline(always)]
+    pub fn open_counters(&self, nonce: Nonce, line: &mut Line) -> Result<(), CipherError> {
+        let [carried, computed] = self.0.unpack(nonce, line);
+        if carried == computed {
+            return Ok(());
+        }
+        *line = Line::ZERO;
+        Err(CipherError::Forged { index: 0 })
+    }
+
     /// Encrypts or decrypts `line` in place, with no authentication.
     #[inline]
     pub fn apply_pad(&self, nonce: Nonce, line: &mut Line) {
@@ -113,7 +135,7 @@ impl Cipher {
     }
 
     /// The tag of `line` as it is, which is how counter lines are authenticated.
-    #[inline]
+    #[inline(always)]
     pub fn tag(&self, nonce: Nonce, line: &Line) -> Tag {
         self.0.tag(nonce, line)
     }

@@ -37,7 +37,10 @@ impl Line {
     /// Replaces word `index % 8`.
     #[inline]
     pub fn set_word(&mut self, index: usize, word: u64) {
-        self.0.as_chunks_mut().0[index % 8] = word.to_le_bytes();
+        // All eight are written, or a copy of the line that followed would stall on the narrow one.
+        let old = self.words();
+        *self =
+            Self::from_words(core::array::from_fn(|j| if j == index % 8 { word } else { old[j] }));
     }
 
     /// The bytes in memory order.

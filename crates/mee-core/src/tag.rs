@@ -2,7 +2,7 @@
 
 use core::array;
 
-use subtle::ConstantTimeEq;
+use ctutils::CtEq;
 
 use crate::{LOW_56, Line};
 
@@ -36,9 +36,10 @@ impl Tag {
     /// wants them, and its tag. Bit 63 of each word carries nothing.
     #[inline]
     pub fn unpack(packed: &Line) -> (Line, Self) {
-        let top_bytes = (0..8).map(|j| u64::from(packed.as_bytes()[8 * j + 7] & 0x7f) << (7 * j));
-        let tag = top_bytes.fold(0, |tag, bits| tag | bits);
-        (Line::from_words(packed.words().map(|word| word & LOW_56)), Self(tag))
+        let words = packed.words();
+        let pieces: [u64; 8] = array::from_fn(|j| (words[j] >> 56 & 0x7f) << (7 * j));
+        let tag = pieces.into_iter().fold(0, |tag, bits| tag | bits);
+        (Line::from_words(words.map(|word| word & LOW_56)), Self(tag))
     }
 
     /// Where two lists of tags first differ. The time taken tells no more than the answer does.

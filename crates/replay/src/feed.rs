@@ -9,8 +9,8 @@ use crate::round::Round;
 use crate::shadow::{Change, Shadow};
 use crate::{Error, LlcUse, PageUse, Settings, TraceUse};
 
-/// How many accesses ahead the shadow is prefetched.
-const LOOK_AHEAD: usize = 12;
+/// Accesses are counted this many at a time, while the shadow of as many more is prefetched.
+const GROUP: usize = 32;
 /// A round also ends after this many accesses for each request, or hits could hold it up for ever.
 const ACCESSES_PER_REQUEST: u64 = 32;
 /// What a moved page costs in the page map, with a hash table's slack.
@@ -42,6 +42,7 @@ pub(crate) struct Path {
 
 /// Why an access could not be turned into requests.
 #[derive(Debug)]
+#[repr(u64)]
 pub(crate) enum Refusal {
     Map(MapError),
     Host(std::io::Error),
@@ -73,6 +74,7 @@ impl Feed {
 
     /// Replaces `round` with about `requests` more, and says whether the trace goes on after them.
     /// After an error, `round` holds all that came before it.
+    #[inline(always)]
     pub(crate) fn fill(&mut self, round: &mut Round, requests: usize) -> Result<bool, Error> {
         round.clear();
         let played = self.used.accesses;
@@ -86,26 +88,33 @@ impl Feed {
         Ok(has_more? && self.used.accesses < self.stop)
     }
 
+    #[inline(always)]
     fn play_until(&mut self, end: u64, round: &mut Round, requests: usize) -> Result<bool, Error> {
         while self.used.accesses < end && round.len() < requests {
-            let Some(access) = self.chunk.accesses().get(self.next) else {
+            if self.next == self.chunk.accesses().len() {
                 self.next = 0;
-                match self.trace.fill(&mut self.chunk)? {
-                    true => continue,
-                    false => return Ok(false),
+                if !self.trace.fill(&mut self.chunk)? {
+                    return Ok(false);
                 }
-            };
-            // Most pages keep their address, and a wrong hint does no harm.
-            if self.path.llc.is_none()
-                && let Some(coming) = self.chunk.accesses().get(self.next + LOOK_AHEAD)
-            {
-                self.path.shadow.prefetch(LineAddr::containing(coming.address()));
             }
-            self.next += 1;
-            self.used.count(access);
-            if let Err(refusal) = self.path.play(access, &self.chunk, self.used.records, round) {
-                return Err(self.explain(refusal, Some(access)));
+            let rest = &self.chunk.accesses()[self.next..];
+            let group =
+                &rest[..(end - self.used.accesses).min(rest.len().min(GROUP) as u64) as usize];
+            self.path.prefetch(rest.get(GROUP..).unwrap_or_default());
+            let mut record = self.used.records;
+            let mut played = 0;
+            for access in group {
+                record += u64::from(access.starts_record());
+                if let Err(refusal) = self.path.play(access, &self.chunk, record, round) {
+                    return Err(self.explain(refusal, Some(access)));
+                }
+                played += 1;
+                if round.len() >= requests {
+                    break;
+                }
             }
+            self.used.count(&group[..played]);
+            self.next += played;
         }
         Ok(true)
     }
@@ -133,6 +142,18 @@ impl Feed {
 }
 
 impl Path {
+    /// It takes pages to keep their address, as most do. A wrong hint does no harm.
+    #[inline(always)]
+    fn prefetch(&self, coming: &[Access]) {
+        for [previous, next] in
+            coming.array_windows().take(if self.llc.is_none() { GROUP } else { 0 })
+        {
+            if previous.address() ^ next.address() >= 1024 {
+                self.shadow.prefetch(LineAddr::containing(next.address()));
+            }
+        }
+    }
+
     #[inline(always)]
     fn play(
         &mut self,
@@ -142,6 +163,14 @@ impl Path {
         round: &mut Round,
     ) -> Result<(), Refusal> {
         let kind = access.kind();
+        // The same work as below, but compiled for the usual access of a memory-level trace.
+        if self.llc.is_none() && access.size().is_none() && kind.moves_data() {
+            let line = LineAddr::containing(access.address()).address();
+            return match kind {
+                Kind::Write => self.write(line, LINE_BYTES, chunk.data(access), record, round),
+                _ => self.read(line, LINE_BYTES, record, round),
+            };
+        }
         if !kind.moves_data() {
             let llc = self.llc.as_mut().filter(|_| kind == Kind::Flush);
             let dirty = llc.and_then(|llc| llc.flush(access.address()));
@@ -150,7 +179,10 @@ impl Path {
         for piece in access.pieces() {
             match (&mut self.llc, kind == Kind::Write) {
                 (None, false) => self.read(piece.address(), piece.bytes().len(), record, round)?,
-                (None, true) => self.write(piece, chunk.data(access), record, round)?,
+                (None, true) => {
+                    let data = chunk.data(access).map(|data| &data[piece.bytes()]);
+                    self.write(piece.address(), piece.bytes().len(), data, record, round)?;
+                }
                 (Some(llc), is_write) => {
                     let outcome = match is_write {
                         true => llc.write(piece, chunk.data(access)),
@@ -197,19 +229,20 @@ impl Path {
     #[inline(always)]
     fn write(
         &mut self,
-        piece: Piece,
+        address: u64,
+        length: usize,
         data: Option<&[u8]>,
         record: u64,
         round: &mut Round,
     ) -> Result<(), Refusal> {
-        let (line, start) = self.locate(piece.address())?;
-        let bytes = start..start + piece.bytes().len();
+        let (line, start) = self.locate(address)?;
+        let (bytes, mask) = (start..start + length, u64::MAX >> (LINE_BYTES - length) << start);
         let given = data.map(|data| {
             let mut values = [0; LINE_BYTES];
-            values[bytes.clone()].copy_from_slice(&data[piece.bytes()]);
-            (piece.mask(), values)
+            values[bytes.clone()].copy_from_slice(data);
+            (mask, values)
         });
-        let change = Change { written: piece.mask(), sent: piece.mask(), given: given.as_ref() };
+        let change = Change { written: mask, sent: mask, given: given.as_ref() };
         round.write(record, line, bytes, &self.shadow.write(line, change).map_err(Refusal::Host)?);
         Ok(())
     }
@@ -235,7 +268,7 @@ impl Path {
             Err(MapError::Outside) if self.pass_through => address,
             Err(error) => return Err(Refusal::Map(error)),
         };
-        Ok((LineAddr::containing(physical), physical as usize % LINE_BYTES))
+        Ok((LineAddr::containing(physical), address as usize % LINE_BYTES))
     }
 
     pub(crate) fn pages(&self) -> PageUse {

@@ -5,6 +5,8 @@ use std::time::Instant;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use sealmem_engine::Backend;
+
 use crate::feed::Feed;
 use crate::lane::Lane;
 use crate::round::Round;
@@ -21,6 +23,7 @@ pub(crate) struct Lanes {
     /// `None` if all work stays on the caller's thread.
     pool: Option<ThreadPool>,
     budget_bytes: u64,
+    pub(crate) backend: Backend,
 }
 
 impl Lanes {
@@ -32,7 +35,8 @@ impl Lanes {
             (jobs > 1).then(|| ThreadPoolBuilder::new().num_threads(jobs.min(all.len())).build());
         let pool = pool.transpose().map_err(|error| Error::Host(io::Error::other(error)))?;
         let budget_bytes = settings.budget_bytes.unwrap_or_else(host::default_budget_bytes);
-        Ok(Self { all, pool, budget_bytes })
+        let backend = all.first().map_or(Backend::Portable, |lane| lane.memory.backend());
+        Ok(Self { all, pool, budget_bytes, backend })
     }
 
     pub(crate) fn requests_per_round(&self) -> usize {
@@ -81,7 +85,6 @@ impl Lanes {
     }
 
     pub(crate) fn host(&self, started: Instant) -> Host {
-        let backend = self.all.first().map_or("", |lane| lane.memory.backend().name());
-        Host { backend, seconds: started.elapsed().as_secs_f64() }
+        Host { backend: self.backend.name(), seconds: started.elapsed().as_secs_f64() }
     }
 }

@@ -90,8 +90,14 @@ impl Replay {
             return Ok(false);
         }
         let requests = self.lanes.requests_per_round();
-        let filled =
-            self.lanes.play_beside(&self.ready, || self.feed.fill(&mut self.spare, requests));
+        let (backend, feed, spare) = (self.lanes.backend, &mut self.feed, &mut self.spare);
+        let fill = || {
+            backend.run(
+                #[inline(always)]
+                || feed.fill(spare, requests),
+            )
+        };
+        let filled = self.lanes.play_beside(&self.ready, fill);
         mem::swap(&mut self.ready, &mut self.spare);
         self.lanes.check(&self.feed)?;
         if !filled? {

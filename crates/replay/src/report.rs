@@ -84,16 +84,25 @@ impl TraceUse {
         }
     }
 
-    /// Without a branch, which the order of reads and writes would defeat.
     #[inline(always)]
-    pub(crate) fn count(&mut self, access: &Access) {
-        let kind = access.kind();
-        self.records += u64::from(access.starts_record());
-        self.accesses += u64::from(kind.moves_data());
-        self.reads += u64::from(kind == Kind::Read);
-        self.writes += u64::from(kind == Kind::Write);
-        self.ifetches += u64::from(kind == Kind::Fetch);
-        self.other += u64::from(!kind.moves_data());
+    pub(crate) fn count(&mut self, accesses: &[Access]) {
+        let (mut by_kind, mut records) = ([0; 4], 0);
+        for access in accesses {
+            records += u64::from(access.starts_record());
+            by_kind[match access.kind() {
+                Kind::Read => 0,
+                Kind::Write => 1,
+                Kind::Fetch => 2,
+                _ => 3,
+            }] += 1;
+        }
+        let [reads, writes, ifetches, other] = by_kind;
+        self.records += records;
+        self.accesses += reads + writes + ifetches;
+        self.reads += reads;
+        self.writes += writes;
+        self.ifetches += ifetches;
+        self.other += other;
     }
 }
 

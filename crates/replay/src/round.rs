@@ -11,10 +11,9 @@ pub(crate) struct Round {
     pub(crate) expected: Vec<u8>,
     /// Whether all that was counted up to its end is to be forgotten.
     pub(crate) is_warm_up: bool,
-    /// The record of the trace that led to each request, or zero after the trace's end.
+    /// For each request, the record of the trace that led to it (zero after the trace's end) above
+    /// a bit that is set for a read.
     records: Vec<u64>,
-    /// The same for the reads alone.
-    read_records: Vec<u64>,
 }
 
 impl Round {
@@ -33,8 +32,7 @@ impl Round {
             LINE_BYTES => self.expected.extend_from_slice(content.as_bytes()),
             _ => self.expected.extend_from_slice(&content.as_bytes()[bytes]),
         }
-        self.records.push(record);
-        self.read_records.push(record);
+        self.records.push(record << 1 | 1);
     }
 
     /// Adds a write of `bytes` of `content` to the same bytes of `line`.
@@ -50,7 +48,7 @@ impl Round {
             LINE_BYTES => self.batch.write(line.address(), content.as_bytes()),
             _ => self.batch.write(line.address() + bytes.start as u64, &content.as_bytes()[bytes]),
         }
-        self.records.push(record);
+        self.records.push(record << 1);
     }
 
     #[inline(always)]
@@ -62,22 +60,28 @@ impl Round {
         self.batch.clear();
         self.expected.clear();
         self.records.clear();
-        self.read_records.clear();
+
         self.is_warm_up = false;
     }
 
     /// When request `index` was made, in words.
     pub(crate) fn moment_of_request(&self, index: usize) -> String {
-        moment(self.records.get(index))
+        moment(self.records.get(index).map(|record| record >> 1))
     }
 
     /// When the read that has that place among the reads was made, in words.
     pub(crate) fn moment_of_read(&self, index: usize) -> String {
-        moment(self.read_records.get(index))
+        moment(
+            self.records
+                .iter()
+                .filter(|record| *record & 1 == 1)
+                .nth(index)
+                .map(|record| record >> 1),
+        )
     }
 }
 
-pub(crate) fn moment(record: Option<&u64>) -> String {
+pub(crate) fn moment(record: Option<u64>) -> String {
     match record {
         None | Some(0) => "in the final check".to_owned(),
         Some(record) => format!("at record {record}"),

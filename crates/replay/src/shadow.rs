@@ -32,7 +32,7 @@ pub(crate) struct Change<'a> {
 
 impl Shadow {
     pub(crate) fn new(seed: u64) -> Self {
-        Self { seed: mix(seed), states: SparseStore::new(), stored: SparseStore::new() }
+        Self { seed: mix(seed ^ GOLDEN), states: SparseStore::new(), stored: SparseStore::new() }
     }
 
     #[inline(always)]
@@ -92,8 +92,9 @@ impl Shadow {
     /// No two words of it are alike, and it differs from write to write and from line to line.
     #[inline(always)]
     fn derive(&self, line: LineAddr, count: u32) -> Line {
-        let first = mix(mix(self.seed ^ line.number()).wrapping_add(count.into()));
-        Line::from_words(std::array::from_fn(|word| first ^ GOLDEN.wrapping_mul(word as u64)))
+        let first =
+            mix((self.seed ^ line.number()).wrapping_mul(GOLDEN).wrapping_add(count.into()));
+        Line::from_words(std::array::from_fn(|word| first ^ GOLDEN.wrapping_mul(word as u64 + 1)))
     }
 }
 
@@ -122,6 +123,6 @@ fn blend(line: &mut Line, from: &[u8; LINE_BYTES], mut mask: u64) {
 
 #[inline(always)]
 fn mix(value: u64) -> u64 {
-    let product = (value ^ value >> 32).wrapping_add(GOLDEN).wrapping_mul(GOLDEN);
+    let product = (value ^ value >> 32).wrapping_mul(GOLDEN);
     product ^ product >> 29
 }

@@ -60,7 +60,7 @@ fn counter_line(cipher: &Cipher, case: &Case<'_>) -> Result<Value, Flaw> {
     let nonce = Nonce::new(case.line_address()?, case.counter("parent_counter")?);
     let counters = case.counters("counters")?;
     let tag = cipher.tag(nonce, &counters);
-    let packed = hex::encode(tag.pack(&counters).as_bytes());
+    let packed = hex::encode(cipher.seal_counters(nonce, &counters).as_bytes());
     Ok(json!({ "tag": hex56(tag.value()), "packed_bytes": packed }))
 }
 

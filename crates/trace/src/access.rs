@@ -163,7 +163,7 @@ impl Piece {
 
     /// Which of its line's 64 bytes it covers, with the lowest address in bit 0.
     #[inline]
-    pub fn mask(self) -> u64 {
+    pub(crate) fn mask(self) -> u64 {
         u64::MAX >> (64 - self.length) << (self.address % LINE_BYTES)
     }
 }

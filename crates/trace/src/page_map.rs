@@ -99,12 +99,14 @@ impl PageMap {
     ///
     /// # Errors
     /// If there is no frame for it.
-    #[inline]
+    #[inline(always)]
     pub fn translate(&mut self, address: u64) -> Result<u64, MapError> {
         let own_frame = address.wrapping_sub(self.base) / PAGE_BYTES;
-        if self.is_kept(own_frame) {
-            return Ok(address);
-        }
+        if self.is_kept(own_frame) { Ok(address) } else { self.look_up(address, own_frame) }
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, address: u64, own_frame: u64) -> Result<u64, MapError> {
         let frame = match self.moved.get(&(address / PAGE_BYTES)) {
             Some(frame) => *frame,
             None => self.place(address / PAGE_BYTES, own_frame)?,
@@ -124,7 +126,8 @@ impl PageMap {
 
     #[inline]
     fn is_kept(&self, frame: u64) -> bool {
-        frame < self.frames && self.kept[(frame / 64) as usize] >> (frame % 64) & 1 == 1
+        let word = usize::try_from(frame / 64).ok().and_then(|index| self.kept.get(index));
+        word.is_some_and(|word| word >> (frame % 64) & 1 == 1)
     }
 
     #[cold]

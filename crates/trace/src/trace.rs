@@ -170,7 +170,7 @@ struct Generated<I>(I);
 
 impl<I: Iterator<Item = Access> + Send> Source for Generated<I> {
     fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Error> {
-        chunk.accesses.extend(self.0.by_ref().take(GENERATED_PER_CHUNK));
+        self.0.by_ref().take(GENERATED_PER_CHUNK).for_each(|access| chunk.accesses.push(access));
         Ok(())
     }
 }

@@ -9,8 +9,6 @@ pub struct Lazy;
 
 impl Policy for Lazy {
     fn write_back(&mut self, tree: &mut dyn Nodes, node: Trusted) -> Result<(), Error> {
-        let parent = tree.parent(node)?;
-        tree.link(node, parent)?;
-        tree.store(node, parent)
+        tree.commit(node).map(drop)
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn crypt<const JOB: u8>(keys: &Schedule, nonce: Nonce, line: &mut Lin
     }
 }
 
-#[inline]
+#[inline(never)]
 #[target_feature(enable = "aes,pclmulqdq,ssse3,sse4.1")]
 pub(super) fn tag(keys: &Schedule, nonce: Nonce, line: &Line) -> u64 {
     hash(keys, line) ^ mask(keys, nonce)
@@ -61,10 +61,22 @@ fn hash_blocks(keys: &Schedule, blocks: [__m128i; 4]) -> u64 {
 
 #[inline]
 #[target_feature(enable = "aes,pclmulqdq,ssse3,sse4.1")]
-pub(super) fn mask(keys: &Schedule, nonce: Nonce) -> u64 {
-    let block = register(nonce.mask_block(keys.wiring.tag_nonce));
-    let [mask] = encrypt(&keys.mask, keys.wiring.byte_order, [block]);
-    _mm_cvtsi128_si64(mask).cast_unsigned()
+fn mask(keys: &Schedule, nonce: Nonce) -> u64 {
+    _mm_cvtsi128_si64(mask_register(keys, nonce)).cast_unsigned()
+}
+
+#[inline]
+#[target_feature(enable = "aes,pclmulqdq,ssse3,sse4.1")]
+pub(super) fn mask_register(keys: &Schedule, nonce: Nonce) -> __m128i {
+    let wired = |wiring: Wiring| {
+        encrypt(&keys.mask, wiring.byte_order, [register(nonce.mask_block(wiring.tag_nonce))])[0]
+    };
+    // The same work either way, but the usual wiring is compiled with its shifts known.
+    if keys.wiring == Wiring::default() {
+        return wired(Wiring::default());
+    }
+    core::hint::cold_path();
+    wired(keys.wiring)
 }
 
 #[inline]

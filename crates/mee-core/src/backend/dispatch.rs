@@ -12,7 +12,16 @@ use crate::{Backend, Keys, Line, Nonce, Tag, Wiring};
 #[cfg(target_arch = "x86_64")]
 cpufeatures::new!(has_aesni, "aes", "pclmulqdq", "ssse3", "sse4.1");
 #[cfg(target_arch = "x86_64")]
-cpufeatures::new!(has_vaes, "vaes", "vpclmulqdq", "avx512f", "avx512bw", "avx512vl");
+cpufeatures::new!(
+    has_vaes,
+    "vaes",
+    "vpclmulqdq",
+    "avx512f",
+    "avx512bw",
+    "avx512vl",
+    "bmi1",
+    "bmi2"
+);
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 cpufeatures::new!(has_armv8, "aes");
 
@@ -26,6 +35,20 @@ pub(super) fn cpu_runs(backend: Backend) -> bool {
         #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
         Backend::Armv8 => has_armv8::get(),
         _ => false,
+    }
+}
+
+#[inline(always)]
+pub(super) fn run<T>(backend: Backend, work: impl FnOnce() -> T) -> T {
+    #[inline(never)]
+    fn run_anywhere<T>(work: impl FnOnce() -> T) -> T {
+        work()
+    }
+    match backend {
+        // SAFETY: the CPU has the features, as the guard checks.
+        #[cfg(target_arch = "x86_64")]
+        Backend::Vaes if has_vaes::get() => unsafe { vaes::run(work) },
+        _ => run_anywhere(work),
     }
 }
 
@@ -88,6 +111,7 @@ impl Dispatch {
             .unwrap_or_else(|| Self(Kernel::Portable(Portable::new(keys, wiring))))
     }
 
+    #[inline(always)]
     pub(crate) fn backend(&self) -> Backend {
         match self.0 {
             Kernel::Portable(_) => Backend::Portable,
@@ -100,7 +124,7 @@ impl Dispatch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn crypt<const JOB: u8>(&self, nonce: Nonce, line: &mut Line) -> Tag {
         Tag::from_word(on_kernel!(self.crypt::<JOB>(nonce, line)))
     }
@@ -123,9 +147,42 @@ impl Dispatch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn tag(&self, nonce: Nonce, line: &Line) -> Tag {
         Tag::from_word(on_kernel!(self.tag(nonce, line)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn pack(&self, nonce: Nonce, counters: &Line) -> Line {
+        #[cfg(target_arch = "x86_64")]
+        if let Kernel::Vaes(keys) = &self.0 {
+            // SAFETY: `Dispatch::new` makes this variant only if the CPU has its features.
+            return unsafe { vaes::pack(keys, nonce, counters) };
+        }
+        self.pack_plainly(nonce, counters)
+    }
+
+    #[inline(never)]
+    fn pack_plainly(&self, nonce: Nonce, counters: &Line) -> Line {
+        self.tag(nonce, &Tag::unpack(counters).0).pack(counters)
+    }
+
+    /// Leaves the counters in `line`, and gives the tag that it carried and the one that it should.
+    #[inline(always)]
+    pub(crate) fn unpack(&self, nonce: Nonce, line: &mut Line) -> [Tag; 2] {
+        #[cfg(target_arch = "x86_64")]
+        if let Kernel::Vaes(keys) = &self.0 {
+            // SAFETY: `Dispatch::new` makes this variant only if the CPU has its features.
+            return unsafe { vaes::unpack(keys, nonce, line) }.map(Tag::from_word);
+        }
+        self.unpack_plainly(nonce, line)
+    }
+
+    #[inline(never)]
+    fn unpack_plainly(&self, nonce: Nonce, line: &mut Line) -> [Tag; 2] {
+        let carried;
+        (*line, carried) = Tag::unpack(line);
+        [carried, self.tag(nonce, line)]
     }
 
     pub(crate) fn hash(&self, line: &Line) -> u64 {

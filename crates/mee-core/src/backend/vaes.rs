@@ -4,26 +4,37 @@ use core::arch::x86_64::*;
 use core::mem::transmute;
 
 use super::aesni::{self, REVERSE_BYTES, register};
+use super::job;
 use super::schedule::{RoundKeys, Schedule};
-use super::{job, reduce};
-use crate::{ByteOrder, Line, Nonce, Tag, TagNonce};
+use crate::{ByteOrder, LOW_56, Line, Nonce, Tag, TagNonce};
+
+/// x^4 + x^3 + x + 1, which is x^64 in the field of the hash.
+const POLYNOMIAL: i64 = 0b1_1011;
+const SEVEN_OF_EACH_BYTE: u64 = 0x7f7f_7f7f_7f7f_7f7f;
+
+/// Whatever `work` inlines is compiled for this kernel's CPUs.
+#[inline(never)]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
+pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}
 
 #[inline]
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 pub(super) fn crypt<const JOB: u8>(keys: &Schedule, nonce: Nonce, line: &mut Line) -> u64 {
     let blocks = _mm512_xor_si512(broadcast(nonce.counter_block(0)), block_numbers());
     let [pad] = encrypt(&keys.encryption, keys.wiring.byte_order, [blocks]);
-    let input = load_in_quarters(line);
+    let input = load(line);
     let output = _mm512_xor_si512(input, pad);
     store(line, output);
     match JOB {
-        job::SEAL => hash_register(keys, output) ^ aesni::mask(keys, nonce),
-        job::OPEN => hash_register(keys, input) ^ aesni::mask(keys, nonce),
+        job::SEAL => tag_register(keys, nonce, output),
+        job::OPEN => tag_register(keys, nonce, input),
         _ => 0,
     }
 }
 
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 pub(super) fn crypt_batch<const JOB: u8>(
     keys: &Schedule,
     nonces: &[Nonce],
@@ -41,19 +52,46 @@ pub(super) fn crypt_batch<const JOB: u8>(
     }
 }
 
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
+#[inline]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 pub(super) fn tag(keys: &Schedule, nonce: Nonce, line: &Line) -> u64 {
-    hash(keys, line) ^ aesni::mask(keys, nonce)
+    tag_register(keys, nonce, load(line))
 }
 
 #[inline]
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
+pub(super) fn pack(keys: &Schedule, nonce: Nonce, counters: &Line) -> Line {
+    let counters = _mm512_and_si512(load(counters), _mm512_set1_epi64(LOW_56.cast_signed()));
+    let tag = tag_register(keys, nonce, counters);
+    let pieces = _mm_cvtsi64_si128(_pdep_u64(tag, SEVEN_OF_EACH_BYTE).cast_signed());
+    let mut packed = Line::ZERO;
+    store(
+        &mut packed,
+        _mm512_or_si512(counters, _mm512_slli_epi64::<56>(_mm512_cvtepu8_epi64(pieces))),
+    );
+    packed
+}
+
+/// Leaves the counters in `line`, and gives the tag that it carried and the one that it should.
+#[inline]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
+pub(super) fn unpack(keys: &Schedule, nonce: Nonce, line: &mut Line) -> [u64; 2] {
+    let packed = load(line);
+    let pieces = _mm_cvtsi128_si64(_mm512_cvtepi64_epi8(_mm512_srli_epi64::<56>(packed)));
+    let counters = _mm512_and_si512(packed, _mm512_set1_epi64(LOW_56.cast_signed()));
+    store(line, counters);
+    let carried = _pext_u64(pieces.cast_unsigned(), SEVEN_OF_EACH_BYTE);
+    [carried, tag_register(keys, nonce, counters)]
+}
+
+#[inline]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 pub(super) fn hash(keys: &Schedule, line: &Line) -> u64 {
-    hash_register(keys, load_in_quarters(line))
+    _mm_cvtsi128_si64(hash_register(keys, load(line))).cast_unsigned()
 }
 
 #[inline]
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 fn crypt_four<const JOB: u8>(
     keys: &Schedule,
     nonces: &[Nonce; 4],
@@ -84,7 +122,7 @@ fn crypt_four<const JOB: u8>(
     });
     // Two steps of pairing neighbours leave the sum of line `i` in lane `i`.
     let sums = add_neighbours(add_neighbours(a, b), add_neighbours(c, d));
-    let polynomial = _mm512_set1_epi64(0b1_1011);
+    let polynomial = _mm512_set1_epi64(POLYNOMIAL);
     let folded = _mm512_clmulepi64_epi128::<0x01>(sums, polynomial);
     let folded_again = _mm512_clmulepi64_epi128::<0x01>(folded, polynomial);
     let hashes = _mm512_xor_si512(sums, _mm512_xor_si512(folded, folded_again));
@@ -95,7 +133,7 @@ fn crypt_four<const JOB: u8>(
 
 /// Turns each lane from `(y, x)` into the integer `x << bits | y`.
 #[inline]
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 fn shift_x_over_y(nonces: __m512i, bits: i64) -> __m512i {
     let x = _mm512_unpackhi_epi64(nonces, nonces);
     let high = _mm512_srlv_epi64(x, _mm512_set1_epi64(64 - bits));
@@ -105,23 +143,33 @@ fn shift_x_over_y(nonces: __m512i, bits: i64) -> __m512i {
 
 /// The lanes `a0 + a1`, `a2 + a3`, `b0 + b1` and `b2 + b3`.
 #[inline]
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 fn add_neighbours(a: __m512i, b: __m512i) -> __m512i {
     _mm512_xor_si512(_mm512_shuffle_i64x2::<0x88>(a, b), _mm512_shuffle_i64x2::<0xdd>(a, b))
 }
 
 #[inline]
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
-fn hash_register(keys: &Schedule, line: __m512i) -> u64 {
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
+fn tag_register(keys: &Schedule, nonce: Nonce, line: __m512i) -> u64 {
+    let tag = _mm_xor_si128(hash_register(keys, line), aesni::mask_register(keys, nonce));
+    _mm_cvtsi128_si64(tag).cast_unsigned()
+}
+
+/// The hash is in the low word.
+#[inline]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
+fn hash_register(keys: &Schedule, line: __m512i) -> __m128i {
     let four = products(keys, line);
     let two = _mm256_xor_si256(_mm512_castsi512_si256(four), _mm512_extracti64x4_epi64::<1>(four));
     let one = _mm_xor_si128(_mm256_castsi256_si128(two), _mm256_extracti128_si256::<1>(two));
-    reduce(bytemuck::cast(one))
+    let folded = _mm_clmulepi64_si128::<0x01>(one, _mm_set1_epi64x(POLYNOMIAL));
+    let folded_again = _mm_clmulepi64_si128::<0x01>(folded, _mm_set1_epi64x(POLYNOMIAL));
+    _mm_xor_si128(one, _mm_xor_si128(folded, folded_again))
 }
 
 /// The eight unreduced products of a line's hash, added in pairs.
 #[inline]
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 fn products(keys: &Schedule, line: __m512i) -> __m512i {
     let key = load(&keys.hash);
     let low = _mm512_clmulepi64_epi128::<0x00>(line, key);
@@ -129,7 +177,7 @@ fn products(keys: &Schedule, line: __m512i) -> __m512i {
 }
 
 #[inline]
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 fn encrypt<const N: usize>(
     keys: &RoundKeys,
     order: ByteOrder,
@@ -148,26 +196,15 @@ fn encrypt<const N: usize>(
 
 /// `j << 56` in lane `j`.
 #[inline]
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 fn block_numbers() -> __m512i {
     _mm512_setr_epi64(0, 0, 1 << 56, 0, 2 << 56, 0, 3 << 56, 0)
 }
 
 #[inline]
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 fn broadcast(integer: u128) -> __m512i {
     _mm512_broadcast_i32x4(register(integer))
-}
-
-/// Loads a line that the caller has probably just written. Code built for plain x86-64 writes it
-/// in four parts, and one wide load would stall until they had all reached the cache.
-#[inline]
-#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl")]
-fn load_in_quarters(line: &Line) -> __m512i {
-    let quarters: &[__m128i; 4] = bytemuck::cast_ref(line);
-    // SAFETY: each pointer comes from a reference. Volatile keeps the loads from being merged.
-    let [a, b, c, d] = quarters.each_ref().map(|part| unsafe { core::ptr::read_volatile(part) });
-    _mm512_inserti64x4::<1>(_mm512_castsi256_si512(_mm256_set_m128i(b, a)), _mm256_set_m128i(d, c))
 }
 
 #[inline(always)]

@@ -1,0 +1,142 @@
+//! Pages of host memory, found by page number. All of the engine's `unsafe` is here.
+
+#![allow(unsafe_code)]
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ptr::NonNull;
+
+use memmap2::MmapRaw;
+
+use crate::{LINE_BYTES, Line, PAGE_BYTES};
+
+pub(crate) const LINES_PER_PAGE: usize = PAGE_BYTES as usize / LINE_BYTES;
+/// A table covers 2 MiB of addresses.
+const PAGES_PER_TABLE: u64 = 512;
+/// Tables for the first 2 TiB are found by index, and the rest by search.
+const NEAR_TABLES: u64 = 1 << 20;
+/// The first 256 MiB, where a small memory has all its lines, are found in one step.
+const LOW_PAGES: u64 = 1 << 16;
+/// Pages are cut from chunks of one huge page, to spare the host's TLB.
+const PAGES_PER_CHUNK: usize = 512;
+
+pub(crate) type Page = [Line; LINES_PER_PAGE];
+
+/// Pointers, because a replay looks up a dozen lines for each access, and indices into the chunks
+/// took three times the instructions.
+type Table = [Option<NonNull<Page>>; PAGES_PER_TABLE as usize];
+
+/// Each pointer in `low` or a table is to its own page of one of `chunks`, which are mapped until the drop
+/// and are reached in no other way. So a pointer may be used as if the table owned the page.
+#[derive(Default)]
+pub(crate) struct Frames {
+    low: Vec<Option<NonNull<Page>>>,
+    near: Vec<Option<Box<Table>>>,
+    far: BTreeMap<u64, Box<Table>>,
+    chunks: Vec<MmapRaw>,
+    tables: usize,
+    pages: usize,
+}
+
+// SAFETY: it owns the pages, and gives access to them only by the rules of `&` and `&mut`.
+unsafe impl Send for Frames {}
+// SAFETY: as above.
+unsafe impl Sync for Frames {}
+
+impl Frames {
+    #[inline(always)]
+    pub(crate) fn get(&self, number: u64) -> Option<&Page> {
+        // SAFETY: the page is ours, and is borrowed for as long as `self` is.
+        self.find(number).map(|page| unsafe { page.as_ref() })
+    }
+
+    /// The page, which is made and zeroed if it is not there.
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self, number: u64) -> io::Result<&mut Page> {
+        let mut page = match self.find(number) {
+            Some(page) => page,
+            None => self.allocate(number)?,
+        };
+        // SAFETY: the page is ours, and is borrowed exclusively for as long as `self` is.
+        Ok(unsafe { page.as_mut() })
+    }
+
+    /// Every page with its number, lowest first.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (u64, &Page)> {
+        let near = (0..).zip(&self.near).filter_map(|(table, it)| it.as_ref().map(|_| table));
+        let tables = near.chain(self.far.keys().copied());
+        let high = tables.flat_map(|table| table * PAGES_PER_TABLE..(table + 1) * PAGES_PER_TABLE);
+        (0..self.low.len() as u64)
+            .chain(high)
+            .filter_map(|number| Some((number, self.get(number)?)))
+    }
+
+    pub(crate) fn host_bytes(&self) -> u64 {
+        (self.pages * size_of::<Page>()
+            + self.tables * size_of::<Table>()
+            + size_of_val(&*self.low)) as u64
+    }
+
+    #[inline(always)]
+    fn find(&self, number: u64) -> Option<NonNull<Page>> {
+        if number < self.low.len() as u64 {
+            return self.low[number as usize];
+        }
+        let table = match usize::try_from(number / PAGES_PER_TABLE).map(|it| self.near.get(it)) {
+            Ok(Some(table)) => table.as_deref(),
+            _ => self.far_table(number / PAGES_PER_TABLE),
+        };
+        table?[(number % PAGES_PER_TABLE) as usize]
+    }
+
+    #[cold]
+    fn far_table(&self, table: u64) -> Option<&Table> {
+        self.far.get(&table).map(Box::as_ref)
+    }
+
+    #[cold]
+    fn allocate(&mut self, number: u64) -> io::Result<NonNull<Page>> {
+        let (chunk, place) = (self.pages / PAGES_PER_CHUNK, self.pages % PAGES_PER_CHUNK);
+        if chunk == self.chunks.len() {
+            let mapped = memmap2::MmapMut::map_anon(PAGES_PER_CHUNK * size_of::<Page>())?;
+            // The first chunk keeps small pages so that a small store stays small. The advice is
+            // only a hint, so a kernel that refuses it is no error.
+            #[cfg(target_os = "linux")]
+            if chunk > 0 {
+                let _ = mapped.advise(memmap2::Advice::HugePage);
+            }
+            self.chunks.push(mapped.into());
+        }
+        // A mapping is aligned to a page and starts as zeros, and no place is handed out twice.
+        let page = self.chunks[chunk].as_mut_ptr().cast::<Page>().wrapping_add(place);
+        let page = NonNull::new(page).ok_or(io::ErrorKind::OutOfMemory)?;
+        self.pages += 1;
+        if number < LOW_PAGES {
+            self.low.resize(self.low.len().max(number as usize + 1), None);
+            self.low[number as usize] = Some(page);
+        } else {
+            self.table_mut(number / PAGES_PER_TABLE)[(number % PAGES_PER_TABLE) as usize] =
+                Some(page);
+        }
+        Ok(page)
+    }
+
+    fn table_mut(&mut self, table: u64) -> &mut Table {
+        let count = &mut self.tables;
+        let new_table = || {
+            *count += 1;
+            Box::new([None; _])
+        };
+        if table >= NEAR_TABLES {
+            return self.far.entry(table).or_insert_with(new_table);
+        }
+        if table as usize >= self.near.len() {
+            // Fresh zeros take no host memory until they are written, as those of `resize` would.
+            let longer = vec![None; (table as usize + 1).next_power_of_two()];
+            let shorter = std::mem::replace(&mut self.near, longer);
+            let present = shorter.into_iter().zip(&mut self.near).filter(|(old, _)| old.is_some());
+            present.for_each(|(old, new)| *new = old);
+        }
+        self.near[table as usize].get_or_insert_with(new_table)
+    }
+}

@@ -1,0 +1,163 @@
+//! The sets of the metadata cache, each in the order of last use.
+
+use std::mem;
+
+/// Enough for the largest cache, the root and any overfill.
+const SLOT_BITS: u32 = 24;
+const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
+
+/// A node's number plus one, above the slot that holds its contents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Way(u64);
+
+impl Way {
+    pub(crate) const EMPTY: Self = Self(0);
+
+    #[inline(always)]
+    pub(crate) fn new(number: u64, slot: u32) -> Self {
+        Self((number + 1) << SLOT_BITS | u64::from(slot))
+    }
+
+    #[inline(always)]
+    pub(crate) fn holds(self, number: u64) -> bool {
+        self.0 >> SLOT_BITS == number + 1
+    }
+
+    #[inline(always)]
+    pub(crate) fn slot(self) -> u32 {
+        (self.0 & ((1 << SLOT_BITS) - 1)) as u32
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Sets {
+    /// The usual shape: a power of two of sets, with eight ways each.
+    OfEight(Vec<SetOfEight>),
+    /// Each set's ways, most recently used first.
+    Plain { all: Vec<Way>, sets: u64, ways: usize },
+}
+
+impl Sets {
+    pub(crate) fn new(sets: u32, ways: u32) -> Self {
+        if ways == 8 && sets.is_power_of_two() {
+            Self::OfEight(vec![SetOfEight::EMPTY; sets as usize])
+        } else {
+            Self::plain(sets, ways)
+        }
+    }
+
+    fn plain(sets: u32, ways: u32) -> Self {
+        let all = vec![Way::EMPTY; sets as usize * ways as usize];
+        Self::Plain { all, sets: sets.into(), ways: ways as usize }
+    }
+
+    /// The way of node `number`, which becomes the most recently used of its set.
+    #[inline(always)]
+    pub(crate) fn promote(&mut self, number: u64) -> Option<Way> {
+        match self {
+            Self::OfEight(sets) => set_of(sets, number).promote(number),
+            Self::Plain { all, sets, ways } => {
+                let set = &mut all[(number % *sets) as usize * *ways..][..*ways];
+                let place = set.iter().position(|way| way.holds(number))?;
+                let way = set[place];
+                push_front(&mut set[..=place], way);
+                Some(way)
+            }
+        }
+    }
+
+    /// Adds node `number`. Gives the way that this pushed out.
+    #[inline(always)]
+    pub(crate) fn insert(&mut self, number: u64, way: Way) -> Way {
+        match self {
+            Self::OfEight(sets) => set_of(sets, number).insert(number, way),
+            Self::Plain { all, sets, ways } => {
+                let set = &mut all[(number % *sets) as usize * *ways..][..*ways];
+                push_front(set, way)
+            }
+        }
+    }
+}
+
+/// Shifts `ways` back by one to put `way` first, and returns what falls off the end.
+#[inline(never)]
+fn push_front(ways: &mut [Way], way: Way) -> Way {
+    ways.iter_mut().fold(way, |carried, place| mem::replace(place, carried))
+}
+
+#[inline(always)]
+fn set_of(sets: &mut [SetOfEight], number: u64) -> &mut SetOfEight {
+    &mut sets[number as usize & sets.len().wrapping_sub(1)]
+}
+
+/// Ways that stay in place, and two words with a byte for each, most recently used lowest. A search
+/// compares all eight at once, and takes no branch on the order, which no predictor could learn.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SetOfEight {
+    /// A hash of each node's number.
+    prints: u64,
+    /// Where each is in `ways`.
+    places: u64,
+    ways: [Way; 8],
+}
+
+impl SetOfEight {
+    const EMPTY: Self = Self { prints: 0, places: 0x0706_0504_0302_0100, ways: [Way::EMPTY; 8] };
+
+    #[inline(always)]
+    fn promote(&mut self, number: u64) -> Option<Way> {
+        // This marks every byte that matches, and a few that do not.
+        let differences = self.prints ^ (print(number) * EACH_BYTE);
+        let mut marks = differences.wrapping_sub(EACH_BYTE) & !differences & (EACH_BYTE << 7);
+        while marks != 0 {
+            let shift = marks.trailing_zeros() - 7;
+            let way = self.ways[(self.places >> shift) as usize % 8];
+            if way.holds(number) {
+                let moved = u64::MAX >> (56 - shift);
+                let to_front = |word: u64| word & !moved | word << 8 & moved | word >> shift & 0xff;
+                (self.prints, self.places) = (to_front(self.prints), to_front(self.places));
+                return Some(way);
+            }
+            marks &= marks - 1;
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, number: u64, way: Way) -> Way {
+        self.prints = self.prints << 8 | print(number);
+        self.places = self.places.rotate_left(8);
+        mem::replace(&mut self.ways[self.places as usize % 8], way)
+    }
+}
+
+#[inline(always)]
+fn print(number: u64) -> u64 {
+    number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sets_of_eight_behave_as_plain_ones() {
+        let (mut fast, mut plain) = (Sets::new(2, 8), Sets::plain(2, 8));
+        assert!(matches!(fast, Sets::OfEight(_)));
+        // Half of the nodes share a print, so that false matches are common.
+        let numbers: Vec<u64> =
+            (0..16).chain((16..).filter(|it| print(*it) == 0).take(16)).collect();
+        let mut hits = 0;
+        for step in 0..20_000u64 {
+            let number = numbers[print(step * step) as usize % numbers.len()];
+            let found = plain.promote(number);
+            assert_eq!(fast.promote(number), found);
+            hits += u64::from(found.is_some());
+            if found.is_none() {
+                let way = Way::new(number, step as u32);
+                assert_eq!(fast.insert(number, way), plain.insert(number, way));
+            }
+        }
+        assert!((5_000..15_000).contains(&hits));
+    }
+}
