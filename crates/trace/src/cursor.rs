@@ -1,23 +1,36 @@
-//! Scanning the fields of a line in place, eight bytes at a time.
+//! Scanning the fields of a line in place.
+
+use crate::window::{self, Window};
 
 /// What should have stood where the cursor is, such as "a hex address".
 pub(crate) type Expected = &'static str;
 
-const HIGH_BITS: u64 = splat(0x80);
-const POWERS_OF_TEN: [u64; 9] =
-    [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+/// How many bytes must follow a line for it to be scanned.
+pub(crate) const PADDING: usize = 2 * size_of::<Window>();
 
-/// A place in a block of lines. Past the end it sees newlines, and it crosses one only when told.
+/// A place in one line of a text. It never crosses the newline.
 #[derive(Clone, Debug)]
 pub(crate) struct Cursor<'a> {
     text: &'a [u8],
     at: usize,
+    end: usize,
 }
 
 impl<'a> Cursor<'a> {
+    /// The line of `text` that begins at `start`. It must end in a newline and [`PADDING`].
+    ///
+    /// Finding its end apart from its fields lets the CPU start on the next line at once.
     #[inline(always)]
-    pub(crate) fn new(text: &'a [u8]) -> Self {
-        Self { text, at: 0 }
+    pub(crate) fn new(text: &'a [u8], start: usize) -> Self {
+        let mut line = Self { text, at: start, end: start };
+        loop {
+            let halves = [line.window(line.end), line.window(line.end + size_of::<Window>())];
+            let length = window::line_length(halves);
+            line.end += length;
+            if length < PADDING {
+                return line;
+            }
+        }
     }
 
     #[inline(always)]
@@ -26,8 +39,8 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn is_done(&self) -> bool {
-        self.at >= self.text.len()
+    pub(crate) fn start_of_next(&self) -> usize {
+        self.end + 1
     }
 
     #[inline(always)]
@@ -38,12 +51,16 @@ impl<'a> Cursor<'a> {
     /// Moves to the next field and gives its first byte.
     #[inline(always)]
     pub(crate) fn peek(&mut self) -> u8 {
-        loop {
-            match self.byte() {
-                b' ' | b'\t' | b'\r' => self.at += 1,
-                byte => return byte,
-            }
+        let mut byte = self.byte();
+        if byte == b' ' {
+            self.at += 1;
+            byte = self.byte();
         }
+        while byte <= b' ' && matches!(byte, b' ' | b'\t' | b'\r') {
+            self.at += 1;
+            byte = self.byte();
+        }
+        byte
     }
 
     /// Whether a field comes before the end of the line or a comment.
@@ -55,9 +72,11 @@ impl<'a> Cursor<'a> {
     /// Steps over `byte` if it is next.
     #[inline(always)]
     pub(crate) fn accept(&mut self, byte: u8) -> bool {
-        let found = self.peek() == byte;
-        self.at += usize::from(found);
-        found
+        if self.peek() != byte {
+            return false;
+        }
+        self.at += 1;
+        true
     }
 
     #[inline(always)]
@@ -68,23 +87,13 @@ impl<'a> Cursor<'a> {
     /// Moves to the end of the line, whatever is on it.
     #[inline(always)]
     pub(crate) fn skip_rest(&mut self) {
-        if self.byte() != b'\n' {
-            let rest = &self.text[self.at..];
-            self.at += memchr::memchr(b'\n', rest).unwrap_or(rest.len());
-        }
+        self.at = self.end;
     }
 
-    /// Moves to the next line. Only a comment may be left on this one.
+    /// Checks that nothing but a comment is left on the line.
     #[inline(always)]
-    pub(crate) fn next_line(&mut self) -> Result<(), Expected> {
-        if self.byte() != b'\n' {
-            if self.has_field() {
-                return Err("the end of the line");
-            }
-            self.skip_rest();
-        }
-        self.at += 1;
-        Ok(())
+    pub(crate) fn finish(&mut self) -> Result<(), Expected> {
+        if self.at != self.end && self.has_field() { Err("the end of the line") } else { Ok(()) }
     }
 
     /// A field of one letter, in lower case, as `meaning` reads it.
@@ -96,9 +105,28 @@ impl<'a> Cursor<'a> {
     ) -> Result<T, Expected> {
         let letter = self.peek();
         let alone = self.text.get(self.at + 1).is_none_or(|next| *next <= b' ');
-        let value = meaning(letter | 0x20).filter(|_| alone && letter >= b'A').ok_or(what)?;
+        let value = if alone { meaning(letter | 0x20) } else { None }.ok_or(what)?;
         self.at += 1;
         Ok(value)
+    }
+
+    /// One of two words of up to seven lower-case letters, in any case. It is true for the second,
+    /// and takes no branch on which, since no predictor can learn the order of reads and writes.
+    #[inline(always)]
+    pub(crate) fn either(&mut self, what: Expected, words: [&str; 2]) -> Result<bool, Expected> {
+        const LOWER_CASE: u64 = u64::from_le_bytes([0x20; 8]);
+        self.peek();
+        let window = self.window(self.at);
+        let length = window::field_length(window).min(8);
+        let found = (u128::from_le_bytes(*window) as u64 | LOWER_CASE)
+            & !u64::MAX.unbounded_shl(8 * length as u32);
+        let [first, second] =
+            words.map(|word| word.bytes().rfold(0, |all, it| all << 8 | u64::from(it)));
+        if (found ^ first).min(found ^ second) != 0 {
+            return Err(what);
+        }
+        self.at += length;
+        Ok(found == second)
     }
 
     /// The next field, up to a blank, as `meaning` reads it.
@@ -111,10 +139,9 @@ impl<'a> Cursor<'a> {
         self.peek();
         let mut end = self.at;
         loop {
-            let word = self.word_at(end);
-            let length = run_length(within(word & !HIGH_BITS, b'!', 0x7f) | word);
+            let length = window::field_length(self.window(end));
             end += length;
-            if length < 8 {
+            if length < size_of::<Window>() {
                 break;
             }
         }
@@ -128,23 +155,19 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub(crate) fn hex(&mut self, what: Expected) -> Result<u64, Expected> {
         self.accept_hex_prefix();
-        self.digits(what, hex_digits)
+        self.digits(what, 16)
     }
 
     #[inline(always)]
     pub(crate) fn decimal(&mut self, what: Expected) -> Result<u64, Expected> {
         self.peek();
-        self.digits(what, decimal_digits)
+        self.digits(what, 10)
     }
 
     /// A number that is hex if it has `0x`, and otherwise decimal.
     #[inline(always)]
     pub(crate) fn number(&mut self, what: Expected) -> Result<u64, Expected> {
-        if self.accept_hex_prefix() {
-            self.digits(what, hex_digits)
-        } else {
-            self.digits(what, decimal_digits)
-        }
+        if self.accept_hex_prefix() { self.digits(what, 16) } else { self.digits(what, 10) }
     }
 
     /// Whether the next field starts with a zero and another digit.
@@ -155,89 +178,55 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn accept_hex_prefix(&mut self) -> bool {
-        let found = self.peek() == b'0' && matches!(self.text.get(self.at + 1), Some(b'x' | b'X'));
-        self.at += 2 * usize::from(found);
-        found
+        self.peek();
+        let [zero, x, ..] = *self.window(self.at);
+        if u16::from_le_bytes([zero, x]) | 0x2000 != u16::from_le_bytes(*b"0x") {
+            return false;
+        }
+        self.at += 2;
+        true
     }
 
-    /// `convert` gives the value, the scale and the count of the digits that start a word.
     #[inline(always)]
-    fn digits(
-        &mut self,
-        what: Expected,
-        convert: impl Fn(u64) -> (u64, u64, usize),
-    ) -> Result<u64, Expected> {
-        let (mut total, _, mut count) = convert(self.word_at(self.at));
+    fn digits(&mut self, what: Expected, radix: u32) -> Result<u64, Expected> {
+        let window = self.window(self.at);
+        let (mut value, count) =
+            if radix == 16 { window::hex(window) } else { window::decimal(window) };
         if count == 0 {
             return Err(what);
         }
         self.at += count;
-        while count == 8 && self.byte() > b' ' {
-            let (value, scale);
-            (value, scale, count) = convert(self.word_at(self.at));
-            let scaled = total.checked_mul(scale).and_then(|high| high.checked_add(value));
-            total = scaled.ok_or("a number that fits in 64 bits")?;
-            self.at += count;
+        let mut next = self.byte();
+        while next > b' ' && !matches!(next, b',' | b':' | b';' | b')' | b'#') {
+            value = append_digit(value, next, radix, what)?;
+            self.at += 1;
+            next = self.byte();
         }
-        match self.byte() {
-            ..=b' ' | b',' | b':' | b';' | b')' | b'#' => Ok(total),
-            _ => Err(what),
-        }
+        Ok(value)
     }
 
     #[inline(always)]
-    fn word_at(&self, at: usize) -> u64 {
-        let rest = self.text.get(at..).unwrap_or_default();
-        match rest.first_chunk() {
-            Some(bytes) => u64::from_le_bytes(*bytes),
-            None => last_word(rest),
-        }
+    fn window(&self, at: usize) -> &'a Window {
+        let window = self.text.get(at..at.wrapping_add(size_of::<Window>()));
+        window.and_then(<[u8]>::first_chunk).unwrap_or_else(past_the_end)
     }
 }
 
+/// `lines` with enough newlines after them to be scanned.
+pub(crate) fn padded(lines: &[u8]) -> Vec<u8> {
+    [lines, &[b'\n'; PADDING + 1]].concat()
+}
+
 #[cold]
-fn last_word(rest: &[u8]) -> u64 {
-    let mut bytes = [b'\n'; 8];
-    bytes[..rest.len()].copy_from_slice(rest);
-    u64::from_le_bytes(bytes)
+fn past_the_end<'a>() -> &'a Window {
+    &[b'\n'; _]
 }
 
-const fn splat(byte: u8) -> u64 {
-    u64::from_le_bytes([byte; 8])
-}
-
-/// Sets the high bit of each byte that lies in `low..=high`. No byte may have it set already.
-#[inline(always)]
-const fn within(word: u64, low: u8, high: u8) -> u64 {
-    (word + splat(0x80 - low)) & !(word + splat(0x7f - high)) & HIGH_BITS
-}
-
-/// How many bytes in a row, from the first, have their high bit set.
-#[inline(always)]
-fn run_length(marks: u64) -> usize {
-    (!marks & HIGH_BITS).trailing_zeros() as usize / 8
-}
-
-#[inline(always)]
-fn hex_digits(word: u64) -> (u64, u64, usize) {
-    let ascii = word & !HIGH_BITS;
-    let letters = within(ascii | splat(0x20), b'a', b'f');
-    let count = run_length((within(ascii, b'0', b'9') | letters) & !word);
-    let nibbles = ((word & splat(0x0f)) + (letters >> 7) * 9).swap_bytes();
-    let bytes = (nibbles | nibbles >> 4) & 0x00ff_00ff_00ff_00ff;
-    let halves = (bytes | bytes >> 8) & 0x0000_ffff_0000_ffff;
-    let all = (halves | halves >> 16) & 0xffff_ffff;
-    (all >> (32 - 4 * count), 1 << (4 * count), count)
-}
-
-#[inline(always)]
-fn decimal_digits(word: u64) -> (u64, u64, usize) {
-    let count = run_length(within(word & !HIGH_BITS, b'0', b'9') & !word);
-    // Shifting the digits to the top puts zeros before them.
-    let digits = (word & splat(0x0f)).unbounded_shl(64 - 8 * count as u32);
-    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    ((fours & 0xffff) * 10_000 + (fours >> 32), POWERS_OF_TEN[count], count)
+#[cold]
+fn append_digit(value: u64, digit: u8, radix: u32, what: Expected) -> Result<u64, Expected> {
+    let digit = char::from(digit).to_digit(radix).ok_or(what)?;
+    let longer = value.checked_mul(radix.into()).and_then(|high| high.checked_add(digit.into()));
+    longer.ok_or("a number that fits in 64 bits")
 }
 
 #[cfg(test)]
@@ -262,21 +251,21 @@ mod tests {
             digits in "[0-9]{1,22}|0{0,9}[0-9a-fA-F]{1,17}",
             tail: Vec<u8>,
         ) {
-            let text = [digits.as_bytes(), &tail].concat();
+            let text = padded(&[digits.as_bytes(), &tail].concat());
             prop_assume!(!text[..2.min(text.len())].eq_ignore_ascii_case(b"0x"));
-            prop_assert_eq!(Cursor::new(&text).hex("").ok(), plainly(&text, 16));
-            prop_assert_eq!(Cursor::new(&text).decimal("").ok(), plainly(&text, 10));
-            let ended = format!("{digits}\n");
-            prop_assert_eq!(Cursor::new(ended.as_bytes()).hex("").ok(), plainly(digits.as_bytes(), 16));
-            prop_assert_eq!(Cursor::new(ended.as_bytes()).decimal("").ok(), digits.parse().ok());
+            prop_assert_eq!(Cursor::new(&text, 0).hex("").ok(), plainly(&text, 16));
+            prop_assert_eq!(Cursor::new(&text, 0).decimal("").ok(), plainly(&text, 10));
+            let ended = padded(digits.as_bytes());
+            prop_assert_eq!(Cursor::new(&ended, 0).hex("").ok(), plainly(digits.as_bytes(), 16));
+            prop_assert_eq!(Cursor::new(&ended, 0).decimal("").ok(), digits.parse().ok());
         }
     }
 
     #[test]
     fn the_largest_number_fits_and_the_next_does_not() {
-        assert_eq!(Cursor::new(b"18446744073709551615").number(""), Ok(u64::MAX));
-        assert_eq!(Cursor::new(b"0XFFFFffffFFFFffff").number(""), Ok(u64::MAX));
-        assert!(Cursor::new(b"18446744073709551616").number("").is_err());
-        assert!(Cursor::new(b"0x10000000000000000").number("").is_err());
+        assert_eq!(Cursor::new(&padded(b"18446744073709551615"), 0).number(""), Ok(u64::MAX));
+        assert_eq!(Cursor::new(&padded(b"0XFFFFffffFFFFffff"), 0).number(""), Ok(u64::MAX));
+        assert!(Cursor::new(&padded(b"18446744073709551616"), 0).number("").is_err());
+        assert!(Cursor::new(&padded(b"0x10000000000000000"), 0).number("").is_err());
     }
 }

@@ -11,9 +11,11 @@ mod pin;
 mod ramulator;
 mod usimm;
 
+use std::hint::select_unpredictable;
+
 pub(crate) use self::csv::{Header, is_operation};
 pub(crate) use self::lackey::is_valgrinds_own;
-use crate::cursor::{Cursor, Expected};
+use crate::cursor::{Cursor, Expected, PADDING, padded};
 use crate::error::quote;
 use crate::{Access, Chunk, Clock, Format, Kind, Level};
 
@@ -185,18 +187,38 @@ struct ByLine<F>(F);
 
 impl<F: FnMut(&mut Cursor<'_>, &mut Record<'_>) -> Parsed + Send> Parser for ByLine<F> {
     fn parse(&mut self, block: &[u8], line: &mut u64, chunk: &mut Chunk) -> Result<(), Fault> {
-        let mut cursor = Cursor::new(block);
-        while !cursor.is_done() {
-            *line += 1;
-            let parsed = match cursor.has_field() {
-                true => (self.0)(&mut cursor, &mut Record::new(chunk, *line)),
-                false => Ok(()),
-            };
-            if let Err(expected) = parsed.and_then(|()| cursor.next_line()) {
-                while chunk.accesses.pop_if(|access| access.source_line == *line).is_some() {}
-                return Err(fault(block, cursor.position(), *line, expected));
+        // The last lines have too little after them, and are scanned in a padded copy.
+        let roomy = &block[..block.len().saturating_sub(PADDING)];
+        let split = memchr::memrchr(b'\n', roomy).map_or(0, |newline| newline + 1);
+        self.parse_lines(block, split, line, chunk)?;
+        self.parse_lines(&padded(&block[split..]), block.len() - split, line, chunk)
+    }
+}
+
+impl<F: FnMut(&mut Cursor<'_>, &mut Record<'_>) -> Parsed> ByLine<F> {
+    /// Parses the lines of `text` that start before `end`.
+    #[inline(never)]
+    fn parse_lines(
+        &mut self,
+        text: &[u8],
+        end: usize,
+        lines: &mut u64,
+        chunk: &mut Chunk,
+    ) -> Result<(), Fault> {
+        let (mut start, mut line) = (0, *lines);
+        while start < end {
+            line += 1;
+            let mut cursor = Cursor::new(text, start);
+            start = cursor.start_of_next();
+            if cursor.has_field()
+                && let Err(expected) = (self.0)(&mut cursor, &mut Record::new(chunk, line))
+                    .and_then(|()| cursor.finish())
+            {
+                while chunk.accesses.pop_if(|access| access.source_line == line).is_some() {}
+                return Err(fault(text, cursor.position(), line, expected));
             }
         }
+        *lines = line;
         Ok(())
     }
 }
@@ -221,19 +243,22 @@ fn fault(block: &[u8], at: usize, line: u64, expected: Expected) -> Fault {
 #[inline(always)]
 fn direction(line: &mut Cursor<'_>) -> Result<Kind, Expected> {
     const WHAT: Expected = "R or W";
-    line.letter(WHAT, direction_of_letter).or_else(|_| line.field(WHAT, direction_of_word))
+    match line.letter(WHAT, direction_of_letter) {
+        Ok(kind) => Ok(kind),
+        Err(_) => line.either(WHAT, ["read", "write"]).map(write_if),
+    }
 }
 
 #[inline(always)]
 fn direction_of_letter(letter: u8) -> Option<Kind> {
-    let kind = if letter == b'w' { Kind::Write } else { Kind::Read };
+    let kind = write_if(letter == b'w');
     // Without a branch on the direction, which no predictor can learn.
     (letter.wrapping_sub(b'r').min(letter.wrapping_sub(b'w')) == 0).then_some(kind)
 }
 
 #[inline(always)]
-fn direction_of_word(word: &[u8]) -> Option<Kind> {
-    meaning_of(word, &[("read", Kind::Read), ("write", Kind::Write)])
+fn write_if(is_write: bool) -> Kind {
+    select_unpredictable(is_write, Kind::Write, Kind::Read)
 }
 
 /// Looks `word` up in `words`, whatever its case.

@@ -26,6 +26,7 @@ mod blocks;
 mod cache;
 mod cursor;
 mod detect;
+
 mod error;
 mod foreign;
 mod format;
@@ -36,6 +37,7 @@ mod stats;
 mod text;
 mod trace;
 mod unpack;
+mod window;
 mod workload;
 mod writer;
 

@@ -7,7 +7,7 @@ pub(crate) use self::header::Header;
 use self::header::{Column, Role};
 use self::rows::{Row, Rows};
 use super::{Fault, Parser, Reading, Record, SIZE, meaning_of, without_0x};
-use crate::cursor::{Cursor, Expected};
+use crate::cursor::Expected;
 use crate::error::quote;
 use crate::{Access, Chunk, Clock, Format, Kind};
 
@@ -105,7 +105,7 @@ impl Table {
         })?;
         let address =
             self.required(row, Role::Address, |_, cell| match self.addresses_are_hex {
-                true => whole_cell(cell, |cursor| cursor.hex("a hex address")),
+                true => digits(without_0x(cell), 16).ok_or("a hex address"),
                 false => number(cell),
             })?;
         let time = self.optional(row, Role::Time, |_, cell| number(cell))?;
@@ -162,7 +162,11 @@ fn number(cell: &[u8]) -> Result<u64, Expected> {
     /// A float holds every whole number below this, and may have rounded any other.
     const EXACT_IN_A_FLOAT: u64 = 1 << 53;
 
-    let parse = |text| whole_cell(text, |cursor| cursor.number("a number, decimal or with 0x"));
+    let parse = |text: &[u8]| {
+        let bare = without_0x(text);
+        let radix = if bare.len() < text.len() { 16 } else { 10 };
+        digits(bare, radix).ok_or("a whole number with no separators, decimal or with 0x")
+    };
     parse(cell).or_else(|expected| match cell.iter().position(|byte| *byte == b'.') {
         Some(point) if cell[point + 1..].iter().all(|digit| *digit == b'0') => {
             // In `4.000` the point may separate thousands.
@@ -174,13 +178,8 @@ fn number(cell: &[u8]) -> Result<u64, Expected> {
     })
 }
 
-fn whole_cell(
-    cell: &[u8],
-    read: impl FnOnce(&mut Cursor<'_>) -> Result<u64, Expected>,
-) -> Result<u64, Expected> {
-    let mut cursor = Cursor::new(cell);
-    let value = read(&mut cursor)?;
-    if cursor.is_done() { Ok(value) } else { Err("a number with no separators") }
+fn digits(text: &[u8], radix: u32) -> Option<u64> {
+    u64::from_str_radix(str::from_utf8(text).ok()?, radix).ok()
 }
 
 /// `1e5` is left out: it may be a spreadsheet's 100000.

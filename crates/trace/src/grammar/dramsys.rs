@@ -1,6 +1,6 @@
 //! DRAMSys.
 
-use super::{HEX_ADDRESS, Reading, SIZE, Sample, direction_of_word, store_number, without_0x};
+use super::{HEX_ADDRESS, Reading, SIZE, Sample, store_number, without_0x, write_if};
 use crate::{Access, Format};
 
 /// A few digits of data stand for as many bytes as the length says, so the length must be bounded
@@ -22,7 +22,7 @@ pub(super) fn reading(sample: &Sample<'_>) -> Reading {
         if length.is_some() {
             line.require(b')', "a closing bracket")?;
         }
-        let kind = line.field("read or write", direction_of_word)?;
+        let kind = write_if(line.either("read or write", ["read", "write"])?);
         let mut access = Access::new(kind, line.hex(HEX_ADDRESS)?).with_time(cycle);
         if let Some(length) = length {
             access = access.with_size(length).ok_or(SIZE)?;

@@ -3,17 +3,22 @@
 use super::{HEX_ADDRESS, Reading, SIZE};
 use crate::{Access, Format, Kind};
 
+/// A table, because a `match` would branch on the letter. `M` reads and then writes.
+static KINDS: [Option<Kind>; 256] = {
+    let mut kinds = [None; 256];
+    kinds[b'i' as usize] = Some(Kind::Fetch);
+    kinds[b'l' as usize] = Some(Kind::Read);
+    kinds[b's' as usize] = Some(Kind::Write);
+    kinds[b'm' as usize] = Some(Kind::Read);
+    kinds
+};
+
 pub(super) fn reading() -> Reading {
     Reading::by_line(Format::Lackey, |line, record| {
         const OPERATION: &str = "I, L, S or M";
-        let operation = line.letter(OPERATION, |letter| match letter {
-            b'i' => Some((Kind::Fetch, false)),
-            b'l' => Some((Kind::Read, false)),
-            b's' => Some((Kind::Write, false)),
-            b'm' => Some((Kind::Read, true)),
-            _ => None,
-        });
-        let Ok((kind, then_writes)) = operation else {
+        let operation =
+            line.letter(OPERATION, |letter| Some((KINDS[usize::from(letter)]?, letter)));
+        let Ok((kind, letter)) = operation else {
             line.field(OPERATION, |field| is_valgrinds_own(field).then_some(()))?;
             line.skip_rest();
             return Ok(());
@@ -23,7 +28,7 @@ pub(super) fn reading() -> Reading {
         let size = line.decimal(SIZE)?;
         let sized = |kind| Access::new(kind, address).with_size(size).ok_or(SIZE);
         record.push(sized(kind)?);
-        if then_writes {
+        if letter == b'm' {
             record.push(sized(Kind::Write)?);
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Ramulator 1 and 2.
 
-use super::{HEX_ADDRESS, Reading, Sample, direction, meaning_of, shows_hex};
+use super::{HEX_ADDRESS, Reading, Sample, direction, shows_hex, write_if};
 use crate::cursor::{Cursor, Expected};
 use crate::{Access, Format, Kind, Level};
 
@@ -54,8 +54,7 @@ fn c_number(line: &mut Cursor<'_>) -> Result<u64, Expected> {
 
 pub(super) fn load_store() -> Reading {
     Reading::by_line(Format::Ramulator2LoadStore, |line, record| {
-        let operation = |word| meaning_of(word, &[("LD", Kind::Read), ("ST", Kind::Write)]);
-        let kind = line.field("LD or ST", operation)?;
+        let kind = write_if(line.either("LD or ST", ["ld", "st"])?);
         record.push(Access::new(kind, line.number("an address, decimal or with 0x")?));
         Ok(())
     })
