@@ -1,1 +1,88 @@
+//! The real binary, run as a user would run it.
 
+#![cfg(test)]
+
+mod dump;
+#[cfg(unix)]
+mod interrupt;
+mod outside_traces;
+mod replay;
+mod stored_formats;
+mod trace;
+mod vectors;
+
+use std::path::{Path, PathBuf};
+
+use assert_cmd::Command;
+use serde_json::Value;
+use tempfile::TempDir;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_sealmem");
+
+/// A fresh folder in which commands run.
+struct Folder(TempDir);
+
+/// What a command printed.
+struct Printed {
+    out: String,
+    err: String,
+}
+
+impl Folder {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn with(name: &str, content: impl AsRef<[u8]>) -> Self {
+        let folder = Self::new();
+        std::fs::write(folder.path(name), content).unwrap();
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// `line` is arguments with spaces between them.
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(BINARY);
+        command.current_dir(self.0.path()).args(line.split_whitespace());
+        command
+    }
+
+    #[track_caller]
+    fn run(&self, line: &str, exit_code: i32) -> Printed {
+        expect(&mut self.command(line), exit_code)
+    }
+}
+
+#[track_caller]
+fn expect(command: &mut Command, exit_code: i32) -> Printed {
+    let output = command.assert().code(exit_code).get_output().clone();
+    let [out, err] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    Printed { out, err }
+}
+
+impl Printed {
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap()
+    }
+
+    /// Checks that there is no result, and an error with all of `parts`.
+    #[track_caller]
+    fn is_error_with(&self, parts: &[&str]) {
+        assert_eq!(self.out, "");
+        parts
+            .iter()
+            .for_each(|part| assert!(self.err.contains(part), "no `{part}` in: {}", self.err));
+    }
+}
+
+/// A file of the repository.
+fn ours(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}

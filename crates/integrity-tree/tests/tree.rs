@@ -84,9 +84,9 @@ fn a_mismatch_locks_the_tree_even_after_memory_is_put_right() {
 }
 
 #[derive(Debug)]
-struct Faulty(fn(&mut dyn Nodes, Trusted) -> Result<(), Error>);
+struct Custom(fn(&mut dyn Nodes, Trusted) -> Result<(), Error>);
 
-impl Policy for Faulty {
+impl Policy for Custom {
     fn write_back(&mut self, tree: &mut dyn Nodes, node: Trusted) -> Result<(), Error> {
         self.0(tree, node)
     }
@@ -94,9 +94,9 @@ impl Policy for Faulty {
 
 #[test]
 fn a_policy_that_breaks_the_rules_gets_an_error_and_not_a_panic() {
-    let forgets = Faulty(|_, _| Ok(()));
-    let is_its_own_parent = Faulty(|tree, node| tree.link(node, node));
-    let climbs_for_ever = Faulty(|tree, mut node| {
+    let forgets = Custom(|_, _| Ok(()));
+    let is_its_own_parent = Custom(|tree, node| tree.link(node, node));
+    let climbs_for_ever = Custom(|tree, mut node| {
         loop {
             node = tree.parent(node)?;
         }
@@ -106,4 +106,22 @@ fn a_policy_that_breaks_the_rules_gets_an_error_and_not_a_panic() {
         tree.entry(&mut bus, 0).unwrap().advance(&mut bus).unwrap();
         assert!(matches!(tree.flush(&mut bus), Err(Error::Policy(_))));
     }
+}
+
+#[test]
+fn a_commit_is_its_three_steps() {
+    let stepwise = Custom(|tree, node| {
+        let parent = tree.parent(node)?;
+        tree.link(node, parent)?;
+        tree.store(node, parent)
+    });
+    let [at_once, by_steps] =
+        [tree(2, 2, Lazy), tree(2, 2, stepwise)].map(|(mut tree, mut bus)| {
+            for step in 0..500 {
+                tree.entry(&mut bus, step * step % LINES).unwrap().advance(&mut bus).unwrap();
+            }
+            bus.into_parts()
+        });
+    assert!(at_once.1.contains(&Event::Eviction { level: 1, dirty: true }));
+    assert_eq!(at_once, by_steps);
 }

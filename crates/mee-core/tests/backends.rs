@@ -89,6 +89,27 @@ proptest! {
     }
 
     #[test]
+    fn counter_lines_match_the_reference_and_refuse_any_bit_that_matters(
+        keys in keys(), wiring in wiring(), (x, y) in coordinates(), raw in line(), bit in 0..512usize,
+    ) {
+        let expected_tag = |counters| Tag::from_word(reference::tag(&keys, wiring, x, y, counters));
+        let counters = Line::from_words(raw.words().map(|word| word << 8 >> 8));
+        let packed = expected_tag(&counters).pack(&counters);
+        let mut flipped = packed;
+        flipped.as_bytes_mut()[bit / 8] ^= 1 << (bit % 8);
+        // Some of these keys are weak on purpose, so only the reference knows what must pass.
+        let (claimed, carried) = Tag::unpack(&flipped);
+        let passes = expected_tag(&claimed) == carried;
+        for cipher in ciphers(&keys, wiring) {
+            prop_assert_eq!(cipher.seal_counters(nonce((x, y)), &raw), packed, "{:?}", cipher);
+            for (mut line, expected) in [(packed, Some(counters)), (flipped, passes.then_some(claimed))] {
+                let opened = cipher.open_counters(nonce((x, y)), &mut line);
+                prop_assert_eq!((opened.is_ok(), line), (expected.is_some(), expected.unwrap_or_default()));
+            }
+        }
+    }
+
+    #[test]
     fn a_forged_line_and_all_after_it_come_back_as_zeros(
         length in 1..40usize, forged: prop::sample::Index, bit in 0..512usize,
     ) {

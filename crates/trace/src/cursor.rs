@@ -52,6 +52,9 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub(crate) fn peek(&mut self) -> u8 {
         let mut byte = self.byte();
+        if byte > b' ' {
+            return byte;
+        }
         if byte == b' ' {
             self.at += 1;
             byte = self.byte();
@@ -88,6 +91,16 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub(crate) fn skip_rest(&mut self) {
         self.at = self.end;
+    }
+
+    /// The same after a number, which must not run on as in `4,096`.
+    #[inline(always)]
+    pub(crate) fn skip_other_fields(&mut self) -> Result<(), Expected> {
+        if self.byte() > b' ' && self.byte() != b'#' {
+            return Err("a space after the number");
+        }
+        self.skip_rest();
+        Ok(())
     }
 
     /// Checks that nothing but a comment is left on the line.
@@ -168,12 +181,6 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub(crate) fn number(&mut self, what: Expected) -> Result<u64, Expected> {
         if self.accept_hex_prefix() { self.digits(what, 16) } else { self.digits(what, 10) }
-    }
-
-    /// Whether the next field starts with a zero and another digit.
-    #[inline(always)]
-    pub(crate) fn has_leading_zero(&mut self) -> bool {
-        self.peek() == b'0' && self.text.get(self.at + 1).is_some_and(u8::is_ascii_digit)
     }
 
     #[inline(always)]

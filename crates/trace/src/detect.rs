@@ -107,13 +107,16 @@ impl<'a> Detector<'a> {
     fn nothing_fits(&self, nearest: Option<(Format, Fault)>) -> Error {
         let first_record = self.preamble.lines + 1;
         let Some((format, fault)) = nearest else { return self.no_header() };
+        if let Some(foreign) = self.foreign().filter(|_| format != Format::Csv) {
+            return foreign;
+        }
         if fault.line > first_record || format == Format::Csv {
             return malformed(format, fault);
         }
         let first_line = self.sample.text.split(|byte| *byte == b'\n').next().unwrap_or_default();
         let is_table =
             first_line.iter().any(|byte| b",;".contains(byte)) && format != Format::Lackey;
-        self.foreign().or_else(|| self.unusable_header()).unwrap_or_else(|| match fault.column {
+        self.unusable_header().unwrap_or_else(|| match fault.column {
             _ if is_table => self.no_header(),
             0 => unknown_format(first_record, first_line),
             _ => malformed(format, fault)

@@ -2,6 +2,8 @@
 
 use wide::{i16x8, u8x16};
 
+const SCALES: [u64; 8] = [10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+
 /// The next sixteen bytes of a text.
 pub(crate) type Window = [u8; 16];
 
@@ -27,14 +29,22 @@ pub(crate) fn hex(window: &Window) -> (u64, usize) {
 pub(crate) fn decimal(window: &Window) -> (u64, usize) {
     let count = run_length(at_most(u8x16::from(*window) - u8x16::splat(b'0'), 9));
     let all = u128::from_le_bytes(*window);
-    // Shifting the digits to the top puts zeros before them.
-    let value = if count <= 8 {
-        eight_digits((all as u64).wrapping_shl(64 - 8 * count as u32))
-    } else {
-        let all = all << (128 - 8 * count) % 64;
-        eight_digits(all as u64) * 100_000_000 + eight_digits((all >> 64) as u64)
+    let (first, second) = (all as u64, (all >> 64) as u64);
+    let value = match count.checked_sub(9) {
+        None => leading_digits(first, count),
+        Some(more) => eight_digits(first) * SCALES[more % 8] + leading_digits(second, more + 1),
     };
     (value, count)
+}
+
+/// The first `count` digits of `word`. Shifting them to the top puts zeros before them.
+#[inline(always)]
+fn leading_digits(word: u64, count: usize) -> u64 {
+    if count <= 4 {
+        four_digits((word as u32).wrapping_shl(32 - 8 * count as u32))
+    } else {
+        eight_digits(word << (64 - 8 * count))
+    }
 }
 
 /// How many bytes of `window` come before a blank or a control character.
@@ -56,6 +66,12 @@ fn eight_digits(word: u64) -> u64 {
     let pairs = (word & 0x0f0f_0f0f_0f0f_0f0f).wrapping_mul(10 << 8 | 1) >> 8;
     let fours = (pairs & 0x00ff_00ff_00ff_00ff).wrapping_mul(100 << 16 | 1) >> 16;
     (fours & 0x0000_ffff_0000_ffff).wrapping_mul(10_000 << 32 | 1) >> 32
+}
+
+#[inline(always)]
+fn four_digits(word: u32) -> u64 {
+    let pairs = (word & 0x0f0f_0f0f).wrapping_mul(10 << 8 | 1) >> 8;
+    ((pairs & 0x00ff_00ff).wrapping_mul(100 << 16 | 1) >> 16).into()
 }
 
 #[inline(always)]

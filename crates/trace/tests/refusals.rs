@@ -32,6 +32,7 @@ fn a_bad_record_is_named_by_its_line() {
         ("R 0x40\nR 0x40 1048577\n", 2, "1 MiB"),
         ("R 0x40\nR 0x40 0\n", 2, "1 MiB"),
         ("R 0x40\nW 0xffffffffffffffff 2\n", 2, "address space"),
+        ("1 1f40\n1 4,096\n", 2, "a space after the number"),
         ("W 0x40 4 deadbe\n", 1, "two hex digits for each byte"),
         ("NVMV1\n1 W 0x40 abcd 0\n", 2, "128 hex digits"),
         ("I  0040,4\nhello, world\n", 2, "--log-file"),

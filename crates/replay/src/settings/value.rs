@@ -72,7 +72,8 @@ pub(super) fn nearest(
         let tails = name.match_indices('.').map(|(dot, _)| &name[dot + 1..]);
         let of_tail = tails.map(|tail| 0.95 * strsim::jaro(&wanted, tail)).fold(0.0, f64::max);
         let of_start = if name.starts_with(&wanted) { 0.96 } else { 0.0 };
-        strsim::jaro(&wanted, &name).max(of_tail).max(of_start)
+        let of_slip = if strsim::osa_distance(&wanted, &name) <= 1 { 0.99 } else { 0.0 };
+        strsim::jaro(&wanted, &name).max(of_tail).max(of_start).max(of_slip)
     };
     let scored = names.map(|name| (name, likeness(name))).filter(|(_, score)| *score > 0.7);
     scored.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(name, _)| name)

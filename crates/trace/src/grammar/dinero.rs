@@ -14,8 +14,7 @@ pub(super) fn traditional(sample: &Sample<'_>) -> Reading {
             _ => return Err(LABEL),
         };
         record.push(Access::new(kind, line.hex(HEX_ADDRESS)?));
-        line.skip_rest();
-        Ok(())
+        line.skip_other_fields()
     });
     let is_ramulators = sample.records.iter().any(|fields| matches!(fields[..], [_, _, "R" | "W"]));
     reading.fitting(if is_ramulators { Fit::No } else { Fit::Plausible })
@@ -38,8 +37,7 @@ pub(super) fn extended(sample: &Sample<'_>) -> Reading {
         } else {
             access.with_size(size).ok_or(SIZE)?
         });
-        line.skip_rest();
-        Ok(())
+        line.skip_other_fields()
     });
     reading.fitting(fit_beside_ours(sample))
 }

@@ -27,11 +27,14 @@ pub(super) fn dram(sample: &Sample<'_>) -> Reading {
 pub(super) fn cpu(sample: &Sample<'_>) -> Reading {
     let mut reading = Reading::by_line(Format::RamulatorCpu, |line, record| {
         let (gap, address) = (line.decimal(GAP)?, c_number(line)?);
-        let is_named = line.has_field() && !line.peek().is_ascii_digit();
-        let kind = if is_named { direction(line)? } else { Kind::Read };
-        record.push(Access::new(kind, address).with_time(gap));
-        if !is_named && line.has_field() {
-            record.push(Access::new(Kind::Write, c_number(line)?));
+        let access = |kind| Access::new(kind, address).with_time(gap);
+        match line.peek() {
+            b'\n' | b'#' => record.push(access(Kind::Read)),
+            b'0'..=b'9' => {
+                record.push(access(Kind::Read));
+                record.push(Access::new(Kind::Write, c_number(line)?));
+            }
+            _ => record.push(access(direction(line)?)),
         }
         Ok(())
     });
@@ -44,11 +47,14 @@ pub(super) fn cpu(sample: &Sample<'_>) -> Reading {
 /// An address as C reads it: hex after `0x`, and octal after `0`.
 #[inline(always)]
 fn c_number(line: &mut Cursor<'_>) -> Result<u64, Expected> {
-    if line.has_leading_zero() {
+    const WHAT: Expected = "an address, decimal or with 0x";
+    if line.peek() != b'0' {
+        line.decimal(WHAT)
+    } else if line.clone().decimal(WHAT).is_ok() {
         let octal = |digits| u64::from_str_radix(str::from_utf8(digits).ok()?, 8).ok();
         line.field("an octal address after the leading zero", octal)
     } else {
-        line.number("an address, decimal or with 0x")
+        line.number(WHAT)
     }
 }
 

@@ -1,0 +1,82 @@
+//! Real traces from other tools, which are not ours to commit.
+//!
+//! These tests need `SEALMEM_TRACES` to name a folder with a subfolder for each format, and an
+//! `expected.json` that maps each file's path to the counts of an independent reader.
+
+use std::path::PathBuf;
+
+use sealmem::trace::Format;
+use serde_json::{Map, Value};
+
+use crate::{Folder, Printed, expect};
+
+fn root() -> Option<PathBuf> {
+    let root = std::env::var_os("SEALMEM_TRACES").map(PathBuf::from);
+    if root.is_none() {
+        eprintln!("skipped: SEALMEM_TRACES is not set");
+    }
+    root
+}
+
+#[track_caller]
+fn run(line: &str, trace: &str, exit_code: i32) -> Printed {
+    expect(Folder::new().command(line).arg(root().unwrap().join(trace)), exit_code)
+}
+
+/// Each trace, its format if we read it, and its counts.
+fn traces() -> Vec<(String, Option<Format>, Value)> {
+    let Some(root) = root() else { return Vec::new() };
+    let text = std::fs::read_to_string(root.join("expected.json")).unwrap();
+    let all: Map<String, Value> = serde_json::from_str(&text).unwrap();
+    assert!(!all.is_empty());
+    let format_of = |path: &str| Format::named(path.split('/').next().unwrap());
+    all.into_iter().map(|(path, counts)| (path.clone(), format_of(&path), counts)).collect()
+}
+
+#[test]
+fn each_trace_is_counted_rightly_or_refused_as_a_format_that_we_lack() {
+    for (path, format, counts) in traces() {
+        let Some(format) = format else {
+            run("trace stats", &path, 2).is_error_with(&["cannot be read yet"]);
+            continue;
+        };
+        let stats = run("trace stats --json", &path, 0).json();
+        let detected =
+            if format == Format::Ramulator2SimpleO3 { Format::RamulatorCpu } else { format };
+        assert_eq!(stats["format"], detected.name(), "{path}");
+        for (key, count) in counts.as_object().unwrap() {
+            assert_eq!(stats[key], *count, "{key} of {path}");
+        }
+    }
+}
+
+#[test]
+fn each_trace_replays_with_no_violation_and_no_mismatch() {
+    for (path, _, counts) in traces().into_iter().filter(|(_, format, _)| format.is_some()) {
+        for options in ["", "--llc off", "--llc 64KiB --machine sgx --size 384MiB"] {
+            let report = run(&format!("replay --scheme all --json {options}"), &path, 0).json();
+            assert_eq!(report["trace"]["writes"], counts["writes"], "{path}");
+            for run in report["runs"].as_array().unwrap() {
+                assert!(run["violations"] == 0 && run["mismatches"] == 0, "{path} {options}");
+            }
+        }
+    }
+}
+
+#[test]
+fn lookalikes_are_read_rightly_or_refused_with_their_cause() {
+    let Some(_) = root() else { return };
+    for (file, format, records, max_addr) in [
+        ("op_hexaddr.trace", "sealmem", 1900, None),
+        ("pin_with_tid.out", "pinatrace", 618, None),
+        ("rtsim_three_fields.nvt", "nvmain", 11, Some(0x4000)),
+    ] {
+        let stats = run("trace stats --json", &format!("lookalikes/{file}"), 0).json();
+        assert!(stats["format"] == format && stats["records"] == records, "{stats}");
+        assert!(max_addr.is_none_or(|address| stats["max_addr"] == address), "{stats}");
+    }
+    run("trace stats", "lookalikes/lfs_pointer.stl", 2).is_error_with(&["git lfs pull"]);
+    let decimal = "lookalikes/gap_op_decimal.trace";
+    run("trace stats", decimal, 2).is_error_with(&["--format usimm-decimal"]);
+    assert_eq!(run("trace stats --json --format usimm-decimal", decimal, 0).json()["records"], 906);
+}
