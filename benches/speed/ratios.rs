@@ -5,10 +5,12 @@ use std::time::{Duration, Instant};
 
 use criterion::{Criterion, Throughput};
 
+const SAMPLES: usize = 30;
+
 pub(crate) struct Bench {
     criterion: Criterion,
-    /// The median nanoseconds for one item, by benchmark.
-    costs: BTreeMap<String, f64>,
+    /// The nanoseconds for one item in each sample, fastest first, by benchmark.
+    costs: BTreeMap<String, Vec<f64>>,
     /// Each benchmark and its yardstick.
     pairs: Vec<(String, String)>,
 }
@@ -16,7 +18,7 @@ pub(crate) struct Bench {
 impl Bench {
     pub(crate) fn new() -> Self {
         let criterion = Criterion::default()
-            .sample_size(30)
+            .sample_size(SAMPLES)
             .warm_up_time(Duration::from_millis(500))
             .measurement_time(Duration::from_secs(2))
             .configure_from_args();
@@ -47,24 +49,31 @@ impl Bench {
         });
         group.finish();
         // The first samples are Criterion's warm-up.
-        let mut samples = samples.split_off(samples.len().saturating_sub(30));
-        samples.sort_by(f64::total_cmp);
-        self.costs.extend(samples.get(samples.len() / 2).map(|median| (name.to_owned(), *median)));
+        if let Some(first) = samples.len().checked_sub(SAMPLES) {
+            let mut samples = samples.split_off(first);
+            samples.sort_by(f64::total_cmp);
+            self.costs.insert(name.to_owned(), samples);
+        }
     }
 
     pub(crate) fn compare(&mut self, name: &str, yardstick: &str) {
         self.pairs.push((name.to_owned(), yardstick.to_owned()));
     }
 
+    /// By the median samples, and by the fastest, which a busy neighbour on the core disturbs least.
     pub(crate) fn print_ratios(&self) {
         println!(
-            "{:<24}{:>9}   {:<24}{:>9}{:>9}",
-            "benchmark", "ns/item", "yardstick", "ns/item", "speed"
+            "{:<22}{:>8}   {:<22}{:>8}  speed   by fastest",
+            "benchmark", "ns/item", "yardstick", "ns/item"
         );
         for (name, yardstick) in &self.pairs {
             if let (Some(ours), Some(theirs)) = (self.costs.get(name), self.costs.get(yardstick)) {
+                let by_fastest = theirs[0] / ours[0];
+                let (ours, theirs) = (ours[SAMPLES / 2], theirs[SAMPLES / 2]);
                 let speed = theirs / ours;
-                println!("{name:<24}{ours:>9.1}   {yardstick:<24}{theirs:>9.1}{speed:>8.2}x");
+                println!(
+                    "{name:<22}{ours:>8.1}   {yardstick:<22}{theirs:>8.1}{speed:>6.2}x{by_fastest:>7.2}x"
+                );
             }
         }
     }
