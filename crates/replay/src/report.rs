@@ -86,23 +86,20 @@ impl TraceUse {
 
     #[inline(always)]
     pub(crate) fn count(&mut self, accesses: &[Access]) {
-        let (mut by_kind, mut records) = ([0; 4], 0);
+        // Sums, where a `match` would take a branch that no predictor can learn.
+        let (mut records, mut reads, mut writes, mut ifetches) = (0, 0, 0, 0);
         for access in accesses {
             records += u64::from(access.starts_record());
-            by_kind[match access.kind() {
-                Kind::Read => 0,
-                Kind::Write => 1,
-                Kind::Fetch => 2,
-                _ => 3,
-            }] += 1;
+            reads += u64::from(access.kind() == Kind::Read);
+            writes += u64::from(access.kind() == Kind::Write);
+            ifetches += u64::from(access.kind() == Kind::Fetch);
         }
-        let [reads, writes, ifetches, other] = by_kind;
         self.records += records;
         self.accesses += reads + writes + ifetches;
         self.reads += reads;
         self.writes += writes;
         self.ifetches += ifetches;
-        self.other += other;
+        self.other += accesses.len() as u64 - (reads + writes + ifetches);
     }
 }
 
