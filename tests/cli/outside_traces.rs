@@ -10,23 +10,18 @@ use serde_json::{Map, Value};
 
 use crate::{Folder, Printed, expect};
 
-fn root() -> Option<PathBuf> {
-    let root = std::env::var_os("SEALMEM_TRACES").map(PathBuf::from);
-    if root.is_none() {
-        eprintln!("skipped: SEALMEM_TRACES is not set");
-    }
-    root
+fn root() -> PathBuf {
+    std::env::var_os("SEALMEM_TRACES").expect("SEALMEM_TRACES names the traces' folder").into()
 }
 
 #[track_caller]
 fn run(line: &str, trace: &str, exit_code: i32) -> Printed {
-    expect(Folder::new().command(line).arg(root().unwrap().join(trace)), exit_code)
+    expect(Folder::new().command(line).arg(root().join(trace)), exit_code)
 }
 
 /// Each trace, its format if we read it, and its counts.
 fn traces() -> Vec<(String, Option<Format>, Value)> {
-    let Some(root) = root() else { return Vec::new() };
-    let text = std::fs::read_to_string(root.join("expected.json")).unwrap();
+    let text = std::fs::read_to_string(root().join("expected.json")).unwrap();
     let all: Map<String, Value> = serde_json::from_str(&text).unwrap();
     assert!(!all.is_empty());
     let format_of = |path: &str| Format::named(path.split('/').next().unwrap());
@@ -34,6 +29,7 @@ fn traces() -> Vec<(String, Option<Format>, Value)> {
 }
 
 #[test]
+#[ignore = "needs SEALMEM_TRACES"]
 fn each_trace_is_counted_rightly_or_refused_as_a_format_that_we_lack() {
     for (path, format, counts) in traces() {
         let Some(format) = format else {
@@ -51,6 +47,7 @@ fn each_trace_is_counted_rightly_or_refused_as_a_format_that_we_lack() {
 }
 
 #[test]
+#[ignore = "needs SEALMEM_TRACES"]
 fn each_trace_replays_with_no_violation_and_no_mismatch() {
     for (path, _, counts) in traces().into_iter().filter(|(_, format, _)| format.is_some()) {
         for options in ["", "--llc off", "--llc 64KiB --machine sgx --size 384MiB"] {
@@ -64,8 +61,8 @@ fn each_trace_replays_with_no_violation_and_no_mismatch() {
 }
 
 #[test]
+#[ignore = "needs SEALMEM_TRACES"]
 fn lookalikes_are_read_rightly_or_refused_with_their_cause() {
-    let Some(_) = root() else { return };
     for (file, format, records, max_addr) in [
         ("op_hexaddr.trace", "sealmem", 1900, None),
         ("pin_with_tid.out", "pinatrace", 618, None),

@@ -20,7 +20,10 @@ const CHIP_FILE: &str = "chip.json";
 ///
 /// Opening it is a step of its own so that a long run can find out first that it could not save.
 #[derive(Debug)]
-pub struct DumpDir(PathBuf);
+pub struct DumpDir {
+    path: PathBuf,
+    may_replace: bool,
+}
 
 /// Why a dump could not be written.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +32,9 @@ pub enum DumpError {
     /// The dump would replace a file.
     #[error("{} already exists", .0.display())]
     Exists(PathBuf),
+    /// Something else has the folder's name.
+    #[error("{} is not a folder; a dump needs one, so choose another name", .0.display())]
+    NotAFolder(PathBuf),
     /// The file system refused.
     #[error("cannot write {}", path.display())]
     Io {
@@ -45,8 +51,8 @@ impl DumpDir {
     /// # Errors
     /// If it cannot be written, or has a file of either name.
     pub fn create(path: impl Into<PathBuf>) -> Result<Self, DumpError> {
-        let dir = Self::replace(path)?;
-        let mut files = [MEMORY_FILE, CHIP_FILE].map(|name| dir.0.join(name)).into_iter();
+        let dir = Self { may_replace: false, ..Self::replace(path)? };
+        let mut files = [MEMORY_FILE, CHIP_FILE].map(|name| dir.path.join(name)).into_iter();
         match files.find(|file| file.symlink_metadata().is_ok()) {
             Some(file) => Err(DumpError::Exists(file)),
             None => Ok(dir),
@@ -59,15 +65,18 @@ impl DumpDir {
     /// If the folder cannot be written.
     pub fn replace(path: impl Into<PathBuf>) -> Result<Self, DumpError> {
         let path = path.into();
+        if path.exists() && !path.is_dir() {
+            return Err(DumpError::NotAFolder(path));
+        }
         fs::create_dir_all(&path)
             .and_then(|()| NamedTempFile::new_in(&path))
             .map_err(failed(&path))?;
-        Ok(Self(path))
+        Ok(Self { path, may_replace: true })
     }
 
     /// The folder.
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     /// Saves `memory` as it is. [`flush`](SecureMemory::flush) it first, or the dump will lack
@@ -83,7 +92,9 @@ impl DumpDir {
             writeln!(out)
         })?;
         for (file, path) in [store, chip] {
-            file.persist(&path).map_err(|error| failed(&path)(error.error))?;
+            let saved =
+                if self.may_replace { file.persist(&path) } else { file.persist_noclobber(&path) };
+            saved.map_err(|error| failed(&path)(error.error))?;
         }
         Ok(())
     }
@@ -93,8 +104,8 @@ impl DumpDir {
         name: &str,
         write: impl FnOnce(&mut BufWriter<&fs::File>) -> io::Result<()>,
     ) -> Result<(NamedTempFile, PathBuf), DumpError> {
-        let path = self.0.join(name);
-        let staged = NamedTempFile::new_in(&self.0).and_then(|file| {
+        let path = self.path.join(name);
+        let staged = NamedTempFile::new_in(&self.path).and_then(|file| {
             let mut out = BufWriter::with_capacity(1 << 20, file.as_file());
             write(&mut out)?;
             out.into_inner()?.sync_all()?;

@@ -52,6 +52,12 @@ pub enum Error {
         /// The address of the last.
         last: u64,
     },
+    /// The host cannot hold a batch's output. Nothing was read or written.
+    #[error("the host cannot hold {bytes} bytes of output; split the batch")]
+    TooLarge {
+        /// What the batch's reads ask for.
+        bytes: usize,
+    },
     /// The configuration is impossible.
     #[error(transparent)]
     Config(#[from] ConfigError),

@@ -18,6 +18,8 @@ use crate::{
 
 /// A batch prefetches this many requests at a time, and this many ahead.
 const LOOK_AHEAD: usize = 8;
+/// Up to this much output is allocated without a look at the requests.
+const ALWAYS_ROOM_BYTES: usize = 16 << 20;
 
 /// Memory that is encrypted, authenticated and protected against replay, as far as its
 /// [`Scheme`](crate::Scheme) claims.
@@ -90,9 +92,12 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
     /// The first request that fails ends the batch. `output` then holds only the reads before it,
     /// and no later write was made.
     pub fn execute(&mut self, batch: &Batch, output: &mut Vec<u8>) -> Result<(), BatchError> {
-        // Requests that ask for more than can be held fail one by one in `serve`.
-        let fits = output.try_reserve(batch.read_bytes.saturating_sub(output.len())).is_ok();
-        output.resize(if fits { batch.read_bytes } else { 0 }, 0);
+        let room = self.room_for(batch);
+        if output.try_reserve(room.saturating_sub(output.len())).is_err() {
+            output.clear();
+            return Err(BatchError { index: 0, error: Error::TooLarge { bytes: room } });
+        }
+        output.resize(room, 0);
         self.serve(&batch.requests, &batch.written, output).inspect_err(|failure| {
             let served = batch.read_bytes_before(failure.index).min(output.len());
             output[served..].fill(0);
@@ -131,6 +136,16 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
     /// If `generator` fails. Nothing is changed.
     pub fn reset_with(&mut self, generator: &mut impl TryCryptoRng) -> Result<(), Error> {
         self.start(draw_keys(generator)?)
+    }
+
+    /// The output of the reads that will be served. A wild length must not be allocated first.
+    fn room_for(&self, batch: &Batch) -> usize {
+        if batch.read_bytes <= ALWAYS_ROOM_BYTES {
+            return batch.read_bytes;
+        }
+        let refused = |request: &Request| !self.serves(request.address, request.buffer.len());
+        let first_refused = batch.requests.iter().position(refused);
+        first_refused.map_or(batch.read_bytes, |index| batch.read_bytes_before(index))
     }
 
     fn start(&mut self, keys: Keys) -> Result<(), Error> {

@@ -38,6 +38,7 @@ pub(crate) struct Path {
     map: PageMap,
     memory_bytes: u64,
     pass_through: bool,
+    pub(crate) unprotected_lines: u64,
 }
 
 /// Why an access could not be turned into requests.
@@ -64,6 +65,7 @@ impl Feed {
                 map,
                 memory_bytes,
                 pass_through: settings.pass_through,
+                unprotected_lines: 0,
             },
             warm_up,
             stop: settings.limit.map_or(u64::MAX, |limit| warm_up.saturating_add(limit)),
@@ -84,6 +86,7 @@ impl Feed {
         let has_more = self.play_until(end, round, requests);
         if round.is_warm_up {
             (self.path.llc_use.hits, self.path.llc_use.misses) = (0, 0);
+            self.path.unprotected_lines = 0;
         }
         Ok(has_more? && self.used.accesses < self.stop)
     }
@@ -106,7 +109,10 @@ impl Feed {
             for access in group {
                 record += u64::from(access.starts_record());
                 if let Err(refusal) = self.path.play(access, &self.chunk, record, round) {
-                    return Err(self.explain(refusal, Some(access)));
+                    let error = self.explain(refusal, Some(access));
+                    self.used.count(&group[..played]);
+                    self.next += played;
+                    return Err(error);
                 }
                 played += 1;
                 if round.len() >= requests {
@@ -265,7 +271,10 @@ impl Path {
     fn locate(&mut self, address: u64) -> Result<(LineAddr, usize), Refusal> {
         let physical = match self.map.translate(address) {
             Ok(physical) => physical,
-            Err(MapError::Outside) if self.pass_through => address,
+            Err(MapError::Outside) if self.pass_through => {
+                self.unprotected_lines += 1;
+                address
+            }
             Err(error) => return Err(Refusal::Map(error)),
         };
         Ok((LineAddr::containing(physical), address as usize % LINE_BYTES))

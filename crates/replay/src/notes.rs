@@ -10,6 +10,7 @@ pub(crate) fn add(report: &mut Report, trace: &Trace) {
     let own = [
         Some(cache(report, trace.level())),
         Some(pages(report)),
+        passing_through(report),
         window(report, trace),
         blank_reads(report),
         Some(ending(report)),
@@ -53,6 +54,16 @@ fn pages(report: &Report) -> String {
             grouped(moved)
         ),
     }
+}
+
+fn passing_through(report: &Report) -> Option<String> {
+    (report.unprotected_lines > 0).then(|| {
+        format!(
+            "{} reads and writes lay outside the memory and passed through UNPROTECTED \
+             (memory.pass_through). The figures include them.",
+            grouped(report.unprotected_lines)
+        )
+    })
 }
 
 /// Which of the trace's accesses the figures cover, unless it is all of them.

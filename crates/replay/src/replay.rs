@@ -123,6 +123,7 @@ impl Replay {
         }
         self.play_ready()?;
         let mut runs: Vec<_> = self.lanes.all.iter().map(Lane::measure).collect();
+        let unprotected_lines = self.feed.path.unprotected_lines;
         let llc = self.flush_llc()?.map(|dirty_lines| self.feed.path.llc_use.ending(dirty_lines));
         self.lanes.all.iter_mut().for_each(Lane::flush);
         let lines_read_back = self.read_back()?;
@@ -137,6 +138,7 @@ impl Replay {
             measured_accesses: used.accesses.saturating_sub(self.feed.warm_up),
             llc,
             pages: self.feed.path.pages(),
+            unprotected_lines,
             lines_read_back,
             notes: Vec::new(),
             warnings: Vec::new(),
@@ -163,13 +165,14 @@ impl Replay {
         self.lanes.all.iter_mut().map(|lane| lane.memory.store_mut())
     }
 
-    /// Dumps each scheme's memory into the folder that has its place in `folders`. Call
+    /// Each scheme's name, with a call that dumps its memory into a folder. Call
     /// [`finish`](Self::finish) first, or the dumps will lack what only the caches hold.
-    ///
-    /// # Errors
-    /// If a file cannot be written.
-    pub fn dump(&self, folders: &[DumpDir]) -> Result<(), DumpError> {
-        self.lanes.all.iter().zip(folders).try_for_each(|(lane, folder)| folder.write(&lane.memory))
+    pub fn dumps(
+        &self,
+    ) -> impl Iterator<Item = (&str, impl Fn(&DumpDir) -> Result<(), DumpError>)> {
+        self.lanes.all.iter().map(|lane| {
+            (lane.memory.config().scheme.name(), |folder: &DumpDir| folder.write(&lane.memory))
+        })
     }
 
     fn play_ready(&mut self) -> Result<(), Error> {

@@ -29,6 +29,8 @@ pub struct Report {
     pub llc: Option<LlcUse>,
     /// The page map.
     pub pages: PageUse,
+    /// The reads and writes of a line outside the memory, which passed through unprotected.
+    pub unprotected_lines: u64,
     /// The lines that were read back at the end: all that were ever written.
     pub lines_read_back: u64,
     /// Each choice that was made for the user, in a sentence.

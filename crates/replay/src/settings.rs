@@ -158,6 +158,10 @@ impl Settings {
     /// # Errors
     /// If one is impossible.
     pub fn configs(&self) -> Result<Vec<Config>, SettingError> {
+        if self.pass_through && self.mapping != Mapping::Identity {
+            let problem = "only --map identity leaves an address outside the memory; add that";
+            return Err(self.blame("memory.pass_through", problem));
+        }
         let cache_bytes = self.metadata_cache_bytes.unwrap_or(self.machine.metadata_cache_bytes);
         let cache = CacheConfig::new(cache_bytes, self.metadata_cache_ways).map_err(|error| {
             let key = if self.metadata_cache_bytes.is_some() { "size" } else { "ways" };

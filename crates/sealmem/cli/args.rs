@@ -113,12 +113,21 @@ pub(crate) struct ReplayArgs {
     pub(crate) force: bool,
 }
 
+#[derive(Debug, Args)]
+pub(crate) struct WorkloadArgs {
+    /// Shape a workload, such as workload.accesses=10k or seed=7
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    pub(crate) set: Vec<(String, String)>,
+}
+
 #[derive(Debug, Subcommand)]
 pub(crate) enum TraceCommand {
     /// Count a trace's records, accesses and lines
     Stats {
         #[command(flatten)]
         source: SourceArgs,
+        #[command(flatten)]
+        workload: WorkloadArgs,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -128,6 +137,8 @@ pub(crate) enum TraceCommand {
     Convert {
         #[command(flatten)]
         source: SourceArgs,
+        #[command(flatten)]
+        workload: WorkloadArgs,
         /// The format to write
         #[arg(long, value_name = "F", value_parser = format(), ignore_case = true)]
         to: Format,

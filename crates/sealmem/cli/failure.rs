@@ -77,6 +77,7 @@ impl From<DumpError> for Failure {
             DumpError::Exists(_) => {
                 Self::bad_input(format!("{error}; choose another folder, or pass --force"))
             }
+            DumpError::NotAFolder(_) => Self::bad_input(error),
             _ => Self::of(Status::Trouble, &error),
         }
     }

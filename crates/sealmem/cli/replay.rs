@@ -22,7 +22,8 @@ pub(crate) fn run(args: &ReplayArgs) -> Outcome {
     let (replay, report) = play(source, &settings)?;
     output::warn_of(&report.warnings);
     // Neither result is lost because the other cannot be written.
-    let (printed, dumped) = (print(&report, args), replay.dump(&folders));
+    let printed = print(&report, args);
+    let dumped = replay.dumps().zip(&folders).try_for_each(|((_, dump), folder)| dump(folder));
     printed.and(dumped.map_err(Failure::from))?;
     Ok(match (report.passed(), report.complete) {
         (false, _) => Status::CheckFailed,

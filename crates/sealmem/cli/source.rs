@@ -25,6 +25,10 @@ pub(crate) struct Source {
     pub(crate) is_pipe: bool,
 }
 
+pub(crate) fn is_workload(args: &SourceArgs) -> bool {
+    args.source.to_string_lossy().starts_with(WORKLOAD_PREFIX)
+}
+
 pub(crate) fn open(args: &SourceArgs, settings: &Settings) -> Result<Source, Failure> {
     let name = args.source.display().to_string();
     if let Some(pattern) = name.strip_prefix(WORKLOAD_PREFIX) {

@@ -12,16 +12,19 @@ use sealmem::replay::Settings;
 use sealmem::trace::{ErrorKind, Format, Stats, Trace, Writer};
 use serde_json::json;
 
-use crate::args::{SourceArgs, TraceCommand};
+use crate::args::{SourceArgs, TraceCommand, WorkloadArgs};
 use crate::failure::{Failure, Outcome, Status};
 use crate::interrupt::{self, Stoppable};
 use crate::{output, source};
 
 pub(crate) fn run(command: &TraceCommand) -> Outcome {
     match command {
-        TraceCommand::Stats { source, json } => stats(source, *json),
-        TraceCommand::Convert { source, to, output } => {
-            convert(source, *to, output.as_deref().filter(|path| *path != "-"))
+        TraceCommand::Stats { source, workload, json } => {
+            stats(source, &settings(workload, source)?, *json)
+        }
+        TraceCommand::Convert { source, workload, to, output } => {
+            let output = output.as_deref().filter(|path| *path != "-");
+            convert(source, &settings(workload, source)?, *to, output)
         }
         TraceCommand::Formats => {
             let formats = Format::ALL.iter();
@@ -34,8 +37,19 @@ pub(crate) fn run(command: &TraceCommand) -> Outcome {
     Ok(Status::Held)
 }
 
-fn stats(args: &SourceArgs, as_json: bool) -> Result<(), Failure> {
-    let source::Source { mut trace, progress, .. } = source::open(args, &Settings::new())?;
+fn settings(args: &WorkloadArgs, source: &SourceArgs) -> Result<Settings, Failure> {
+    if !args.set.is_empty() && !source::is_workload(source) {
+        return Err(Failure::bad_input("here --set shapes only a workload; leave it out"));
+    }
+    let mut settings = Settings::new();
+    for (key, value) in &args.set {
+        settings.set(key, value)?;
+    }
+    Ok(settings)
+}
+
+fn stats(args: &SourceArgs, settings: &Settings, as_json: bool) -> Result<(), Failure> {
+    let source::Source { mut trace, progress, .. } = source::open(args, settings)?;
     let stats = Stats::of(&mut trace)?;
     progress.finish_and_clear();
     output::warn_of(trace.warnings());
@@ -68,10 +82,15 @@ fn stats(args: &SourceArgs, as_json: bool) -> Result<(), Failure> {
     output::print(output::columns(rows.map(|(name, value)| [name.to_owned(), value])) + &notes)
 }
 
-fn convert(args: &SourceArgs, format: Format, path: Option<&Path>) -> Result<(), Failure> {
+fn convert(
+    args: &SourceArgs,
+    settings: &Settings,
+    format: Format,
+    path: Option<&Path>,
+) -> Result<(), Failure> {
     path.map_or(Ok(()), |path| check_output(path, &args.source))?;
     interrupt::catch()?;
-    let source::Source { mut trace, progress, .. } = source::open(args, &Settings::new())?;
+    let source::Source { mut trace, progress, .. } = source::open(args, settings)?;
     let losses = match path {
         Some(path) => write_file(path, format, &mut trace)?,
         None => {
@@ -82,6 +101,7 @@ fn convert(args: &SourceArgs, format: Format, path: Option<&Path>) -> Result<(),
     progress.finish_and_clear();
     output::warn_of(trace.warnings());
     output::warn_of(&losses);
+    trace.assumptions().iter().for_each(|note| output::remark("note", note));
     Ok(())
 }
 
@@ -109,6 +129,7 @@ fn write_file(path: &Path, format: Format, trace: &mut Trace) -> Result<Vec<Stri
         encoder.finish().map(|_| losses).map_err(failed)
     };
     // A link, a device or a named pipe must stay what it is.
+    let path = &path.canonicalize().unwrap_or_else(|_| path.to_owned());
     if path.symlink_metadata().is_ok_and(|about| !about.is_file()) {
         return write_to(&File::create(path).map_err(failed)?);
     }

@@ -166,7 +166,7 @@ fn contends(other: &Candidate, best: &Candidate) -> bool {
 pub(crate) fn malformed(format: Format, fault: Fault) -> Error {
     let remedy = match format {
         Format::Lackey => "Valgrind's --log-file keeps the program's own output out of the trace",
-        _ => "Correct the line, or start it with # to skip it",
+        _ => "Correct the line, or start it with `# ` to skip it",
     };
     Error::new(ErrorKind::Malformed, fault.problem)
         .at_line(fault.line)

@@ -14,6 +14,7 @@ mod usimm;
 use std::hint::select_unpredictable;
 
 pub(crate) use self::csv::{Header, is_operation};
+pub(crate) use self::dramsys::MAX_DATA_BYTES as DRAMSYS_DATA_BYTES;
 pub(crate) use self::lackey::is_valgrinds_own;
 use crate::cursor::{Cursor, Expected, PADDING, padded};
 use crate::error::quote;
@@ -274,7 +275,8 @@ fn without_0x(digits: &[u8]) -> &[u8] {
     }
 }
 
-/// Writes the hex number `digits` into `bytes`, least significant first, as far as there is room.
+/// Writes the hex number `digits` into `bytes`, least significant first, as far as there is room:
+/// DRAMSys ships a trace with more data than its length, and reads it so.
 fn store_number(digits: &[u8], bytes: &mut [u8]) -> Option<()> {
     for (index, digit) in digits.iter().rev().enumerate() {
         let nibble = char::from(*digit).to_digit(16)? as u8;

@@ -50,6 +50,9 @@ impl Preamble {
             return Ok(true);
         }
         if let Some(comment) = line.strip_prefix(b"#") {
+            if self.is_under_header && !comment.starts_with(b" ") {
+                return Ok(false);
+            }
             // NumPy writes the header as a comment.
             if !self.is_under_header
                 && number <= MAX_TITLES as u64
@@ -59,13 +62,16 @@ impl Preamble {
             }
         } else if is_valgrinds_own(first) {
             self.is_valgrind_log = true;
-        } else if self.is_under_header || is_like_a_record(&fields) {
+        } else if self.is_under_header
+            || is_like_a_record(&fields)
+            || self.titles.len() > MAX_TITLES
+        {
             return Ok(false);
         } else if let Some(header) = Header::parse(raw.trim_ascii_end()) {
             self.is_under_header = header.is_ok();
             self.header = Some((number, header));
             self.titles.push((number, line.to_vec()));
-        } else if self.titles.len() == MAX_TITLES {
+        } else if self.titles.len() >= MAX_TITLES {
             return Ok(false);
         } else if !first.starts_with(b"sep=") {
             self.titles.push((number, line.to_vec()));

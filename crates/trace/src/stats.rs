@@ -3,7 +3,10 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use crate::{Access, Chunk, Error, Kind, LINE_BYTES, Trace};
+use crate::{Access, Chunk, Error, ErrorKind, Kind, LINE_BYTES, Trace};
+
+/// Those of the largest memory. It bounds what counting takes of the host's.
+const MAX_PAGES: usize = 1 << 27;
 
 /// The counts of a whole trace, as the file states them, before any cache.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -33,7 +36,7 @@ impl Stats {
     /// Reads the rest of `trace`. It takes about 50 bytes for each 4 KiB page that is touched.
     ///
     /// # Errors
-    /// The trace's own.
+    /// The trace's own, and if it touches more pages than 512 GiB has.
     pub fn of(trace: &mut Trace) -> Result<Self, Error> {
         let (mut stats, mut chunk) = (Self::default(), Chunk::new());
         let (mut started, mut spanned) = (LineSet::default(), LineSet::default());
@@ -43,6 +46,12 @@ impl Stats {
                 if matches!(access.kind(), Kind::Read | Kind::Write) {
                     started.insert(access.address());
                     access.pieces().skip(1).for_each(|piece| spanned.insert(piece.address()));
+                    if started.0.len().max(spanned.0.len()) > MAX_PAGES {
+                        let problem = "it touches more than 512 GiB; count it in parts";
+                        return Err(
+                            Error::new(ErrorKind::Unsupported, problem).in_file(trace.name())
+                        );
+                    }
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! Streaming a text trace.
 
 use std::collections::VecDeque;
-use std::io::Read;
+use std::io::{self, Read};
 
 use crate::blocks::{Blocks, Break};
 use crate::detect::{Choice, Detector, malformed};
@@ -115,11 +115,16 @@ fn broken(cause: Break, lines: u64, records: u64) -> Error {
             Error::new(ErrorKind::Io, format!("reading failed after {records} records: {error}"))
         }
         Break::Read(error) => {
-            let message = format!(
-                "the compressed stream is cut off or damaged after {records} records were read \
-                 ({error}); fetch the file again, or recompress it if its window is over the limit \
-                 of 256 MiB"
-            );
+            let message = match error.kind() {
+                io::ErrorKind::UnexpectedEof => format!(
+                    "the compressed stream is cut off after {records} records; fetch the file again"
+                ),
+                _ => format!(
+                    "the compressed stream is cut off or damaged after {records} records ({error}); \
+                     fetch the file again, or recompress it if its window is over the limit of \
+                     256 MiB"
+                ),
+            };
             Error::new(ErrorKind::Damaged, message)
         }
     }

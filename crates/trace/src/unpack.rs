@@ -120,6 +120,11 @@ impl<R: BufRead> Zstd<R> {
     }
 }
 
+/// `ruzstd` keeps the cause of some errors out of their chain, and shows it only in their text.
+fn ends_early(error: &FrameDecoderError) -> bool {
+    format!("{error:?}").contains("UnexpectedEof")
+}
+
 impl<R: BufRead> Read for Zstd<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
@@ -134,9 +139,12 @@ impl<R: BufRead> Read for Zstd<R> {
                 self.end_frame()?;
             } else {
                 let one_block = BlockDecodingStrategy::UptoBlocks(1);
-                self.decoder
-                    .decode_blocks(&mut self.source, one_block)
-                    .map_err(io::Error::other)?;
+                if let Err(error) = self.decoder.decode_blocks(&mut self.source, one_block) {
+                    return Err(match ends_early(&error) {
+                        true => io::ErrorKind::UnexpectedEof.into(),
+                        false => io::Error::other(error),
+                    });
+                }
             }
         }
     }

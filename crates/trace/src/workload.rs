@@ -9,9 +9,6 @@ use rand_distr::Zipf;
 
 use crate::{Access, Kind, LINE_BYTES, Level, SetupError, Trace};
 
-/// A prime above any count of lines, so that multiplying by it permutes them.
-const SCATTER: u128 = 0xffff_ffff_ffff_ffc5;
-
 /// The order in which a [`Workload`] visits lines.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -120,9 +117,12 @@ impl Workload {
             Pattern::Sequential => self.visiting(is_read, striding(lines, 1)),
             Pattern::Stride => self.visiting(is_read, striding(lines, stride)),
             Pattern::Random => self.visiting(is_read, move |random| random.random_range(0..lines)),
-            Pattern::Zipf => self.visiting(is_read, move |random| {
-                (zipf.sample(random) as u128 * SCATTER % u128::from(lines)) as u64
-            }),
+            Pattern::Zipf => {
+                let step = u128::from(scattering_step(lines));
+                self.visiting(is_read, move |random| {
+                    (zipf.sample(random) as u128 * step % u128::from(lines)) as u64
+                })
+            }
         })
     }
 
@@ -145,6 +145,16 @@ impl Workload {
         trace.description.length = prefilled.checked_add(self.accesses);
         trace
     }
+}
+
+/// A step near `lines` over the golden ratio keeps any run of its multiples evenly spread. One that
+/// is coprime to `lines` reaches them all.
+fn scattering_step(lines: u64) -> u64 {
+    fn gcd(a: u64, b: u64) -> u64 {
+        if b == 0 { a } else { gcd(b, a % b) }
+    }
+    let near = ((u128::from(lines) * 0x9e37_79b9_7f4a_7c15) >> 64) as u64;
+    (near..lines).find(|step| gcd(lines, *step) == 1).unwrap_or(1)
 }
 
 fn striding(lines: u64, stride: u64) -> impl FnMut(&mut Generator) -> u64 {

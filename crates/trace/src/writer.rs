@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 
+use crate::grammar::DRAMSYS_DATA_BYTES;
 use crate::{Access, Chunk, Clock, Error, ErrorKind, Format, Kind, LINE_BYTES, Level, Trace};
 
 /// Writes a trace in a format.
@@ -134,7 +135,11 @@ impl<W: Write> Writer<W> {
         };
         let is_whole_line =
             access.extent() == (access.address() & !(LINE_BYTES - 1), LINE_BYTES as u32);
-        let kept = data.filter(|_| can.data && (can.sizes || is_whole_line));
+        let fits = self.format != Format::DramsysStl || access.extent().1 <= DRAMSYS_DATA_BYTES;
+        let kept = data.filter(|_| can.data && fits && (can.sizes || is_whole_line));
+        if self.format == Format::Nvmain && kind == Kind::Write && data.is_none() {
+            self.lose("writes without data, which became writes of zeros");
+        }
         if data.is_some() && kept.is_none() {
             self.lose("the data of writes");
         }
@@ -220,7 +225,8 @@ impl<W: Write> Writer<W> {
                 }
             }
             Format::Lackey => write!(out, "{} {start:08x},{length}", word([" L", " S", "I "]))?,
-            Format::DineroDin => write!(out, "{} {address:#x}", word(["0", "1", "2"]))?,
+            // Bare hex is Dinero's own habit, and tells the file from Ramulator's.
+            Format::DineroDin => write!(out, "{} {address:x}", word(["0", "1", "2"]))?,
             Format::DineroXdin => write!(out, "{} {start:#x} {length:#x}", word(["r", "w", "i"]))?,
             Format::Pinatrace => {
                 write!(out, "0x0: {letter} {address:#x}")?;

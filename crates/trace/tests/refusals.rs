@@ -135,3 +135,20 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn nothing_that_may_be_data_is_dropped_in_silence() {
+    for (text, line, cause) in [
+        ("address,op\n64,R\n#NUM!,W\n", 3, "`#NUM!`"),
+        ("thread,op,address\n1,R,64\n#2,W,128\n", 3, "a comment or a row"),
+        ("op,address,size (bits)\nR,64,8\n", 1, "in bytes"),
+    ] {
+        let error = refusal(text, None);
+        assert_eq!(error.line(), Some(line), "{error}");
+        assert_mentions(&error, &[cause]);
+    }
+    let text = "name,op,address\r\n# a \"note\r\n#N/A,W,0x80\r\n#note\r\nf,R,0040\r\n";
+    let mut trace = open(text, None).unwrap();
+    assert!(trace.warnings()[0].contains("leading zeros"));
+    assert_eq!(sealmem_trace::Stats::of(&mut trace).unwrap().records, 2);
+}

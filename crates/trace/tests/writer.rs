@@ -45,7 +45,7 @@ fn sizes_data_and_times_survive_where_the_format_has_them() {
 fn each_loss_is_counted() {
     let text = "op,address,size,data\nI,0,,\nF,0,,\nW,63,2,0102\nI,0,,\n";
     let (written, losses) = convert(text, Format::DineroDin).unwrap();
-    assert_eq!(written, "2 0x0\n1 0x3f\n1 0x40\n2 0x0\n");
+    assert_eq!(written, "2 0\n1 3f\n1 40\n2 0\n");
     for loss in ["no data (1 in all)", "data of writes (1 in all)", "sizes", "--llc off"] {
         assert!(losses.contains(loss), "no `{loss}` in {losses}");
     }

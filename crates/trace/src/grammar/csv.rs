@@ -42,17 +42,24 @@ const IS_WRITE: &[(&str, Kind)] = &[
 /// How spreadsheets, pandas and R write a missing value.
 const MISSING: [&str; 7] = ["", "NA", "N/A", "NaN", "<NA>", "null", "None"];
 
+const DECIMAL: Expected =
+    "a decimal address like those before (if all are hex, put `hex` in the column's name)";
+
 pub(crate) fn is_operation(word: &[u8]) -> bool {
     meaning_of(word, OPERATIONS).is_some()
 }
 
 pub(super) fn reading(header: &Header, sample: &[u8]) -> Reading {
     let mut table = Table { header: header.clone(), addresses_are_hex: header.says_hex() };
-    let (mut has_bare_hex, mut has_odd_times) = (false, false);
+    let (mut has_bare_hex, mut has_padding, mut has_odd_times) = (false, false, false);
     // A fault in the sample is found again, and reported, when it is parsed.
     let _ = Rows::new(header.delimiter).each(sample, &mut 0, |row| {
-        has_bare_hex |= table.cell(&row, Role::Address).is_some_and(|cell| is_bare_hex(cell.1));
-        has_odd_times |= table.cell(&row, Role::Time).is_some_and(|cell| number(cell.1).is_err());
+        if table.is_comment(&row) == Ok(false) {
+            let address = table.cell(&row, Role::Address).map_or(&[][..], |cell| cell.1);
+            has_bare_hex |= !address.is_empty() && is_bare_hex(address);
+            has_padding |= matches!(address, [b'0', b'0'..=b'9', ..]);
+            has_odd_times |= table.cell(&row, Role::Time).is_some_and(|it| number(it.1).is_err());
+        }
         Ok(())
     });
 
@@ -60,6 +67,9 @@ pub(super) fn reading(header: &Header, sample: &[u8]) -> Reading {
     if has_bare_hex && !table.addresses_are_hex {
         table.addresses_are_hex = true;
         warnings.push("all addresses are read as hex, since some have digits from a to f".into());
+    } else if has_padding && !table.addresses_are_hex {
+        let remedy = "if they are hex, put `hex` in the column's name";
+        warnings.push(format!("addresses with leading zeros are read as decimal; {remedy}"));
     }
     if let Some(time) = table.header.take_if(Role::Time, has_odd_times) {
         warnings.push(format!("the column {} is ignored: it is not whole numbers", time.quoted));
@@ -96,6 +106,9 @@ struct Table {
 
 impl Table {
     fn read(&self, row: &Row<'_>, record: &mut Record<'_>) -> Result<(), String> {
+        if self.is_comment(row)? {
+            return Ok(());
+        }
         if (self.header.width..row.len()).any(|index| !row.cell(index).is_empty()) {
             return Err(format!("{} cells under {} names", row.len(), self.header.width));
         }
@@ -106,6 +119,7 @@ impl Table {
         let address =
             self.required(row, Role::Address, |_, cell| match self.addresses_are_hex {
                 true => digits(without_0x(cell), 16).ok_or("a hex address"),
+                false if is_bare_hex(cell) => Err(DECIMAL),
                 false => number(cell),
             })?;
         let time = self.optional(row, Role::Time, |_, cell| number(cell))?;
@@ -125,6 +139,21 @@ impl Table {
             record.push(sized.unwrap_or(line));
         }
         Ok(())
+    }
+
+    /// A spreadsheet's `#N/A` starts a row, and so may a label such as `#1`.
+    fn is_comment(&self, row: &Row<'_>) -> Result<bool, String> {
+        let first = row.cell(0);
+        if !first.starts_with(b"#") || is_spreadsheet_error(first) {
+            Ok(false)
+        } else if row.len() < self.header.width || self.header.reads_first_column() {
+            Ok(true)
+        } else {
+            Err(format!(
+                "{} may start a comment or a row; put a space after the # or remove it",
+                quote(first)
+            ))
+        }
     }
 
     fn cell<'a>(&self, row: &Row<'a>, role: Role) -> Option<(&Column, &'a [u8])> {
@@ -186,4 +215,10 @@ fn digits(text: &[u8], radix: u32) -> Option<u64> {
 fn is_bare_hex(cell: &[u8]) -> bool {
     let is_float = str::from_utf8(cell).is_ok_and(|text| text.parse::<f64>().is_ok());
     cell.iter().all(u8::is_ascii_hexdigit) && !is_float
+}
+
+/// `#N/A`, `#NUM!`, `#DIV/0!`, `#NAME?` and their translations.
+fn is_spreadsheet_error(cell: &[u8]) -> bool {
+    let is_code = !cell.iter().any(|byte| byte.is_ascii_lowercase() || *byte == b' ');
+    is_code && (cell.ends_with(b"!") || cell.ends_with(b"?") || cell.starts_with(b"#N"))
 }

@@ -5,7 +5,7 @@ use crate::{Access, Format};
 
 /// A few digits of data stand for as many bytes as the length says, so the length must be bounded
 /// for a block of lines to be.
-const MAX_DATA_BYTES: u32 = 4096;
+pub(crate) const MAX_DATA_BYTES: u32 = 4096;
 
 pub(super) fn reading(sample: &Sample<'_>) -> Reading {
     // Nothing but the name says that cycles count from the request before.

@@ -46,6 +46,12 @@ pub(super) struct Column {
 }
 
 impl Column {
+    fn is_in_bytes(&self) -> bool {
+        self.quoted.to_lowercase().split_once(['(', '[']).is_none_or(|(_, unit)| {
+            ["b", "byte", "bytes", "in bytes"].contains(&unit.trim_end_matches([')', ']', '`']))
+        })
+    }
+
     /// Whether it says true for a write, and does not name the operation.
     pub(super) fn is_flag(&self) -> bool {
         self.key.ends_with("write") && self.key != "readwrite"
@@ -84,6 +90,9 @@ impl Header {
         });
         let header = Self { delimiter, width: names.len(), passed_over, columns };
         header.column(Role::Address)?;
+        if let Some(size) = header.column(Role::Size).filter(|size| !size.is_in_bytes()) {
+            return Some(Err(format!("the column {} must be in bytes; convert it", size.quoted)));
+        }
         Some(match (repeated, header.column(Role::Operation)) {
             (Some(name), _) => Err(format!("two columns are named {name}; rename one")),
             (_, None) => Err("no column tells reads from writes; name that column `op`".to_owned()),
@@ -93,6 +102,10 @@ impl Header {
 
     pub(super) fn column(&self, role: Role) -> Option<&Column> {
         self.columns[role as usize].as_ref()
+    }
+
+    pub(super) fn reads_first_column(&self) -> bool {
+        self.columns.iter().flatten().any(|column| column.index == 0)
     }
 
     pub(super) fn take_if(&mut self, role: Role, condition: bool) -> Option<Column> {

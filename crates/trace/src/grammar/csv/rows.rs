@@ -41,7 +41,7 @@ impl<'a> Row<'a> {
 
 impl Rows {
     pub(super) fn new(delimiter: u8) -> Self {
-        let reader = ReaderBuilder::new().delimiter(delimiter).comment(Some(b'#')).build();
+        let reader = ReaderBuilder::new().delimiter(delimiter).build();
         Self {
             reader,
             cells: vec![0; MAX_LINE_BYTES + 1],
@@ -59,6 +59,16 @@ impl Rows {
     ) -> Result<(), Fault> {
         while !block.is_empty() {
             let (bytes, cells) = self.filled;
+            if self.filled == (0, 0) && matches!(block, [b'\r' | b'\n', ..] | [b'#', b' ', ..]) {
+                // A comment may hold a stray quote, so the reader must not see it.
+                let length = match block[0] {
+                    b'#' => block.iter().take_while(|byte| **byte != b'\n').count(),
+                    _ => 1,
+                };
+                *line += u64::from(block[0] == b'\n');
+                block = &block[length..];
+                continue;
+            }
             let lines_before = self.reader.line();
             let (result, read, new_bytes, new_cells) =
                 self.reader.read_record(block, &mut self.cells[bytes..], &mut self.ends[cells..]);
