@@ -53,6 +53,13 @@ impl Lfsr56 {
     }
 }
 
+impl From<Lfsr56> for u64 {
+    #[inline]
+    fn from(counter: Lfsr56) -> Self {
+        counter.0
+    }
+}
+
 #[inline]
 const fn times_x(a: u64) -> u64 {
     (a << 1) ^ (POLYNOMIAL & (a >> 55).wrapping_neg())

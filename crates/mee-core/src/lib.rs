@@ -24,6 +24,8 @@
 //! tested against that. The paper leaves byte order open; ours was not compared with Intel
 //! hardware.
 //!
+//! A [`Suite`] puts other MACs, and the hashes of a Merkle tree, beside the same encryption.
+//!
 //! **A nonce must never be used twice under one key.** One repeat reveals plaintext and lets an
 //! adversary forge other lines. This crate leaves that to its caller; `sealmem-engine` does it
 //! for you.
@@ -37,19 +39,23 @@ mod backend;
 mod bounds;
 mod cipher;
 mod counter;
+mod digest;
 mod keys;
 mod line;
 mod nonce;
 pub mod reference;
+mod suite;
 mod tag;
 
 pub use backend::{Backend, BackendError};
 pub use bounds::Bounds;
 pub use cipher::{Cipher, CipherError};
 pub use counter::Lfsr56;
+pub use digest::{Digest, TreeHash};
 pub use keys::Keys;
 pub use line::{LINE_BYTES, Line, LineAddr};
 pub use nonce::{ByteOrder, Nonce, TagNonce, Wiring};
+pub use suite::{Mac, Suite};
 pub use tag::Tag;
 
 /// The 56 bits of a word that hold a counter or a tag.

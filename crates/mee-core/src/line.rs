@@ -43,6 +43,29 @@ impl Line {
             Self::from_words(core::array::from_fn(|j| if j == index % 8 { word } else { old[j] }));
     }
 
+    /// The field of `width` bits, up to 64, from bit `offset`. Bits past the line's end are zeros.
+    #[inline]
+    pub fn bits(&self, offset: u32, width: u32) -> u64 {
+        (self.pair(offset) >> (offset % 64)) as u64 & low_bits(width)
+    }
+
+    /// Replaces the field that [`bits`](Self::bits) reads with the low bits of `value`.
+    #[inline]
+    pub fn set_bits(&mut self, offset: u32, width: u32, value: u64) {
+        let [mask, value] =
+            [u64::MAX, value].map(|bits| u128::from(bits & low_bits(width)) << (offset % 64));
+        let pair = self.pair(offset) & !mask | value;
+        let words = self.0.as_chunks_mut().0.iter_mut().skip(offset as usize / 64);
+        words.zip([pair as u64, (pair >> 64) as u64]).for_each(|(at, it)| *at = it.to_le_bytes());
+    }
+
+    /// The word that has bit `offset`, below the next one.
+    #[inline]
+    fn pair(&self, offset: u32) -> u128 {
+        let word = |index: u32| if index < 8 { u128::from(self.word(index as usize)) } else { 0 };
+        word(offset / 64 + 1) << 64 | word(offset / 64)
+    }
+
     /// The bytes in memory order.
     #[inline]
     pub const fn as_bytes(&self) -> &[u8; LINE_BYTES] {
@@ -60,6 +83,11 @@ impl Line {
     pub fn prefetch(&self) {
         crate::backend::prefetch(self);
     }
+}
+
+#[inline]
+fn low_bits(width: u32) -> u64 {
+    !u64::MAX.unbounded_shl(width)
 }
 
 impl Default for Line {
@@ -131,5 +159,22 @@ impl fmt::Display for LineAddr {
 impl fmt::Debug for LineAddr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "LineAddr({self})")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_may_cross_words_and_leaves_its_neighbours_alone() {
+        for (offset, width) in [(0, 64), (60, 7), (127, 64), (505, 7)] {
+            let mut line = Line::from([0xff; 64]);
+            line.set_bits(offset, width, 2);
+            assert_eq!(line.bits(offset, width), 2);
+            assert_eq!(line.words().map(u64::count_zeros).iter().sum::<u32>(), width - 1);
+            assert_eq!(line.bits(offset + 1, 1), 1);
+        }
+        assert_eq!(Line::from([0xff; 64]).bits(510, 8), 3);
     }
 }

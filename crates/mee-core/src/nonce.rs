@@ -1,6 +1,6 @@
 //! Nonces, and how they are wired to AES.
 
-use crate::{Lfsr56, LineAddr};
+use crate::{LOW_56, LineAddr};
 
 /// The paper's `(x, y)`: a line's own address and the counter that covers it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -11,10 +11,19 @@ pub struct Nonce {
 }
 
 impl Nonce {
-    /// The nonce of the line at `line` while its counter is `counter`.
+    /// The largest counter that a nonce can hold: it has 56 bits.
+    pub const MAX_COUNTER: u64 = LOW_56;
+
+    /// The nonce of the line at `line` while its counter is the low 56 bits of `counter`.
     #[inline]
-    pub const fn new(line: LineAddr, counter: Lfsr56) -> Self {
-        Self { y: counter.value(), x: line.number() }
+    pub fn new(line: LineAddr, counter: impl Into<u64>) -> Self {
+        Self { y: counter.into() & LOW_56, x: line.number() }
+    }
+
+    /// `x` and then `y`, as little-endian words.
+    #[inline]
+    pub(crate) const fn to_bytes(self) -> [u8; 16] {
+        ((self.y as u128) << 64 | self.x as u128).to_le_bytes()
     }
 
     /// The AES input whose output covers bytes `16 * block ..` of the line, for `block % 4`:
