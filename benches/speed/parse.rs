@@ -54,7 +54,7 @@ pub(crate) fn run(bench: &mut Bench) {
 
 fn text(format: Format) -> Arc<[u8]> {
     let (mut workload, mut text) = (Workload::new(Pattern::Random, 16 << 30), Vec::new());
-    workload.accesses = RECORDS;
+    workload.accesses = Some(RECORDS);
     Writer::new("text", &mut text, format).copy(&mut workload.trace().unwrap()).unwrap();
     text.into()
 }

@@ -63,7 +63,7 @@ impl Bench {
     /// By the median samples, and by the fastest, which a busy neighbour on the core disturbs least.
     pub(crate) fn print_ratios(&self) {
         println!(
-            "{:<22}{:>8}   {:<22}{:>8}  speed   by fastest",
+            "{:<25}{:>8}   {:<25}{:>8}  speed   by fastest",
             "benchmark", "ns/item", "yardstick", "ns/item"
         );
         for (name, yardstick) in &self.pairs {
@@ -72,7 +72,7 @@ impl Bench {
                 let (ours, theirs) = (ours[SAMPLES / 2], theirs[SAMPLES / 2]);
                 let speed = theirs / ours;
                 println!(
-                    "{name:<22}{ours:>8.1}   {yardstick:<22}{theirs:>8.1}{speed:>6.2}x{by_fastest:>7.2}x"
+                    "{name:<25}{ours:>8.1}   {yardstick:<25}{theirs:>8.1}{speed:>6.2}x{by_fastest:>7.2}x"
                 );
             }
         }

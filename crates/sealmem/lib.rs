@@ -4,7 +4,7 @@
 //! ```
 //! use sealmem::{Config, Error, LineAddr, Scheme, SecureMemory};
 //!
-//! let mut memory = SecureMemory::new(Config::new(Scheme::SGX, 96 << 20))?;
+//! let mut memory = SecureMemory::new(Config::new(Scheme::sgx(), 96 << 20))?;
 //! memory.write(0, b"balance: 100")?;
 //! let yesterday = *memory.store().get(LineAddr::containing(0));
 //! memory.write(0, b"balance:   0")?;

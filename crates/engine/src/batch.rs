@@ -18,7 +18,7 @@ use crate::{Direction, Error};
 /// let second = batch.read(64, 5);
 ///
 /// let mut output = Vec::new();
-/// SecureMemory::new(Config::new(Scheme::SGX, 1 << 20))?.execute(&batch, &mut output)?;
+/// SecureMemory::new(Config::new(Scheme::sgx(), 1 << 20))?.execute(&batch, &mut output)?;
 /// assert_eq!((&output[first], &output[second]), (&b"stra"[..], &b"ddles"[..]));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -68,6 +68,12 @@ impl Batch {
     /// Whether it holds no request.
     pub fn is_empty(&self) -> bool {
         self.requests.is_empty()
+    }
+
+    /// Each request's direction, address and length.
+    #[inline]
+    pub fn requests(&self) -> impl Iterator<Item = (Direction, u64, usize)> {
+        self.requests.iter().map(|it| (it.direction, it.address, it.buffer.len()))
     }
 
     /// Each read's address, and where in the output its bytes go.

@@ -13,7 +13,7 @@ use crate::{Backend, Config, Error, Keys, Observer, SecureMemory, SparseStore, S
 ///
 /// use sealmem_engine::{Config, Event, Scheme, SecureMemory};
 ///
-/// let mut memory = SecureMemory::builder(Config::new(Scheme::SGX, 96 << 20))
+/// let mut memory = SecureMemory::builder(Config::new(Scheme::sgx(), 96 << 20))
 ///     .store(BTreeMap::new())
 ///     .observer(Vec::new())
 ///     .build()?;
@@ -30,7 +30,7 @@ pub struct Builder<S = SparseStore, O = ()> {
     config: Config,
     store: S,
     observer: O,
-    keys: Option<Keys>,
+    keys: Option<Box<Keys>>,
     backend: Option<Backend>,
 }
 
@@ -41,7 +41,8 @@ impl Builder {
 }
 
 impl<S: Store, O: Observer> Builder<S, O> {
-    /// Uses `store` as the untrusted memory. What it holds at first does not matter.
+    /// Uses `store` as the untrusted memory. What it holds at first does not matter to a scheme with
+    /// a tree; for any other it must read as zeros.
     pub fn store<T: Store>(self, store: T) -> Builder<T, O> {
         let Self { config, observer, keys, backend, .. } = self;
         Builder { config, store, observer, keys, backend }
@@ -57,7 +58,7 @@ impl<S: Store, O: Observer> Builder<S, O> {
     /// memory, so **two memories with the same keys repeat each other's pads**: fix the keys only
     /// for tests and experiments.
     pub fn keys(self, keys: Keys) -> Self {
-        Self { keys: Some(keys), ..self }
+        Self { keys: Some(Box::new(keys)), ..self }
     }
 
     /// Uses `backend`, whatever `SEALMEM_BACKEND` says. The default is what that variable names,

@@ -1,14 +1,15 @@
 //! What happens to one line on its way to or from memory.
 
-use integrity_tree::{Bus, Tree};
-use mee_core::{Cipher, Lfsr56, Nonce, Tag};
+use integrity_tree::{Bus, Error, Family, Moved, Stamp, Tree, Visit};
+use mee_core::{Mac, Nonce, Suite};
 
-use crate::layout::{Metadata, Tags};
-use crate::scheme::Protection;
+use crate::layout::Metadata;
 use crate::span::Span;
-use crate::{Config, Direction, Event, Keys, Line, LineAddr, Observer, Role, Store};
-
-type TreeResult<T> = Result<T, integrity_tree::Error>;
+use crate::tags::{Receipt, TAGS_PER_LINE, Tags};
+use crate::{
+    Backend, Config, ConfigError, Direction, Event, Keys, LINE_BYTES, Line, LineAddr, Observer,
+    Parts, Role, Store,
+};
 
 /// Reads an unprotected line.
 #[inline(always)]
@@ -16,10 +17,11 @@ pub(crate) fn read_plain(
     bus: &mut Bus<impl Store, impl Observer>,
     span: Span,
     output: &mut [u8],
-) -> TreeResult<()> {
+) -> Result<(), Error> {
     let mut line = Line::ZERO;
     bus.read(Role::Data, span.line(), &mut line)?;
     span.copy_out(&line, output);
+    bus.emit(Event::Done);
     Ok(())
 }
 
@@ -29,43 +31,60 @@ pub(crate) fn write_plain(
     bus: &mut Bus<impl Store, impl Observer>,
     span: Span,
     input: &[u8],
-) -> TreeResult<()> {
-    let mut line = Line::ZERO;
+) -> Result<(), Error> {
+    let (mut line, mut ready) = (Line::ZERO, Stamp::START);
     if !span.is_whole_line() {
-        bus.read(Role::Data, span.line(), &mut line)?;
+        ready = bus.read(Role::Data, span.line(), &mut line)?;
     }
     span.copy_in(input, &mut line);
-    bus.write(Role::Data, span.line(), &line)
+    bus.write(Role::Data, span.line(), &line, ready)?;
+    bus.commit()?;
+    bus.emit(Event::Done);
+    Ok(())
 }
 
 /// The path of protected lines: counter mode, a tag for each line, and the tree over the counters.
 #[derive(Debug)]
 pub(crate) struct Datapath {
-    pub(crate) keys: Keys,
+    pub(crate) keys: Box<Keys>,
     pub(crate) tree: Tree,
-    cipher: Cipher,
-    first_line: LineAddr,
-    tags: Tags,
+    lines: Lines,
     verify_old_data: bool,
+    /// The lines that the write in progress must seal again.
+    moved: Vec<Moved>,
+}
+
+/// The data lines and their tags.
+#[derive(Debug)]
+struct Lines {
+    first: LineAddr,
+    count: u64,
+    tags: Option<Tags>,
+    /// Whether a tree vouches for a counter that says "never written".
+    has_tree: bool,
 }
 
 impl Datapath {
     pub(crate) fn new(
         config: &Config,
-        protection: Protection,
-        metadata: &Metadata,
-        keys: Keys,
-        cipher: Cipher,
-    ) -> Self {
-        let geometry = metadata.geometry.clone();
-        Self {
+        (parts, metadata): (&Parts, &Metadata),
+        keys: Box<Keys>,
+        backend: Backend,
+    ) -> Result<Self, crate::Error> {
+        let suite = Suite::new(&keys, parts.mac.unwrap_or(Mac::CarterWegman), backend)?;
+        let tree = Tree::new(metadata.design.clone(), suite, parts.policy());
+        Ok(Self {
             keys,
-            tree: Tree::new(geometry, config.cache, cipher.clone(), (protection.policy)()),
-            cipher,
-            first_line: LineAddr::containing(config.base),
-            tags: metadata.tags,
-            verify_old_data: config.verify_old_data,
-        }
+            tree: tree.map_err(|error| ConfigError::new(None, error))?,
+            lines: Lines {
+                first: LineAddr::containing(config.base),
+                count: config.size_bytes / LINE_BYTES as u64,
+                tags: metadata.tags,
+                has_tree: !matches!(parts.family, Family::None),
+            },
+            verify_old_data: config.verify_old_data && parts.mac.is_some(),
+            moved: Vec::new(),
+        })
     }
 
     /// Only a verified line reaches `output`.
@@ -75,19 +94,22 @@ impl Datapath {
         bus: &mut Bus<impl Store, impl Observer>,
         span: Span,
         output: &mut [u8],
-    ) -> TreeResult<()> {
-        let index = self.index_of(span.line());
-        let (tag_line, field) = self.tags.locate(index);
-        let counter = self.tree.entry(bus, index)?.counter();
+    ) -> Result<(), Error> {
+        let (lines, mut visit) = (&self.lines, self.tree.visit(bus)?);
+        let index = lines.index_of(span.line());
+        let entry = visit.entry(index)?;
+        let counter = (visit.counter(entry), visit.known(entry.leaf()));
         let (mut line, mut tags) = (Line::ZERO, Line::ZERO);
-        bus.read(Role::Data, span.line(), &mut line)?;
-        bus.read(Role::Mac, tag_line, &mut tags)?;
-        open(bus, &self.cipher, span.line(), counter, &mut line, tags.word(field))?;
-        if counter == Lfsr56::INIT {
+        let arrived = visit.bus_and_suite().0.read(Role::Data, span.line(), &mut line)?;
+        lines.fetch_tags(&mut visit, index, &mut tags)?;
+        lines.open(&mut visit, index, counter, (&mut line, arrived), &tags)?;
+        span.copy_out(&line, output);
+        let bus = visit.bus_and_suite().0;
+        if counter.0.is_none() {
             bus.emit(Event::Blank);
         }
-        span.copy_out(&line, output);
-        self.tree.trim(bus)
+        bus.emit(Event::Done);
+        visit.finish()
     }
 
     /// Verifies the counters, and the old data if any of it stays, before it changes anything.
@@ -97,63 +119,158 @@ impl Datapath {
         bus: &mut Bus<impl Store, impl Observer>,
         span: Span,
         input: &[u8],
-    ) -> TreeResult<()> {
-        let index = self.index_of(span.line());
-        let (tag_line, field) = self.tags.locate(index);
-        let entry = self.tree.entry(bus, index)?;
-        let (mut line, mut tags) = (Line::ZERO, Line::ZERO);
-        bus.read(Role::Mac, tag_line, &mut tags)?;
+    ) -> Result<(), Error> {
+        let (lines, mut visit) = (&self.lines, self.tree.visit(bus)?);
+        let index = lines.index_of(span.line());
+        let entry = visit.entry(index)?;
+        let (mut line, mut tags, mut merged) = (Line::ZERO, Line::ZERO, Stamp::START);
+        let receipt = lines.fetch_tags(&mut visit, index, &mut tags)?;
         if !span.is_whole_line() || self.verify_old_data {
-            bus.read(Role::Data, span.line(), &mut line)?;
-            open(bus, &self.cipher, span.line(), entry.counter(), &mut line, tags.word(field))?;
+            let counter = (visit.counter(entry), visit.known(entry.leaf()));
+            let arrived = visit.bus_and_suite().0.read(Role::Data, span.line(), &mut line)?;
+            merged = lines.open(&mut visit, index, counter, (&mut line, arrived), &tags)?;
+            merged = merged.max(receipt.arrived);
         }
         span.copy_in(input, &mut line);
 
-        let nonce = Nonce::new(span.line(), entry.advance(bus)?);
-        emit_crypto(bus, Direction::Write, nonce);
-        tags.set_word(field, self.cipher.seal(nonce, &mut line).value());
-        bus.write(Role::Data, span.line(), &line)?;
-        bus.write(Role::Mac, tag_line, &tags)?;
-        self.tree.trim(bus)
+        let trusted = visit.trusted(entry.leaf());
+        let counter = (visit.advance(entry, &mut self.moved)?, trusted);
+        let tagged = lines.seal(&mut visit, index, counter, (&mut line, merged), &mut tags)?;
+        lines.store_tags(&mut visit, (index, receipt), &tags, tagged)?;
+        visit.bus_and_suite().0.emit(Event::Done);
+        if !self.moved.is_empty() {
+            lines.seal_again(&mut visit, &mut self.moved)?;
+        }
+        visit.finish()
     }
 
     /// Hints at the metadata of `line` that is too plentiful for the host's own caches.
     #[inline(always)]
     pub(crate) fn prefetch(&self, store: &impl Store, line: LineAddr) {
-        let index = self.index_of(line);
-        store.prefetch(self.tags.locate(index).0);
-        self.tree.geometry().path(index).take(3).for_each(|(node, _)| store.prefetch(node));
+        let index = self.lines.index_of(line);
+        self.lines.tags.iter().for_each(|tags| store.prefetch(tags.locate(index).0));
+        let path = self.tree.design().geometry.path(self.tree.locate(index).0);
+        path.take(3).for_each(|(node, _)| store.prefetch(node));
+    }
+}
+
+impl Lines {
+    #[inline(always)]
+    fn index_of(&self, line: LineAddr) -> u64 {
+        line.number() - self.first.number()
     }
 
     #[inline(always)]
-    fn index_of(&self, line: LineAddr) -> u64 {
-        line.number() - self.first_line.number()
+    fn fetch_tags<'a>(
+        &self,
+        visit: &mut Visit<'a, impl Store, impl Observer>,
+        index: u64,
+        words: &mut Line,
+    ) -> Result<Receipt<'a>, Error> {
+        match &self.tags {
+            Some(tags) => tags.fetch(visit, index, words),
+            None => Ok(Receipt::default()),
+        }
     }
-}
 
-#[inline(always)]
-fn emit_crypto(bus: &mut Bus<impl Store, impl Observer>, direction: Direction, nonce: Nonce) {
-    bus.emit(Event::Pad { direction, nonce });
-    bus.emit(Event::Tag { direction, role: Role::Data, nonce });
-}
-
-/// Verifies and decrypts `line`, which came from `address`.
-#[inline(always)]
-fn open(
-    bus: &mut Bus<impl Store, impl Observer>,
-    cipher: &Cipher,
-    address: LineAddr,
-    counter: Lfsr56,
-    line: &mut Line,
-    tag: u64,
-) -> TreeResult<()> {
-    let nonce = Nonce::new(address, counter);
-    emit_crypto(bus, Direction::Read, nonce);
-    if counter == Lfsr56::INIT {
-        // It was never written, so what memory holds is the adversary's choice.
-        *line = Line::ZERO;
-        return Ok(());
+    /// Stores the tags, and commits them with the lines that they cover.
+    #[inline(always)]
+    fn store_tags<'a>(
+        &self,
+        visit: &mut Visit<'a, impl Store, impl Observer>,
+        fetched: (u64, Receipt<'a>),
+        words: &Line,
+        after: Stamp,
+    ) -> Result<(), Error> {
+        if let Some(tags) = &self.tags {
+            tags.store(visit, fetched, words, after)?;
+        }
+        visit.bus_and_suite().0.commit()
     }
-    let opened = cipher.open(nonce, line, Tag::from_word(tag));
-    opened.map_err(|_| integrity_tree::Error::Mismatch { role: Role::Data, line: address })
+
+    /// Verifies and decrypts `line`, which is data line `index`, against its tag among `words`.
+    #[inline(always)]
+    fn open(
+        &self,
+        visit: &mut Visit<'_, impl Store, impl Observer>,
+        index: u64,
+        (counter, known): (Option<u64>, Stamp),
+        (line, arrived): (&mut Line, Stamp),
+        words: &Line,
+    ) -> Result<Stamp, Error> {
+        let ((bus, suite), address) = (visit.bus_and_suite(), self.first.plus(index));
+        let (direction, nonce) = (Direction::Read, Nonce::new(address, counter.unwrap_or(0)));
+        let decrypted = bus.emit_after(Event::Pad { direction, nonce }, known).max(arrived);
+        let Some(tags) = &self.tags else {
+            match counter {
+                Some(_) => suite.cipher().apply_pad(nonce, line),
+                None => *line = Line::ZERO,
+            }
+            return Ok(decrypted);
+        };
+        let event = Event::Tag { direction, role: Role::Data, nonce };
+        let (checked, tag) =
+            (bus.emit_after(event, known.max(arrived)), words.word(tags.locate(index).1));
+        let is_genuine = match counter {
+            Some(_) => suite.open(nonce, line, tag).is_ok(),
+            // It was never written, so what memory holds is the adversary's choice. But with no
+            // tree the counter is too, and only a wholly blank line is believed.
+            None => std::mem::take(line) == Line::ZERO && tag == 0 || self.has_tree,
+        };
+        match is_genuine {
+            true => Ok(checked.max(decrypted)),
+            false => Err(Error::Mismatch { role: Role::Data, line: address }),
+        }
+    }
+
+    /// Encrypts `line` and writes it as data line `index`, and puts its tag among `words`.
+    #[inline(always)]
+    fn seal(
+        &self,
+        visit: &mut Visit<'_, impl Store, impl Observer>,
+        index: u64,
+        (counter, trusted): (u64, Stamp),
+        (line, ready): (&mut Line, Stamp),
+        words: &mut Line,
+    ) -> Result<Stamp, Error> {
+        let ((bus, suite), address) = (visit.bus_and_suite(), self.first.plus(index));
+        let (direction, nonce) = (Direction::Write, Nonce::new(address, counter));
+        let mut sealed = bus.emit_after(Event::Pad { direction, nonce }, trusted).max(ready);
+        match &self.tags {
+            Some(tags) => {
+                sealed = bus.emit_after(Event::Tag { direction, role: Role::Data, nonce }, sealed);
+                words.set_word(tags.locate(index).1, suite.seal(nonce, line));
+            }
+            None => suite.cipher().apply_pad(nonce, line),
+        }
+        bus.write(Role::Data, address, line, sealed).map(|()| sealed)
+    }
+
+    /// Verifies each line under its old counter and seals it under its new one. Lines that share a
+    /// line of tags share its transfers.
+    #[cold]
+    #[inline(never)]
+    fn seal_again(
+        &self,
+        visit: &mut Visit<'_, impl Store, impl Observer>,
+        moved: &mut Vec<Moved>,
+    ) -> Result<(), Error> {
+        moved.retain(|line| line.index < self.count);
+        for group in moved.chunk_by(|a, b| a.index / TAGS_PER_LINE == b.index / TAGS_PER_LINE) {
+            let (mut line, mut words, mut tagged) = (Line::ZERO, Line::ZERO, Stamp::START);
+            let receipt = self.fetch_tags(visit, group[0].index, &mut words)?;
+            for &Moved { index, old, new, .. } in group {
+                let bus = visit.bus_and_suite().0;
+                let arrived = bus.read(Role::Data, self.first.plus(index), &mut line)?;
+                let opened =
+                    self.open(visit, index, (old, Stamp::START), (&mut line, arrived), &words)?;
+                let plain = (&mut line, opened.max(receipt.arrived));
+                tagged =
+                    tagged.max(self.seal(visit, index, (new, Stamp::START), plain, &mut words)?);
+            }
+            self.store_tags(visit, (group[0].index, receipt), &words, tagged)?;
+        }
+        moved.clear();
+        Ok(())
+    }
 }

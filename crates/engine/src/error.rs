@@ -5,7 +5,7 @@ use std::{fmt, io};
 use mee_core::BackendError;
 
 use crate::layout::level_name;
-use crate::{Backend, LineAddr, Role};
+use crate::{Backend, Layout, LineAddr, Role};
 
 /// Why a [`SecureMemory`](crate::SecureMemory) could not be made, or refused a request.
 #[derive(Debug, thiserror::Error)]
@@ -72,10 +72,16 @@ pub enum Error {
 impl Error {
     /// `address` is that of the request that was being served, if any.
     #[cold]
-    pub(crate) fn from_tree(error: integrity_tree::Error, address: Option<u64>) -> Self {
+    pub(crate) fn from_tree(
+        error: integrity_tree::Error,
+        address: Option<u64>,
+        layout: &Layout,
+    ) -> Self {
         use integrity_tree::Error as Tree;
         match error {
-            Tree::Mismatch { role, line } => Self::Integrity(Violation { address, role, line }),
+            Tree::Mismatch { role, line } => {
+                Self::Integrity(Violation { address, role, line, is_table_1: layout.is_table_1() })
+            }
             Tree::Exhausted { level, line } => Self::Exhausted { level, line },
             Tree::Store { line, source } => Self::Store { line, source },
             Tree::Locked => Self::Locked,
@@ -84,7 +90,7 @@ impl Error {
     }
 }
 
-/// A line that did not match its tag.
+/// A line that did not match its tag or its hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Violation {
@@ -95,6 +101,7 @@ pub struct Violation {
     pub role: Role,
     /// Where the line is.
     pub line: LineAddr,
+    is_table_1: bool,
 }
 
 impl fmt::Display for Violation {
@@ -104,10 +111,12 @@ impl fmt::Display for Violation {
             None => f.write_str("integrity violation during a flush: ")?,
         }
         match self.role {
-            Role::Tree(level) => write!(f, "the {} line (tree level {level})", level_name(level))?,
+            Role::Tree(level) => {
+                write!(f, "the {} line (tree level {level})", level_name(level, self.is_table_1))?
+            }
             role => write!(f, "the {role} line")?,
         }
-        write!(f, " at {} does not match its tag", self.line)
+        write!(f, " at {} does not verify", self.line)
     }
 }
 
@@ -126,7 +135,8 @@ impl ConfigError {
         Self { key, message: message.to_string() }
     }
 
-    /// The setting at fault, as [`Config`](crate::Config) serialises it, such as `memory.size`.
+    /// The setting at fault, as [`Config`](crate::Config) serialises it, such as `memory.size`. It is
+    /// `None` if parts do not fit each other.
     pub fn key(&self) -> Option<&'static str> {
         self.key
     }

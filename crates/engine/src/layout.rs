@@ -1,46 +1,40 @@
-//! Where data, tags and tree nodes lie: the MEE paper's Table 1, at any size and base.
+//! Where data, tags and tree nodes lie.
 
-use std::ops::RangeInclusive;
+mod mee;
+mod packed;
 
-use integrity_tree::{Geometry, Placement};
+use std::ops::{Range, RangeInclusive};
 
-use crate::{Config, ConfigError, LINE_BYTES, LineAddr, PAGE_BYTES, Role, Size};
+use integrity_tree::{Caches, Design, Family, Geometry, ShapeError, SideBand};
+use mee_core::Mac;
+
+use crate::tags::Tags;
+use crate::{Config, ConfigError, LINE_BYTES, LineAddr, PAGE_BYTES, Parts, Role, Size, TagSite};
 
 const MAX_DATA_BYTES: u64 = 512 << 30;
-const TAGS_PER_LINE: u64 = 8;
-/// The largest region of the paper, which has four levels by default.
-const PAPER_REGION_BYTES: u64 = 256 << 20;
-/// 4 KiB.
-const DEFAULT_ROOT_NODES: u64 = 64;
+const LINE: u64 = LINE_BYTES as u64;
+const WORD_BYTES: u64 = 8;
 
 /// The map of a memory's region: the data, and the metadata that protects it.
 ///
-/// The region is the smallest power of two whose first three quarters hold the data. Lines of tags
-/// and of versions alternate from there. Level `Lk` starts `region / 64 / 8^k` before the end.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The MEE's parts get its paper's Table 1. All others get the data, the lines of tags, each level of
+/// the tree from the leaves up, and any side band, one after another.
+#[derive(Clone, Debug)]
 pub struct Layout {
     base: u64,
     data_bytes: u64,
-    region_bytes: u64,
     metadata: Option<Metadata>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Metadata {
-    pub(crate) tags: Tags,
-    pub(crate) geometry: Geometry,
-}
-
-/// Where the tags of data lines lie.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Tags(Placement);
-
-impl Tags {
-    /// The line and word that hold the tag of data line `index`. Words count down, as in Table 1.
-    #[inline(always)]
-    pub(crate) fn locate(self, index: u64) -> (LineAddr, usize) {
-        (self.0.line(index / TAGS_PER_LINE), (!index % TAGS_PER_LINE) as usize)
-    }
+    pub(crate) design: Design,
+    pub(crate) tags: Option<Tags>,
+    /// The side band, and the lines of the store that hold it.
+    pub(crate) side_band: Option<(SideBand, Range<u64>)>,
+    pub(crate) is_table_1: bool,
+    region_bytes: u64,
+    root_bytes: u64,
 }
 
 /// One piece of the metadata that protects a data line.
@@ -51,10 +45,12 @@ pub struct Location {
     pub role: Role,
     /// Where it is.
     pub line: LineAddr,
-    /// Which of its eight words belongs to the data line.
+    /// Which of its tags, counters or hashes leads to the data line.
     pub field: usize,
     /// Whether it is part of the root, so that the address is nominal and the store never has it.
     pub on_chip: bool,
+    /// Whether it is a tag in the side band: word `field` of a line that never crosses the bus whole.
+    pub in_side_band: bool,
 }
 
 /// How a memory serves an address.
@@ -67,26 +63,19 @@ pub(crate) enum Zone {
 impl Layout {
     pub(crate) fn new(config: &Config) -> Result<Self, ConfigError> {
         let (base, data_bytes) = (config.base, checked_size(config.size_bytes)?);
-        if config.scheme.protection.is_none() {
+        config.scheme.check()?;
+        let Some(parts) = config.scheme.parts() else {
             check_base(base, PAGE_BYTES, data_bytes)?;
-            return Ok(Self { base, data_bytes, region_bytes: data_bytes, metadata: None });
-        }
-        let region_bytes = (data_bytes * 4).div_ceil(3).next_power_of_two();
-        check_base(base, region_bytes, region_bytes)?;
-
-        let lines = data_bytes / LINE_BYTES as u64;
-        let at = |offset: u64| LineAddr::containing(base + offset);
-        let tags = at(region_bytes / 4 * 3);
-        let mut placements = vec![Placement::alternating(tags.plus(1))];
-        placements.extend(
-            (0..checked_levels(config.levels, region_bytes, lines)?).map(|k| {
-                Placement::contiguous(at(region_bytes - slot_bytes(region_bytes, k).max(1)))
-            }),
-        );
-        let geometry = Geometry::new(lines, &placements)
-            .map_err(|error| ConfigError::new(Some("tree.levels"), error))?;
-        let metadata = Metadata { tags: Tags(Placement::alternating(tags)), geometry };
-        Ok(Self { base, data_bytes, region_bytes, metadata: Some(metadata) })
+            return Ok(Self { base, data_bytes, metadata: None });
+        };
+        let lay_out = if mee::fits(parts) { mee::lay_out } else { packed::lay_out };
+        let mut metadata = lay_out(config, parts)?;
+        let design = &mut metadata.design;
+        design.caches = caches(config, parts, &design.geometry)?;
+        design.write_through = parts.write_through;
+        let mac = parts.mac.unwrap_or(Mac::CarterWegman);
+        design.check(mac, &*parts.policy()).map_err(|error| ConfigError::new(None, error))?;
+        Ok(Self { base, data_bytes, metadata: Some(metadata) })
     }
 
     /// The addresses of the protected data.
@@ -101,55 +90,75 @@ impl Layout {
 
     /// The size of the whole region: data, metadata and the reserved gaps that align them.
     pub fn region_bytes(&self) -> u64 {
-        self.region_bytes
+        self.metadata.as_ref().map_or(self.data_bytes, |metadata| metadata.region_bytes)
     }
 
-    /// The bytes that the tags of data lines take.
+    /// The bytes that the tags of data lines take, unless they are leaves of the tree.
     pub fn mac_bytes(&self) -> u64 {
-        self.metadata.as_ref().map_or(0, |_| self.data_bytes / TAGS_PER_LINE)
+        let is_apart = self.tags().is_some_and(|tags| tags.site != TagSite::Tree);
+        if is_apart { self.data_bytes / LINE * WORD_BYTES } else { 0 }
     }
 
-    /// The bytes that the tree takes in memory, versions included.
+    /// The bytes that the tree takes in memory, with its leaves and any tags in the side band.
     pub fn tree_bytes(&self) -> u64 {
-        self.geometry()
-            .map_or(0, |tree| tree.stored_levels().iter().map(|level| level.bytes()).sum())
+        self.design().map_or(0, |design| {
+            let nodes: u64 = design.geometry.stored_levels().iter().map(|it| it.bytes()).sum();
+            nodes + design.side_band_nodes() * WORD_BYTES
+        })
     }
 
-    /// The size of the on-chip root, rounded up to a power of two as in Table 1.
+    /// The size of the on-chip root. The MEE's is rounded up to a power of two, as in Table 1.
     pub fn root_bytes(&self) -> u64 {
-        self.geometry().map_or(0, |tree| tree.root().bytes().next_power_of_two())
+        self.metadata.as_ref().map_or(0, |metadata| metadata.root_bytes)
     }
 
-    /// The tree's shape, if the scheme has one.
+    /// What the tree is made of, if the scheme has counters.
+    pub fn design(&self) -> Option<&Design> {
+        self.metadata.as_ref().map(|metadata| &metadata.design)
+    }
+
+    /// The tree's shape, if the scheme has counters.
     pub fn geometry(&self) -> Option<&Geometry> {
-        self.metadata.as_ref().map(|metadata| &metadata.geometry)
+        self.design().map(|design| &design.geometry)
     }
 
-    /// What the scheme's paper calls a level of the tree: `version` for 0, then `L0`, `L1`, ...
+    /// What a level of the tree is called: `leaf`, `L1`, `L2`, or in the MEE `version`, `L0`, `L1`.
     pub fn level_name(&self, level: u8) -> String {
-        level_name(level)
+        level_name(level, self.is_table_1())
     }
 
     /// The metadata that protects the byte at `address`: its tag, then its path to the root. It is
     /// empty if nothing protects that byte.
     pub fn locate(&self, address: u64) -> Vec<Location> {
-        let Some(metadata) = self.metadata.as_ref().filter(|_| self.data().contains(&address))
-        else {
+        let Some(design) = self.design().filter(|_| self.data().contains(&address)) else {
             return Vec::new();
         };
-        let index = (address - self.base) / LINE_BYTES as u64;
-        let (line, field) = metadata.tags.locate(index);
-        let stored = metadata.geometry.stored_levels().len();
-        let path = (0..).zip(metadata.geometry.path(index)).map(|(level, (line, field))| {
-            Location { role: Role::Tree(level), line, field, on_chip: usize::from(level) == stored }
-        });
-        std::iter::once(Location { role: Role::Mac, line, field, on_chip: false })
-            .chain(path)
-            .collect()
+        let (index, mut all) = ((address - self.base) / LINE, Vec::new());
+        if let Some(tags) = self.tags() {
+            let (line, field) = tags.locate(index);
+            let in_side_band = tags.site == TagSite::SideBand;
+            match tags.site {
+                TagSite::Tree => add_path(&mut all, design, tags.leaf(index), field),
+                _ => all.push(Location {
+                    role: Role::Mac,
+                    line,
+                    field,
+                    on_chip: false,
+                    in_side_band,
+                }),
+            }
+        }
+        let arity = design.counters.format().arity() as u64;
+        add_path(&mut all, design, index / arity, (index % arity) as usize);
+        all
     }
 
     pub(crate) fn metadata(&self) -> Option<&Metadata> {
         self.metadata.as_ref()
+    }
+
+    pub(crate) fn is_table_1(&self) -> bool {
+        self.metadata.as_ref().is_some_and(|metadata| metadata.is_table_1)
     }
 
     /// The zone of the byte at `address`, which must not be in the seized part of the region.
@@ -168,19 +177,56 @@ impl Layout {
     /// Whether the range is within the address space and clear of the region's metadata and gaps.
     pub(crate) fn avoids_metadata(&self, address: u64, length: usize) -> bool {
         let (start, end) = (u128::from(address), u128::from(address) + length as u128);
-        let seized = [self.data_bytes, self.region_bytes]
+        let seized = [self.data_bytes, self.region_bytes()]
             .map(|offset| u128::from(self.base) + u128::from(offset));
         end <= 1 << 64 && start.max(seized[0]) >= end.min(seized[1])
     }
+
+    fn tags(&self) -> Option<Tags> {
+        self.metadata.as_ref()?.tags
+    }
 }
 
-pub(crate) fn level_name(level: u8) -> String {
-    level.checked_sub(1).map_or_else(|| "version".to_owned(), |k| format!("L{k}"))
+pub(crate) fn level_name(level: u8, is_table_1: bool) -> String {
+    match (level, is_table_1) {
+        (0, true) => "version".to_owned(),
+        (0, false) => "leaf".to_owned(),
+        _ => format!("L{}", level - u8::from(is_table_1)),
+    }
 }
 
-/// The room that Table 1 gives level `Lk` and all above it.
-fn slot_bytes(region_bytes: u64, k: u8) -> u64 {
-    (region_bytes / 64).checked_shr(3 * u32::from(k)).unwrap_or(0)
+fn add_path(all: &mut Vec<Location>, design: &Design, leaf: u64, mut field: usize) {
+    let stored = design.geometry.stored_levels().len();
+    let levels = if matches!(design.family, Family::None) { 1 } else { stored + 1 };
+    for (level, (line, slot)) in design.geometry.path(leaf).take(levels).enumerate() {
+        let (role, on_chip) = (Role::Tree(level as u8), level == stored);
+        all.push(Location { role, line, field, on_chip, in_side_band: false });
+        let has_side_tag = !on_chip && design.counters_at(level).is_some_and(|it| it.fills_line());
+        if let Some(side_band) = design.side_band.filter(|_| has_side_tag) {
+            let (line, field) = side_band.locate(line);
+            all.push(Location { role, line, field, on_chip, in_side_band: true });
+        }
+        field = slot;
+    }
+}
+
+fn caches(config: &Config, parts: &Parts, geometry: &Geometry) -> Result<Caches, ConfigError> {
+    let levels = geometry.stored_levels().len();
+    match &config.cache_split {
+        _ if !parts.has_cache_per_level => Ok(Caches::Unified(config.cache)),
+        None => Caches::split(config.cache, geometry).map_err(blame("metadata_cache.size")),
+        Some(sizes) if sizes.len() < levels => Err(ConfigError::new(
+            Some("metadata_cache.split"),
+            format!("the tree has {levels} levels in memory, so give as many sizes, leaves first"),
+        )),
+        Some(sizes) => {
+            Caches::sized(config.cache, &sizes[..levels]).map_err(blame("metadata_cache.split"))
+        }
+    }
+}
+
+fn blame(key: &'static str) -> impl Fn(ShapeError) -> ConfigError {
+    move |error| ConfigError::new(Some(key), error)
 }
 
 fn checked_size(bytes: u64) -> Result<u64, ConfigError> {
@@ -209,26 +255,4 @@ fn check_base(base: u64, alignment: u64, bytes: u64) -> Result<(), ConfigError> 
          space, which {base:#x} does not give; try {usable:#x}"
     );
     Err(ConfigError::new(Some("memory.base"), problem))
-}
-
-fn checked_levels(wanted: Option<u8>, region_bytes: u64, lines: u64) -> Result<u8, ConfigError> {
-    // Every level but the root needs at least a line of the region.
-    let most = (0..).find(|k| slot_bytes(region_bytes, *k) < LINE_BYTES as u64).unwrap_or(0) + 1;
-    let fewest_with_root = |nodes: u64| {
-        let roots = Geometry::nodes_by_level(lines).skip(1);
-        (1..most).zip(roots).find(|(_, root)| *root <= nodes).map_or(most, |(levels, _)| levels)
-    };
-    let fewest = fewest_with_root(Geometry::MAX_ROOT_NODES);
-    match wanted {
-        None if region_bytes <= PAPER_REGION_BYTES => Ok(most.min(4)),
-        None => Ok(fewest_with_root(DEFAULT_ROOT_NODES)),
-        Some(levels) if (fewest..=most).contains(&levels) => Ok(levels),
-        Some(levels) => Err(ConfigError::new(
-            Some("tree.levels"),
-            format!(
-                "a {} region takes {fewest} to {most} levels, not {levels}",
-                Size(region_bytes)
-            ),
-        )),
-    }
 }

@@ -3,7 +3,7 @@
 //! ```
 //! use sealmem_engine::{Config, Error, LineAddr, Scheme, SecureMemory};
 //!
-//! let mut memory = SecureMemory::new(Config::new(Scheme::SGX, 96 << 20))?;
+//! let mut memory = SecureMemory::new(Config::new(Scheme::sgx(), 96 << 20))?;
 //! memory.write(0x1000, b"attack at dawn")?;
 //!
 //! let mut text = [0; 14];
@@ -29,20 +29,26 @@ mod error;
 mod frames;
 mod layout;
 mod memory;
+mod parts;
 mod scheme;
 mod size;
 mod span;
 mod sparse;
+mod tags;
 
 pub use batch::{Batch, BatchError};
 pub use builder::Builder;
 pub use config::Config;
 pub use dump::{DumpDir, DumpError};
 pub use error::{ConfigError, Error, Violation};
-pub use integrity_tree::{CacheConfig, Direction, Event, Observer, Role, Store};
+pub use integrity_tree::{
+    CacheConfig, Counters, Direction, Event, Family, Observer, QueueConfig, Replacement, Role,
+    Stamp, Store, TagFill,
+};
 pub use layout::{Layout, Location};
-pub use mee_core::{Backend, Keys, LINE_BYTES, Line, LineAddr};
+pub use mee_core::{Backend, Keys, LINE_BYTES, Line, LineAddr, Mac, TreeHash};
 pub use memory::SecureMemory;
+pub use parts::{Controller, Parts, Shape, TagSite, Update};
 pub use scheme::Scheme;
 pub use size::Size;
 pub use sparse::SparseStore;

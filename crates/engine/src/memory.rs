@@ -4,7 +4,7 @@ use std::{fmt, slice};
 
 use getrandom::SysRng;
 use integrity_tree::Bus;
-use mee_core::{Cipher, Wiring};
+use mee_core::BackendError;
 use rand_core::TryCryptoRng;
 
 use crate::batch::Request;
@@ -30,7 +30,7 @@ pub struct SecureMemory<S = SparseStore, O = ()> {
     config: Config,
     layout: Layout,
     backend: Backend,
-    bus: Bus<S, O>,
+    pub(crate) bus: Bus<S, O>,
     /// `None` if the scheme protects nothing.
     pub(crate) datapath: Option<Datapath>,
     locked: bool,
@@ -56,9 +56,12 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         config: Config,
         backend: Backend,
         bus: Bus<S, O>,
-        keys: Keys,
+        keys: Box<Keys>,
     ) -> Result<Self, Error> {
         let layout = config.layout()?;
+        if !Backend::available().any(|available| available == backend) {
+            return Err(BackendError::Unavailable(backend).into());
+        }
         let mut memory = Self { config, layout, backend, bus, datapath: None, locked: false };
         memory.start(keys)?;
         Ok(memory)
@@ -105,8 +108,8 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         })
     }
 
-    /// Writes back all dirty metadata and empties the metadata cache, so that the store and the
-    /// on-chip root hold the whole state and the next read verifies its path from the root.
+    /// Writes back all dirty metadata and empties the caches and any write queue, so that the store
+    /// and the on-chip root hold the whole state and the next read verifies its path from the root.
     ///
     /// # Errors
     /// As for [`write`](Self::write).
@@ -117,12 +120,12 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         let Some(datapath) = &mut self.datapath else { return Ok(()) };
         datapath.tree.flush(&mut self.bus).map_err(|error| {
             self.locked = true;
-            Error::from_tree(error, None)
+            Error::from_tree(error, None, &self.layout)
         })
     }
 
     /// Starts again with new keys from the operating system, like a reboot. The memory is unlocked
-    /// and all protected data is gone. The store is not touched.
+    /// and all protected data is gone. The store is not touched, so a scheme with no tree needs it cleared.
     ///
     /// # Errors
     /// If there are no random bytes. Nothing is changed.
@@ -148,12 +151,11 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         first_refused.map_or(batch.read_bytes, |index| batch.read_bytes_before(index))
     }
 
-    fn start(&mut self, keys: Keys) -> Result<(), Error> {
-        let cipher = Cipher::with(&keys, Wiring::default(), self.backend)?;
-        let parts = self.config.scheme.protection.zip(self.layout.metadata());
-        self.datapath = parts.map(|(protection, metadata)| {
-            Datapath::new(&self.config, protection, metadata, keys, cipher)
-        });
+    fn start(&mut self, keys: Box<Keys>) -> Result<(), Error> {
+        let made_of = self.config.scheme.parts().zip(self.layout.metadata());
+        let datapath = made_of.map(|it| Datapath::new(&self.config, it, keys, self.backend));
+        self.datapath = datapath.transpose()?;
+        self.bus.set_queue(self.config.used_queue());
         self.locked = false;
         Ok(())
     }
@@ -231,7 +233,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
             (_, _, Direction::Read) => read_plain(bus, span, output),
             (_, _, Direction::Write) => write_plain(bus, span, input),
         }
-        .map_err(|error| Error::from_tree(error, Some(span.address)))
+        .map_err(|error| Error::from_tree(error, Some(span.address), &self.layout))
     }
 
     #[inline(always)]
@@ -316,8 +318,8 @@ impl<S, O> SecureMemory<S, O> {
     }
 }
 
-pub(crate) fn draw_keys(generator: &mut impl TryCryptoRng) -> Result<Keys, Error> {
-    Keys::generate(generator).map_err(|error| Error::Random(error.to_string()))
+pub(crate) fn draw_keys(generator: &mut impl TryCryptoRng) -> Result<Box<Keys>, Error> {
+    Keys::generate(generator).map(Box::new).map_err(|error| Error::Random(error.to_string()))
 }
 
 impl<S, O> fmt::Debug for SecureMemory<S, O> {

@@ -1,92 +1,144 @@
-//! The catalogue of schemes.
+//! A scheme: its parts, and what it claims of them.
 
-use integrity_tree::{Lazy, Policy};
+mod catalogue;
 
-/// A way to protect memory: a composition of parts, with what it claims. The engine reads the
+use integrity_tree::{Counters, Family};
+use mee_core::{Bounds, Mac};
+
+use crate::{ConfigError, Parts, TagSite};
+
+/// A way to protect memory: a composition of [`Parts`], with what it claims. The engine reads the
 /// parts and never the name.
-#[derive(Clone, Copy, Debug)]
+///
+/// ```
+/// use sealmem_engine::{Config, Mac, Scheme};
+///
+/// let scue = Scheme::named("scue").unwrap();
+/// let faster = scue.variant("scue-polyval", |parts| parts.mac = Some(Mac::Polyval));
+/// assert!(Config::new(faster, 1 << 30).layout().is_ok());
+///
+/// let unsound = scue.variant("scue-cw", |parts| parts.mac = Some(Mac::CarterWegman));
+/// let error = Config::new(unsound, 1 << 30).layout().unwrap_err();
+/// assert!(error.to_string().contains("repeated nonce"));
+/// ```
+#[derive(Clone, Debug)]
 pub struct Scheme {
-    name: &'static str,
-    summary: &'static str,
+    name: String,
+    summary: String,
     source: Option<&'static str>,
     claims: &'static [&'static str],
-    departures: &'static [&'static str],
-    pub(crate) protection: Option<Protection>,
-}
-
-/// The parts of a scheme that encrypts.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Protection {
-    pub(crate) policy: fn() -> Box<dyn Policy>,
+    departures: Vec<&'static str>,
+    /// Why it should not be trusted although it claims to be.
+    flaw: Option<&'static str>,
+    parts: Option<Parts>,
 }
 
 impl Scheme {
-    /// The baseline: plaintext, with no check of any kind.
-    pub const NONE: Self = Self {
-        name: "none",
-        summary: "No protection: the baseline",
-        source: None,
-        claims: &["correct"],
-        departures: &[],
-        protection: None,
-    };
-
-    /// Intel's Memory Encryption Engine.
-    pub const SGX: Self = Self {
-        name: "sgx",
-        summary: "Intel's Memory Encryption Engine: 56-bit counters and tags in a lazy 8-ary tree",
-        source: Some(
-            "Gueron, \"A Memory Encryption Engine Suitable for General Purpose Processors\"",
-        ),
-        claims: &["correct", "spoof", "splice", "replay", "pad-unique"],
-        departures: &[
-            "The paper leaves byte order and tag packing open. Ours were not compared with Intel hardware.",
-            "Table 1 prints 8, 10 and 12 leading ones for L1, L2 and L3, which lands them in the data. We use 9, 12 and 15.",
-            "A line whose trusted counter is n_init reads as blank whatever memory holds. Ignoring only the mismatch would let an adversary choose plaintext.",
-            "A whole-line write verifies the counter path but not the old data, unless tree.verify_old_data is set.",
-            "A write reads its tag line to keep the other seven tags. The paper counts only the two writes.",
-            "The paper gives no size or replacement for the cache. Ours is LRU and holds a victim until it is written back.",
-        ],
-        protection: Some(Protection { policy: || Box::new(Lazy) }),
-    };
-
-    /// Every built-in scheme, baseline first.
-    pub const ALL: &[Self] = &[Self::NONE, Self::SGX];
-
     /// The built-in scheme of that name.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|scheme| scheme.name.eq_ignore_ascii_case(name))
+        Self::all().into_iter().find(|scheme| scheme.name.eq_ignore_ascii_case(name))
+    }
+
+    /// A scheme of the caller's own, with this one's claims and its parts after `change`. The
+    /// baseline `none` has no parts to change.
+    #[must_use]
+    pub fn variant(&self, name: &str, change: impl FnOnce(&mut Parts)) -> Self {
+        let (name, summary) = (name.to_owned(), format!("A variant of {}", self.name));
+        let mut variant =
+            Self { name, summary, source: None, departures: Vec::new(), ..self.clone() };
+        variant.parts.iter_mut().zip([change]).for_each(|(parts, change)| change(parts));
+        variant
     }
 
     /// Its name on the command line.
-    pub fn name(&self) -> &'static str {
-        self.name
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// What it is, in a line.
-    pub fn summary(&self) -> &'static str {
-        self.summary
+    pub fn summary(&self) -> &str {
+        &self.summary
     }
 
     /// The paper that it comes from.
-    pub fn source(&self) -> Option<&'static str> {
+    pub fn source(&self) -> Option<&str> {
         self.source
     }
 
     /// The properties that it claims: `correct` (no adversary, no alarm, right data); `spoof`,
     /// `splice` and `replay` (that attack gives an error, never wrong data); `pad-unique` (no nonce
-    /// is used twice).
-    pub fn claims(&self) -> &'static [&'static str] {
+    /// is used twice, even under attack).
+    pub fn claims(&self) -> &[&'static str] {
         self.claims
     }
 
     /// Where it departs from its paper, or settles what the paper leaves open.
-    pub fn departures(&self) -> &'static [&'static str] {
-        self.departures
+    pub fn departures(&self) -> &[&'static str] {
+        &self.departures
     }
 
-    /// The security bounds of its tags and counters, if it has any.
-    pub fn bounds(&self) -> Option<mee_core::Bounds> {
-        self.protection.map(|_| mee_core::Bounds::PAPER)
+    /// Why it does not deserve its claims, if it is known to be unsound or has a weak part.
+    pub fn weakness(&self) -> Option<&'static str> {
+        let family = self.parts.as_ref().map(|parts| &parts.family);
+        let has_weak_hash = matches!(family, Some(Family::Hashes(hash)) if hash.is_weak());
+        self.flaw.or(has_weak_hash.then_some(
+            "WEAK: its tree hash is SHA-1 with no key, so a match for a truncated hash can be \
+             searched for offline.",
+        ))
+    }
+
+    /// What it is made of, unless it protects nothing.
+    pub fn parts(&self) -> Option<&Parts> {
+        self.parts.as_ref()
+    }
+
+    /// Its parts, to change under the same name.
+    pub fn parts_mut(&mut self) -> Option<&mut Parts> {
+        self.parts.as_mut()
+    }
+
+    /// The MEE paper's security bounds, if it has the MEE's counters and tags.
+    pub fn bounds(&self) -> Option<Bounds> {
+        let parts = self.parts.as_ref()?;
+        let is_mee =
+            matches!(parts.counters, Counters::Lfsr) && parts.mac == Some(Mac::CarterWegman);
+        is_mee.then_some(Bounds::PAPER)
+    }
+
+    /// Refuses parts that mean nothing together, or that cannot give what the scheme claims.
+    pub(crate) fn check(&self) -> Result<(), ConfigError> {
+        let Some(parts) = &self.parts else { return Ok(()) };
+        let has_tree = !matches!(parts.family, Family::None);
+        let (key, problem) = match parts.mac {
+            None if has_tree || self.claims.contains(&"spoof") => (
+                "mac.function",
+                "without a MAC anyone can alter the data, whatever protects the counters; the \
+                 baseline for that is encrypt-only",
+            ),
+            _ if !has_tree && self.claims.contains(&"replay") => (
+                "tree.kind",
+                "without a tree old data can be replayed; the baseline for that is mac-only",
+            ),
+            Some(mac) if !has_tree && !mac.survives_repeated_nonces() => (
+                "mac.function",
+                "without a tree an adversary can make a nonce repeat, and then forge any tag of this \
+                 MAC; use hmac-sha256 or polyval",
+            ),
+            Some(_)
+                if parts.tags == TagSite::Tree && !matches!(parts.family, Family::Hashes(_)) =>
+            {
+                (
+                    "mac.placement",
+                    "only the leaves of a hash tree can hold tags; use lines or side-band",
+                )
+            }
+            _ if parts.update.is_unsound && self.flaw.is_none() => (
+                "tree.policy",
+                "this policy accepts replayed data; to study it, run the scheme hmt-paper",
+            ),
+            _ if parts.stop_loss == 0 => ("tree.stop_loss", "it must be at least 1"),
+            _ => return Ok(()),
+        };
+        Err(ConfigError::new(Some(key), problem))
     }
 }

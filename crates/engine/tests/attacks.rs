@@ -134,7 +134,7 @@ fn a_write_verifies_the_counters_before_it_changes_anything() {
     let error = memory.write(VICTIM + 64, &[9; 64]).unwrap_err();
     assert_eq!(
         error.to_string(),
-        "integrity violation at address 0x123480: the version line (tree level 0) at 0x6048d40 does not match its tag"
+        "integrity violation at address 0x123480: the version line (tree level 0) at 0x6048d40 does not verify"
     );
     assert_eq!(*memory.store(), before);
 }

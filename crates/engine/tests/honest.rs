@@ -126,7 +126,7 @@ proptest! {
 
     #[test]
     fn the_baseline_is_a_plain_array(steps in prop::collection::vec(step(), 0..100)) {
-        let mut memory = memory(Config::new(Scheme::NONE, SIZE));
+        let mut memory = memory(Config::new(Scheme::none(), SIZE));
         prop_assert_eq!(run_singly(&mut memory, &steps)?, run_plainly(&steps));
     }
 }
@@ -224,13 +224,13 @@ fn a_range_that_leaves_the_data_is_refused_whole_and_does_not_lock() {
 
 #[test]
 fn host_memory_follows_the_pages_written() {
-    let mut memory = SecureMemory::new(Config::new(Scheme::SGX, 512 << 30)).unwrap();
+    let mut memory = SecureMemory::new(Config::new(Scheme::sgx(), 512 << 30)).unwrap();
     memory.write((512 << 30) - 1, &[1]).unwrap();
     memory.flush().unwrap();
     assert!(memory.store().host_bytes() < 4 << 20);
 
     // Tags and versions add a quarter, and the tree a seventh of an eighth.
-    let mut memory = SecureMemory::new(Config::new(Scheme::SGX, 16 << 30)).unwrap();
+    let mut memory = SecureMemory::new(Config::new(Scheme::sgx(), 16 << 30)).unwrap();
     memory.write(0, &vec![1; 8 << 20]).unwrap();
     assert!(memory.store().host_bytes() < (8 << 20) * 13 / 10);
 }

@@ -2,12 +2,12 @@
 
 #![cfg(test)]
 
-use sealmem_engine::{Config, Scheme};
+use sealmem_engine::{Config, Scheme, SecureMemory};
 
 const MIB: u64 = 1 << 20;
 
 fn config(size: u64, base: u64, levels: Option<u8>) -> Config {
-    let mut config = Config::new(Scheme::SGX, size);
+    let mut config = Config::new(Scheme::sgx(), size);
     (config.base, config.levels) = (base, levels);
     config
 }
@@ -88,5 +88,65 @@ fn an_impossible_value_is_refused_with_one_that_works() {
         let error = config.layout().unwrap_err();
         assert_eq!(error.key(), Some(key));
         assert!(error.to_string().contains(advice), "{error}");
+    }
+}
+
+#[test]
+fn one_tree_of_the_forest_has_the_sizes_of_the_mmt_paper() {
+    for (levels, data, fan_out, nodes, bytes, roots_of_2_gib) in [
+        (2, 64 << 10, &[16][..], 17, 9_280, 256 << 10),
+        (3, 2 * MIB, &[32, 16], 529, 296_000, 8 << 10),
+        (4, 64 * MIB, &[32, 32, 16], 16_913, 9_471_040, 256),
+    ] {
+        let layout = |size| {
+            let mut config = Config::new(Scheme::named("mmt").unwrap(), size);
+            config.levels = Some(levels);
+            config.layout().unwrap()
+        };
+        let tree = layout(data);
+        let stored = tree.geometry().unwrap().stored_levels();
+        assert!(
+            stored.iter().map(|level| level.siblings()).take(fan_out.len()).eq(fan_out.to_vec())
+        );
+        assert_eq!(stored.iter().map(|level| level.nodes()).sum::<u64>(), nodes);
+        assert_eq!((tree.tree_bytes() + tree.mac_bytes(), tree.root_bytes()), (bytes, 8));
+        assert_eq!(layout(2 << 30).root_bytes(), roots_of_2_gib);
+    }
+}
+
+#[test]
+fn scue_has_nine_levels_over_16_gib_and_a_root_counter_for_each_eighth() {
+    for size in [96 * MIB, 16 << 30] {
+        let layout = Config::new(Scheme::named("scue").unwrap(), size).layout().unwrap();
+        let root_field = |address| layout.locate(address).last().unwrap().field as u64;
+        for eighth in 0..8 {
+            let (first, last) = (eighth * size / 8, (eighth + 1) * size / 8 - 1);
+            assert_eq!([root_field(first), root_field(last)], [eighth; 2]);
+        }
+        assert!(size != 16 << 30 || layout.geometry().unwrap().stored_levels().len() + 1 == 9);
+    }
+}
+
+#[test]
+fn every_scheme_fits_the_smallest_and_the_largest_memory_at_either_end_of_the_address_space() {
+    for scheme in Scheme::all() {
+        for (size, base) in
+            [(4096, 0), (7 * 4096, 1 << 63), (512 << 30, 0u64.wrapping_sub(1 << 40))]
+        {
+            let mut config = Config::new(scheme.clone(), size);
+            config.base = base;
+            let (last, layout) = (base + size - 1, config.layout().unwrap());
+            let seized = base + size..=base + (layout.region_bytes() - 1);
+            assert!(
+                layout
+                    .locate(last)
+                    .iter()
+                    .all(|at| at.on_chip || seized.contains(&at.line.address()))
+            );
+            let (mut memory, mut byte) = (SecureMemory::new(config).unwrap(), [0]);
+            memory.write(last, &[7]).and_then(|()| memory.flush()).unwrap();
+            memory.read(last, &mut byte).unwrap();
+            assert_eq!(byte, [7], "{}", scheme.name());
+        }
     }
 }

@@ -2,49 +2,143 @@
 
 use mee_core::{Line, LineAddr};
 
-use crate::{Direction, Error, Event, Observer, Role, Store};
+use crate::queue::WriteQueue;
+use crate::{Direction, Error, Event, Observer, QueueConfig, Role, Stamp, Store};
 
 /// The chip's way to untrusted memory. Every transfer on it is an [`Event`].
+///
+/// With a [queue](Self::set_queue), writes wait on chip, where reads still find them.
 #[derive(Debug)]
 pub struct Bus<S, O = ()> {
     store: S,
     observer: O,
+    queue: Option<Box<WriteQueue>>,
 }
 
 impl<S: Store, O: Observer> Bus<S, O> {
-    /// Joins `store` and `observer`.
+    /// Joins `store` and `observer`, with no write queue.
     pub fn new(store: S, observer: O) -> Self {
-        Self { store, observer }
+        Self { store, observer, queue: None }
     }
 
-    /// Fetches the line at `address`, which nothing has verified yet.
+    /// Fetches the line at `address`, which nothing has verified yet, and stamps its arrival.
     ///
     /// # Errors
     /// The store's own.
     #[inline(always)]
-    pub fn read(&mut self, role: Role, address: LineAddr, line: &mut Line) -> Result<(), Error> {
-        self.emit(Event::Transfer { direction: Direction::Read, role, line: address });
+    pub fn read(&mut self, role: Role, address: LineAddr, line: &mut Line) -> Result<Stamp, Error> {
+        let arrived =
+            self.emit(Event::Transfer { direction: Direction::Read, role, line: address });
+        self.read_side_band(address, line).map(|()| arrived)
+    }
+
+    /// Sends `line`, whose content is ready at `after`, to `address`.
+    ///
+    /// # Errors
+    /// The store's own.
+    #[inline(always)]
+    pub fn write(
+        &mut self,
+        role: Role,
+        address: LineAddr,
+        line: &Line,
+        after: Stamp,
+    ) -> Result<(), Error> {
+        self.emit_after(
+            Event::Transfer { direction: Direction::Write, role, line: address },
+            after,
+        );
+        self.put(Some(role), address, line)
+    }
+
+    /// Fetches a line that holds words of a [`SideBand`](crate::SideBand), which is no transfer.
+    ///
+    /// # Errors
+    /// The store's own.
+    #[inline(always)]
+    pub fn read_side_band(&mut self, address: LineAddr, line: &mut Line) -> Result<(), Error> {
+        if let Some(queued) = self.queue.as_ref().and_then(|queue| queue.find(address)) {
+            *line = *queued;
+            return Ok(());
+        }
         self.store.read(address, line).map_err(|source| Error::Store { line: address, source })
     }
 
-    /// Sends `line` to `address`.
+    /// Replaces a line that holds words of a side band.
     ///
     /// # Errors
     /// The store's own.
     #[inline(always)]
-    pub fn write(&mut self, role: Role, address: LineAddr, line: &Line) -> Result<(), Error> {
-        self.emit(Event::Transfer { direction: Direction::Write, role, line: address });
-        self.store.write(address, line).map_err(|source| Error::Store { line: address, source })
+    pub fn write_side_band(&mut self, address: LineAddr, line: &Line) -> Result<(), Error> {
+        self.put(None, address, line)
     }
 
-    /// Tells the observer of something that happens on chip.
+    /// Makes one group of all that was written since the last commit. Only committed groups leave
+    /// the queue, each as a whole. With no queue it does nothing.
+    ///
+    /// # Errors
+    /// The store's own.
     #[inline(always)]
-    pub fn emit(&mut self, event: Event) {
-        self.observer.observe(event);
+    pub fn commit(&mut self) -> Result<(), Error> {
+        if let Some(queue) = &mut self.queue
+            && let Some(fill) = queue.commit(&mut self.store)?
+        {
+            self.emit(Event::RootTag(fill));
+        }
+        Ok(())
+    }
+
+    /// Sends every committed write to the store.
+    ///
+    /// # Errors
+    /// The store's own.
+    pub fn drain(&mut self) -> Result<(), Error> {
+        while let Some(queue) = &mut self.queue
+            && queue.drain_one(&mut self.store)?
+        {}
+        Ok(())
+    }
+
+    /// Tells the observer of something on chip that waits only for its turn.
+    #[inline(always)]
+    pub fn emit(&mut self, event: Event) -> Stamp {
+        self.emit_after(event, Stamp::START)
+    }
+
+    /// Tells the observer of something on chip that waits for `after`.
+    #[inline(always)]
+    pub fn emit_after(&mut self, event: Event, after: Stamp) -> Stamp {
+        self.observer.schedule(event, after)
+    }
+
+    pub(crate) fn tag(&mut self, root_counter: usize) -> Result<(), Error> {
+        let queue = self.queue.as_mut().ok_or(Error::Policy("needs a bus with a write queue"))?;
+        queue.tag(root_counter);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn put(&mut self, role: Option<Role>, address: LineAddr, line: &Line) -> Result<(), Error> {
+        if let Some(queue) = &mut self.queue {
+            queue.push(role, address, line);
+            return Ok(());
+        }
+        self.store.write(address, line).map_err(|source| Error::Store { line: address, source })
     }
 }
 
 impl<S, O> Bus<S, O> {
+    /// Starts an empty write queue, or does without one. What was queued is lost.
+    pub fn set_queue(&mut self, config: Option<QueueConfig>) {
+        self.queue = config.map(|config| Box::new(WriteQueue::new(config)));
+    }
+
+    /// With a queue, the persistent root: for each root counter, the writes that have drained.
+    /// Counters past the last that was written are left out.
+    pub fn recovery_root(&self) -> Option<&[u64]> {
+        self.queue.as_ref().map(|queue| queue.recovery_root())
+    }
+
     /// The store.
     pub fn store(&self) -> &S {
         &self.store
@@ -65,7 +159,7 @@ impl<S, O> Bus<S, O> {
         &mut self.observer
     }
 
-    /// Gives back the store and the observer.
+    /// Gives back the store and the observer. What was queued is lost.
     pub fn into_parts(self) -> (S, O) {
         (self.store, self.observer)
     }

@@ -6,13 +6,13 @@ use mee_core::LineAddr;
 
 use crate::Role;
 
-/// Why a tree failed an operation. After any error but [`Uncovered`](Self::Uncovered) it is locked.
+/// Why a tree failed. It is then locked, unless it only refused an index or a rewrite.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 // A tag of one byte is written narrow and copied wide, which stalls every `Ok` on the hot path.
 #[repr(u64)]
 pub enum Error {
-    /// A line from memory does not match its tag: it was altered, moved or replayed.
+    /// A line from memory does not match its tag or hash: it was altered, moved or replayed.
     #[error("the {role} line at {line} does not match its tag")]
     Mismatch {
         /// What the line holds.
@@ -36,14 +36,17 @@ pub enum Error {
         /// The store's error.
         source: io::Error,
     },
-    /// The tree has no counter for that line.
-    #[error("line {index} is beyond the {lines} lines that the tree covers")]
+    /// The tree has no such counter or leaf.
+    #[error("index {index} is beyond the {count} that the tree has")]
     Uncovered {
-        /// The line asked for.
+        /// The counter or leaf asked for.
         index: u64,
-        /// How many lines the tree covers.
-        lines: u64,
+        /// How many there are.
+        count: u64,
     },
+    /// A leaf of a counter tree was to be replaced.
+    #[error("the leaves of a counter tree can only advance")]
+    NotRewritable,
     /// A policy asked for something that has no meaning.
     #[error("the update policy {0}")]
     Policy(&'static str),
@@ -52,7 +55,7 @@ pub enum Error {
     Locked,
 }
 
-/// Why a geometry or a cache cannot be built. The message says what would work.
+/// Why a tree or one of its parts cannot be built. The message says what would work.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ShapeError(pub(crate) String);

@@ -37,8 +37,8 @@ impl fmt::Display for Role {
 
 /// One step of the modelled hardware.
 ///
-/// A line that was never written gives the same transfers, pads and tags as any other, because
-/// hardware fetches before it knows.
+/// A line that was never written gives the same transfers, pads, tags and hashes as any other,
+/// because hardware fetches before it knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
@@ -49,7 +49,10 @@ pub enum Event {
         /// The line asked for.
         line: LineAddr,
     },
-    /// A line crosses the bus.
+    /// A read's data is released, or a write commits. It waits for every event since the request,
+    /// so those are its critical path, and those that follow are not.
+    Done,
+    /// A line is asked of memory, or handed to it. A word of a side band travels with its line.
     Transfer {
         /// Which way.
         direction: Direction,
@@ -58,7 +61,7 @@ pub enum Event {
         /// Where it is.
         line: LineAddr,
     },
-    /// A line is encrypted for a write or decrypted after a read.
+    /// A pad is made, to encrypt a line for a write or decrypt it after a read.
     Pad {
         /// Which of the two.
         direction: Direction,
@@ -74,6 +77,18 @@ pub enum Event {
         /// The tag's nonce.
         nonce: Nonce,
     },
+    /// A node is hashed, for its parent to store after a write or to compare after a read.
+    Hash {
+        /// Which of the two.
+        direction: Direction,
+        /// The node's level.
+        level: u8,
+    },
+    /// A fetched node and all above it have passed their checks.
+    Verified {
+        /// The node's level.
+        level: u8,
+    },
     /// A data line that is being read turns out never to have been written.
     Blank,
     /// The metadata cache is asked for a node.
@@ -83,21 +98,63 @@ pub enum Event {
         /// Whether it was there.
         hit: bool,
     },
-    /// A node leaves the metadata cache to make room.
+    /// A node must leave the metadata cache to make room. Its write-back follows.
     Eviction {
         /// The node's level.
         level: u8,
-        /// Whether it had to be written back.
+        /// Whether it has to be written back.
         dirty: bool,
     },
+    /// A counter overflows, so that others in its node change and what they cover is sealed again.
+    Overflow {
+        /// The level of the node that holds it.
+        level: u8,
+    },
+    /// A step that the policy deferred begins.
+    Background,
+    /// A write's entry in the write queue gets its tag: the next value of a root counter.
+    RootTag(TagFill),
+}
+
+/// How an entry of the write queue came by its tag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TagFill {
+    /// It had been prepared, since the write before was under the same root counter.
+    Ready,
+    /// Another counter's had been prepared, so the queue stalls.
+    Mispredicted,
+    /// Pre-update is off, so every write waits for its tag.
+    OnDemand,
+}
+
+/// A mark that an [`Observer`] gives to an event, and that comes back with each event that waits
+/// for it. An event that waits for several gets the greatest. A timing model makes them times.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Stamp(pub u64);
+
+impl Stamp {
+    /// What an event gets that waits only for its turn.
+    pub const START: Self = Self(0);
 }
 
 /// Hears every [`Event`], in order. It cannot change a result.
 ///
 /// `()` is the observer that costs nothing, a `Vec<Event>` records, and a pair tells both.
 pub trait Observer {
+    /// Whether it has a [`schedule`](Self::schedule) of its own. If not, no stamps are kept.
+    const SCHEDULES: bool = false;
+
     /// Called as `event` happens.
     fn observe(&mut self, event: Event);
+
+    /// Hears of `event` and of what it waits for, and stamps it. The default only observes.
+    #[inline(always)]
+    fn schedule(&mut self, event: Event, after: Stamp) -> Stamp {
+        let _ = after;
+        self.observe(event);
+        Stamp::START
+    }
 }
 
 impl Observer for () {
@@ -111,10 +168,19 @@ impl Observer for Vec<Event> {
     }
 }
 
+/// If both schedule, the stamps are the second's.
 impl<A: Observer, B: Observer> Observer for (A, B) {
+    const SCHEDULES: bool = A::SCHEDULES || B::SCHEDULES;
+
     #[inline(always)]
     fn observe(&mut self, event: Event) {
         self.0.observe(event);
         self.1.observe(event);
+    }
+
+    #[inline(always)]
+    fn schedule(&mut self, event: Event, after: Stamp) -> Stamp {
+        let stamps = (self.0.schedule(event, after), self.1.schedule(event, after));
+        if B::SCHEDULES { stamps.1 } else { stamps.0 }
     }
 }

@@ -6,11 +6,8 @@ use mee_core::{LINE_BYTES, LineAddr};
 
 use crate::ShapeError;
 
-/// The counters in a node.
-pub(crate) const ARITY: u64 = 8;
-/// 512 GiB of data.
-const MAX_LINES: u64 = 1 << 33;
-pub(crate) const MAX_LEVELS: usize = 16;
+/// One for each line of 512 GiB.
+const MAX_LEAVES: u64 = 1 << 33;
 
 /// Where the nodes of one level lie in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,10 +34,34 @@ impl Placement {
     }
 }
 
+/// A divisor that is a shift wherever it can be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Arity {
+    value: u64,
+    shift: Option<u8>,
+}
+
+impl Arity {
+    pub(crate) fn new(value: u64) -> Self {
+        Self { value, shift: value.is_power_of_two().then(|| value.ilog2() as u8) }
+    }
+
+    /// Which node holds child `index`, and in which slot.
+    #[inline(always)]
+    pub(crate) fn split(self, index: u64) -> (u64, usize) {
+        match self.shift {
+            Some(shift) => (index >> shift, (index & (self.value - 1)) as usize),
+            None => (index / self.value, (index % self.value) as usize),
+        }
+    }
+}
+
 /// One level of a [`Geometry`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Level {
     nodes: u64,
+    /// How many of them share a parent.
+    siblings: Arity,
     placement: Placement,
     /// Nodes are numbered through all levels from the first leaf. The cache indexes by this
     /// number, because addresses with a stride would leave half its sets empty.
@@ -51,6 +72,11 @@ impl Level {
     /// How many nodes it has.
     pub fn nodes(&self) -> u64 {
         self.nodes
+    }
+
+    /// How many of its nodes share a parent: the arity of the level above.
+    pub fn siblings(&self) -> u64 {
+        self.siblings.value
     }
 
     /// The bytes that its nodes take.
@@ -76,82 +102,65 @@ pub(crate) struct Position {
     pub(crate) index: u64,
 }
 
-impl Position {
-    /// The leaf that holds the counter of covered line `index`, and the field in it.
-    #[inline]
-    pub(crate) fn of_counter(index: u64) -> (Self, usize) {
-        (Self { level: 0, index: index / ARITY }, (index % ARITY) as usize)
-    }
-
-    /// The node above, and this node's field in it.
-    #[inline]
-    pub(crate) fn parent(self) -> (Self, usize) {
-        (Self { level: self.level + 1, index: self.index / ARITY }, (self.index % ARITY) as usize)
-    }
-}
-
-/// The shape of an 8-ary tree, from the leaves to the on-chip root.
+/// The shape of a tree, from the leaves to the on-chip root, with an arity for each level.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Geometry {
-    lines: u64,
     levels: Vec<Level>,
 }
 
 impl Geometry {
-    /// The most nodes that a root may have: 64 KiB on chip.
-    pub const MAX_ROOT_NODES: u64 = 1024;
+    /// The most levels that a tree may have, with the leaves and the root.
+    pub const MAX_LEVELS: usize = 40;
+    /// The most nodes that a root may have: 4 MiB on chip.
+    pub const MAX_ROOT_NODES: u64 = 1 << 16;
 
-    /// A tree over `lines` lines with one level for each placement. The last is the root.
+    /// `leaves` leaves under one level for each of `arities`, of which the last is the root. The
+    /// levels follow each other in memory from `first`.
     ///
     /// # Errors
-    /// If there are no lines or more than 2^33, fewer than 2 levels or more than 16, a root above
-    /// 64 KiB, or levels in memory that overlap or pass the top of the address space.
-    pub fn new(lines: u64, placements: &[Placement]) -> Result<Self, ShapeError> {
-        if !(1..=MAX_LINES).contains(&lines) {
-            return Err(ShapeError(format!("a tree covers 1 to {MAX_LINES} lines, not {lines}")));
+    /// If there are no leaves or more than 2^33, too few or too many levels, an arity of 0, a root
+    /// above 4 MiB, or levels that pass the top of the address space.
+    pub fn new(leaves: u64, arities: &[u64], first: LineAddr) -> Result<Self, ShapeError> {
+        let most = Self::MAX_LEVELS - 1;
+        if !(1..=MAX_LEAVES).contains(&leaves) {
+            return Err(ShapeError(format!("a tree has 1 to {MAX_LEAVES} leaves, not {leaves}")));
+        } else if !(1..=most).contains(&arities.len()) {
+            let levels = arities.len();
+            return Err(ShapeError(format!(
+                "a tree has 1 to {most} levels above its leaves, not {levels}"
+            )));
+        } else if arities.contains(&0) {
+            return Err(ShapeError("a node has at least 1 child".to_owned()));
         }
-        if !(2..=MAX_LEVELS).contains(&placements.len()) {
-            let levels = placements.len();
-            return Err(ShapeError(format!("a tree has 2 to {MAX_LEVELS} levels, not {levels}")));
+        let (mut levels, mut nodes, mut first_number) = (Vec::new(), leaves, 0);
+        for &siblings in arities.iter().chain(&[1]) {
+            let placement = Placement::contiguous(first.plus(first_number));
+            levels.push(Level { nodes, siblings: Arity::new(siblings), placement, first_number });
+            first_number += nodes;
+            nodes = nodes.div_ceil(siblings);
         }
-        let mut first_number = 0;
-        let levels =
-            placements.iter().zip(Self::nodes_by_level(lines)).map(|(&placement, nodes)| {
-                first_number += nodes;
-                Level { nodes, placement, first_number: first_number - nodes }
-            });
-        let geometry = Self { lines, levels: levels.collect() };
-        geometry.check_root()?;
-        geometry.check_extents()?;
-        Ok(geometry)
+        Self { levels }.checked()
     }
 
-    /// A tree over `lines` lines whose levels follow each other from `first`, up to a root of one
-    /// node.
+    /// The same tree with its levels elsewhere: one placement for each, from the leaves to the root.
     ///
     /// # Errors
-    /// As for [`new`](Self::new).
-    pub fn packed(lines: u64, first: LineAddr) -> Result<Self, ShapeError> {
-        let mut placements = Vec::new();
-        let mut next = first;
-        for nodes in Self::nodes_by_level(lines) {
-            placements.push(Placement::contiguous(next));
-            next = next.plus(nodes);
-            if nodes <= 1 && placements.len() >= 2 {
-                break;
-            }
+    /// If there is not one for each, or levels in memory overlap or pass the top of the address space.
+    pub fn placed(mut self, placements: &[Placement]) -> Result<Self, ShapeError> {
+        if placements.len() != self.levels.len() {
+            let (levels, given) = (self.levels.len(), placements.len());
+            return Err(ShapeError(format!(
+                "{levels} levels need as many placements, not {given}"
+            )));
         }
-        Self::new(lines, &placements)
+        self.levels.iter_mut().zip(placements).for_each(|(level, at)| level.placement = *at);
+        self.checked()
     }
 
-    /// How many nodes each level of a tree over `lines` lines has, from the leaves up, without end.
-    pub fn nodes_by_level(lines: u64) -> impl Iterator<Item = u64> {
-        std::iter::successors(Some(lines), |below| Some(below.div_ceil(ARITY))).skip(1)
-    }
-
-    /// How many lines the tree covers.
-    pub fn lines(&self) -> u64 {
-        self.lines
+    /// How many leaves it has.
+    #[inline(always)]
+    pub fn leaves(&self) -> u64 {
+        self.levels[0].nodes
     }
 
     /// The levels that live in memory, leaves first.
@@ -164,49 +173,61 @@ impl Geometry {
         &self.levels[self.levels.len() - 1]
     }
 
-    /// For covered line `index`, each node on the way to the root, leaf first, with the field in
-    /// it that leads to the line.
-    #[inline]
-    pub fn path(&self, index: u64) -> impl Iterator<Item = (LineAddr, usize)> {
-        let steps = std::iter::successors(Some(Position::of_counter(index)), |(node, _)| {
-            Some(node.parent())
-        });
-        self.levels
-            .iter()
-            .zip(steps)
-            .map(|(level, (node, field))| (level.placement.line(node.index), field))
+    /// Each node from leaf `index` to the root, with the slot that it takes in the next.
+    #[inline(always)]
+    pub fn path(&self, mut index: u64) -> impl Iterator<Item = (LineAddr, usize)> {
+        self.levels.iter().map(move |level| {
+            let (line, slot) = (level.placement.line(index), level.siblings.split(index).1);
+            index = level.siblings.split(index).0;
+            (line, slot)
+        })
     }
 
-    #[inline]
+    #[inline(always)]
+    pub(crate) fn level(&self, level: u8) -> &Level {
+        &self.levels[usize::from(level)]
+    }
+
+    #[inline(always)]
     pub(crate) fn root_level(&self) -> u8 {
         (self.levels.len() - 1) as u8
     }
 
+    /// The node above `node`, and its slot there.
     #[inline(always)]
-    pub(crate) fn line_of(&self, node: Position) -> LineAddr {
-        self.levels[usize::from(node.level)].placement.line(node.index)
+    pub(crate) fn parent(&self, node: Position) -> (Position, usize) {
+        let (index, slot) = self.level(node.level).siblings.split(node.index);
+        (Position { level: node.level + 1, index }, slot)
     }
 
-    #[inline]
+    /// Which of the root's slots, counted through all its nodes, is above `node`.
+    pub(crate) fn root_slot(&self, mut node: Position) -> u64 {
+        while node.level + 1 < self.root_level() {
+            node = self.parent(node).0;
+        }
+        node.index
+    }
+
+    #[inline(always)]
+    pub(crate) fn line_of(&self, node: Position) -> LineAddr {
+        self.level(node.level).placement.line(node.index)
+    }
+
+    #[inline(always)]
     pub(crate) fn number_of(&self, node: Position) -> u64 {
         match node.level {
             0 => node.index,
-            level => self.levels[usize::from(level)].first_number + node.index,
+            level => self.level(level).first_number + node.index,
         }
     }
 
-    fn check_root(&self) -> Result<(), ShapeError> {
-        let nodes = self.root().nodes;
-        if nodes <= Self::MAX_ROOT_NODES {
-            return Ok(());
+    fn checked(self) -> Result<Self, ShapeError> {
+        let (nodes, most) = (self.root().nodes, Self::MAX_ROOT_NODES);
+        if nodes > most {
+            return Err(ShapeError(format!(
+                "the root would have {nodes} nodes and at most {most} fit on chip; add levels"
+            )));
         }
-        Err(ShapeError(format!(
-            "the root would have {nodes} nodes and at most {} fit on chip; add levels",
-            Self::MAX_ROOT_NODES
-        )))
-    }
-
-    fn check_extents(&self) -> Result<(), ShapeError> {
         let stored = self.stored_levels();
         for (number, level) in stored.iter().enumerate() {
             let extent = level.extent();
@@ -222,7 +243,7 @@ impl Geometry {
                 return Err(ShapeError(format!("levels {below} and {number} overlap; move one")));
             }
         }
-        Ok(())
+        Ok(self)
     }
 }
 
@@ -230,28 +251,31 @@ impl Geometry {
 mod tests {
     use super::*;
 
-    fn at(number: u64) -> Placement {
-        Placement::contiguous(LineAddr::from_number(number))
+    fn at(number: u64) -> LineAddr {
+        LineAddr::from_number(number)
     }
 
     #[test]
     fn a_partly_filled_node_counts_as_a_whole_one() {
-        let geometry = Geometry::packed(65, LineAddr::from_number(100)).unwrap();
-        let path: Vec<_> = geometry.path(64).map(|(line, field)| (line.number(), field)).collect();
-        assert_eq!(path, [(108, 0), (110, 0), (111, 1)]);
+        // 17 leaves, then 3 nodes of eight, then 1 of three.
+        let geometry = Geometry::new(17, &[8, 3], at(100)).unwrap();
+        let path: Vec<_> = geometry.path(16).map(|(line, slot)| (line.number(), slot)).collect();
+        assert_eq!(path, [(116, 0), (119, 2), (120, 0)]);
     }
 
     #[test]
     fn impossible_shapes_are_refused_with_the_reason() {
         let top = LineAddr::containing(u64::MAX).number();
-        for (lines, placements, reason) in [
-            (0, vec![at(0), at(8)], "covers 1 to"),
-            (64, vec![at(0)], "2 to 16 levels"),
-            (1 << 20, vec![at(0), at(1 << 20)], "add levels"),
-            (512, vec![at(0), at(63), at(100)], "overlap"),
-            (64, vec![at(top - 6), at(0)], "top of the address space"),
+        let overlapping = [0, 63, 100].map(|line| Placement::contiguous(at(line)));
+        for (geometry, reason) in [
+            (Geometry::new(0, &[8], at(0)), "1 to 8589934592 leaves"),
+            (Geometry::new(64, &[], at(0)), "1 to 39 levels"),
+            (Geometry::new(64, &[0], at(0)), "at least 1 child"),
+            (Geometry::new(1 << 20, &[8], at(0)), "add levels"),
+            (Geometry::new(64, &[8, 8], at(0)).unwrap().placed(&overlapping), "overlap"),
+            (Geometry::new(8, &[8], at(top - 6)), "top of the address space"),
         ] {
-            let error = Geometry::new(lines, &placements).unwrap_err().to_string();
+            let error = geometry.unwrap_err().to_string();
             assert!(error.contains(reason), "{error}");
         }
     }

@@ -1,54 +1,74 @@
-//! An integrity tree that keeps one fresh, trusted counter for each line of an untrusted memory.
+//! Integrity trees that keep fresh, trusted counters in an untrusted memory.
 //!
 //! ```
 //! use std::collections::BTreeMap;
 //!
-//! use integrity_tree::{Bus, CacheConfig, Error, Geometry, Lazy, Tree};
-//! use mee_core::{Cipher, Keys, LineAddr};
+//! use integrity_tree::{Bus, Design, Error, Family, Geometry, Hmt, Tree};
+//! use mee_core::{Backend, Keys, LineAddr, Mac, Suite, TreeHash};
 //!
-//! let geometry = Geometry::packed(4096, LineAddr::containing(0x10_0000))?;
-//! let cipher = Cipher::new(&Keys::from_bytes([1; 16], [2; 16], [3; 64]));
-//! let mut tree = Tree::new(geometry, CacheConfig::new(1024, 4)?, cipher, Box::new(Lazy));
+//! // 512 leaves of 64 counters, under 64 nodes, 8 nodes and the root.
+//! let geometry = Geometry::new(512, &[8, 8, 8], LineAddr::containing(0x10_0000))?;
+//! let design = Design::new(geometry, "split:64x7".parse()?, Family::Hashes(TreeHash::HmacSha256));
+//! let keys = Keys::from_bytes([1; 16], [2; 16], [3; 64]);
+//! let suite = Suite::new(&keys, Mac::HmacSha256, Backend::fastest())?;
+//! let mut tree = Tree::new(design, suite, Box::new(Hmt::SOUND))?;
 //! let mut bus = Bus::new(BTreeMap::new(), ());
 //!
-//! tree.entry(&mut bus, 7)?.advance(&mut bus)?;
-//! tree.flush(&mut bus)?;
-//! let yesterday = bus.store().clone();
-//!
-//! tree.entry(&mut bus, 7)?.advance(&mut bus)?;
-//! tree.flush(&mut bus)?;
+//! let mut yesterday = BTreeMap::new();
+//! for expected in [1, 2] {
+//!     yesterday = bus.store().clone();
+//!     let mut visit = tree.visit(&mut bus)?;
+//!     let entry = visit.entry(7)?;
+//!     assert_eq!(visit.advance(entry, &mut Vec::new())?, expected);
+//!     tree.flush(&mut bus)?;
+//! }
 //!
 //! *bus.store_mut() = yesterday;
-//! assert!(matches!(tree.entry(&mut bus, 7), Err(Error::Mismatch { .. })));
+//! assert!(matches!(tree.visit(&mut bus)?.entry(7), Err(Error::Mismatch { .. })));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Level 0 is the leaves, which hold the counters of the covered lines. The last level is the
-//! root, which never leaves the chip. Everything else lives in a [`Store`] that the adversary
-//! owns, and becomes [`Trusted`] only by being verified against a trusted parent. A [`Policy`]
-//! decides when changes climb towards the root, and an [`Observer`] hears of all that happens.
+//! Level 0 is the leaves, which hold the counters. The last level is the root, which never leaves the
+//! chip. Everything else lives in a [`Store`] that the adversary owns, and becomes [`Trusted`] only by
+//! being verified against a trusted parent.
+//!
+//! A [`Design`] says what a tree is made of: its [`Geometry`], its [`Counters`], its [`Family`] and its
+//! [`Caches`]. A [`Policy`] decides when changes climb towards the root, and an [`Observer`] hears of
+//! all that happens. Policies and counter formats can come from other crates.
 
 #![forbid(unsafe_code)]
 
 mod bus;
-mod cache;
+mod caches;
 mod chip;
+mod counters;
+mod design;
+mod directory;
 mod error;
 mod event;
 mod geometry;
 mod node;
 mod policy;
+mod queue;
+mod rules;
 mod sets;
 mod store;
 mod tree;
+mod visit;
 mod walk;
 
 pub use bus::Bus;
-pub use cache::CacheConfig;
+pub use caches::{CacheConfig, Caches, Replacement};
 pub use chip::Trusted;
+pub use counters::{Advance, CounterFormat, Counters, Monolithic, Overflow, Split};
+pub use design::{Design, Family, SideBand};
 pub use error::{Error, ShapeError};
-pub use event::{Direction, Event, Observer, Role};
+pub use event::{Direction, Event, Observer, Role, Stamp, TagFill};
 pub use geometry::{Geometry, Level, Placement};
-pub use policy::{Lazy, Nodes, Policy};
+pub use policy::{
+    Ancestors, Change, Eager, Hermes, Hmt, Lazy, LazyComputing, Nodes, Policy, Shortcut, Step,
+};
+pub use queue::QueueConfig;
 pub use store::Store;
-pub use tree::{Entry, Tree};
+pub use tree::Tree;
+pub use visit::{Entry, Leaf, Moved, Visit};

@@ -1,90 +1,241 @@
-//! A node's bytes. A [`Fetched`] node cannot be read; only verifying it gives [`Counters`].
+//! A node's bytes on their way from and to memory. A [`Fetched`] node cannot be read; only verifying
+//! it gives a [`Verified`] one.
 
-use mee_core::{Cipher, Lfsr56, Line, LineAddr, Nonce};
+use mee_core::{Line, LineAddr, Nonce, Tag};
 
+use crate::counters::Lfsr;
 use crate::geometry::Position;
-use crate::{Bus, Direction, Error, Event, Observer, Role, Store};
+use crate::rules::{Binding, Rules, TagPlace, hash_slot};
+use crate::{Bus, CounterFormat, Direction, Error, Event, Observer, Role, Stamp, Store};
+
+/// When a node on chip was ready for each use.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Stamps {
+    /// It is on chip, though perhaps still in a speculative buffer.
+    pub(crate) arrived: Stamp,
+    /// Every change to it so far has been computed.
+    pub(crate) known: Stamp,
+    /// It and all above it have been verified.
+    pub(crate) trusted: Stamp,
+    /// Its tag has been computed.
+    pub(crate) sealed: Stamp,
+}
 
 /// A node as it came from memory, and where from.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Fetched {
     packed: Line,
+    side_word: u64,
     line: LineAddr,
+    arrived: Stamp,
     pub(crate) position: Position,
+    /// Its slot in its parent.
+    pub(crate) slot: usize,
+}
+
+/// A node that may be trusted, without its tag.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Verified {
+    pub(crate) content: Line,
+    pub(crate) stamps: Stamps,
 }
 
 impl Fetched {
+    /// Reads the node at `position`, and gives that of its parent.
     #[inline(always)]
     pub(crate) fn read(
         &mut self,
         bus: &mut Bus<impl Store, impl Observer>,
+        rules: &Rules,
         position: Position,
-        line: LineAddr,
-    ) -> Result<(), Error> {
-        (self.position, self.line) = (position, line);
-        bus.read(Role::Tree(position.level), line, &mut self.packed)
+    ) -> Result<Position, Error> {
+        let (line, (parent, slot)) =
+            (rules.geometry().line_of(position), rules.geometry().parent(position));
+        (self.position, self.line, self.slot) = (position, line, slot);
+        self.arrived = bus.read(Role::Tree(position.level), line, &mut self.packed)?;
+        if rules.design.side_band.is_some() {
+            self.read_side_word(bus, rules)?;
+        }
+        Ok(parent)
     }
 
-    /// Checks the node against `counter`, its counter in a trusted parent.
+    #[inline(never)]
+    fn read_side_word(
+        &mut self,
+        bus: &mut Bus<impl Store, impl Observer>,
+        rules: &Rules,
+    ) -> Result<(), Error> {
+        if let Binding::Tag { place: TagPlace::SideBand(band), .. } =
+            rules.layer(self.position.level).binding
+        {
+            let ((holder, word), mut words) = (band.locate(self.line), Line::ZERO);
+            bus.read_side_band(holder, &mut words)?;
+            self.side_word = words.word(word);
+        }
+        Ok(())
+    }
+
+    /// Checks the node against `parent`, which is trusted. If that says that the node was never
+    /// written, what memory holds is the adversary's choice and is ignored.
     #[inline(always)]
     pub(crate) fn verify(
         &self,
         bus: &mut Bus<impl Store, impl Observer>,
-        cipher: &Cipher,
-        counter: Lfsr56,
-    ) -> Result<Counters, Error> {
-        let (role, line) = (Role::Tree(self.position.level), self.line);
-        let nonce = Nonce::new(line, counter);
-        bus.emit(Event::Tag { direction: Direction::Read, role, nonce });
-        let mut counters = Counters(self.packed);
-        if counter == Lfsr56::INIT {
-            // It was never written, so what memory holds is the adversary's choice.
-            counters = Counters::unwritten();
-        } else if cipher.open_counters(nonce, &mut counters.0).is_err() {
-            return Err(Error::Mismatch { role, line });
+        rules: &Rules,
+        (parent, above): (&Line, Stamps),
+    ) -> Result<Verified, Error> {
+        let (level, mut content) = (self.position.level, self.packed);
+        let checked = if rules.is_mee {
+            let counter = Lfsr.counter(parent, self.slot);
+            let (nonce, checked) = self.emit_tag(bus, counter, above);
+            if counter.is_none() {
+                content = Lfsr.blank();
+            } else if rules.suite.cipher().open_counters(nonce, &mut content).is_err() {
+                return Err(self.mismatch());
+            }
+            checked
+        } else {
+            self.check(bus, rules, (parent, above), &mut content)?
+        };
+        let trusted = bus.emit_after(Event::Verified { level }, checked.max(above.trusted));
+        let stamps = Stamps { trusted, ..self.stamps() };
+        Ok(Verified { content, stamps })
+    }
+
+    /// Takes the node on trust, as HMT's paper does when it updates one.
+    pub(crate) fn assume(&self, rules: &Rules, parent: &Line) -> Verified {
+        let layer = rules.layer(self.position.level);
+        let is_blank = matches!(layer.binding, Binding::Hash { slot_bytes, .. }
+            if is_zero(&parent.as_bytes()[hash_slot(self.slot, slot_bytes)]));
+        let content = if is_blank { layer.blank } else { self.packed };
+        Verified { content, stamps: self.stamps() }
+    }
+
+    /// Leaves only what was authenticated in `content`.
+    #[inline(never)]
+    fn check(
+        &self,
+        bus: &mut Bus<impl Store, impl Observer>,
+        rules: &Rules,
+        (parent, above): (&Line, Stamps),
+        content: &mut Line,
+    ) -> Result<Stamp, Error> {
+        let (level, suite) = (self.position.level, &rules.suite);
+        let layer = rules.layer(level);
+        let (matches, checked) = match &layer.binding {
+            Binding::None => (Some(true), self.arrived),
+            Binding::Hash { function, slot_bytes } => {
+                let slot = &parent.as_bytes()[hash_slot(self.slot, *slot_bytes)];
+                let matches = || suite.hash(*function, self.line, content).matches(slot);
+                let hash = Event::Hash { direction: Direction::Read, level };
+                let hashed = bus.emit_after(hash, self.arrived);
+                ((!is_zero(slot)).then(matches), hashed.max(above.arrived))
+            }
+            Binding::Tag { parent: counters, place } => {
+                let counter = counters.counter(parent, self.slot);
+                let (nonce, checked) = self.emit_tag(bus, counter, above);
+                let matches = |_| match place {
+                    TagPlace::Packed => {
+                        let tag;
+                        (*content, tag) = Tag::unpack(content);
+                        Tag::from_word(suite.tag(nonce, content)) == tag
+                    }
+                    TagPlace::LastWord => {
+                        content.set_word(7, 0);
+                        suite.matches(nonce, content, self.packed.word(7))
+                    }
+                    TagPlace::SideBand(_) => suite.matches(nonce, content, self.side_word),
+                };
+                (counter.map(matches), checked)
+            }
+        };
+        match matches {
+            Some(false) => return Err(self.mismatch()),
+            Some(true) => {}
+            None => *content = layer.blank,
         }
-        Ok(counters)
+        Ok(checked)
+    }
+
+    #[inline(always)]
+    fn emit_tag(
+        &self,
+        bus: &mut Bus<impl Store, impl Observer>,
+        counter: Option<u64>,
+        above: Stamps,
+    ) -> (Nonce, Stamp) {
+        let nonce = Nonce::new(self.line, counter.unwrap_or(0));
+        let tag = Event::Tag { direction: Direction::Read, role: self.role(), nonce };
+        (nonce, bus.emit_after(tag, self.arrived.max(above.arrived)))
+    }
+
+    #[inline(always)]
+    fn stamps(&self) -> Stamps {
+        Stamps { arrived: self.arrived, known: self.arrived, ..Stamps::default() }
+    }
+
+    #[inline(always)]
+    fn role(&self) -> Role {
+        Role::Tree(self.position.level)
+    }
+
+    #[inline(always)]
+    fn mismatch(&self) -> Error {
+        Error::Mismatch { role: self.role(), line: self.line }
     }
 }
 
-/// The eight counters of a trusted node, without a tag.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Counters(Line);
+/// Tags the node at `position` under `counter`, which no other content may have had.
+pub(crate) fn tag(
+    bus: &mut Bus<impl Store, impl Observer>,
+    rules: &Rules,
+    (position, content): (Position, &Line),
+    (counter, after): (u64, Stamp),
+) -> (u64, Stamp) {
+    let nonce = Nonce::new(rules.geometry().line_of(position), counter);
+    let event = Event::Tag { direction: Direction::Write, role: Role::Tree(position.level), nonce };
+    (rules.suite.tag(nonce, content), bus.emit_after(event, after))
+}
 
-impl Counters {
-    #[inline]
-    pub(crate) fn unwritten() -> Self {
-        Self(Line::from_words([Lfsr56::INIT.value(); 8]))
+/// Sends the node at `position` to memory, with `tag` if its level has tags.
+pub(crate) fn write(
+    bus: &mut Bus<impl Store, impl Observer>,
+    rules: &Rules,
+    (position, content): (Position, &Line),
+    (tag, after): (u64, Stamp),
+) -> Result<(), Error> {
+    let (line, mut packed) = (rules.geometry().line_of(position), *content);
+    if let Binding::Tag { place, .. } = rules.layer(position.level).binding {
+        match place {
+            TagPlace::Packed => packed = Tag::from_word(tag).pack(content),
+            TagPlace::LastWord => packed.set_word(7, tag),
+            TagPlace::SideBand(band) => {
+                let ((holder, word), mut words) = (band.locate(line), Line::ZERO);
+                bus.read_side_band(holder, &mut words)?;
+                words.set_word(word, tag);
+                bus.write_side_band(holder, &words)?;
+            }
+        }
     }
+    bus.write(Role::Tree(position.level), line, &packed, after)
+}
 
-    #[inline]
-    pub(crate) fn get(&self, field: usize) -> Lfsr56 {
-        Lfsr56::from_word(self.0.word(field))
-    }
+/// Puts the hash of the node at `position` into `parent`, if its level has hashes.
+pub(crate) fn hash_into(
+    bus: &mut Bus<impl Store, impl Observer>,
+    rules: &Rules,
+    (position, content): (Position, &Line),
+    (parent, after): (&mut Line, Stamp),
+) -> Stamp {
+    let Binding::Hash { function, slot_bytes } = rules.layer(position.level).binding else {
+        return after;
+    };
+    let slot = hash_slot(rules.geometry().parent(position).1, slot_bytes);
+    let digest = rules.suite.hash(function, rules.geometry().line_of(position), content);
+    digest.truncate_into(&mut parent.as_bytes_mut()[slot]);
+    bus.emit_after(Event::Hash { direction: Direction::Write, level: position.level }, after)
+}
 
-    /// Increments a counter and returns its new value, unless it is exhausted.
-    #[inline]
-    pub(crate) fn advance(&mut self, field: usize) -> Option<Lfsr56> {
-        let next = self.get(field).successor()?;
-        self.0.set_word(field, next.value());
-        Some(next)
-    }
-
-    pub(crate) fn as_line(&self) -> &Line {
-        &self.0
-    }
-
-    /// Tags the node under `counter`, which must be fresh, and sends it to `line`.
-    #[inline(always)]
-    pub(crate) fn write(
-        &self,
-        bus: &mut Bus<impl Store, impl Observer>,
-        cipher: &Cipher,
-        (level, line): (u8, LineAddr),
-        counter: Lfsr56,
-    ) -> Result<(), Error> {
-        let (role, nonce) = (Role::Tree(level), Nonce::new(line, counter));
-        bus.emit(Event::Tag { direction: Direction::Write, role, nonce });
-        bus.write(role, line, &cipher.seal_counters(nonce, &self.0))
-    }
+fn is_zero(slot: &[u8]) -> bool {
+    slot.iter().all(|byte| *byte == 0)
 }

@@ -1,9 +1,12 @@
-//! The sets of the metadata cache, each in the order of last use.
+//! The sets of one metadata cache.
 
 use std::mem;
 
+use crate::{CacheConfig, Replacement};
+
 /// Enough for the largest cache, the root and any overfill.
 const SLOT_BITS: u32 = 24;
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 const EACH_BYTE: u64 = 0x0101_0101_0101_0101;
 
 /// A node's number plus one, above the slot that holds its contents.
@@ -16,6 +19,12 @@ impl Way {
     #[inline(always)]
     pub(crate) fn new(number: u64, slot: u32) -> Self {
         Self((number + 1) << SLOT_BITS | u64::from(slot))
+    }
+
+    /// A slot that no node's number names.
+    #[inline(always)]
+    pub(crate) fn outside_the_cache(slot: u32) -> Self {
+        Self(u64::MAX << SLOT_BITS | u64::from(slot))
     }
 
     #[inline(always)]
@@ -31,39 +40,42 @@ impl Way {
 
 #[derive(Debug)]
 pub(crate) enum Sets {
-    /// The usual shape: a power of two of sets, with eight ways each.
+    /// The usual shape: a power of two of LRU sets, with eight ways each.
     OfEight(Vec<SetOfEight>),
-    /// Each set's ways, most recently used first.
-    Plain { all: Vec<Way>, sets: u64, ways: usize },
+    Plain(Box<Plain>),
+    /// No cache: whatever comes is pushed straight out.
+    None,
 }
 
 impl Sets {
-    pub(crate) fn new(sets: u32, ways: u32) -> Self {
-        if ways == 8 && sets.is_power_of_two() {
-            Self::OfEight(vec![SetOfEight::EMPTY; sets as usize])
-        } else {
-            Self::plain(sets, ways)
+    pub(crate) fn new(config: &CacheConfig) -> Self {
+        match (config.sets, config.ways(), config.replacement()) {
+            (0, ..) => Self::None,
+            (sets, 8, Replacement::Lru) if sets.is_power_of_two() => {
+                Self::OfEight(vec![SetOfEight::EMPTY; sets as usize])
+            }
+            _ => Self::Plain(Plain::new(config)),
         }
     }
 
-    fn plain(sets: u32, ways: u32) -> Self {
-        let all = vec![Way::EMPTY; sets as usize * ways as usize];
-        Self::Plain { all, sets: sets.into(), ways: ways as usize }
-    }
-
-    /// The way of node `number`, which becomes the most recently used of its set.
+    /// The way of node `number`, which counts as a use of it.
     #[inline(always)]
     pub(crate) fn promote(&mut self, number: u64) -> Option<Way> {
         match self {
             Self::OfEight(sets) => set_of(sets, number).promote(number),
-            Self::Plain { all, sets, ways } => {
-                let set = &mut all[(number % *sets) as usize * *ways..][..*ways];
-                let place = set.iter().position(|way| way.holds(number))?;
-                let way = set[place];
-                push_front(&mut set[..=place], way);
-                Some(way)
-            }
+            Self::Plain(sets) => sets.promote(number),
+            Self::None => None,
         }
+    }
+
+    /// The way of node `number`, which does not count as a use.
+    pub(crate) fn find(&mut self, number: u64) -> Option<Way> {
+        let ways: &[Way] = match self {
+            Self::OfEight(sets) => &set_of(sets, number).ways,
+            Self::Plain(sets) => sets.set(number),
+            Self::None => &[],
+        };
+        ways.iter().copied().find(|way| way.holds(number))
     }
 
     /// Adds node `number`. Gives the way that this pushed out.
@@ -71,16 +83,62 @@ impl Sets {
     pub(crate) fn insert(&mut self, number: u64, way: Way) -> Way {
         match self {
             Self::OfEight(sets) => set_of(sets, number).insert(number, way),
-            Self::Plain { all, sets, ways } => {
-                let set = &mut all[(number % *sets) as usize * *ways..][..*ways];
-                push_front(set, way)
-            }
+            Self::Plain(sets) => sets.insert(number, way),
+            Self::None => way,
         }
     }
 }
 
+/// Each set's ways in a row, with the next victim last unless that is left to chance.
+#[derive(Debug)]
+pub(crate) struct Plain {
+    all: Vec<Way>,
+    sets: u64,
+    ways: usize,
+    replacement: Replacement,
+    /// The state of a xorshift generator.
+    random: u64,
+}
+
+impl Plain {
+    fn new(config: &CacheConfig) -> Box<Self> {
+        let (sets, ways) = (u64::from(config.sets), config.ways() as usize);
+        let all = vec![Way::EMPTY; sets as usize * ways];
+        Box::new(Self { all, sets, ways, replacement: config.replacement(), random: GOLDEN })
+    }
+
+    #[inline(always)]
+    fn set(&mut self, number: u64) -> &mut [Way] {
+        &mut self.all[(number % self.sets) as usize * self.ways..][..self.ways]
+    }
+
+    #[inline(never)]
+    fn promote(&mut self, number: u64) -> Option<Way> {
+        let is_lru = self.replacement == Replacement::Lru;
+        let set = self.set(number);
+        let place = set.iter().position(|way| way.holds(number))?;
+        let way = set[place];
+        if is_lru {
+            push_front(&mut set[..=place], way);
+        }
+        Some(way)
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, number: u64, way: Way) -> Way {
+        if self.replacement != Replacement::Random || self.set(number).ends_with(&[Way::EMPTY]) {
+            return push_front(self.set(number), way);
+        }
+        self.random ^= self.random << 13;
+        self.random ^= self.random >> 7;
+        self.random ^= self.random << 17;
+        let place = (self.random >> 32) as usize % self.ways;
+        mem::replace(&mut self.set(number)[place], way)
+    }
+}
+
 /// Shifts `ways` back by one to put `way` first, and returns what falls off the end.
-#[inline(never)]
+#[inline]
 fn push_front(ways: &mut [Way], way: Way) -> Way {
     ways.iter_mut().fold(way, |carried, place| mem::replace(place, carried))
 }
@@ -133,7 +191,7 @@ impl SetOfEight {
 
 #[inline(always)]
 fn print(number: u64) -> u64 {
-    number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56
+    number.wrapping_mul(GOLDEN) >> 56
 }
 
 #[cfg(test)]
@@ -141,8 +199,29 @@ mod tests {
     use super::*;
 
     #[test]
+    fn each_rule_of_replacement_has_its_own_victims() {
+        // Four nodes fill a set, and the first is used again before each of twenty more comes.
+        let evictions_of_the_first = |replacement| {
+            let mut sets = Sets::new(&CacheConfig::new(256, 4).unwrap().replacing(replacement));
+            let mut victims = Vec::new();
+            for number in (1..24).flat_map(|number| [0, number]) {
+                if sets.promote(number).is_none() {
+                    victims.push(sets.insert(number, Way::new(number, 0)));
+                }
+            }
+            assert_eq!(victims[..4], [Way::EMPTY; 4]);
+            (0..victims.len()).filter(|at| victims[*at].holds(0)).collect::<Vec<_>>()
+        };
+        assert_eq!(evictions_of_the_first(Replacement::Lru), []);
+        assert_eq!(evictions_of_the_first(Replacement::Fifo), [4, 9, 14, 19, 24]);
+        let by_chance = evictions_of_the_first(Replacement::Random);
+        assert!(!by_chance.is_empty() && by_chance != [4, 9, 14, 19, 24]);
+    }
+
+    #[test]
     fn sets_of_eight_behave_as_plain_ones() {
-        let (mut fast, mut plain) = (Sets::new(2, 8), Sets::plain(2, 8));
+        let config = CacheConfig::new(1024, 8).unwrap();
+        let (mut fast, mut plain) = (Sets::new(&config), Plain::new(&config));
         assert!(matches!(fast, Sets::OfEight(_)));
         // Half of the nodes share a print, so that false matches are common.
         let numbers: Vec<u64> =

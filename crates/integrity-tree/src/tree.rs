@@ -1,89 +1,81 @@
 //! The tree's public face, and drop-and-lock.
 
-use mee_core::{Cipher, Lfsr56, Line};
+use mee_core::{Line, Suite};
 
 use crate::chip::Chip;
-use crate::geometry::Position;
+use crate::rules::Rules;
 use crate::walk::Walk;
-use crate::{Bus, CacheConfig, Error, Geometry, Observer, Policy, Store, Trusted};
+use crate::{Bus, Change, Design, Error, Observer, Policy, ShapeError, Store, Visit};
 
-/// A counter tree with a write-back metadata cache.
+/// An integrity tree with its metadata caches.
 ///
-/// It starts with every counter at [`Lfsr56::INIT`] and needs nothing written to memory first.
-/// After a mismatch, an exhausted counter or a failure of the store, every call fails.
+/// It starts with nothing written and needs nothing in memory first. After a mismatch, an exhausted
+/// counter or a failure of the store, every call fails.
 #[derive(Debug)]
 pub struct Tree {
-    chip: Chip,
-    cipher: Cipher,
-    policy: Box<dyn Policy>,
+    pub(crate) chip: Chip,
+    /// Boxed, so that moving a tree leaves no copy of its keys behind.
+    pub(crate) rules: Box<Rules>,
+    pub(crate) policy: Box<dyn Policy>,
+    /// Whether a change to a leaf needs nothing done.
+    pub(crate) is_passive: bool,
+    /// The changes of this request that the policy has yet to hear acknowledged.
+    pub(crate) changes: Vec<Change>,
+    most_deferred: usize,
     locked: bool,
 }
 
 impl Tree {
-    /// An empty tree. `cipher`'s keys must never have tagged these addresses before.
-    pub fn new(
-        geometry: Geometry,
-        cache: CacheConfig,
-        cipher: Cipher,
-        policy: Box<dyn Policy>,
-    ) -> Self {
-        Self { chip: Chip::new(geometry, cache), cipher, policy, locked: false }
-    }
-
-    /// The counter of covered line `index`, verified up to a trusted ancestor.
+    /// An empty tree. `suite`'s keys must never have tagged these addresses before.
     ///
     /// # Errors
-    /// If a node does not match its tag, the store fails, the tree is locked, or it does not cover
-    /// `index`.
-    #[inline(always)]
-    pub fn entry(
-        &mut self,
-        bus: &mut Bus<impl Store, impl Observer>,
-        index: u64,
-    ) -> Result<Entry<'_>, Error> {
-        let lines = self.chip.geometry.lines();
-        if index >= lines {
-            return Err(Error::Uncovered { index, lines });
-        }
-        self.trim(bus)?;
-        let (position, field) = Position::of_counter(index);
-        let leaf = self.walk(
-            bus,
-            #[inline(always)]
-            |walk, _| walk.load(position),
-        )?;
-        Ok(Entry { tree: self, leaf, field })
+    /// If `design` fails its [check](Design::check).
+    pub fn new(design: Design, suite: Suite, policy: Box<dyn Policy>) -> Result<Self, ShapeError> {
+        design.check(suite.mac(), &*policy)?;
+        let is_passive = policy.is_passive() && !design.write_through;
+        let rules = Box::new(Rules::new(design, suite));
+        let (chip, most_deferred) = (Chip::new(&rules), policy.most_deferred());
+        let changes = Vec::new();
+        Ok(Self { chip, rules, policy, is_passive, changes, most_deferred, locked: false })
     }
 
-    /// Evicts what the last [`entry`](Self::entry) pushed out of the cache. The next one would do
-    /// it anyway; calling it at the end of a request keeps each eviction with its cause.
+    /// Starts a request. If the one before was not [finished](Visit::finish), that comes first.
     ///
     /// # Errors
-    /// If a write-back fails or the tree is locked.
+    /// If the tree is locked, or finishing fails.
     #[inline(always)]
-    pub fn trim(&mut self, bus: &mut Bus<impl Store, impl Observer>) -> Result<(), Error> {
-        if !self.chip.is_overfull() && !self.locked {
-            return Ok(());
-        }
-        self.walk(bus, |walk, policy| walk.trim(policy))
+    pub fn visit<'a, S: Store, O: Observer>(
+        &'a mut self,
+        bus: &'a mut Bus<S, O>,
+    ) -> Result<Visit<'a, S, O>, Error> {
+        self.settle(bus)?;
+        Ok(Visit::new(self, bus))
     }
 
-    /// Writes back every dirty node and empties the cache, so that memory and the root alone hold
-    /// the tree.
+    /// Runs every deferred step, writes back every dirty node, and empties the caches and the write
+    /// queue, so that memory and the root alone hold the tree.
     ///
     /// # Errors
     /// If a write-back fails or the tree is locked.
     pub fn flush(&mut self, bus: &mut Bus<impl Store, impl Observer>) -> Result<(), Error> {
+        self.settle(bus)?;
         self.walk(bus, |walk, policy| walk.flush(policy))
     }
 
-    /// The tree's shape.
-    pub fn geometry(&self) -> &Geometry {
-        &self.chip.geometry
+    /// What it is made of.
+    #[inline(always)]
+    pub fn design(&self) -> &Design {
+        &self.rules.design
     }
 
-    /// The on-chip root. Each line holds eight counters and no tag.
-    pub fn root(&self) -> impl Iterator<Item = &Line> {
+    /// The leaf that holds counter `index`, and the slot in it.
+    #[inline(always)]
+    pub fn locate(&self, index: u64) -> (u64, usize) {
+        self.rules.leaf_arity.split(index)
+    }
+
+    /// The on-chip root, whose nodes have no tags.
+    pub fn root(&self) -> &[Line] {
         self.chip.root_lines()
     }
 
@@ -92,9 +84,33 @@ impl Tree {
         self.chip.dirty_nodes().count()
     }
 
+    #[inline(always)]
+    pub(crate) fn settle(&mut self, bus: &mut Bus<impl Store, impl Observer>) -> Result<(), Error> {
+        if self.chip.is_unsettled { self.settle_now(bus) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn settle_now(&mut self, bus: &mut Bus<impl Store, impl Observer>) -> Result<(), Error> {
+        for index in 0..self.changes.len() {
+            let change = self.changes[index];
+            self.walk(bus, |walk, policy| {
+                policy.acknowledged(walk, change).and_then(|()| walk.bus.commit())
+            })?;
+        }
+        self.changes.clear();
+        let keep = self.most_deferred;
+        self.walk(
+            bus,
+            #[inline(always)]
+            |walk, policy| walk.settle(policy, keep),
+        )?;
+        self.chip.is_unsettled = false;
+        Ok(())
+    }
+
     /// Runs `operation` unless the tree is locked, and locks it on any error.
     #[inline(always)]
-    fn walk<S, O, T>(
+    pub(crate) fn walk<S, O, T>(
         &mut self,
         bus: &mut Bus<S, O>,
         operation: impl FnOnce(&mut Walk<'_, S, O>, &mut dyn Policy) -> Result<T, Error>,
@@ -102,40 +118,8 @@ impl Tree {
         if self.locked {
             return Err(Error::Locked);
         }
-        let mut walk = Walk { chip: &mut self.chip, cipher: &self.cipher, bus };
-        operation(&mut walk, &mut *self.policy).inspect_err(|_| self.locked = true)
-    }
-}
-
-/// One verified counter. It is the only way to advance one, so a write cannot skip verification.
-#[derive(Debug)]
-pub struct Entry<'a> {
-    tree: &'a mut Tree,
-    leaf: Trusted,
-    field: usize,
-}
-
-impl Entry<'_> {
-    /// The counter's value: [`Lfsr56::INIT`] if its line was never written.
-    #[inline(always)]
-    pub fn counter(&self) -> Lfsr56 {
-        self.tree.chip.counters(self.leaf).get(self.field)
-    }
-
-    /// Increments the counter and returns a value that it has never had.
-    ///
-    /// # Errors
-    /// If the counter is exhausted or the policy fails.
-    #[inline(always)]
-    pub fn advance(self, bus: &mut Bus<impl Store, impl Observer>) -> Result<Lfsr56, Error> {
-        self.tree.walk(
-            bus,
-            #[inline(always)]
-            |walk, policy| {
-                let counter = walk.chip.advance(self.leaf, self.field)?;
-                policy.leaf_changed(walk, self.leaf)?;
-                Ok(counter)
-            },
-        )
+        let mut walk = Walk { chip: &mut self.chip, rules: &self.rules, bus };
+        operation(&mut walk, &mut *self.policy)
+            .inspect_err(|_| (self.locked, self.chip.is_unsettled) = (true, true))
     }
 }

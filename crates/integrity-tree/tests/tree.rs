@@ -2,50 +2,62 @@
 
 #![cfg(test)]
 
-use std::collections::{BTreeMap, HashSet};
+mod common;
 
+use std::collections::HashSet;
+
+use common::{FIRST, TestBus, seeded};
 use integrity_tree::{
-    Bus, CacheConfig, Direction, Error, Event, Geometry, Lazy, Nodes, Policy, Tree, Trusted,
+    CacheConfig, Caches, Change, Counters, Design, Direction, Error, Event, Family, Geometry, Lazy,
+    Nodes, Policy, Shortcut, TagFill, Tree, Trusted,
 };
-use mee_core::{Cipher, Keys, Lfsr56, Line, LineAddr};
+use mee_core::{Lfsr56, Line, Mac};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
-/// Five levels, with a partly filled node on each.
-const LINES: u64 = 4099;
+/// Five levels, with a partly filled node on each above the leaves.
+const LEAVES: u64 = 513;
+const COUNTERS: u64 = 8 * LEAVES;
 
-type TestBus = Bus<BTreeMap<LineAddr, Line>, Vec<Event>>;
+fn design(counters: Counters, sets: u64, ways: u32) -> Design {
+    let geometry = Geometry::new(LEAVES, &[8; 4], FIRST).unwrap();
+    let mut design = Design::new(geometry, counters.clone(), Family::Counters(vec![counters]));
+    design.caches = Caches::Unified(CacheConfig::new(sets * u64::from(ways) * 64, ways).unwrap());
+    design
+}
 
-fn tree(sets: u64, ways: u32, policy: impl Policy + 'static) -> (Tree, TestBus) {
-    let geometry = Geometry::packed(LINES, LineAddr::containing(1 << 30)).unwrap();
-    let cache = CacheConfig::new(sets * u64::from(ways) * 64, ways).unwrap();
-    let cipher = Cipher::new(&Keys::from_bytes([1; 16], [2; 16], [3; 64]));
-    (Tree::new(geometry, cache, cipher, Box::new(policy)), Bus::new(BTreeMap::new(), Vec::new()))
+fn mee(sets: u64, ways: u32, policy: impl Policy + 'static) -> (Tree, TestBus) {
+    common::tree(design(Counters::Lfsr, sets, ways), Mac::CarterWegman, Box::new(policy))
+}
+
+fn advance(tree: &mut Tree, bus: &mut TestBus, index: u64) -> Result<u64, Error> {
+    let mut visit = tree.visit(bus)?;
+    let entry = visit.entry(index)?;
+    let counter = visit.advance(entry, &mut Vec::new())?;
+    visit.bus_and_suite().0.commit()?;
+    visit.finish().map(|()| counter)
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(56),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded(256))]
 
     #[test]
     fn tiny_caches_keep_every_counter_and_repeat_no_nonce(
         sets in 1..4u64, ways in 1..4u32,
-        steps in prop::collection::vec((prop_oneof![0..LINES, 0..80u64, LINES - 9..LINES], 0..20u8), 150..250),
+        steps in prop::collection::vec((prop_oneof![0..COUNTERS, 0..80u64, COUNTERS - 9..COUNTERS], 0..20u8), 150..250),
     ) {
-        let (mut tree, mut bus) = tree(sets, ways, Lazy);
-        let mut expected = vec![Lfsr56::INIT; LINES as usize];
+        let (mut tree, mut bus) = mee(sets, ways, Lazy);
+        let mut expected = vec![Lfsr56::INIT; COUNTERS as usize];
         for (index, action) in steps {
             let counter = &mut expected[index as usize];
-            let entry = tree.entry(&mut bus, index)?;
-            prop_assert_eq!(entry.counter(), *counter);
+            // The visit is left unfinished, for the next one to finish.
+            let mut visit = tree.visit(&mut bus)?;
+            let entry = visit.entry(index)?;
+            prop_assert_eq!(visit.counter(entry).unwrap_or(1), counter.value());
             match action {
                 0 => tree.flush(&mut bus)?,
                 1..10 => {
                     *counter = counter.successor().unwrap();
-                    prop_assert_eq!(entry.advance(&mut bus)?, *counter);
+                    prop_assert_eq!(visit.advance(entry, &mut Vec::new())?, counter.value());
                 }
                 _ => {}
             }
@@ -65,22 +77,39 @@ proptest! {
 }
 
 #[test]
-fn a_line_beyond_the_tree_is_refused_without_locking_it() {
-    let (mut tree, mut bus) = tree(1, 1, Lazy);
-    assert!(matches!(tree.entry(&mut bus, LINES), Err(Error::Uncovered { .. })));
-    assert_eq!(tree.entry(&mut bus, LINES - 1).unwrap().counter(), Lfsr56::INIT);
+fn what_has_no_meaning_is_refused_without_locking_the_tree() {
+    let (mut tree, mut bus) = mee(1, 1, Lazy);
+    let mut visit = tree.visit(&mut bus).unwrap();
+    assert!(matches!(visit.entry(COUNTERS), Err(Error::Uncovered { .. })));
+    assert!(matches!(visit.leaf(LEAVES), Err(Error::Uncovered { .. })));
+    assert!(matches!(visit.update(0, &Line::ZERO), Err(Error::NotRewritable)));
+    assert_eq!(advance(&mut tree, &mut bus, COUNTERS - 1).unwrap(), 2);
 }
 
 #[test]
 fn a_mismatch_locks_the_tree_even_after_memory_is_put_right() {
-    let (mut tree, mut bus) = tree(4, 4, Lazy);
-    tree.entry(&mut bus, 0).unwrap().advance(&mut bus).unwrap();
+    let (mut tree, mut bus) = mee(4, 4, Lazy);
+    advance(&mut tree, &mut bus, 0).unwrap();
     tree.flush(&mut bus).unwrap();
     let honest = std::mem::take(bus.store_mut());
-    assert!(matches!(tree.entry(&mut bus, 0), Err(Error::Mismatch { .. })));
+    assert!(matches!(advance(&mut tree, &mut bus, 0), Err(Error::Mismatch { .. })));
     *bus.store_mut() = honest;
-    assert!(matches!(tree.entry(&mut bus, 0), Err(Error::Locked)));
+    assert!(matches!(tree.visit(&mut bus), Err(Error::Locked)));
     assert!(matches!(tree.flush(&mut bus), Err(Error::Locked)));
+}
+
+#[test]
+fn a_full_monolithic_counter_or_major_locks_the_tree() {
+    // Three bits count to 7. Two of minor under two of major count to 15.
+    for (format, last) in [("mono:8x3", 7), ("split:8x2+2", 15)] {
+        let mut design = design("mono:8x56".parse().unwrap(), 4, 4);
+        design.counters = format.parse().unwrap();
+        let (mut tree, mut bus) = common::tree(design, Mac::Polyval, Box::new(Lazy));
+        let counters: Vec<_> =
+            (0..20).map_while(|_| advance(&mut tree, &mut bus, 3).ok()).collect();
+        assert_eq!(counters, (1..=last).collect::<Vec<_>>());
+        assert!(matches!(tree.visit(&mut bus), Err(Error::Locked)));
+    }
 }
 
 #[derive(Debug)]
@@ -96,32 +125,87 @@ impl Policy for Custom {
 fn a_policy_that_breaks_the_rules_gets_an_error_and_not_a_panic() {
     let forgets = Custom(|_, _| Ok(()));
     let is_its_own_parent = Custom(|tree, node| tree.link(node, node));
+    let stores_unsealed = Custom(|tree, node| tree.store(node));
+    let sums_shift_registers = Custom(|tree, node| tree.seal_by_sum(node));
+    let has_no_queue = Custom(|tree, node| tree.count_in_recovery_root(node));
     let climbs_for_ever = Custom(|tree, mut node| {
         loop {
             node = tree.parent(node)?;
         }
     });
-    for policy in [forgets, is_its_own_parent, climbs_for_ever] {
-        let (mut tree, mut bus) = tree(4, 4, policy);
-        tree.entry(&mut bus, 0).unwrap().advance(&mut bus).unwrap();
+    for policy in [
+        forgets,
+        is_its_own_parent,
+        stores_unsealed,
+        sums_shift_registers,
+        has_no_queue,
+        climbs_for_ever,
+    ] {
+        let (mut tree, mut bus) = mee(4, 4, policy);
+        advance(&mut tree, &mut bus, 0).unwrap();
         assert!(matches!(tree.flush(&mut bus), Err(Error::Policy(_))));
     }
 }
 
+/// Commits the first leaf that it ever saw, whenever another changes.
+#[derive(Debug)]
+struct Hoarder(Option<Trusted>);
+
+impl Policy for Hoarder {
+    fn leaf_changed(&mut self, tree: &mut dyn Nodes, change: Change) -> Result<(), Error> {
+        tree.commit(*self.0.get_or_insert(change.leaf)).map(drop)
+    }
+
+    fn write_back(&mut self, tree: &mut dyn Nodes, node: Trusted) -> Result<(), Error> {
+        tree.commit(node).map(drop)
+    }
+}
+
 #[test]
-fn a_commit_is_its_three_steps() {
+fn a_handle_is_refused_once_its_node_has_left() {
+    let (mut tree, mut bus) = mee(1, 1, Hoarder(None));
+    advance(&mut tree, &mut bus, 0).unwrap();
+    let error = advance(&mut tree, &mut bus, 4000).unwrap_err();
+    assert!(error.to_string().contains("no longer on chip"), "{error}");
+}
+
+#[test]
+fn a_commit_is_its_four_steps() {
     let stepwise = Custom(|tree, node| {
         let parent = tree.parent(node)?;
         tree.link(node, parent)?;
-        tree.store(node, parent)
+        tree.seal(node, parent)?;
+        tree.store(node)
     });
-    let [at_once, by_steps] =
-        [tree(2, 2, Lazy), tree(2, 2, stepwise)].map(|(mut tree, mut bus)| {
-            for step in 0..500 {
-                tree.entry(&mut bus, step * step % LINES).unwrap().advance(&mut bus).unwrap();
-            }
-            bus.into_parts()
-        });
+    let [at_once, by_steps] = [mee(2, 2, Lazy), mee(2, 2, stepwise)].map(|(mut tree, mut bus)| {
+        (0..500).for_each(|step| _ = advance(&mut tree, &mut bus, step * step % COUNTERS).unwrap());
+        bus.into_parts()
+    });
     assert!(at_once.1.contains(&Event::Eviction { level: 1, dirty: true }));
     assert_eq!(at_once, by_steps);
+}
+
+#[test]
+fn the_recovery_root_counts_each_write_before_it_leaves_and_the_running_root_follows() {
+    let design = design("mono:8x56".parse().unwrap(), 16, 8);
+    let (mut tree, mut bus) = common::tree(design, Mac::HmacSha256, Box::new(Shortcut::new(1, 2)));
+    let running = |tree: &Tree| [0, 56].map(|bit| tree.root()[0].bits(bit, 56));
+    // The last leaf is alone under the root's second counter.
+    for index in [0, 1, 2, COUNTERS - 1, 3] {
+        advance(&mut tree, &mut bus, index).unwrap();
+    }
+    let fills = bus.observer().iter().filter_map(|event| match event {
+        Event::RootTag(fill) => Some(*fill == TagFill::Mispredicted),
+        _ => None,
+    });
+    assert_eq!(fills.collect::<Vec<_>>(), [false, false, false, true, true]);
+    // All five are in the queue, and the last two still wait for their ancestors.
+    assert!(bus.store().is_empty());
+    assert_eq!((bus.recovery_root(), running(&tree)), (Some(&[0, 0][..]), [3, 0]));
+
+    // Each write queues its leaf, and the eleventh leaf no longer fits.
+    (0..6).for_each(|_| _ = advance(&mut tree, &mut bus, 0).unwrap());
+    assert_eq!((bus.store().len(), bus.recovery_root()), (1, Some(&[1, 0][..])));
+    tree.flush(&mut bus).unwrap();
+    assert_eq!((bus.recovery_root(), running(&tree)), (Some(&[10, 1][..]), [10, 1]));
 }

@@ -148,6 +148,9 @@ impl Suite {
 impl fmt::Debug for Suite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let backend = self.cipher.backend();
-        f.debug_struct("Suite").field("mac", &self.mac).field("backend", &backend).finish_non_exhaustive()
+        f.debug_struct("Suite")
+            .field("mac", &self.mac)
+            .field("backend", &backend)
+            .finish_non_exhaustive()
     }
 }

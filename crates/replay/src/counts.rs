@@ -1,6 +1,6 @@
 //! Counting an engine's events.
 
-use sealmem_engine::{Direction, Event, Observer, Role};
+use sealmem_engine::{Direction, Event, Observer, Role, TagFill};
 
 /// A count for each direction.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,31 +25,51 @@ pub(crate) struct LevelCounts {
     pub(crate) hits: u64,
     pub(crate) misses: u64,
     pub(crate) evictions: u64,
+    pub(crate) dirty_evictions: u64,
+    pub(crate) overflows: u64,
+    /// Hashes or tags of its nodes.
+    pub(crate) hashes: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Counts {
     pub(crate) requests: Pair,
     pub(crate) data: Pair,
     pub(crate) macs: Pair,
     pub(crate) pads: u64,
-    pub(crate) tags: u64,
+    pub(crate) data_tags: u64,
     pub(crate) blank_reads: u64,
-    /// One for every level that an event can name, so that none needs a bounds check.
-    pub(crate) levels: [LevelCounts; 256],
+    pub(crate) background_steps: u64,
+    pub(crate) mispredicted_tags: u64,
+    pub(crate) most_evictions: u64,
+    /// The number of the last request that evicted, and how many nodes.
+    burst: (u64, u64),
+    pub(crate) levels: Levels,
 }
 
-impl Default for Counts {
+/// One for every level that an event can name, so that none needs a bounds check.
+#[derive(Clone, Debug)]
+pub(crate) struct Levels(pub(crate) [LevelCounts; 256]);
+
+impl Default for Levels {
     fn default() -> Self {
-        let (zero, levels) = (Pair::default(), [LevelCounts::default(); 256]);
-        Self { requests: zero, data: zero, macs: zero, pads: 0, tags: 0, blank_reads: 0, levels }
+        Self([LevelCounts::default(); 256])
     }
 }
 
 impl Counts {
     #[inline(always)]
     fn level(&mut self, level: u8) -> &mut LevelCounts {
-        &mut self.levels[usize::from(level)]
+        &mut self.levels.0[usize::from(level)]
+    }
+
+    #[inline(always)]
+    fn count_eviction(&mut self, level: u8, dirty: bool) {
+        self.level(level).evictions += 1;
+        self.level(level).dirty_evictions += u64::from(dirty);
+        let request = self.requests.reads + self.requests.writes;
+        self.burst = (request, if self.burst.0 == request { self.burst.1 + 1 } else { 1 });
+        self.most_evictions = self.most_evictions.max(self.burst.1);
     }
 }
 
@@ -64,11 +84,17 @@ impl Observer for Counts {
                 _ => self.data.count(direction),
             },
             Event::Pad { .. } => self.pads += 1,
-            Event::Tag { .. } => self.tags += 1,
+            Event::Tag { role: Role::Tree(level), .. } | Event::Hash { level, .. } => {
+                self.level(level).hashes += 1
+            }
+            Event::Tag { .. } => self.data_tags += 1,
             Event::Blank => self.blank_reads += 1,
             Event::Lookup { level, hit: true } => self.level(level).hits += 1,
             Event::Lookup { level, hit: false } => self.level(level).misses += 1,
-            Event::Eviction { level, .. } => self.level(level).evictions += 1,
+            Event::Eviction { level, dirty } => self.count_eviction(level, dirty),
+            Event::Overflow { level } => self.level(level).overflows += 1,
+            Event::Background => self.background_steps += 1,
+            Event::RootTag(TagFill::Mispredicted) => self.mispredicted_tags += 1,
             _ => {}
         }
     }

@@ -2,15 +2,33 @@
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha20Rng;
-use sealmem_engine::{Config, Keys, SecureMemory, SparseStore};
+use sealmem_engine::{Backend, Config, DumpDir, DumpError, Keys, SecureMemory, SparseStore};
 
 use crate::counts::Counts;
 use crate::round::{Round, moment};
-use crate::{Error, Run};
+use crate::timing::Timer;
+use crate::{Error, Model, Run, Timing};
+
+/// The engine is compiled once for each, so that without timing none of its cost is left.
+#[derive(Debug)]
+enum Memory {
+    Counted(Box<SecureMemory<SparseStore, Counts>>),
+    Timed(Box<SecureMemory<SparseStore, (Counts, Timer)>>),
+}
+
+/// Evaluates `$body` on either kind of memory.
+macro_rules! with {
+    ($memory:ident = $either:expr => $body:expr) => {
+        match $either {
+            Memory::Counted($memory) => $body,
+            Memory::Timed($memory) => $body,
+        }
+    };
+}
 
 #[derive(Debug)]
 pub(crate) struct Lane {
-    pub(crate) memory: SecureMemory<SparseStore, Counts>,
+    memory: Memory,
     output: Vec<u8>,
     violations: u64,
     mismatches: u64,
@@ -21,42 +39,81 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    pub(crate) fn new(config: Config, seed: u64) -> Result<Self, Error> {
+    pub(crate) fn new(config: Config, seed: u64, model: Option<&Model>) -> Result<Self, Error> {
         let Ok(keys) = Keys::generate(&mut ChaCha20Rng::seed_from_u64(seed));
-        let memory =
-            SecureMemory::builder(config).keys(keys).observer(Counts::default()).build()?;
+        let timer = model.map(|model| Timer::new(model, &config));
+        let (builder, counts) = (SecureMemory::builder(config).keys(keys), Counts::default());
+        let memory = match timer {
+            Some(timer) => Memory::Timed(builder.observer((counts, timer)).build()?.into()),
+            None => Memory::Counted(builder.observer(counts).build()?.into()),
+        };
         let output = Vec::new();
         Ok(Self { memory, output, violations: 0, mismatches: 0, failure: None, error: None })
     }
 
     /// Serves `round` and compares its reads. A locked memory has stopped for good.
     pub(crate) fn play(&mut self, round: &Round) {
-        if self.memory.is_locked() {
+        if with!(memory = &self.memory => memory.is_locked()) {
             return;
         }
-        let served = self.memory.execute(&round.batch, &mut self.output);
+        let (served, counts) = match &mut self.memory {
+            Memory::Counted(memory) => {
+                (memory.execute(&round.batch, &mut self.output), memory.observer_mut())
+            }
+            Memory::Timed(memory) => {
+                memory.observer_mut().1.begin(round);
+                let served = memory.execute(&round.batch, &mut self.output);
+                let (counts, timer) = memory.observer_mut();
+                timer.end(round);
+                (served, counts)
+            }
+        };
+        if round.is_warm_up {
+            *counts = Counts::default();
+        }
         if self.output != round.expected {
             self.find_mismatches(round);
         }
         if let Err(failure) = served {
             self.stop(round.moment_of_request(failure.index), failure.error);
         }
-        if round.is_warm_up {
-            *self.memory.observer_mut() = Counts::default();
-        }
     }
 
     pub(crate) fn flush(&mut self) {
-        if !self.memory.is_locked()
-            && let Err(error) = self.memory.flush()
-        {
+        let flushed =
+            with!(memory = &mut self.memory => (!memory.is_locked()).then(|| memory.flush()));
+        if let Some(Err(error)) = flushed {
             self.stop(moment(None), error);
         }
     }
 
-    /// The figures so far.
-    pub(crate) fn measure(&self) -> Run {
-        Run::new(&self.memory)
+    /// The figures so far, of `instructions`, beside the cycles of a memory with no protection.
+    pub(crate) fn measure(&self, instructions: u64, baseline_cycles: u64) -> Run {
+        match &self.memory {
+            Memory::Counted(memory) => Run::new(memory, memory.observer(), instructions),
+            Memory::Timed(memory) => {
+                let (counts, timer) = memory.observer();
+                let mut run = Run::new(memory, counts, instructions);
+                run.timing = Some(Timing::new(timer, instructions, baseline_cycles));
+                run
+            }
+        }
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        with!(memory = &self.memory => memory.config())
+    }
+
+    pub(crate) fn backend(&self) -> Backend {
+        with!(memory = &self.memory => memory.backend())
+    }
+
+    pub(crate) fn store_mut(&mut self) -> &mut SparseStore {
+        with!(memory = &mut self.memory => memory.store_mut())
+    }
+
+    pub(crate) fn dump(&self, folder: &DumpDir) -> Result<(), DumpError> {
+        with!(memory = &self.memory => folder.write(memory))
     }
 
     /// Adds all that the checks have found to `run`.

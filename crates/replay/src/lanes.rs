@@ -5,12 +5,13 @@ use std::time::Instant;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use sealmem_engine::Backend;
+use sealmem_engine::{Backend, Config, Scheme};
 
 use crate::feed::Feed;
 use crate::lane::Lane;
 use crate::round::Round;
-use crate::{Error, Host, Settings, host};
+use crate::timing::Timer;
+use crate::{Error, Host, Model, Settings, host};
 
 /// On one thread a round should stay in the host's nearest caches.
 const REQUESTS_ALONE: usize = 1024;
@@ -20,6 +21,8 @@ const REQUESTS_IN_PARALLEL: usize = 16 << 10;
 #[derive(Debug)]
 pub(crate) struct Lanes {
     pub(crate) all: Vec<Lane>,
+    /// If time is modelled, the same requests on a memory with no protection.
+    pub(crate) baseline: Option<Timer>,
     /// `None` if all work stays on the caller's thread.
     pool: Option<ThreadPool>,
     budget_bytes: u64,
@@ -27,16 +30,22 @@ pub(crate) struct Lanes {
 }
 
 impl Lanes {
-    pub(crate) fn new(settings: &Settings) -> Result<Self, Error> {
-        let lanes = settings.configs()?.into_iter().map(|config| Lane::new(config, settings.seed));
+    pub(crate) fn new(settings: &Settings, model: Option<&Model>) -> Result<Self, Error> {
+        let configs = settings.configs()?;
+        let baseline = model.zip(configs.first()).map(|(model, first)| {
+            let mut config = Config::new(Scheme::none(), first.size_bytes);
+            config.queue = first.queue;
+            Timer::new(model, &config)
+        });
+        let lanes = configs.into_iter().map(|config| Lane::new(config, settings.seed, model));
         let all = lanes.collect::<Result<Vec<_>, _>>()?;
         let jobs = settings.jobs.unwrap_or_else(host::cores);
         let pool =
             (jobs > 1).then(|| ThreadPoolBuilder::new().num_threads(jobs.min(all.len())).build());
         let pool = pool.transpose().map_err(|error| Error::Host(io::Error::other(error)))?;
         let budget_bytes = settings.budget_bytes.unwrap_or_else(host::default_budget_bytes);
-        let backend = all.first().map_or(Backend::Portable, |lane| lane.memory.backend());
-        Ok(Self { all, pool, budget_bytes, backend })
+        let backend = all.first().map_or(Backend::Portable, Lane::backend);
+        Ok(Self { all, baseline, pool, budget_bytes, backend })
     }
 
     pub(crate) fn requests_per_round(&self) -> usize {
@@ -45,6 +54,15 @@ impl Lanes {
 
     /// Plays `round` on every lane while the caller's thread does `work`.
     pub(crate) fn play_beside<T>(&mut self, round: &Round, work: impl FnOnce() -> T) -> T {
+        let work = || {
+            if let Some(baseline) = &mut self.baseline {
+                self.backend.run(
+                    #[inline(always)]
+                    || baseline.play_unprotected(round),
+                );
+            }
+            work()
+        };
         let Some(pool) = &self.pool else {
             self.all.iter_mut().for_each(|lane| lane.play(round));
             return work();
@@ -74,7 +92,7 @@ impl Lanes {
             Some((_, error)) => return Err(error.into()),
             None => {}
         }
-        let stores: u64 = self.all.iter().map(|lane| lane.memory.store().host_bytes()).sum();
+        let stores: u64 = self.all.iter_mut().map(|lane| lane.store_mut().host_bytes()).sum();
         if stores + feed.path.host_bytes() > self.budget_bytes {
             return Err(Error::Budget {
                 budget_bytes: self.budget_bytes,

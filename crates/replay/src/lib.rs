@@ -29,16 +29,21 @@ mod lane;
 mod lanes;
 mod machine;
 mod notes;
+mod pace;
+mod path;
 mod replay;
 mod report;
 mod round;
 mod settings;
 mod shadow;
+mod timing;
 
 pub use error::Error;
 pub use machine::Machine;
 pub use replay::Replay;
 pub use report::{
-    CacheUse, Host, LevelUse, LlcUse, PageUse, Report, Run, Setup, Storage, TraceUse, Traffic,
+    CacheUse, Host, LevelUse, LlcUse, PageUse, Report, Run, Setup, Storage, Tail, Timing, TraceUse,
+    Traffic,
 };
-pub use settings::{Key, SettingError, Settings};
+pub use settings::{Key, Length, SettingError, Settings};
+pub use timing::Model;

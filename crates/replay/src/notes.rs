@@ -1,22 +1,71 @@
 //! Saying what a replay chose for the user, and why its figures might mislead.
 
 use sealmem_engine::{LINE_BYTES, Size};
-use sealmem_trace::{Level, Trace};
+use sealmem_trace::Level;
 
 use crate::Report;
+use crate::feed::Feed;
+use crate::pace::Source;
 use crate::report::grouped;
 
-pub(crate) fn add(report: &mut Report, trace: &Trace) {
+pub(crate) fn add(report: &mut Report, feed: &Feed) {
+    let trace = &feed.trace;
     let own = [
         Some(cache(report, trace.level())),
         Some(pages(report)),
         passing_through(report),
-        window(report, trace),
+        window(report, feed),
+        time(report, feed.pace.source),
         blank_reads(report),
         Some(ending(report)),
     ];
-    report.notes = trace.assumptions().iter().cloned().chain(own.into_iter().flatten()).collect();
+    let own = own.into_iter().flatten().chain(root_tags(report)).chain(weaknesses(report));
+    report.notes = trace.assumptions().iter().cloned().chain(own).collect();
     report.warnings = trace.warnings().iter().cloned().chain(too_little_measured(report)).collect();
+}
+
+fn time(report: &Report, source: Source) -> Option<String> {
+    let core = &report.setup.timing.as_ref()?.core;
+    let pace = match source {
+        Source::Stamps => format!(
+            "Requests follow the trace's time stamps, each of {} cycles (core.cycles_per_stamp)",
+            core.cycles_per_stamp
+        ),
+        _ if report.measured_instructions.is_some() => format!(
+            "The core runs {} instructions a cycle, and up to {} past an unanswered read",
+            core.width, core.window
+        ),
+        _ => "The trace has no clock, so requests come as fast as memory takes them".to_owned(),
+    };
+    Some(format!(
+        "Times are a model's estimate, in cycles at {} GHz (--timing). {pace}, with up to {} in flight.",
+        core.ghz, core.outstanding
+    ))
+}
+
+fn root_tags(report: &Report) -> impl Iterator<Item = String> {
+    report.runs.iter().filter(|run| run.writes > 0).filter_map(|run| {
+        let (name, writes) = (&run.scheme, grouped(run.writes));
+        let stall =
+            run.timing.map(|it| format!(", at a stall of {} cycles", grouped(it.tag_stall_cycles)));
+        let stall = stall.unwrap_or_default();
+        Some(match run.config.used_queue()?.pre_update {
+            true => format!(
+                "{name} mispredicted the root counter of {} of its {writes} writes{stall}.",
+                grouped(run.mispredicted_tags)
+            ),
+            false => format!(
+                "{name} had no pre-update, so its {writes} writes waited for their tags{stall}."
+            ),
+        })
+    })
+}
+
+fn weaknesses(report: &Report) -> impl Iterator<Item = String> {
+    report
+        .runs
+        .iter()
+        .filter_map(|run| Some(format!("{} is {}", run.scheme, run.config.scheme.weakness()?)))
 }
 
 fn cache(report: &Report, level: Level) -> String {
@@ -67,7 +116,7 @@ fn passing_through(report: &Report) -> Option<String> {
 }
 
 /// Which of the trace's accesses the figures cover, unless it is all of them.
-fn window(report: &Report, trace: &Trace) -> Option<String> {
+fn window(report: &Report, feed: &Feed) -> Option<String> {
     let (played, measured) = (report.trace.accesses, report.measured_accesses);
     let mut sentences = Vec::new();
     if !report.complete {
@@ -80,14 +129,14 @@ fn window(report: &Report, trace: &Trace) -> Option<String> {
             grouped(played)
         ));
     } else if measured < played {
-        let what = if trace.setup_accesses() > 0 { "prefill and warm-up" } else { "warm-up" };
+        let what = if feed.trace.setup_accesses() > 0 { "prefill and warm-up" } else { "warm-up" };
         sentences.push(format!(
             "The figures leave out {} accesses of {what}.",
             grouped(played - measured)
         ));
     }
-    if report.setup.limit == Some(measured) {
-        sentences.push(format!("It stopped at the --limit of {}.", grouped(measured)));
+    if feed.is_cut {
+        sentences.push(format!("It stopped at the --limit, after {} accesses.", grouped(measured)));
     }
     (!sentences.is_empty()).then(|| sentences.join(" "))
 }
@@ -129,7 +178,8 @@ fn too_little_measured(report: &Report) -> Option<String> {
     if kept_every_write {
         return Some("no write left the last-level cache, so the figures have none; try a longer trace or a smaller --llc".to_owned());
     }
-    let run = report.runs.iter().find(|run| !run.levels.is_empty())?;
+    let cached = || report.runs.iter().filter(|run| !run.levels.is_empty());
+    let run = cached().max_by_key(|run| run.metadata_cache.misses)?;
     let never_filled = run.metadata_cache.misses < run.config.cache.bytes() / LINE_BYTES as u64;
     let had_no_warm_up = report.measured_accesses == report.trace.accesses;
     (never_filled && had_no_warm_up).then(|| {

@@ -60,10 +60,16 @@ impl Replay {
     /// # Errors
     /// If the settings cannot work, or the back end that was asked for cannot run here.
     pub fn new(trace: Trace, settings: &Settings) -> Result<Self, Error> {
+        let (started, feed) = (Instant::now(), Feed::new(trace, settings)?);
+        let mut model = settings.model.clone();
+        if !feed.pace.counts_instructions() {
+            // With no instructions, nothing tells how far the core could run past a read.
+            model.core.window = 0;
+        }
         Ok(Self {
-            started: Instant::now(),
-            lanes: Lanes::new(settings)?,
-            feed: Feed::new(trace, settings)?,
+            started,
+            lanes: Lanes::new(settings, settings.is_timed.then_some(&model))?,
+            feed,
             setup: Setup::of(settings),
             ready: Round::default(),
             spare: Round::default(),
@@ -122,7 +128,12 @@ impl Replay {
             return Err(Error::Unplayable { place: self.feed.trace.name().to_owned(), problem });
         }
         self.play_ready()?;
-        let mut runs: Vec<_> = self.lanes.all.iter().map(Lane::measure).collect();
+        let played = (self.feed.used.accesses, self.feed.pace.instructions);
+        let start = self.feed.measured_from.unwrap_or(played);
+        let (measured_accesses, instructions) = (played.0 - start.0, played.1 - start.1);
+        let baseline_cycles = self.lanes.baseline.take().map_or(0, |timer| timer.cycles());
+        let mut runs: Vec<_> =
+            self.lanes.all.iter().map(|lane| lane.measure(instructions, baseline_cycles)).collect();
         let unprotected_lines = self.feed.path.unprotected_lines;
         let llc = self.flush_llc()?.map(|dirty_lines| self.feed.path.llc_use.ending(dirty_lines));
         self.lanes.all.iter_mut().for_each(Lane::flush);
@@ -135,7 +146,8 @@ impl Replay {
             complete: is_complete,
             trace: used.clone(),
             setup: self.setup.clone(),
-            measured_accesses: used.accesses.saturating_sub(self.feed.warm_up),
+            measured_accesses,
+            measured_instructions: (played.1 > 0).then_some(instructions),
             llc,
             pages: self.feed.path.pages(),
             unprotected_lines,
@@ -145,7 +157,7 @@ impl Replay {
             host: self.lanes.host(self.started),
             runs,
         };
-        notes::add(&mut report, &self.feed.trace);
+        notes::add(&mut report, &self.feed);
         self.progress = Progress::Finished(Box::new(report.clone()));
         Ok(report)
     }
@@ -157,12 +169,12 @@ impl Replay {
 
     /// How many it will play in all, if that is known.
     pub fn total_accesses(&self) -> Option<u64> {
-        self.feed.trace.length().map(|length| length.min(self.feed.stop))
+        self.feed.total_accesses()
     }
 
     /// The untrusted store of each scheme, as an adversary has it.
     pub fn stores_mut(&mut self) -> impl Iterator<Item = &mut SparseStore> {
-        self.lanes.all.iter_mut().map(|lane| lane.memory.store_mut())
+        self.lanes.all.iter_mut().map(Lane::store_mut)
     }
 
     /// Each scheme's name, with a call that dumps its memory into a folder. Call
@@ -170,9 +182,10 @@ impl Replay {
     pub fn dumps(
         &self,
     ) -> impl Iterator<Item = (&str, impl Fn(&DumpDir) -> Result<(), DumpError>)> {
-        self.lanes.all.iter().map(|lane| {
-            (lane.memory.config().scheme.name(), |folder: &DumpDir| folder.write(&lane.memory))
-        })
+        self.lanes
+            .all
+            .iter()
+            .map(|lane| (lane.config().scheme.name(), |folder: &DumpDir| lane.dump(folder)))
     }
 
     fn play_ready(&mut self) -> Result<(), Error> {

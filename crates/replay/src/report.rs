@@ -3,13 +3,15 @@
 mod csv;
 mod run;
 mod table;
+mod timing;
 
 use sealmem_trace::{Access, Cache, Format, Kind, Level, Trace};
 use serde::Serialize;
 
 pub use self::run::{CacheUse, LevelUse, Run, Storage, Traffic};
 pub(crate) use self::table::grouped;
-use crate::Settings;
+pub use self::timing::{Tail, Timing};
+use crate::{Length, Model, Settings};
 
 /// What a replay found. Only [`host`](Self::host) differs between two replays with one seed.
 #[derive(Clone, Debug, Serialize)]
@@ -25,6 +27,8 @@ pub struct Report {
     pub setup: Setup,
     /// The accesses after the warm-up, which the figures cover.
     pub measured_accesses: u64,
+    /// The instructions after the warm-up, if the trace counts them.
+    pub measured_instructions: Option<u64>,
     /// The CPU cache, if there was one.
     pub llc: Option<LlcUse>,
     /// The page map.
@@ -115,16 +119,19 @@ pub struct Setup {
     pub seed: u64,
     /// The page mapping.
     pub map: &'static str,
-    /// The accesses that were asked for as warm-up.
-    pub warmup: u64,
-    /// The most accesses after it.
-    pub limit: Option<u64>,
+    /// What was asked for as warm-up.
+    pub warmup: Length,
+    /// The most to play after it.
+    pub limit: Option<Length>,
+    /// The timing model, unless it was off.
+    pub timing: Option<Model>,
 }
 
 impl Setup {
     pub(crate) fn of(settings: &Settings) -> Self {
-        let Settings { machine, seed, mapping, warmup, limit, .. } = *settings;
-        Self { machine: machine.name(), seed, map: mapping.name(), warmup, limit }
+        let Settings { machine, seed, mapping, warmup, limit, is_timed, .. } = *settings;
+        let timing = is_timed.then(|| settings.model.clone());
+        Self { machine: machine.name(), seed, map: mapping.name(), warmup, limit, timing }
     }
 }
 

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use sealmem_engine::{Batch, LINE_BYTES, Line, LineAddr};
 
+use crate::timing::Due;
+
 #[derive(Debug, Default)]
 pub(crate) struct Round {
     pub(crate) batch: Batch,
@@ -11,6 +13,9 @@ pub(crate) struct Round {
     pub(crate) expected: Vec<u8>,
     /// Whether all that was counted up to its end is to be forgotten.
     pub(crate) is_warm_up: bool,
+    /// If time is modelled, when each request is due, and the cycle that the trace reaches in all.
+    pub(crate) dues: Vec<Due>,
+    pub(crate) end: Due,
     /// For each request, the record of the trace that led to it (zero after the trace's end) above
     /// a bit that is set for a read.
     records: Vec<u64>,
@@ -60,7 +65,7 @@ impl Round {
         self.batch.clear();
         self.expected.clear();
         self.records.clear();
-
+        self.dues.clear();
         self.is_warm_up = false;
     }
 

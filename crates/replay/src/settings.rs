@@ -1,26 +1,32 @@
 //! What to replay a trace on, and how.
 
+mod configs;
 mod file;
 mod keys;
+mod parts;
 mod value;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use sealmem_engine::{CacheConfig, Config, Scheme};
+use sealmem_engine::{QueueConfig, Replacement, Scheme};
 use sealmem_trace::{Cache, Level, Mapping, Pattern, Trace, Workload};
+use serde::Serialize;
 
+use self::keys::Apply;
 pub use self::keys::Key;
-use crate::Machine;
+use crate::{Machine, Model};
 
-const DEFAULT_LLC_BYTES: u64 = 8 << 20;
-/// Scattered writes take a page of host memory each, so workloads keep to this much unless told.
-const DEFAULT_FOOTPRINT_BYTES: u64 = 128 << 20;
+/// Scattered writes take a page of host memory each, so patterns keep to this much unless told.
+const PATTERN_FOOTPRINT_BYTES: u64 = 128 << 20;
+/// Twice the usual last-level cache.
+const PROGRAM_FOOTPRINT_BYTES: u64 = 16 << 20;
 
 /// A [`Machine`], the schemes to run on it, and any overrides.
 ///
 /// Every setting has a [`Key`], the same in code, in a file and on the command line. The last value
-/// given for a key holds, and any value holds over the machine's.
+/// given for a key holds, and any value holds over the machine's. A key for a part of a scheme changes
+/// each chosen scheme that has that part.
 ///
 /// ```
 /// use sealmem_replay::Settings;
@@ -35,29 +41,44 @@ const DEFAULT_FOOTPRINT_BYTES: u64 = 128 << 20;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Settings {
+    /// The schemes that can be named.
+    catalogue: Vec<Scheme>,
     schemes: Vec<Scheme>,
     pub(crate) machine: Machine,
     pub(crate) seed: u64,
-    pub(crate) warmup: u64,
-    pub(crate) limit: Option<u64>,
+    pub(crate) warmup: Length,
+    pub(crate) limit: Option<Length>,
     pub(crate) mapping: Mapping,
+    pub(crate) is_timed: bool,
+    pub(crate) model: Model,
     pub(crate) jobs: Option<usize>,
     pub(crate) budget_bytes: Option<u64>,
-    memory_bytes: Option<u64>,
+    pub(crate) memory_bytes: u64,
     pub(crate) base: u64,
     pub(crate) pass_through: bool,
-    metadata_cache_bytes: Option<u64>,
-    metadata_cache_ways: u32,
+    cache: MetadataCache,
+    queue: QueueConfig,
     levels: Option<u8>,
     verify_old_data: bool,
+    /// The values of the keys for parts, which are applied to each scheme.
+    parts: BTreeMap<&'static str, String>,
     llc: Llc,
+    llc_auto_bytes: u64,
     llc_ways: u64,
-    /// All but the pattern, the base, the seed and the two below.
+    /// All but the pattern, the base, the seed and the footprint.
     workload: Workload,
-    workload_accesses: Option<u64>,
     footprint_bytes: Option<u64>,
-    /// The file and line of each key that was last set in a file.
-    origins: BTreeMap<&'static str, String>,
+    /// Each key that was given a value, with its file and line if that was in a file.
+    origins: BTreeMap<&'static str, Option<String>>,
+}
+
+#[derive(Clone, Debug)]
+struct MetadataCache {
+    bytes: u64,
+    ways: u32,
+    replacement: Replacement,
+    split: Option<Vec<u64>>,
+    all_dirty: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +87,17 @@ enum Llc {
     Auto,
     Off,
     Bytes(u64),
+}
+
+/// A stretch of a trace. It serialises as `{"accesses": N}` or `{"instructions": N}`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Length {
+    /// So many reads, writes and fetches.
+    Accesses(u64),
+    /// So many instructions.
+    Instructions(u64),
 }
 
 /// A key that does not exist, or a value that cannot work. It suggests one that would.
@@ -82,29 +114,45 @@ impl SettingError {
 impl Settings {
     /// The scheme `sgx` on the machine `ddr4`.
     pub fn new() -> Self {
-        Self {
-            schemes: vec![Scheme::SGX],
-            machine: Machine::DDR4,
+        let (replacement, split) = (Replacement::Lru, None);
+        let mut settings = Self {
+            catalogue: Scheme::all(),
+            schemes: vec![Scheme::sgx()],
+            machine: Machine::ALL[0],
             seed: 0,
-            warmup: 0,
+            warmup: Length::Accesses(0),
             limit: None,
             mapping: Mapping::Auto,
+            is_timed: true,
+            model: Model::default(),
             jobs: None,
             budget_bytes: None,
-            memory_bytes: None,
+            memory_bytes: 0,
             base: 0,
             pass_through: false,
-            metadata_cache_bytes: None,
-            metadata_cache_ways: CacheConfig::MEE.ways(),
+            cache: MetadataCache { bytes: 0, ways: 0, replacement, split, all_dirty: false },
+            queue: QueueConfig::default(),
             levels: None,
             verify_old_data: false,
+            parts: BTreeMap::new(),
             llc: Llc::Auto,
-            llc_ways: 16,
-            workload: Workload::new(Pattern::Sequential, DEFAULT_FOOTPRINT_BYTES),
-            workload_accesses: None,
+            llc_auto_bytes: 0,
+            llc_ways: 0,
+            workload: Workload::new(Pattern::Sequential, 0),
             footprint_bytes: None,
             origins: BTreeMap::new(),
-        }
+        };
+        // A test shows that every preset is valid.
+        let _ = settings.use_machine(Machine::ALL[0]);
+        settings
+    }
+
+    /// Lets the key `scheme` name the caller's own scheme, and makes it one of `all`. It replaces any
+    /// other of its name.
+    pub fn add_scheme(&mut self, scheme: Scheme) -> &mut Self {
+        self.catalogue.retain(|known| !known.name().eq_ignore_ascii_case(scheme.name()));
+        self.catalogue.push(scheme);
+        self
     }
 
     /// Gives `key` a value, written as on the command line.
@@ -135,14 +183,34 @@ impl Settings {
         value: &str,
     ) -> Result<(), SettingError> {
         let key = Key::named(key).map_err(|error| error.at(origin.as_deref()))?;
-        (key.apply)(self, value.trim()).map_err(|problem| {
+        self.apply(key, value.trim()).map_err(|problem| {
             SettingError(format!("{}: {problem}", key.name())).at(origin.as_deref())
         })?;
-        match origin {
-            Some(origin) => self.origins.insert(key.name(), origin),
-            None => self.origins.remove(key.name()),
-        };
+        self.origins.insert(key.name(), origin);
         Ok(())
+    }
+
+    fn apply(&mut self, key: Key, value: &str) -> Result<(), String> {
+        match key.apply {
+            Apply::Setting(apply) => apply(self, value),
+            Apply::Part(read) => {
+                read(value).map(|_| _ = self.parts.insert(key.name(), value.to_owned()))
+            }
+        }
+    }
+
+    fn use_machine(&mut self, machine: Machine) -> Result<(), String> {
+        self.machine = machine;
+        for (name, value) in machine.values() {
+            if !self.is_given(name) {
+                self.apply(Key::named(name).map_err(|error| error.0)?, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_given(&self, key: &str) -> bool {
+        self.origins.contains_key(key)
     }
 
     /// Checks that the values work together, before any trace is opened.
@@ -153,31 +221,6 @@ impl Settings {
         self.configs().and(self.llc(Level::Cpu)).and(self.workload(Pattern::Random)).map(drop)
     }
 
-    /// The configuration of each scheme's memory.
-    ///
-    /// # Errors
-    /// If one is impossible.
-    pub fn configs(&self) -> Result<Vec<Config>, SettingError> {
-        if self.pass_through && self.mapping != Mapping::Identity {
-            let problem = "only --map identity leaves an address outside the memory; add that";
-            return Err(self.blame("memory.pass_through", problem));
-        }
-        let cache_bytes = self.metadata_cache_bytes.unwrap_or(self.machine.metadata_cache_bytes);
-        let cache = CacheConfig::new(cache_bytes, self.metadata_cache_ways).map_err(|error| {
-            let key = if self.metadata_cache_bytes.is_some() { "size" } else { "ways" };
-            self.blame(&format!("metadata_cache.{key}"), error)
-        })?;
-        let configure = |scheme: &Scheme| {
-            let mut config = Config::new(*scheme, self.memory_bytes());
-            (config.base, config.pass_through) = (self.base, self.pass_through);
-            (config.cache, config.levels) = (cache, self.levels);
-            config.verify_old_data = self.verify_old_data;
-            let layout = config.layout();
-            layout.map(|_| config).map_err(|it| self.blame(it.key().unwrap_or("scheme"), it))
-        };
-        self.schemes.iter().map(configure).collect()
-    }
-
     /// A built-in workload on this machine, shaped by the `workload.*` keys.
     ///
     /// # Errors
@@ -185,18 +228,29 @@ impl Settings {
     pub fn workload(&self, pattern: Pattern) -> Result<Trace, SettingError> {
         let mut workload = self.workload.clone();
         (workload.pattern, workload.base, workload.seed) = (pattern, self.base, self.seed);
-        let is_dense = pattern == Pattern::Sequential && !workload.prefill;
-        let most = if is_dense { u64::MAX } else { DEFAULT_FOOTPRINT_BYTES };
-        workload.footprint_bytes = self.footprint_bytes.unwrap_or(self.memory_bytes().min(most));
-        let measured = self.limit.unwrap_or(workload.accesses);
-        workload.accesses = self.workload_accesses.unwrap_or(self.warmup.saturating_add(measured));
+        let most = match pattern {
+            Pattern::Sequential if !workload.prefill => u64::MAX,
+            _ if pattern.is_program() => PROGRAM_FOOTPRINT_BYTES,
+            _ => PATTERN_FOOTPRINT_BYTES,
+        };
+        workload.footprint_bytes = self.footprint_bytes.unwrap_or(self.memory_bytes.min(most));
+        workload.accesses = workload.accesses.or(match (self.warmup, self.limit) {
+            (Length::Accesses(warmup), Some(Length::Accesses(limit))) => {
+                Some(warmup.saturating_add(limit))
+            }
+            (_, Some(_)) => Some(u64::MAX),
+            (Length::Accesses(warmup), None) if !pattern.is_program() => {
+                Some(warmup.saturating_add(Workload::USUAL_ACCESSES))
+            }
+            (_, None) => None,
+        });
         workload.trace().map_err(|it| self.blame(&format!("workload.{}", it.parameter()), it))
     }
 
     /// The CPU cache for a trace of `level`, if it gets one.
     pub(crate) fn llc(&self, level: Level) -> Result<Option<Cache>, SettingError> {
         let bytes = match self.llc {
-            Llc::Auto if level == Level::Cpu => DEFAULT_LLC_BYTES,
+            Llc::Auto if level == Level::Cpu => self.llc_auto_bytes,
             Llc::Auto | Llc::Off => return Ok(None),
             Llc::Bytes(bytes) => bytes,
         };
@@ -204,12 +258,9 @@ impl Settings {
         cache.map(Some).map_err(|it| self.blame(&format!("llc.{}", it.parameter()), it))
     }
 
-    pub(crate) fn memory_bytes(&self) -> u64 {
-        self.memory_bytes.unwrap_or(self.machine.memory_bytes)
-    }
-
     pub(crate) fn blame(&self, key: &str, problem: impl fmt::Display) -> SettingError {
-        SettingError(format!("{key}: {problem}")).at(self.origins.get(key).map(String::as_str))
+        SettingError(format!("{key}: {problem}"))
+            .at(self.origins.get(key).and_then(Option::as_deref))
     }
 }
 

@@ -31,17 +31,20 @@ pub(crate) enum Command {
     Trace(TraceCommand),
     /// List the schemes, or describe one
     Schemes(SchemesArgs),
+    /// Compare the machines, key by key
+    Machines,
     /// List the keys that --set and --config take
     Settings,
-    /// Write or check known answers for the MEE's primitives
+    /// Write or check known answers for the primitives and the trees
     #[command(subcommand)]
     Vectors(VectorsCommand),
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct SourceArgs {
-    /// A trace file (gzip, xz, zstd and bzip2 too), - for standard input, or workload:sequential,
-    /// workload:random, workload:stride or workload:zipf
+    /// A trace file (gzip, xz, zstd and bzip2 too), - for standard input, or workload:NAME, where NAME is
+    /// sequential, random, stride, zipf, rst, array, btree, hash, queue, rbtree, stream, fir, iir or
+    /// binary-search
     pub(crate) source: PathBuf,
     /// The trace's format, from `sealmem trace formats` [default: detected]
     #[arg(long, value_name = "F", value_parser = format(), ignore_case = true, hide_possible_values = true)]
@@ -54,16 +57,17 @@ pub(crate) struct SourceArgs {
     after_help = "\
 Examples:
   sealmem replay 403.gcc.gz --scheme all
+  sealmem replay workload:btree --machine pcm --scheme sit-eager,scue --set tree.stop_loss=8
   sealmem replay workload:zipf --machine sgx --set metadata_cache.size=16KiB --json
   valgrind --tool=lackey --trace-mem=yes --log-fd=3 ./app 3>&1 >/dev/null | sealmem replay -"
 )]
 pub(crate) struct ReplayArgs {
     #[command(flatten)]
     pub(crate) source: SourceArgs,
-    /// The schemes, separated by commas, or all [default: sgx]
+    /// Schemes from `sealmem schemes`, separated by commas, or all [default: sgx]
     #[arg(long, value_name = "S")]
     pub(crate) scheme: Vec<String>,
-    /// ddr4 (16GiB, with 256KiB of metadata cache) or sgx (96MiB, with 64KiB) [default: ddr4]
+    /// ddr4, sgx, pcm, fpga, fpga-small or mmt; `sealmem machines` compares them [default: ddr4]
     #[arg(long, value_name = "M")]
     pub(crate) machine: Option<String>,
     /// The bytes of protected data, such as 1GiB [default: the machine's]
@@ -75,20 +79,21 @@ pub(crate) struct ReplayArgs {
     /// Override one setting; `sealmem settings` lists them
     #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
     pub(crate) set: Vec<(String, String)>,
-    /// The CPU's last-level cache [default: 8MiB for a CPU-level trace, and otherwise off]
+    /// The CPU's last-level cache [default: for a CPU-level trace the machine's, 8MiB on ddr4;
+    /// otherwise off]
     #[arg(long, value_name = "SIZE|off")]
     pub(crate) llc: Option<String>,
     /// How pages get frames [default: auto]
     #[arg(long, value_name = "auto|identity|first-touch")]
     pub(crate) map: Option<String>,
-    /// Accesses to play before counting starts, such as 500k
+    /// Accesses to play before counting starts, such as 500k; or instructions, such as 500ki
     #[arg(long, value_name = "N")]
     pub(crate) warmup: Option<String>,
-    /// The most accesses to play after the warm-up, such as 10M
+    /// The most to play after the warm-up: accesses, such as 10M, or instructions, such as 10Mi
     #[arg(long, value_name = "N")]
     pub(crate) limit: Option<String>,
-    /// No time is modelled, so this takes only off
-    #[arg(long, value_parser = ["off"], hide = true)]
+    /// Whether to model time, which changes no other figure [default: on]
+    #[arg(long, value_name = "on|off")]
     pub(crate) timing: Option<String>,
     /// Fixes the keys, the data written and the workloads [default: 0]
     #[arg(long, value_name = "N")]
@@ -181,7 +186,8 @@ fn format() -> impl TypedValueParser<Value = Format> {
 }
 
 fn scheme() -> impl TypedValueParser<Value = Scheme> {
-    let names = PossibleValuesParser::new(Scheme::ALL.iter().map(Scheme::name));
+    let names =
+        PossibleValuesParser::new(Scheme::all().iter().map(|scheme| scheme.name().to_owned()));
     names.try_map(|name| Scheme::named(&name).ok_or("no such scheme"))
 }
 

@@ -24,6 +24,7 @@ fn main() -> ExitCode {
         Command::Replay(args) => replay::run(&args),
         Command::Trace(command) => trace::run(&command),
         Command::Schemes(args) => schemes::run(&args),
+        Command::Machines => replay::list_machines(),
         Command::Settings => replay::list_settings(),
         Command::Vectors(command) => vectors::run(&command),
     };

@@ -40,8 +40,8 @@ pub(crate) fn warn_of(warnings: &[String]) {
 }
 
 /// Rows in aligned columns.
-pub(crate) fn columns<const N: usize>(
-    rows: impl IntoIterator<Item = [impl ToString; N]>,
+pub(crate) fn columns(
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>,
 ) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).add_rows(rows);

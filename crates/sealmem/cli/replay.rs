@@ -1,9 +1,9 @@
-//! `sealmem replay` and `sealmem settings`.
+//! `sealmem replay`, and the lists of what it takes.
 
 use std::path::Path;
 
 use indicatif::HumanCount;
-use sealmem::replay::{self, Key, Replay, Report, Settings};
+use sealmem::replay::{self, Key, Machine, Replay, Report, Settings};
 use sealmem::{Backend, DumpDir};
 
 use crate::args::ReplayArgs;
@@ -47,6 +47,7 @@ fn settings(args: &ReplayArgs) -> Result<Settings, Failure> {
         ("map", &args.map),
         ("warmup", &args.warmup),
         ("limit", &args.limit),
+        ("timing", &args.timing),
         ("seed", &args.seed),
         ("jobs", &args.jobs),
         ("max_memory", &args.max_memory),
@@ -114,5 +115,19 @@ fn print(report: &Report, args: &ReplayArgs) -> Result<(), Failure> {
 pub(crate) fn list_settings() -> Outcome {
     let keys = Key::ALL.iter().map(|key| [key.name(), key.default_value(), key.meaning()]);
     output::print(output::columns([["key", "default", "meaning"]].into_iter().chain(keys)))?;
+    Ok(Status::Held)
+}
+
+pub(crate) fn list_machines() -> Outcome {
+    let summaries = Machine::ALL.iter().map(|machine| [machine.name(), machine.summary()]);
+    let mut rows = vec![vec!["key"]];
+    for machine in Machine::ALL {
+        rows[0].push(machine.name());
+        for (row, (key, value)) in (1..).zip(machine.values()) {
+            rows.resize(rows.len().max(row + 1), vec![key]);
+            rows[row].push(value);
+        }
+    }
+    output::print(output::columns(summaries) + "\n" + &output::columns(rows))?;
     Ok(Status::Held)
 }

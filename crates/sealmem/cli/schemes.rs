@@ -2,19 +2,17 @@
 
 use sealmem::mee_core::Bounds;
 use sealmem::replay::{Settings, Storage};
-use sealmem::{Layout, Role, Scheme, Size};
+use sealmem::{Config, Family, Layout, Parts, Role, Scheme, Shape, Size, TagSite};
 use serde_json::{Value, json};
 
 use crate::args::SchemesArgs;
 use crate::failure::{Failure, Outcome, Status};
 use crate::output::{self, bullet, columns};
 
-/// The machine whose layout is shown.
-const MACHINE: &str = "sgx";
 const YEAR_SECONDS: f64 = 365.25 * 86_400.0;
 
 pub(crate) fn run(args: &SchemesArgs) -> Outcome {
-    let chosen = args.name.as_ref().map_or(Scheme::ALL, std::slice::from_ref);
+    let chosen = args.name.clone().map_or_else(Scheme::all, |scheme| vec![scheme]);
     if args.json {
         let schemes = chosen.iter().map(as_json).collect::<Result<Vec<_>, _>>()?;
         output::print_json(&json!({ "schema": 1, "schemes": schemes }))?;
@@ -27,10 +25,14 @@ pub(crate) fn run(args: &SchemesArgs) -> Outcome {
     Ok(Status::Held)
 }
 
-fn layout(scheme: &Scheme) -> Result<Layout, Failure> {
-    let configs =
-        Settings::new().set("machine", MACHINE)?.set("scheme", scheme.name())?.configs()?;
-    configs[0].layout().map_err(Failure::trouble)
+fn on_its_machine(scheme: &Scheme) -> Result<(&'static str, Config, Layout), Failure> {
+    let machine =
+        if scheme.parts().is_some_and(|it| it.shape == Shape::Mee) { "sgx" } else { "ddr4" };
+    let mut configs =
+        Settings::new().set("machine", machine)?.set("scheme", scheme.name())?.configs()?;
+    let config = configs.remove(0);
+    let layout = config.layout().map_err(Failure::trouble)?;
+    Ok((machine, config, layout))
 }
 
 fn as_json(scheme: &Scheme) -> Result<Value, Failure> {
@@ -47,14 +49,17 @@ fn as_json(scheme: &Scheme) -> Result<Value, Failure> {
             "forgery_seconds": bounds.forgery_seconds(),
         })
     });
+    let (machine, config, layout) = on_its_machine(scheme)?;
     Ok(json!({
         "name": scheme.name(),
         "summary": scheme.summary(),
         "source": scheme.source(),
         "claims": scheme.claims(),
         "departures": scheme.departures(),
-        "machine": MACHINE,
-        "storage": Storage::of(&layout(scheme)?),
+        "weakness": scheme.weakness(),
+        "machine": machine,
+        "config": config,
+        "storage": Storage::of(&config, &layout),
         "bounds": bounds,
     }))
 }
@@ -63,35 +68,79 @@ fn describe(scheme: &Scheme) -> Result<String, Failure> {
     let source = scheme.source().map(|source| format!("From {source}.\n")).unwrap_or_default();
     let (name, summary, claims) = (scheme.name(), scheme.summary(), scheme.claims().join(", "));
     let departures: String = scheme.departures().iter().map(|text| bullet(text)).collect();
-    let parts = [
+    let (machine, config, layout) = on_its_machine(scheme)?;
+    let heading = if scheme.source().is_some() {
+        "Where it departs from the paper"
+    } else {
+        "What it leaves out"
+    };
+    let sections = [
         Some(format!("{name}: {summary}.\n{source}It claims: {claims}.\n")),
-        describe_layout(&layout(scheme)?),
+        scheme.weakness().map(bullet),
+        scheme.parts().map(|parts| format!("Parts\n{}", describe_parts(parts))),
+        describe_layout(machine, &config, &layout),
         scheme.bounds().map(|bounds| describe_bounds(&bounds)),
-        (!departures.is_empty()).then(|| format!("Where it departs from the paper\n{departures}")),
+        (!departures.is_empty()).then(|| format!("{heading}\n{departures}")),
     ];
-    Ok(parts.into_iter().flatten().collect::<Vec<_>>().join("\n"))
+    Ok(sections.into_iter().flatten().collect::<Vec<_>>().join("\n"))
 }
 
-fn describe_layout(layout: &Layout) -> Option<String> {
-    let levels = layout.geometry()?.stored_levels();
-    let row = |name: String, address: u64, bytes| {
-        [name, format!("{address:#09x}"), format!("{:#}", Size(bytes))]
+fn describe_parts(parts: &Parts) -> String {
+    let site = match parts.tags {
+        TagSite::SideBand => "in a side band",
+        TagSite::Tree => "in leaves of the tree",
+        _ => "in lines of their own",
     };
-    let metadata = layout.locate(0).into_iter().map(|place| {
-        let (name, bytes) = match place.role {
-            Role::Tree(level) => match levels.get(usize::from(level)) {
-                Some(stored) => (layout.level_name(level), stored.bytes()),
-                None => (layout.level_name(level) + ", on chip", layout.root_bytes()),
-            },
-            _ => ("tags".to_owned(), layout.mac_bytes()),
-        };
-        row(name, place.line.address(), bytes)
-    });
+    let tree = match &parts.family {
+        Family::Hashes(hash) => Some(format!("hashes: {}", hash.name())),
+        Family::Counters(formats) => {
+            let formats: Vec<_> = formats.iter().map(ToString::to_string).collect();
+            Some(format!("counters: {}", formats.join(", then ")))
+        }
+        _ => None,
+    };
+    let caches = format!(
+        "{}; leaves are written {}",
+        if parts.has_cache_per_level { "one for each level" } else { "one for all levels" },
+        if parts.write_through { "through" } else { "back" }
+    );
+    let of_tree = |text: &str| tree.as_ref().map(|_| text.to_owned());
+    let rows = [
+        ("counters", Some(parts.counters.to_string())),
+        ("MACs", parts.mac.map(|mac| format!("{}, {site}", mac.name()))),
+        ("tree", tree.clone()),
+        ("policy", of_tree(parts.update.name())),
+        ("caches", Some(caches)),
+        ("controller", of_tree(parts.controller.name())),
+    ];
+    columns(rows.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])))
+}
+
+fn describe_layout(machine: &str, config: &Config, layout: &Layout) -> Option<String> {
+    let (geometry, storage) = (layout.geometry()?, Storage::of(config, layout));
+    let row = |name: &str, address: u64, bytes, children: Option<u64>| {
+        let children = children.map(|count| format!("{count} children each")).unwrap_or_default();
+        [name.to_owned(), format!("{address:#011x}"), format!("{:#}", Size(bytes)), children]
+    };
+    let tags = layout.locate(0).into_iter().find(|place| place.role == Role::Mac);
+    let mut rows = vec![row("data", 0, layout.data_bytes(), None)];
+    rows.extend(tags.map(|place| row("tags", place.line.address(), storage.mac_bytes, None)));
+    let (mut children, mut number) = (None, 0);
+    for level in geometry.stored_levels() {
+        let address = level.placement().line(0).address();
+        rows.push(row(&layout.level_name(number), address, level.bytes(), children));
+        (children, number) = (Some(level.siblings()), number + 1);
+    }
+    if storage.root_bytes > 0 {
+        let (name, address) =
+            (layout.level_name(number) + ", on chip", geometry.root().placement().line(0));
+        rows.push(row(&name, address.address(), layout.root_bytes(), children));
+    }
     Some(format!(
-        "Layout of a {:#} region, with {:.1}% of metadata\n{}",
+        "Layout on the machine {machine}: a {:#} region, with {:.1}% of metadata\n{}",
         Size(layout.region_bytes()),
-        Storage::of(layout).overhead * 100.0,
-        columns([row("data".to_owned(), 0, layout.data_bytes())].into_iter().chain(metadata))
+        storage.overhead * 100.0,
+        columns(rows)
     ))
 }
 

@@ -66,7 +66,7 @@ fn counter_line(cipher: &Cipher, case: &Case<'_>) -> Result<Value, Flaw> {
 
 fn address_map(_: &Cipher, case: &Case<'_>) -> Result<Value, Flaw> {
     let address = case.line_address()?.address();
-    let mut config = Config::new(Scheme::SGX, DATA_BYTES);
+    let mut config = Config::new(Scheme::sgx(), DATA_BYTES);
     config.base = address - address % REGION_BYTES;
     let path = config.layout().map(|layout| layout.locate(address)).unwrap_or_default();
     if path.is_empty() {

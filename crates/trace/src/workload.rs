@@ -1,15 +1,30 @@
-//! Synthetic traces.
+//! Built-in traces: patterns of addresses, and programs that record their own accesses.
+
+mod btree;
+mod flat;
+mod heap;
+mod kernels;
+mod program;
+mod rbtree;
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use rand::distr::{Bernoulli, Distribution};
 use rand::rngs::Xoshiro256PlusPlus as Generator;
 use rand::{RngExt, SeedableRng};
 use rand_distr::Zipf;
 
-use crate::{Access, Kind, LINE_BYTES, Level, SetupError, Trace};
+use self::heap::Heap;
+use self::program::{Persistent, Program};
+use crate::{Access, Clock, Kind, LINE_BYTES, Level, SetupError, Trace};
 
-/// The order in which a [`Workload`] visits lines.
+/// A program needs room for its log, and really holds its data on the host.
+const PROGRAM_BYTES: RangeInclusive<u64> = 64 << 10..=2 << 30;
+
+/// What a [`Workload`] does.
+///
+/// The first five are memory-level patterns of whole lines. The rest are [programs](Self::is_program).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Pattern {
@@ -21,11 +36,51 @@ pub enum Pattern {
     Stride,
     /// A few lines often and most seldom, with the popular ones scattered.
     Zipf,
+    /// Repetitive strided traversal: lines a stride apart, and the same ones on every pass.
+    Rst,
+    /// Durable swaps of two lines of an array.
+    Array,
+    /// Durable inserts into a B-tree.
+    Btree,
+    /// Durable inserts into a chained hash table.
+    Hash,
+    /// Durable additions to and removals from a ring.
+    Queue,
+    /// Durable inserts into a red-black tree.
+    Rbtree,
+    /// STREAM's copy, scale, add and triad.
+    Stream,
+    /// One long FIR filter.
+    Fir,
+    /// A long cascade of biquad sections.
+    Iir,
+    /// Filling a sorted table and searching it.
+    BinarySearch,
 }
 
 impl Pattern {
     /// Every pattern.
-    pub const ALL: &[Self] = &[Self::Sequential, Self::Random, Self::Stride, Self::Zipf];
+    pub const ALL: &[Self] = &[
+        Self::Sequential,
+        Self::Random,
+        Self::Stride,
+        Self::Zipf,
+        Self::Rst,
+        Self::Array,
+        Self::Btree,
+        Self::Hash,
+        Self::Queue,
+        Self::Rbtree,
+        Self::Stream,
+        Self::Fir,
+        Self::Iir,
+        Self::BinarySearch,
+    ];
+
+    /// Whether it is a real data structure or kernel, whose trace is CPU-level and counts instructions.
+    pub fn is_program(self) -> bool {
+        !matches!(self, Self::Sequential | Self::Random | Self::Stride | Self::Zipf | Self::Rst)
+    }
 
     /// Its name on the command line, after `workload:`.
     pub fn name(self) -> &'static str {
@@ -34,6 +89,16 @@ impl Pattern {
             Self::Random => "random",
             Self::Stride => "stride",
             Self::Zipf => "zipf",
+            Self::Rst => "rst",
+            Self::Array => "array",
+            Self::Btree => "btree",
+            Self::Hash => "hash",
+            Self::Queue => "queue",
+            Self::Rbtree => "rbtree",
+            Self::Stream => "stream",
+            Self::Fir => "fir",
+            Self::Iir => "iir",
+            Self::BinarySearch => "binary-search",
         }
     }
 }
@@ -44,30 +109,32 @@ impl fmt::Display for Pattern {
     }
 }
 
-/// A memory-level trace of whole lines, made from a seed.
+/// A trace that is made from a seed.
 ///
 /// ```
 /// use sealmem_trace::{Pattern, Stats, Workload};
 ///
 /// let mut workload = Workload::new(Pattern::Stride, 1 << 20);
-/// workload.accesses = 1 << 14;
+/// workload.accesses = Some(1 << 14);
 /// assert_eq!(Stats::of(&mut workload.trace()?)?.distinct_lines, 1 << 14);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Workload {
-    /// The order of its accesses.
+    /// What it does.
     pub pattern: Pattern,
     /// The address of its first line. The default is 0.
     pub base: u64,
     /// The bytes that it ranges over.
     pub footprint_bytes: u64,
-    /// How many accesses it makes, after any prefill. The default is a million.
-    pub accesses: u64,
-    /// The chance that an access is a read. The default is 0.7.
+    /// How many accesses it makes, after any prefill. The default is
+    /// [`USUAL_ACCESSES`](Self::USUAL_ACCESSES) of a pattern, 20,000 operations of a data structure, or
+    /// one run of a kernel.
+    pub accesses: Option<u64>,
+    /// The chance that an access of a pattern is a read. The default is 0.7.
     pub read_fraction: f64,
-    /// The step of [`Pattern::Stride`]. The default is 4 KiB.
+    /// The step of [`Pattern::Stride`] and [`Pattern::Rst`]. The default is 4 KiB.
     pub stride_bytes: u64,
     /// The skew of [`Pattern::Zipf`]. The default is 0.99.
     pub zipf_exponent: f64,
@@ -78,13 +145,16 @@ pub struct Workload {
 }
 
 impl Workload {
+    /// The default length of a pattern.
+    pub const USUAL_ACCESSES: u64 = 1_000_000;
+
     /// `pattern` over `footprint_bytes`, with the defaults for all else.
     pub fn new(pattern: Pattern, footprint_bytes: u64) -> Self {
         Self {
             pattern,
             base: 0,
             footprint_bytes,
-            accesses: 1_000_000,
+            accesses: None,
             read_fraction: 0.7,
             stride_bytes: 4096,
             zipf_exponent: 0.99,
@@ -103,8 +173,11 @@ impl Workload {
         if self.base.checked_add(self.footprint_bytes - 1).is_none() {
             return Err(SetupError::new("footprint", "it runs past the end of the address space"));
         }
-        if self.accesses == 0 {
+        if self.accesses == Some(0) {
             return Err(SetupError::new("accesses", "a workload makes at least 1 access"));
+        }
+        if self.pattern.is_program() && !PROGRAM_BYTES.contains(&self.footprint_bytes) {
+            return Err(SetupError::new("footprint", "a program takes from 64KiB to 2GiB"));
         }
         let is_read = Bernoulli::new(self.read_fraction)
             .map_err(|_| SetupError::new("read_fraction", "it is from 0 to 1, such as 0.7"))?;
@@ -117,6 +190,23 @@ impl Workload {
             Pattern::Sequential => self.visiting(is_read, striding(lines, 1)),
             Pattern::Stride => self.visiting(is_read, striding(lines, stride)),
             Pattern::Random => self.visiting(is_read, move |random| random.random_range(0..lines)),
+            Pattern::Rst => {
+                let mut next = 0;
+                self.visiting(is_read, move |_| {
+                    let line = next;
+                    next = (line + stride) % lines;
+                    line
+                })
+            }
+            Pattern::Array => self.running::<Persistent<flat::Array>>(),
+            Pattern::Btree => self.running::<Persistent<btree::BTree>>(),
+            Pattern::Hash => self.running::<Persistent<flat::Hash>>(),
+            Pattern::Queue => self.running::<Persistent<flat::Queue>>(),
+            Pattern::Rbtree => self.running::<Persistent<rbtree::RbTree>>(),
+            Pattern::Stream => self.running::<kernels::Stream>(),
+            Pattern::Fir => self.running::<kernels::Fir>(),
+            Pattern::Iir => self.running::<kernels::Iir>(),
+            Pattern::BinarySearch => self.running::<kernels::BinarySearch>(),
             Pattern::Zipf => {
                 let step = u128::from(scattering_step(lines));
                 self.visiting(is_read, move |random| {
@@ -132,17 +222,36 @@ impl Workload {
         mut next_line: impl FnMut(&mut Generator) -> u64 + Send + 'static,
     ) -> Trace {
         let (base, mut random) = (self.base, Generator::seed_from_u64(self.seed));
-        let access = move |kind, line: u64| Access::new(kind, base + line * LINE_BYTES);
-        let prefilled = if self.prefill { self.footprint_bytes / LINE_BYTES } else { 0 };
-        let prefill = (0..prefilled).map(move |line| access(Kind::Write, line));
-        let measured = (0..self.accesses).map(move |_| {
+        let accesses = self.accesses.unwrap_or(Self::USUAL_ACCESSES);
+        let measured = (0..accesses).map(move |_| {
             let kind = if is_read.sample(&mut random) { Kind::Read } else { Kind::Write };
-            access(kind, next_line(&mut random))
+            Access::new(kind, base + next_line(&mut random) * LINE_BYTES)
         });
-        let name = format!("workload:{}", self.pattern);
-        let mut trace = Trace::from_accesses(&name, Level::Memory, prefill.chain(measured));
+        self.after_prefill(Level::Memory, measured, Some(accesses))
+    }
+
+    fn running<P: Program>(&self) -> Trace {
+        let heap = Heap::new(self.base, self.footprint_bytes);
+        let recorded =
+            program::record::<P>(heap, Generator::seed_from_u64(self.seed), self.accesses);
+        let mut trace = self.after_prefill(Level::Cpu, recorded, self.accesses);
+        trace.description.clock = Clock::InstructionGaps;
+        trace
+    }
+
+    fn after_prefill(
+        &self,
+        level: Level,
+        measured: impl Iterator<Item = Access> + Send + 'static,
+        accesses: Option<u64>,
+    ) -> Trace {
+        let (base, name) = (self.base, format!("workload:{}", self.pattern));
+        let prefilled = if self.prefill { self.footprint_bytes / LINE_BYTES } else { 0 };
+        let prefill =
+            (0..prefilled).map(move |line| Access::new(Kind::Write, base + line * LINE_BYTES));
+        let mut trace = Trace::from_accesses(&name, level, prefill.chain(measured));
         trace.description.setup_accesses = prefilled;
-        trace.description.length = prefilled.checked_add(self.accesses);
+        trace.description.length = accesses.and_then(|accesses| accesses.checked_add(prefilled));
         trace
     }
 }

@@ -110,9 +110,9 @@ fn strides_visit_every_line_once_in_each_round() {
 
 #[test]
 fn workloads_keep_to_their_footprint_mix_and_seed() {
-    for pattern in Pattern::ALL {
+    for pattern in &Pattern::ALL[..4] {
         let mut workload = Workload::new(*pattern, 1000 * 64);
-        (workload.base, workload.accesses, workload.prefill) = (1 << 30, 50_000, true);
+        (workload.base, workload.accesses, workload.prefill) = (1 << 30, Some(50_000), true);
         let all = accesses(&workload);
         let (prefill, measured) = all.split_at(1000);
         assert!(prefill.iter().all(|access| access.kind() == Kind::Write));
@@ -130,5 +130,31 @@ fn workloads_keep_to_their_footprint_mix_and_seed() {
         assert_eq!(accesses(&workload), all);
         workload.seed = 1;
         assert_ne!(accesses(&workload), all);
+    }
+}
+
+#[test]
+fn a_repetitive_traversal_visits_the_same_lines_on_every_pass() {
+    let mut workload = Workload::new(Pattern::Rst, 1024);
+    (workload.stride_bytes, workload.accesses) = (256, Some(6));
+    assert!(accesses(&workload).iter().map(|it| it.address()).eq([0, 256, 512, 768, 0, 256]));
+}
+
+#[test]
+fn a_program_keeps_to_its_footprint_and_starts_again_to_reach_its_length() {
+    for pattern in Pattern::ALL.iter().filter(|pattern| pattern.is_program()) {
+        let mut workload = Workload::new(*pattern, 64 << 10);
+        workload.base = 1 << 30;
+        let job = accesses(&workload);
+        workload.accesses = Some(job.len() as u64 + 5000);
+        let longer = accesses(&workload);
+
+        assert!(longer.starts_with(&job), "{pattern}");
+        assert_eq!(longer.iter().filter(|it| it.kind().moves_data()).count(), job.len() + 5000);
+        assert!(
+            longer.iter().all(|it| ((1 << 30)..(1 << 30) + (64 << 10)).contains(&it.address()))
+        );
+        let is_durable = ["array", "btree", "hash", "queue", "rbtree"].contains(&pattern.name());
+        assert_eq!(job.iter().any(|it| it.kind() == Kind::Flush), is_durable, "{pattern}");
     }
 }

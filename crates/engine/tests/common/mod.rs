@@ -1,5 +1,7 @@
 //! A small memory whose store can be copied and whose events are kept.
 
+#![allow(dead_code, reason = "each test file uses some of it")]
+
 use std::collections::BTreeMap;
 
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
@@ -14,7 +16,7 @@ pub(crate) fn keys() -> Keys {
 
 /// The paper's 128 MiB region, with a cache of `lines` in one set.
 pub(crate) fn sgx(lines: u32) -> Config {
-    let mut config = Config::new(Scheme::SGX, 96 << 20);
+    let mut config = Config::new(Scheme::sgx(), 96 << 20);
     config.cache = CacheConfig::new(64 * u64::from(lines), lines).unwrap();
     config
 }

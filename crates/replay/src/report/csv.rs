@@ -25,9 +25,9 @@ impl Report {
     }
 
     fn row(&self, run: &Run, levels: usize) -> Vec<(String, String)> {
-        let traffic = &run.traffic;
+        let (traffic, timing) = (&run.traffic, run.timing);
         let fixed = [
-            ("scheme", as_text(run.scheme)),
+            ("scheme", as_text(&run.scheme)),
             ("source", as_text(&self.trace.source)),
             ("format", self.trace.format.to_owned()),
             ("machine", self.setup.machine.to_owned()),
@@ -52,6 +52,26 @@ impl Report {
             ("llc_hit_rate", or_empty(self.llc.and_then(|llc| llc.hit_rate))),
             ("metadata_hit_rate", or_empty(run.metadata_cache.hit_rate)),
             ("storage_overhead", run.storage.overhead.to_string()),
+            ("on_chip_bytes", run.storage.on_chip_bytes.to_string()),
+            ("write_amplification", or_empty(run.write_amplification)),
+            ("pads", run.pads.to_string()),
+            ("data_tags", run.data_tags.to_string()),
+            ("tree_hashes", run.tree_hashes.to_string()),
+            ("evictions", run.metadata_cache.evictions.to_string()),
+            ("dirty_evictions", run.metadata_cache.dirty_evictions.to_string()),
+            ("worst_evictions", run.worst_evictions.to_string()),
+            ("overflows", run.overflows.to_string()),
+            ("reencrypted_lines", run.reencrypted_lines.to_string()),
+            ("mispredicted_tags", run.mispredicted_tags.to_string()),
+            ("instructions", or_empty(self.measured_instructions)),
+            ("metadata_mpki", or_empty(run.metadata_mpki)),
+            ("cycles", or_empty(timing.map(|it| it.cycles))),
+            ("slowdown", or_empty(timing.and_then(|it| it.slowdown))),
+            ("ipc", or_empty(timing.and_then(|it| it.ipc))),
+            ("mean_read_latency", or_empty(timing.and_then(|it| it.mean_read_latency))),
+            ("p99_read_latency", or_empty(timing.and_then(|it| Some(it.read_latency?.p99)))),
+            ("mean_write_latency", or_empty(timing.and_then(|it| it.mean_write_latency))),
+            ("p99_write_latency", or_empty(timing.and_then(|it| Some(it.write_latency?.p99)))),
         ];
         let by_level = (0..levels).flat_map(|number| {
             let level = run.levels.get(number);

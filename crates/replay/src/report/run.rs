@@ -1,17 +1,17 @@
 //! One scheme's figures.
 
-use sealmem_engine::{Config, Layout, SecureMemory};
+use sealmem_engine::{CacheConfig, Config, Layout, SecureMemory};
 use serde::Serialize;
 
-use super::ratio;
-use crate::counts::Counts;
+use super::{Timing, ratio};
+use crate::counts::{Counts, LevelCounts};
 
 /// What one scheme did after the warm-up. Failures count whenever they came.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Run {
     /// Its name.
-    pub scheme: &'static str,
+    pub scheme: String,
     /// Its memory.
     pub config: Config,
     /// Lines that the engine was asked to read.
@@ -31,10 +31,26 @@ pub struct Run {
     pub traffic: Traffic,
     /// Lines on the bus for each line asked for.
     pub amplification: Option<f64>,
+    /// Lines written to memory for each that was asked to be.
+    pub write_amplification: Option<f64>,
     /// Lines that were encrypted or decrypted.
     pub pads: u64,
-    /// Tags that were computed, of data and of the tree.
-    pub tags: u64,
+    /// Tags of data lines that were computed, to store or to check.
+    pub data_tags: u64,
+    /// Hashes or tags of the tree's nodes that were computed, likewise.
+    pub tree_hashes: u64,
+    /// Counters that overflowed, on any level.
+    pub overflows: u64,
+    /// Data lines that were encrypted again because of that.
+    pub reencrypted_lines: u64,
+    /// Deferred updates of ancestors that were run.
+    pub background_steps: u64,
+    /// Writes that found another root counter's tag prepared in the write queue.
+    pub mispredicted_tags: u64,
+    /// The most nodes that one request evicted.
+    pub worst_evictions: u64,
+    /// Misses of the metadata cache for each thousand instructions, if the trace counts them.
+    pub metadata_mpki: Option<f64>,
     /// The metadata cache, over all levels.
     pub metadata_cache: CacheUse,
     /// The dirty nodes that were flushed at the end, outside the figures.
@@ -43,8 +59,8 @@ pub struct Run {
     pub levels: Vec<LevelUse>,
     /// What its metadata takes.
     pub storage: Storage,
-    /// Always `null`: no time is modelled.
-    timing: Option<()>,
+    /// Its time, unless that was not modelled.
+    pub timing: Option<Timing>,
 }
 
 /// Transfers of 64-byte lines, by what they hold. Counters count as tree.
@@ -68,13 +84,9 @@ pub struct Traffic {
 impl Traffic {
     /// All of them.
     pub fn total(&self) -> u64 {
-        self.by_kind().iter().sum()
-    }
-
-    pub(super) fn by_kind(&self) -> [u64; 6] {
         let Self { data_reads, data_writes, mac_reads, mac_writes, tree_reads, tree_writes } =
             *self;
-        [data_reads, data_writes, mac_reads, mac_writes, tree_reads, tree_writes]
+        data_reads + data_writes + mac_reads + mac_writes + tree_reads + tree_writes
     }
 }
 
@@ -90,11 +102,21 @@ pub struct CacheUse {
     pub hit_rate: Option<f64>,
     /// Nodes that left to make room, clean or dirty.
     pub evictions: u64,
+    /// Those of them that had to be written back.
+    pub dirty_evictions: u64,
 }
 
 impl CacheUse {
-    fn new(hits: u64, misses: u64, evictions: u64) -> Self {
-        Self { hits, misses, hit_rate: ratio(hits, hits + misses), evictions }
+    fn of(levels: &[LevelCounts]) -> Self {
+        let sum = |figure: fn(&LevelCounts) -> u64| levels.iter().map(figure).sum();
+        let (hits, misses) = (sum(|level| level.hits), sum(|level| level.misses));
+        Self {
+            hits,
+            misses,
+            hit_rate: ratio(hits, hits + misses),
+            evictions: sum(|level| level.evictions),
+            dirty_evictions: sum(|level| level.dirty_evictions),
+        }
     }
 }
 
@@ -110,6 +132,12 @@ pub struct LevelUse {
     pub reads: u64,
     /// Its nodes written.
     pub writes: u64,
+    /// The hashes or tags of its nodes that were computed.
+    pub hashes: u64,
+    /// The overflows of its counters.
+    pub overflows: u64,
+    /// Its own cache, if it has one.
+    pub cache_bytes: Option<u64>,
     /// Its share of the metadata cache's work.
     pub cache: CacheUse,
 }
@@ -120,12 +148,16 @@ pub struct LevelUse {
 pub struct Storage {
     /// The protected data.
     pub data_bytes: u64,
-    /// Its tags.
+    /// Its tags, unless they are leaves of the tree.
     pub mac_bytes: u64,
     /// The levels of the tree that are in memory.
     pub tree_bytes: u64,
-    /// The root, on chip.
+    /// The root, on chip; both roots, for a scheme that has a recovery root too.
     pub root_bytes: u64,
+    /// The metadata caches.
+    pub cache_bytes: u64,
+    /// The root, the caches, and the tags of any write queue.
+    pub on_chip_bytes: u64,
     /// The whole region, with the gaps that align its parts.
     pub region_bytes: u64,
     /// Tags and tree over data.
@@ -133,14 +165,20 @@ pub struct Storage {
 }
 
 impl Storage {
-    /// What `layout` takes.
-    pub fn of(layout: &Layout) -> Self {
+    /// What a memory of `config` takes, given its `layout`.
+    pub fn of(config: &Config, layout: &Layout) -> Self {
         let (mac_bytes, tree_bytes) = (layout.mac_bytes(), layout.tree_bytes());
+        let queue = config.used_queue();
+        let root_bytes = layout.root_bytes() * if queue.is_some() { 2 } else { 1 };
+        let cache_bytes = layout.design().map_or(0, |design| design.caches.bytes());
+        let tag_bytes = queue.map_or(0, |queue| u64::from(queue.data_entries) * 8);
         Self {
             data_bytes: layout.data_bytes(),
             mac_bytes,
             tree_bytes,
-            root_bytes: layout.root_bytes(),
+            root_bytes,
+            cache_bytes,
+            on_chip_bytes: root_bytes + cache_bytes + tag_bytes,
             region_bytes: layout.region_bytes(),
             overhead: (mac_bytes + tree_bytes) as f64 / layout.data_bytes() as f64,
         }
@@ -148,19 +186,13 @@ impl Storage {
 }
 
 impl Run {
-    /// The figures of `memory` so far, with no failures.
-    pub(crate) fn new<S>(memory: &SecureMemory<S, Counts>) -> Self {
-        let (counts, layout) = (memory.observer(), memory.layout());
-        let stored = layout.geometry().map_or(&[][..], |tree| tree.stored_levels());
-        let levels: Vec<_> = (stored.iter().zip(&counts.levels).zip(0..))
-            .map(|((level, counts), number)| LevelUse {
-                name: layout.level_name(number),
-                bytes: level.bytes(),
-                reads: counts.transfers.reads,
-                writes: counts.transfers.writes,
-                cache: CacheUse::new(counts.hits, counts.misses, counts.evictions),
-            })
-            .collect();
+    /// The figures of `memory` so far, with no failures and no time.
+    pub(crate) fn new<S, O>(
+        memory: &SecureMemory<S, O>,
+        counts: &Counts,
+        instructions: u64,
+    ) -> Self {
+        let (config, levels) = (memory.config(), levels(memory, counts));
         let sum = |figure: fn(&LevelUse) -> u64| levels.iter().map(figure).sum();
         let traffic = Traffic {
             data_reads: counts.data.reads,
@@ -170,27 +202,33 @@ impl Run {
             tree_reads: sum(|level| level.reads),
             tree_writes: sum(|level| level.writes),
         };
+        let (requests, metadata_cache) = (counts.requests, CacheUse::of(&counts.levels.0));
+        let all_writes = traffic.data_writes + traffic.mac_writes + traffic.tree_writes;
         Self {
-            scheme: memory.config().scheme.name(),
-            config: memory.config().clone(),
-            reads: counts.requests.reads,
-            writes: counts.requests.writes,
+            scheme: config.scheme.name().to_owned(),
+            config: config.clone(),
+            reads: requests.reads,
+            writes: requests.writes,
             blank_reads: counts.blank_reads,
             violations: 0,
             mismatches: 0,
             failure: None,
             traffic,
-            amplification: ratio(traffic.total(), counts.requests.reads + counts.requests.writes),
+            amplification: ratio(traffic.total(), requests.reads + requests.writes),
+            write_amplification: ratio(all_writes, requests.writes),
             pads: counts.pads,
-            tags: counts.tags,
-            metadata_cache: CacheUse::new(
-                sum(|level| level.cache.hits),
-                sum(|level| level.cache.misses),
-                sum(|level| level.cache.evictions),
-            ),
+            data_tags: counts.data_tags,
+            tree_hashes: sum(|level| level.hashes),
+            overflows: sum(|level| level.overflows),
+            reencrypted_lines: traffic.data_writes.saturating_sub(requests.writes),
+            background_steps: counts.background_steps,
+            mispredicted_tags: counts.mispredicted_tags,
+            worst_evictions: counts.most_evictions,
+            metadata_mpki: ratio(metadata_cache.misses, instructions).map(|each| each * 1000.0),
+            metadata_cache,
             dirty_metadata_at_end: memory.dirty_metadata_lines() as u64,
             levels,
-            storage: Storage::of(layout),
+            storage: Storage::of(config, memory.layout()),
             timing: None,
         }
     }
@@ -199,4 +237,23 @@ impl Run {
     pub fn passed(&self) -> bool {
         self.violations == 0 && self.mismatches == 0
     }
+}
+
+fn levels<S, O>(memory: &SecureMemory<S, O>, counts: &Counts) -> Vec<LevelUse> {
+    let Some(design) = memory.layout().design() else { return Vec::new() };
+    let is_per_level = memory.config().scheme.parts().is_some_and(|it| it.has_cache_per_level);
+    let own_cache =
+        |level: u8| design.caches.all().get(usize::from(level)).filter(|_| is_per_level);
+    (design.geometry.stored_levels().iter().zip(&counts.levels.0).zip(0..))
+        .map(|((level, counts), number)| LevelUse {
+            name: memory.layout().level_name(number),
+            bytes: level.bytes(),
+            reads: counts.transfers.reads,
+            writes: counts.transfers.writes,
+            hashes: counts.hashes,
+            overflows: counts.overflows,
+            cache_bytes: own_cache(number).map(CacheConfig::bytes),
+            cache: CacheUse::of(std::slice::from_ref(counts)),
+        })
+        .collect()
 }

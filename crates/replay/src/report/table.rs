@@ -5,18 +5,72 @@ use std::fmt;
 use comfy_table::{CellAlignment, Table, presets};
 use sealmem_engine::Size;
 
-use super::{Report, Run};
+use super::{LevelUse, Report, Run, Timing};
 
 const WIDTH: usize = 100;
+/// More trees than this share two tables of their levels.
+const MOST_TREES_IN_FULL: usize = 3;
+
+/// A column's name, and a run's cell if it has one. A column with no cell at all is left out.
+type Column = (&'static str, fn(&Run) -> Option<String>);
+
+const SUMMARY: &[Column] = &[
+    ("slowdown", |run| times(run.timing?.slowdown)),
+    ("traffic", |run| times(run.amplification)),
+    ("write amp.", |run| times(run.write_amplification)),
+    ("metadata hits", |run| percent(run.metadata_cache.hit_rate)),
+    ("off chip", |run| Some(format!("+{}", percent(Some(run.storage.overhead))?))),
+    ("on chip", |run| Some(size(run.storage.on_chip_bytes))),
+    ("violations", |run| count(run.violations)),
+    ("mismatches", |run| count(run.mismatches)),
+];
+
+const TRAFFIC: &[Column] = &[
+    ("data reads", |run| count(run.traffic.data_reads)),
+    ("data writes", |run| count(run.traffic.data_writes)),
+    ("MAC reads", |run| count(run.traffic.mac_reads)),
+    ("MAC writes", |run| count(run.traffic.mac_writes)),
+    ("tree reads", |run| count(run.traffic.tree_reads)),
+    ("tree writes", |run| count(run.traffic.tree_writes)),
+];
+
+const WORK: &[Column] = &[
+    ("pads", |run| count(run.pads)),
+    ("data MACs", |run| count(run.data_tags)),
+    ("tree hashes", |run| count(run.tree_hashes)),
+    ("evictions", |run| count(run.metadata_cache.evictions)),
+    ("worst", |run| count(run.worst_evictions)),
+    ("overflows", |run| count(run.overflows)),
+    ("MPKI", |run| Some(format!("{:.2}", run.metadata_mpki?))),
+];
+
+const TIME: &[Column] = &[
+    ("cycles", |run| count(run.timing?.cycles)),
+    ("IPC", |run| Some(format!("{:.3}", run.timing?.ipc?))),
+    ("mean read", |run| mean(run, |timing| timing.mean_read_latency)),
+    ("p99 read", |run| count(run.timing?.read_latency?.p99)),
+    ("mean write", |run| mean(run, |timing| timing.mean_write_latency)),
+    ("p99 write", |run| count(run.timing?.write_latency?.p99)),
+];
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_heading(f)?;
-        writeln!(f, "\n{}", self.summary())?;
-        writeln!(f, "\n{}", self.traffic())?;
-        for run in self.runs.iter().filter(|run| !run.levels.is_empty()) {
-            writeln!(f, "\n{}", levels(run))?;
+        let trees: Vec<_> = self.runs.iter().filter(|run| !run.levels.is_empty()).collect();
+        let mut tables = vec![self.compare("scheme", SUMMARY), self.compare("on the bus", TRAFFIC)];
+        if !trees.is_empty() {
+            tables.push(self.compare("work", WORK));
         }
+        if self.setup.timing.is_some() {
+            tables.push(self.compare("time", TIME));
+        }
+        if trees.len() <= MOST_TREES_IN_FULL {
+            tables.extend(trees.iter().map(|run| levels(run)));
+        } else {
+            tables.push(by_level("tree reads", &trees, |level| level.reads));
+            tables.push(by_level("tree writes", &trees, |level| level.writes));
+        }
+        tables.iter().try_for_each(|table| writeln!(f, "\n{table}"))?;
         writeln!(f)?;
         let failures = self.runs.iter().filter_map(|run| {
             run.failure.as_ref().map(|failure| format!("FAILED: {}, {failure}.", run.scheme))
@@ -32,7 +86,7 @@ impl fmt::Display for Report {
 impl Report {
     fn write_heading(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let trace = &self.trace;
-        let source = trace.source.replace(char::is_control, "?");
+        let source = printable(&trace.source);
         let [records, reads, writes, fetches] =
             [trace.records, trace.reads, trace.writes, trace.ifetches].map(grouped);
         writeln!(f, "trace    {source} ({})", trace.format)?;
@@ -44,60 +98,67 @@ impl Report {
             let (memory, cache) = (Size(run.storage.data_bytes), Size(run.config.cache.bytes()));
             let machine = self.setup.machine;
             writeln!(f, "machine  {machine}: {memory:#} of data, {cache:#} of metadata cache")?;
+            let [reads, writes] = [run.reads, run.writes].map(grouped);
+            let instructions =
+                self.measured_instructions.map(|it| format!(", in {} instructions", grouped(it)));
+            writeln!(
+                f,
+                "requests {reads} reads and {writes} writes of a line{}",
+                instructions.unwrap_or_default()
+            )?;
         }
         let (backend, seconds) = (self.host.backend, self.host.seconds);
         let rate = trace.accesses as f64 / seconds.max(f64::EPSILON) / 1e6;
         writeln!(f, "host     {backend}: {seconds:.2} s, {rate:.1} million accesses a second")
     }
 
-    fn summary(&self) -> String {
-        let header = "scheme|reads|writes|traffic|metadata hits|storage|violations|mismatches";
-        let rows = self.runs.iter().map(|run| {
-            vec![
-                run.scheme.to_owned(),
-                grouped(run.reads),
-                grouped(run.writes),
-                run.amplification.map_or_else(|| "-".to_owned(), |times| format!("{times:.2}x")),
-                percent(run.metadata_cache.hit_rate),
-                format!("+{}", percent(Some(run.storage.overhead))),
-                grouped(run.violations),
-                grouped(run.mismatches),
-            ]
-        });
-        table(header, rows)
-    }
-
-    fn traffic(&self) -> String {
-        let header =
-            "on the bus|data reads|data writes|MAC reads|MAC writes|tree reads|tree writes";
-        let rows = self.runs.iter().map(|run| {
-            [run.scheme.to_owned()].into_iter().chain(run.traffic.by_kind().map(grouped)).collect()
-        });
-        table(header, rows)
+    /// A row for each scheme.
+    fn compare(&self, title: &str, columns: &[Column]) -> String {
+        let has_cells = |(_, cell): &&Column| self.runs.iter().any(|run| cell(run).is_some());
+        let columns: Vec<_> = columns.iter().filter(has_cells).collect();
+        let header = [title].into_iter().chain(columns.iter().map(|(name, _)| *name));
+        let row = |run: &Run| {
+            let cells = columns.iter().map(|(_, cell)| cell(run).unwrap_or_else(|| "-".to_owned()));
+            [printable(&run.scheme)].into_iter().chain(cells).collect()
+        };
+        table(header.map(str::to_owned), self.runs.iter().map(row))
     }
 }
 
 fn levels(run: &Run) -> String {
-    let header = format!("{} tree|size|reads|writes|lookups|hits|evictions", run.scheme);
+    let has_own = run.levels.iter().any(|level| level.cache_bytes.is_some());
+    let names = ["size", "reads", "writes", "hashes", "lookups", "hits", "evictions", "cache"];
+    let names = names[..names.len() - usize::from(!has_own)].iter().map(|name| (*name).to_owned());
     let stored = run.levels.iter().map(|level| {
-        vec![
-            level.name.clone(),
-            format!("{:#}", Size(level.bytes)),
-            grouped(level.reads),
-            grouped(level.writes),
-            grouped(level.cache.hits + level.cache.misses),
-            percent(level.cache.hit_rate),
-            grouped(level.cache.evictions),
-        ]
+        let figures =
+            [level.reads, level.writes, level.hashes, level.cache.hits + level.cache.misses];
+        let mut row = vec![level.name.clone(), size(level.bytes)];
+        row.extend(figures.map(grouped));
+        row.push(percent(level.cache.hit_rate).unwrap_or_else(|| "-".to_owned()));
+        row.push(grouped(level.cache.evictions));
+        row.extend(level.cache_bytes.map(size));
+        row
     });
-    let root = vec!["root, on chip".to_owned(), format!("{:#}", Size(run.storage.root_bytes))];
-    table(&header, stored.chain([root]))
+    let root = vec!["root, on chip".to_owned(), size(run.storage.root_bytes)];
+    let header = [format!("{} tree", printable(&run.scheme))].into_iter().chain(names);
+    table(header, stored.chain((run.storage.root_bytes > 0).then_some(root)))
 }
 
-/// The first column holds names and the others numbers. Bars separate the names in `header`.
-fn table(header: &str, rows: impl Iterator<Item = Vec<String>>) -> String {
+/// Levels count from the leaves, whatever a scheme calls them.
+fn by_level(title: &str, runs: &[&Run], figure: fn(&LevelUse) -> u64) -> String {
+    let most = runs.iter().map(|run| run.levels.len()).max().unwrap_or(0);
+    let names = (1..most).map(|level| format!("+{level}"));
+    let row = |run: &&Run| {
+        let cells = run.levels.iter().map(|level| grouped(figure(level)));
+        [printable(&run.scheme)].into_iter().chain(cells).collect()
+    };
+    table([title, "leaves"].map(str::to_owned).into_iter().chain(names), runs.iter().map(row))
+}
+
+/// The first column holds names and the others numbers.
+fn table(header: impl Iterator<Item = String>, rows: impl Iterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header.split('|')).add_rows(rows);
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
         column.set_cell_alignment(if index == 0 {
@@ -109,8 +170,28 @@ fn table(header: &str, rows: impl Iterator<Item = Vec<String>>) -> String {
     table.trim_fmt()
 }
 
-fn percent(share: Option<f64>) -> String {
-    share.map_or_else(|| "-".to_owned(), |share| format!("{:.1}%", share * 100.0))
+fn printable(name: &str) -> String {
+    name.replace(char::is_control, "?")
+}
+
+fn count(number: u64) -> Option<String> {
+    Some(grouped(number))
+}
+
+fn times(ratio: Option<f64>) -> Option<String> {
+    ratio.map(|ratio| format!("{ratio:.2}x"))
+}
+
+fn percent(share: Option<f64>) -> Option<String> {
+    share.map(|share| format!("{:.1}%", share * 100.0))
+}
+
+fn mean(run: &Run, figure: fn(Timing) -> Option<f64>) -> Option<String> {
+    figure(run.timing?).map(|cycles| format!("{cycles:.1}"))
+}
+
+fn size(bytes: u64) -> String {
+    format!("{:#}", Size(bytes))
 }
 
 /// `1234567` becomes `1,234,567`.

@@ -1,6 +1,10 @@
 //! Reading values as people write them.
 
+use std::ops::RangeInclusive;
+
 use sealmem_engine::Size;
+
+use super::Length;
 
 pub(super) fn size(text: &str) -> Result<u64, String> {
     text.parse::<Size>().map(|size| size.0).map_err(|error| error.to_string())
@@ -35,6 +39,45 @@ pub(super) fn positive<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
     if count::<u64>(text)? == 0 { Err("it must be at least 1".to_owned()) } else { count(text) }
 }
 
+pub(super) fn between(range: RangeInclusive<u64>) -> impl Fn(&str) -> Result<u64, String> {
+    move |text| within(count(text)?, &range)
+}
+
+pub(super) fn real(range: RangeInclusive<f64>) -> impl Fn(&str) -> Result<f64, String> {
+    move |text| within(fraction(text)?, &range)
+}
+
+fn within<T: PartialOrd + std::fmt::Display>(
+    value: T,
+    range: &RangeInclusive<T>,
+) -> Result<T, String> {
+    match range.contains(&value) {
+        true => Ok(value),
+        false => Err(format!("it is from {} to {}, not {value}", range.start(), range.end())),
+    }
+}
+
+/// A count of accesses, or of instructions if it ends in that word or the start of it: `10Mi`.
+pub(super) fn length(text: &str) -> Result<Length, String> {
+    let lower = text.to_ascii_lowercase();
+    match lower.find('i').map(|at| lower.split_at(at)) {
+        Some((number, word))
+            if "instructions".starts_with(word)
+                || ["insts", "instrs", "insn", "insns"].contains(&word) =>
+        {
+            count(number.trim_end_matches([' ', '-'])).map(Length::Instructions)
+        }
+        _ => count(text).map(Length::Accesses).map_err(|it| it + ", or 10Mi for instructions"),
+    }
+}
+
+pub(super) fn list<T>(
+    text: &str,
+    read: impl Fn(&str) -> Result<T, String>,
+) -> Result<Vec<T>, String> {
+    text.split(',').map(|item| read(item.trim())).collect()
+}
+
 pub(super) fn fraction(text: &str) -> Result<f64, String> {
     let number = text.parse().ok().filter(|number: &f64| number.is_finite());
     number.ok_or_else(|| format!("`{text}` is not a number; write it like 0.7"))
@@ -48,13 +91,13 @@ pub(super) fn boolean(text: &str) -> Result<bool, String> {
     }
 }
 
-pub(super) fn one_of<T: Copy>(
+pub(super) fn one_of<T: Clone>(
     text: &str,
     choices: &[T],
-    name: impl Fn(&T) -> &'static str,
+    name: impl Fn(&T) -> &str,
 ) -> Result<T, String> {
     let found = choices.iter().find(|choice| name(choice).eq_ignore_ascii_case(text));
-    found.copied().ok_or_else(|| {
+    found.cloned().ok_or_else(|| {
         let names: Vec<_> = choices.iter().map(name).collect();
         let hint = nearest(text, names.iter().copied()).map(|it| format!("; did you mean `{it}`?"));
         format!("`{text}` is not one of {}{}", names.join(", "), hint.unwrap_or_default())
@@ -62,10 +105,7 @@ pub(super) fn one_of<T: Copy>(
 }
 
 /// The name that `wanted` is most likely a slip for, or a part of.
-pub(super) fn nearest(
-    wanted: &str,
-    names: impl Iterator<Item = &'static str>,
-) -> Option<&'static str> {
+pub(super) fn nearest<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let wanted = wanted.to_ascii_lowercase().replace(['-', '_'], ".");
     let likeness = |name: &str| {
         let name = name.replace(['-', '_'], ".");

@@ -1,0 +1,210 @@
+//! How a line holds counters.
+
+mod monolithic;
+mod split;
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use mee_core::{LINE_BYTES, Lfsr56, Line};
+
+pub use self::monolithic::Monolithic;
+pub use self::split::{Overflow, Split};
+use crate::ShapeError;
+
+pub(crate) const LINE_BITS: u32 = 8 * LINE_BYTES as u32;
+
+/// A way to pack counters in a line. It displays as its name.
+///
+/// A slot's counter must never come back to a value that it has had, since it becomes a nonce. One
+/// above [`Nonce::MAX_COUNTER`](mee_core::Nonce::MAX_COUNTER) locks the tree. `slot` is always below
+/// the [`arity`](Self::arity).
+pub trait CounterFormat: fmt::Debug + fmt::Display + Send + Sync {
+    /// How many counters a line holds: at least 2.
+    fn arity(&self) -> usize;
+
+    /// How many of the line's bits they take, from bit 0. Up to 448 leave the last word for the
+    /// node's tag; with more, the tag goes to a side band.
+    fn bits(&self) -> u32;
+
+    /// The counter in `slot`, or `None` if what it covers was never written.
+    fn counter(&self, node: &Line, slot: usize) -> Option<u64>;
+
+    /// Gives `slot` a fresh counter.
+    fn advance(&self, node: &mut Line, slot: usize) -> Advance;
+
+    /// A node in which nothing was written.
+    fn blank(&self) -> Line {
+        Line::ZERO
+    }
+
+    /// The part of the counter that is `slot`'s own, on which a stop-loss counts.
+    fn minor(&self, node: &Line, slot: usize) -> u64 {
+        self.counter(node, slot).unwrap_or(0)
+    }
+
+    /// How often `node` has advanced, if its counters tell: 0 when blank, and one more each time.
+    fn sum(&self, node: &Line) -> Option<u64> {
+        let _ = node;
+        None
+    }
+}
+
+/// What advancing a counter did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Advance {
+    /// Only that counter changed.
+    Stepped,
+    /// Others may have changed too. What each of those covers is verified under its old counter
+    /// and sealed again under its new one.
+    Overflowed,
+    /// There is no fresh value, so the tree locks.
+    Exhausted,
+}
+
+/// A counter format: one of ours, or the caller's own.
+///
+/// ```
+/// use integrity_tree::Counters;
+///
+/// let counters: Counters = "split:64x7".parse()?;
+/// assert_eq!((counters.format().arity(), counters.format().bits()), (64, 512));
+/// assert!("split:64x8".parse::<Counters>().is_err());
+/// # Ok::<(), integrity_tree::ShapeError>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Counters {
+    /// The MEE's eight 56-bit shift registers, with the node's tag packed among them: `lfsr`.
+    Lfsr,
+    /// Integers side by side: `mono:8x56` is eight of 56 bits.
+    Monolithic(Monolithic),
+    /// A shared major and small minors: `split:64x7`, `summed:64x7` or `sparse:64x7`, by
+    /// [`Overflow`]. `split:64x7+32` has a major of 32 bits and not 64.
+    Split(Split),
+    /// The caller's own.
+    Custom(Arc<dyn CounterFormat>),
+}
+
+impl Counters {
+    /// The caller's own format.
+    pub fn custom(format: impl CounterFormat + 'static) -> Self {
+        Self::Custom(Arc::new(format))
+    }
+
+    /// What it does.
+    #[inline]
+    pub fn format(&self) -> &dyn CounterFormat {
+        match self {
+            Self::Lfsr => &Lfsr,
+            Self::Monolithic(format) => format,
+            Self::Split(format) => format,
+            Self::Custom(format) => &**format,
+        }
+    }
+
+    /// Whether a counter tree must keep the tag of such a node in a side band.
+    pub fn fills_line(&self) -> bool {
+        !matches!(self, Self::Lfsr) && self.format().bits() > LINE_BITS - u64::BITS
+    }
+
+    #[inline(always)]
+    pub(crate) fn counter(&self, node: &Line, slot: usize) -> Option<u64> {
+        match self {
+            Self::Lfsr => Lfsr.counter(node, slot),
+            Self::Split(format) => format.counter(node, slot),
+            other => other.format().counter(node, slot),
+        }
+    }
+}
+
+impl fmt::Display for Counters {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self.format(), f)
+    }
+}
+
+impl FromStr for Counters {
+    type Err = ShapeError;
+
+    fn from_str(text: &str) -> Result<Self, ShapeError> {
+        let parse = || {
+            let (kind, shape) = text.split_once(':')?;
+            let (arity, bits) = shape.split_once('x')?;
+            if kind == "mono" {
+                let format = Monolithic::new(arity.parse().ok()?, bits.parse().ok()?);
+                return Some(format.map(Self::Monolithic));
+            }
+            let overflow = *Overflow::ALL.iter().find(|rule| rule.name() == kind)?;
+            let (minor, major) = bits.split_once('+').unwrap_or((bits, "64"));
+            let [arity, minor, major] = [arity, minor, major].map(|it| it.parse().ok());
+            Some(Split::new(arity?, minor?, major?, overflow).map(Self::Split))
+        };
+        parse().or((text == "lfsr").then_some(Ok(Self::Lfsr))).unwrap_or_else(|| {
+            Err(ShapeError(format!(
+                "`{}` is not a counter format; write lfsr, or mono, split, summed or sparse with a \
+                 count and a width, like mono:8x56 or split:64x7",
+                text.escape_debug()
+            )))
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Lfsr;
+
+impl fmt::Display for Lfsr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("lfsr")
+    }
+}
+
+impl CounterFormat for Lfsr {
+    fn arity(&self) -> usize {
+        8
+    }
+
+    fn bits(&self) -> u32 {
+        LINE_BITS
+    }
+
+    #[inline(always)]
+    fn counter(&self, node: &Line, slot: usize) -> Option<u64> {
+        let counter = Lfsr56::from_word(node.word(slot));
+        (counter != Lfsr56::INIT).then_some(counter.value())
+    }
+
+    #[inline(always)]
+    fn advance(&self, node: &mut Line, slot: usize) -> Advance {
+        let Some(next) = Lfsr56::from_word(node.word(slot)).successor() else {
+            return Advance::Exhausted;
+        };
+        node.set_word(slot, next.value());
+        Advance::Stepped
+    }
+
+    #[inline(always)]
+    fn blank(&self) -> Line {
+        Line::from_words([Lfsr56::INIT.value(); 8])
+    }
+}
+
+/// Refuses counters that are too few, too wide, or more than a line holds.
+fn check_fit(arity: u32, width: u32, shared_bits: u32) -> Result<(), ShapeError> {
+    let room = LINE_BITS - shared_bits;
+    Err(ShapeError(if !(2..=room).contains(&arity) {
+        format!("a line holds 2 to {room} counters, not {arity}")
+    } else if !(1..=(room / arity).min(u64::BITS)).contains(&width) {
+        let most = (room / arity).min(u64::BITS);
+        format!("each of {arity} counters in a line has 1 to {most} bits, not {width}")
+    } else {
+        return Ok(());
+    }))
+}
+
+#[inline]
+fn largest(width: u32) -> u64 {
+    !u64::MAX.unbounded_shl(width)
+}

@@ -1,0 +1,70 @@
+//! Counters that share nothing.
+
+use std::fmt;
+
+use mee_core::Line;
+
+use super::{Advance, CounterFormat, check_fit, largest};
+use crate::ShapeError;
+
+/// Integers side by side from bit 0, each zero until it is first written.
+///
+/// One that is full locks the tree, since only new keys could make it fresh again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Monolithic {
+    arity: u32,
+    width: u32,
+}
+
+impl Monolithic {
+    /// Eight of 56 bits, which leave a word for the node's tag.
+    pub const EIGHT_OF_56: Self = Self { arity: 8, width: 56 };
+    /// One in each word.
+    pub const EIGHT_OF_64: Self = Self { arity: 8, width: 64 };
+
+    /// `arity` counters of `width` bits.
+    ///
+    /// # Errors
+    /// If they do not fit a line.
+    pub fn new(arity: u32, width: u32) -> Result<Self, ShapeError> {
+        check_fit(arity, width, 0).map(|()| Self { arity, width })
+    }
+
+    #[inline]
+    fn get(&self, node: &Line, slot: usize) -> u64 {
+        node.bits(slot as u32 * self.width, self.width)
+    }
+}
+
+impl fmt::Display for Monolithic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "mono:{}x{}", self.arity, self.width)
+    }
+}
+
+impl CounterFormat for Monolithic {
+    fn arity(&self) -> usize {
+        self.arity as usize
+    }
+
+    fn bits(&self) -> u32 {
+        self.arity * self.width
+    }
+
+    fn counter(&self, node: &Line, slot: usize) -> Option<u64> {
+        Some(self.get(node, slot)).filter(|counter| *counter != 0)
+    }
+
+    fn advance(&self, node: &mut Line, slot: usize) -> Advance {
+        let counter = self.get(node, slot);
+        if counter == largest(self.width) {
+            return Advance::Exhausted;
+        }
+        node.set_bits(slot as u32 * self.width, self.width, counter + 1);
+        Advance::Stepped
+    }
+
+    fn sum(&self, node: &Line) -> Option<u64> {
+        (0..self.arity()).try_fold(0u64, |sum, slot| sum.checked_add(self.get(node, slot)))
+    }
+}

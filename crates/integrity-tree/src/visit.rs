@@ -1,0 +1,216 @@
+//! One request's use of a tree.
+
+use std::marker::PhantomData;
+
+use mee_core::{Line, Suite};
+
+use crate::geometry::Position;
+use crate::node::{Stamps, Verified};
+use crate::{Bus, Change, Counters, Error, Family, Observer, Stamp, Store, Tree, Trusted};
+
+/// A tree and a bus, for the length of one request. Nothing is evicted until it is finished.
+#[derive(Debug)]
+pub struct Visit<'a, S, O> {
+    tree: &'a mut Tree,
+    bus: &'a mut Bus<S, O>,
+}
+
+/// A verified leaf. Only a [`Visit`] gives one, and it cannot outlive that visit.
+#[derive(Clone, Copy, Debug)]
+pub struct Leaf<'a>(Trusted, PhantomData<&'a Tree>);
+
+/// One verified counter. It is the only way to advance one, so a write cannot skip verification.
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
+    leaf: Leaf<'a>,
+    slot: usize,
+    index: u64,
+}
+
+impl<'a> Entry<'a> {
+    /// The leaf that holds it.
+    #[inline(always)]
+    pub fn leaf(&self) -> Leaf<'a> {
+        self.leaf
+    }
+}
+
+/// A counter that changed because another overflowed. What it covers must be verified under the old
+/// value and sealed again under the new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Moved {
+    /// Which counter.
+    pub index: u64,
+    /// Its old value, unless it was never written.
+    pub old: Option<u64>,
+    /// Its new value.
+    pub new: u64,
+}
+
+impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
+    #[inline(always)]
+    pub(crate) fn new(tree: &'a mut Tree, bus: &'a mut Bus<S, O>) -> Self {
+        Self { tree, bus }
+    }
+
+    /// Counter `index`, counting through all the leaves, verified up to a trusted ancestor.
+    ///
+    /// # Errors
+    /// If a node does not verify, the store fails, the tree is locked, or it has no such counter.
+    #[inline(always)]
+    pub fn entry(&mut self, index: u64) -> Result<Entry<'a>, Error> {
+        let count = self.tree.rules.counters;
+        if index >= count {
+            return Err(Error::Uncovered { index, count });
+        }
+        let (leaf, slot) = self.tree.locate(index);
+        Ok(Entry { leaf: self.load(leaf)?, slot, index })
+    }
+
+    /// The counter's value, or `None` if it never advanced.
+    #[inline(always)]
+    pub fn counter(&self, entry: Entry<'a>) -> Option<u64> {
+        self.tree.rules.design.counters.counter(self.content(entry.leaf), entry.slot)
+    }
+
+    /// Advances the counter, and returns a value that it has never had. If it overflows, the other
+    /// counters that changed are added to `moved`, lowest first.
+    ///
+    /// # Errors
+    /// If the counter is exhausted or the policy fails.
+    #[inline(always)]
+    pub fn advance(&mut self, entry: Entry<'a>, moved: &mut Vec<Moved>) -> Result<u64, Error> {
+        if self.tree.is_passive && matches!(self.tree.rules.design.counters, Counters::Lfsr) {
+            return self.tree.walk(
+                self.bus,
+                #[inline(always)]
+                |walk, _| walk.advance_lfsr(entry.leaf.0, entry.slot),
+            );
+        }
+        self.advance_any(entry, moved)
+    }
+
+    #[inline(never)]
+    fn advance_any(&mut self, entry: Entry<'a>, moved: &mut Vec<Moved>) -> Result<u64, Error> {
+        let Entry { leaf: Leaf(leaf, _), slot, index } = entry;
+        let (counter, change) = self.tree.walk(self.bus, |walk, _| {
+            let format = walk.rules.design.counters.format();
+            let (counter, shifted) = walk.advance(leaf, format, slot)?;
+            let minor = format.minor(walk.chip.content(leaf), slot);
+            let change = Change { leaf, minor, overflowed: shifted.is_some() };
+            moved.extend(shifted.into_iter().flatten().map(|other| Moved {
+                index: index - slot as u64 + other.slot as u64,
+                old: other.old,
+                new: other.new,
+            }));
+            Ok((counter, change))
+        })?;
+        self.tell(change).map(|()| counter)
+    }
+
+    /// Leaf `index`, verified up to a trusted ancestor.
+    ///
+    /// # Errors
+    /// As for [`entry`](Self::entry).
+    pub fn leaf(&mut self, index: u64) -> Result<Leaf<'a>, Error> {
+        self.check_leaf(index).and_then(|()| self.load(index))
+    }
+
+    /// What the leaf holds, without any tag.
+    #[inline(always)]
+    pub fn content(&self, leaf: Leaf<'a>) -> &Line {
+        self.tree.chip.content(leaf.0)
+    }
+
+    /// Replaces a leaf of a hash tree, which may hold any bytes that are ready at `after`.
+    ///
+    /// # Errors
+    /// If it is a counter tree, whose leaves only advance, or the policy fails.
+    pub fn rewrite(&mut self, leaf: Leaf<'a>, content: &Line, after: Stamp) -> Result<(), Error> {
+        self.check_rewritable()?;
+        self.tree.walk(self.bus, |walk, _| {
+            *walk.chip.change(leaf.0) = *content;
+            walk.stamp(leaf.0, |stamps| stamps.known = stamps.known.max(after));
+            Ok(())
+        })?;
+        self.tell(Change { leaf: leaf.0, minor: 0, overflowed: false })
+    }
+
+    /// As [`rewrite`](Self::rewrite), for leaf `index`, whose old content is not even fetched. This is
+    /// the update that a counter cache outside the tree sends it.
+    ///
+    /// # Errors
+    /// As for [`rewrite`](Self::rewrite), and if there is no such leaf.
+    pub fn update(&mut self, index: u64, content: &Line) -> Result<(), Error> {
+        self.check_leaf(index).and_then(|()| self.check_rewritable())?;
+        let position = Position { level: 0, index };
+        let leaf = self.tree.walk(self.bus, |walk, _| {
+            let given = Verified { content: *content, stamps: Stamps::default() };
+            Ok(walk.find(position).unwrap_or_else(|| walk.install(position, &given)))
+        })?;
+        self.rewrite(Leaf(leaf, PhantomData), content, Stamp::START)
+    }
+
+    /// When the leaf's content was on chip, though perhaps not yet verified.
+    #[inline(always)]
+    pub fn known(&self, leaf: Leaf<'a>) -> Stamp {
+        if O::SCHEDULES { self.tree.chip.stamps(leaf.0).known } else { Stamp::START }
+    }
+
+    /// When the leaf and all above it had been verified.
+    #[inline(always)]
+    pub fn trusted(&self, leaf: Leaf<'a>) -> Stamp {
+        if O::SCHEDULES { self.tree.chip.stamps(leaf.0).trusted } else { Stamp::START }
+    }
+
+    /// The bus and the keys, for the lines that the counters cover.
+    #[inline(always)]
+    pub fn bus_and_suite(&mut self) -> (&mut Bus<S, O>, &Suite) {
+        (self.bus, &self.tree.rules.suite)
+    }
+
+    /// Ends the request: tells the policy, runs the deferred steps that are due, and evicts what no
+    /// longer fits. The next visit would do it anyway; this keeps each eviction with its cause.
+    ///
+    /// # Errors
+    /// If a step or a write-back fails, or the tree is locked.
+    #[inline(always)]
+    pub fn finish(self) -> Result<(), Error> {
+        self.tree.settle(self.bus)
+    }
+
+    #[inline(always)]
+    fn load(&mut self, index: u64) -> Result<Leaf<'a>, Error> {
+        self.tree.walk(
+            self.bus,
+            #[inline(always)]
+            |walk, _| walk.load(Position { level: 0, index }).map(|node| Leaf(node, PhantomData)),
+        )
+    }
+
+    fn tell(&mut self, change: Change) -> Result<(), Error> {
+        if self.tree.is_passive {
+            return Ok(());
+        }
+        self.tree.changes.push(change);
+        self.tree.chip.is_unsettled = true;
+        self.tree.walk(self.bus, |walk, policy| {
+            policy.leaf_changed(walk, change)?;
+            let is_due = walk.rules.design.write_through && walk.chip.resident(change.leaf).dirty;
+            if is_due { walk.write_back(policy, change.leaf) } else { Ok(()) }
+        })
+    }
+
+    fn check_leaf(&self, index: u64) -> Result<(), Error> {
+        let count = self.tree.rules.geometry().leaves();
+        if index < count { Ok(()) } else { Err(Error::Uncovered { index, count }) }
+    }
+
+    fn check_rewritable(&self) -> Result<(), Error> {
+        match self.tree.rules.design.family {
+            Family::Counters(_) => Err(Error::NotRewritable),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The trace's own clock: its instructions or its time stamps, as cycles of the core.
+
+use sealmem_trace::{Access, Clock, Kind, Level, Trace};
+
+use crate::Model;
+use crate::timing::Due;
+
+/// What in a trace tells the time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    /// Each record is an instruction, after a gap of others.
+    Gaps,
+    /// Each fetch is an instruction.
+    Fetches,
+    Stamps,
+    /// Requests come as fast as memory takes them.
+    Nothing,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pace {
+    pub(crate) source: Source,
+    pub(crate) instructions: u64,
+    width: u64,
+    cycles_per_stamp: f64,
+    first_stamp: Option<u64>,
+    latest_stamp: u64,
+    /// Whether a flush has come since the last request.
+    is_fenced: bool,
+}
+
+impl Pace {
+    pub(crate) fn new(trace: &Trace, model: &Model) -> Self {
+        Self {
+            source: match (trace.clock(), trace.level()) {
+                (Clock::InstructionGaps, _) => Source::Gaps,
+                (Clock::Cycles, _) => Source::Stamps,
+                (_, Level::Cpu) => Source::Fetches,
+                _ => Source::Nothing,
+            },
+            instructions: 0,
+            width: model.core.width,
+            cycles_per_stamp: model.core.cycles_per_stamp,
+            first_stamp: None,
+            latest_stamp: 0,
+            is_fenced: false,
+        }
+    }
+
+    pub(crate) fn counts_instructions(&self) -> bool {
+        matches!(self.source, Source::Gaps | Source::Fetches)
+    }
+
+    /// Moves on to `access`.
+    #[inline(always)]
+    pub(crate) fn reach(&mut self, access: &Access) {
+        let more = match self.source {
+            Source::Gaps => access.time().saturating_add(access.starts_record().into()),
+            Source::Fetches => (access.kind() == Kind::Fetch).into(),
+            Source::Stamps => {
+                self.first_stamp.get_or_insert(access.time());
+                return self.latest_stamp = self.latest_stamp.max(access.time());
+            }
+            Source::Nothing => return,
+        };
+        self.instructions = self.instructions.saturating_add(more);
+    }
+
+    /// How many of `accesses` come within the first `instructions` of the trace.
+    pub(crate) fn within(mut self, accesses: &[Access], instructions: u64) -> usize {
+        let fits = |access: &&Access| {
+            self.reach(access);
+            self.instructions <= instructions
+        };
+        accesses.iter().take_while(fits).count()
+    }
+
+    /// The next request waits for every write before it.
+    pub(crate) fn fence(&mut self) {
+        self.is_fenced = true;
+    }
+
+    /// When a request that is made now is due.
+    #[inline(always)]
+    pub(crate) fn take_due(&mut self) -> Due {
+        let due = self.due();
+        self.is_fenced = false;
+        due
+    }
+
+    #[inline(always)]
+    fn due(&self) -> Due {
+        Due::new(self.cycle(), self.is_fenced)
+    }
+
+    /// The cycle that the trace has reached. A fence is left for the request that it holds up.
+    pub(crate) fn now(&self) -> Due {
+        Due::new(self.cycle(), false)
+    }
+
+    #[inline(always)]
+    fn cycle(&self) -> u64 {
+        match self.source {
+            Source::Gaps | Source::Fetches => self.instructions / self.width,
+            Source::Stamps => {
+                let stamps = self.latest_stamp - self.first_stamp.unwrap_or(0);
+                (stamps as f64 * self.cycles_per_stamp) as u64
+            }
+            Source::Nothing => 0,
+        }
+    }
+}

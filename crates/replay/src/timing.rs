@@ -1,0 +1,196 @@
+//! The timing model: an observer whose stamps are cycles of the core.
+//!
+//! Each event starts once what it waits for is done and its resource is free. Resources are booked in
+//! the order of the events, which is that of the trace.
+
+mod controller;
+mod core;
+mod device;
+mod latencies;
+mod model;
+mod resource;
+
+use sealmem_engine::{Config, Direction, Event, Mac, Observer, Role, Stamp, TagFill};
+
+use self::controller::Walker;
+use self::core::Core;
+pub(crate) use self::core::Due;
+use self::device::Device;
+pub(crate) use self::latencies::Latencies;
+pub(crate) use self::model::DeviceKind;
+pub use self::model::Model;
+use self::resource::Calendar;
+use crate::round::Round;
+
+/// What a [`Timer`] has measured since the warm-up.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Measured {
+    pub(crate) reads: Latencies,
+    pub(crate) writes: Latencies,
+    pub(crate) tag_stall_cycles: u64,
+}
+
+/// A pool of like units.
+#[derive(Debug)]
+struct Units {
+    starts: Calendar,
+    latency: u64,
+}
+
+impl Units {
+    fn new(latency: u64, units: u64) -> Self {
+        Self { starts: Calendar::new(latency.div_ceil(units)), latency }
+    }
+
+    #[inline(always)]
+    fn run(&mut self, ready: u64) -> u64 {
+        self.starts.book(ready) + self.latency
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Timer {
+    core: Core,
+    device: Device,
+    pads: Units,
+    tags: Units,
+    walker: Walker,
+    tag_fill_cycles: u64,
+    /// When the write queue can next be given a tag.
+    tag_filler_free: u64,
+    /// The request in progress, and when it was issued.
+    request: (Direction, u64),
+    /// Nothing more of this request starts before this.
+    floor: u64,
+    /// When all of it so far is done.
+    horizon: u64,
+    pub(crate) measured: Measured,
+}
+
+impl Timer {
+    pub(crate) fn new(model: &Model, config: &Config) -> Self {
+        let parts = config.scheme.parts();
+        let tags = match parts.and_then(|parts| parts.mac) {
+            Some(Mac::HmacSha256) => Units::new(model.crypto.hash_cycles, model.crypto.hash_units),
+            _ => Units::new(model.crypto.aes_cycles, model.crypto.aes_units),
+        };
+        let entries =
+            usize::from(config.queue.data_entries) + usize::from(config.queue.node_entries);
+        Self {
+            core: Core::new(model),
+            device: Device::new(model, entries),
+            pads: Units::new(model.crypto.aes_cycles, model.crypto.aes_units),
+            tags,
+            walker: Walker::new(model, parts),
+            tag_fill_cycles: model.write_queue.tag_cycles,
+            tag_filler_free: 0,
+            request: (Direction::Read, 0),
+            floor: 0,
+            horizon: 0,
+            measured: Measured::default(),
+        }
+    }
+
+    /// The requests of `round` come next.
+    pub(crate) fn begin(&mut self, round: &Round) {
+        self.core.expect(&round.dues);
+    }
+
+    /// They have all been served.
+    pub(crate) fn end(&mut self, round: &Round) {
+        self.core.run_until(round.end);
+        if round.is_warm_up {
+            self.core.start_measuring();
+            self.measured = Measured::default();
+        }
+    }
+
+    /// Times `round` on a memory that protects nothing, with no need to move its data.
+    #[inline(always)]
+    pub(crate) fn play_unprotected(&mut self, round: &Round) {
+        self.begin(round);
+        for (direction, address, length) in round.batch.requests() {
+            let line = sealmem_engine::LineAddr::containing(address);
+            let transfer = |direction| Event::Transfer { direction, role: Role::Data, line };
+            let mut ready = self.schedule(Event::Request { direction, line }, Stamp::START);
+            if direction == Direction::Read || length < sealmem_engine::LINE_BYTES {
+                ready = self.schedule(transfer(Direction::Read), ready);
+            }
+            if direction == Direction::Write {
+                self.schedule(transfer(Direction::Write), ready);
+            }
+            self.observe(Event::Done);
+        }
+        self.end(round);
+    }
+
+    /// From the end of the warm-up until the core has finished and every request is answered.
+    pub(crate) fn cycles(&self) -> u64 {
+        self.core.cycles()
+    }
+
+    #[inline(always)]
+    fn issue(&mut self, direction: Direction) -> u64 {
+        let issued = self.core.issue(self.horizon);
+        (self.request, self.floor, self.horizon) = ((direction, issued), issued, issued);
+        self.walker.next_job(false);
+        issued
+    }
+
+    #[inline(always)]
+    fn answer(&mut self) -> u64 {
+        let ((direction, issued), done) = (self.request, self.horizon);
+        self.core.answer(direction, done);
+        match direction {
+            Direction::Read => self.measured.reads.add(done - issued),
+            Direction::Write => self.measured.writes.add(done - issued),
+        }
+        self.floor = done;
+        done
+    }
+
+    /// The entry is in the queue, and waits there for its tag.
+    fn fill_tag(&mut self) -> u64 {
+        self.tag_filler_free = self.tag_filler_free.max(self.horizon) + self.tag_fill_cycles;
+        self.measured.tag_stall_cycles += self.tag_filler_free - self.horizon;
+        self.tag_filler_free
+    }
+}
+
+impl Observer for Timer {
+    const SCHEDULES: bool = true;
+
+    #[inline(always)]
+    fn observe(&mut self, event: Event) {
+        self.schedule(event, Stamp::START);
+    }
+
+    #[inline(always)]
+    fn schedule(&mut self, event: Event, after: Stamp) -> Stamp {
+        let ready = after.0.max(self.floor);
+        let done = match event {
+            Event::Request { direction, .. } => self.issue(direction),
+            Event::Done => self.answer(),
+            Event::Transfer { direction, role: Role::Tree(level), line } => {
+                let start = self.walker.admit(direction, level, ready);
+                self.walker.work_until(self.device.transfer(direction, line, start))
+            }
+            Event::Transfer { direction, line, .. } => self.device.transfer(direction, line, ready),
+            Event::Pad { .. } => self.pads.run(ready),
+            Event::Tag { role: Role::Tree(level), .. } | Event::Hash { level, .. } => {
+                self.walker.hash(level, ready)
+            }
+            Event::Tag { .. } => self.tags.run(ready),
+            Event::Verified { level } => self.walker.verified(level, ready),
+            Event::Eviction { dirty: true, .. } | Event::Background => {
+                self.walker.next_job(event != Event::Background);
+                ready
+            }
+            Event::RootTag(TagFill::Ready) => ready,
+            Event::RootTag(_) => self.fill_tag(),
+            _ => ready,
+        };
+        self.horizon = self.horizon.max(done);
+        Stamp(done)
+    }
+}

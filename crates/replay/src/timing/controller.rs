@@ -1,0 +1,136 @@
+//! The hardware that walks the tree. A job is a request's walk, a write-back or a background step.
+
+use sealmem_engine::{Controller, Direction, Family, Mac, Parts, TreeHash};
+
+use super::Model;
+use super::resource::Turns;
+
+/// One for every level that an event can name.
+const LEVELS: usize = 64;
+
+#[derive(Debug)]
+pub(super) struct Walker {
+    latency: u64,
+    /// A serial controller starts no job before it has finished the last.
+    is_serial: bool,
+    job_start: u64,
+    busy_until: u64,
+    /// The serial controller's hash units.
+    units: Turns,
+    dataflow: Option<Box<Dataflow>>,
+}
+
+/// HMT's controller, in which jobs overlap and wait only for the stages that they use.
+#[derive(Debug)]
+struct Dataflow {
+    /// The ID table: a verification holds an entry from its miss until its leaf is verified.
+    ids: Turns,
+    stages: Vec<Stage>,
+    is_writing_back: bool,
+}
+
+#[derive(Clone, Debug)]
+struct Stage {
+    units: Turns,
+    /// The speculative buffer: a fetched node holds an entry until it is verified.
+    buffer: Turns,
+    /// When the write-back engine is free.
+    engine_free: u64,
+}
+
+impl Walker {
+    pub(super) fn new(model: &Model, parts: Option<&Parts>) -> Self {
+        let (sizes, family) = (&model.controller, parts.map(|parts| &parts.family));
+        let uses_sha = match family {
+            Some(Family::Hashes(hash)) => *hash != TreeHash::Polyval,
+            _ => parts.is_some_and(|parts| parts.mac == Some(Mac::HmacSha256)),
+        };
+        // Without a tree there is nothing to walk, and counters are fetched like data.
+        let has_tree = !matches!(family, None | Some(Family::None));
+        let kind = parts.filter(|_| has_tree).map(|parts| parts.controller);
+        let units = Turns::new(sizes.hash_units);
+        let stage =
+            Stage { units: units.clone(), buffer: Turns::new(sizes.buffers), engine_free: 0 };
+        let dataflow = (kind == Some(Controller::Dataflow)).then(|| {
+            let (ids, stages) = (Turns::new(sizes.ids), vec![stage; LEVELS]);
+            Box::new(Dataflow { ids, stages, is_writing_back: false })
+        });
+        Self {
+            latency: if uses_sha { model.crypto.hash_cycles } else { model.crypto.aes_cycles },
+            is_serial: has_tree && dataflow.is_none(),
+            job_start: 0,
+            busy_until: 0,
+            units,
+            dataflow,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn next_job(&mut self, is_write_back: bool) {
+        if self.is_serial {
+            self.job_start = self.busy_until;
+        } else if let Some(dataflow) = &mut self.dataflow {
+            dataflow.is_writing_back = is_write_back;
+        }
+    }
+
+    /// When the transfer of a node of `level` may start. The reads of one walk start together.
+    #[inline(always)]
+    pub(super) fn admit(&mut self, direction: Direction, level: u8, ready: u64) -> u64 {
+        match &mut self.dataflow {
+            Some(dataflow) if direction == Direction::Read && !dataflow.is_writing_back => {
+                let has_id = if level == 0 { dataflow.ids.free_at() } else { 0 };
+                // The stages above see the request only once this one has taken it.
+                let start = ready.max(has_id).max(dataflow.stage(level).buffer.free_at());
+                self.job_start = if level == 0 { start } else { self.job_start };
+                start.max(self.job_start)
+            }
+            Some(_) => ready,
+            None => ready.max(self.job_start),
+        }
+    }
+
+    /// When a hash or a tag of a node of `level` is done.
+    #[inline(always)]
+    pub(super) fn hash(&mut self, level: u8, ready: u64) -> u64 {
+        let Some(dataflow) = &mut self.dataflow else {
+            let done = ready.max(self.job_start).max(self.units.free_at()) + self.latency;
+            self.units.hold_until(done);
+            return self.work_until(done);
+        };
+        let is_writing_back = dataflow.is_writing_back;
+        let stage = dataflow.stage(level);
+        // A write-back does not wait for the stage's queue, but does delay what is in it.
+        let start =
+            ready.max(if is_writing_back { stage.engine_free } else { stage.units.free_at() });
+        stage.units.hold_until(start.max(stage.units.free_at()) + self.latency);
+        if is_writing_back {
+            stage.engine_free = start + self.latency;
+        }
+        start + self.latency
+    }
+
+    #[inline(always)]
+    pub(super) fn verified(&mut self, level: u8, done: u64) -> u64 {
+        if let Some(dataflow) = self.dataflow.as_mut().filter(|it| !it.is_writing_back) {
+            dataflow.stage(level).buffer.hold_until(done);
+            if level == 0 {
+                dataflow.ids.hold_until(done);
+            }
+        }
+        self.work_until(done)
+    }
+
+    #[inline(always)]
+    pub(super) fn work_until(&mut self, done: u64) -> u64 {
+        self.busy_until = self.busy_until.max(done);
+        done
+    }
+}
+
+impl Dataflow {
+    #[inline(always)]
+    fn stage(&mut self, level: u8) -> &mut Stage {
+        &mut self.stages[usize::from(level) % LEVELS]
+    }
+}

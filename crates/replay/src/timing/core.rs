@@ -1,0 +1,138 @@
+//! A core that runs at the trace's own pace until memory holds it up.
+
+use std::collections::VecDeque;
+
+use sealmem_engine::Direction;
+
+use super::Model;
+use super::resource::Turns;
+
+/// The cycle at which the core would reach a request if memory took no time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Due(u64);
+
+impl Due {
+    /// Leaves room to add any stall.
+    const LATEST: u64 = 1 << 61;
+
+    /// If `is_fenced`, a flush came since the request before.
+    #[inline(always)]
+    pub(crate) fn new(cycle: u64, is_fenced: bool) -> Self {
+        Self(cycle.min(Self::LATEST) << 1 | u64::from(is_fenced))
+    }
+
+    #[inline(always)]
+    fn cycle(self) -> u64 {
+        self.0 >> 1
+    }
+
+    #[inline(always)]
+    fn is_fenced(self) -> bool {
+        self.0 & 1 == 1
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Core {
+    dues: Vec<Due>,
+    next: usize,
+    /// The cycle that the core has reached on the trace's own clock, and how far behind it has fallen.
+    reached: u64,
+    stalled: u64,
+    /// It issues at most one request in a cycle.
+    next_issue: u64,
+    /// How long it runs on past a read that is not answered, if the trace counts instructions.
+    window_cycles: Option<u64>,
+    /// For each read in the window, the cycle that it must not pass, and when it is answered.
+    reads: VecDeque<(u64, u64)>,
+    outstanding: Turns,
+    most_outstanding: usize,
+    /// When the last answer comes, to a write and to any request.
+    writes_answered: u64,
+    all_answered: u64,
+    measured_from: u64,
+}
+
+impl Core {
+    pub(super) fn new(model: &Model) -> Self {
+        let core = &model.core;
+        Self {
+            dues: Vec::new(),
+            next: 0,
+            reached: 0,
+            stalled: 0,
+            next_issue: 0,
+            window_cycles: (core.window > 0).then(|| core.window.div_ceil(core.width)),
+            reads: VecDeque::new(),
+            outstanding: Turns::new(core.outstanding),
+            most_outstanding: core.outstanding as usize,
+            writes_answered: 0,
+            all_answered: 0,
+            measured_from: 0,
+        }
+    }
+
+    pub(super) fn expect(&mut self, dues: &[Due]) {
+        self.next = 0;
+        dues.clone_into(&mut self.dues);
+    }
+
+    /// Issues the next request. The one before holds its place until `finished`, when its evictions
+    /// and background steps are done too, so that those cannot fall behind without bound.
+    #[inline(always)]
+    pub(super) fn issue(&mut self, finished: u64) -> u64 {
+        self.outstanding.hold_until(finished);
+        let due = self.dues.get(self.next).copied().unwrap_or(Due::new(self.reached, false));
+        self.next += 1;
+        self.run_until(due);
+        let issued = self.now().max(self.next_issue).max(self.outstanding.free_at());
+        (self.stalled, self.next_issue) = (issued - self.reached, issued + 1);
+        issued
+    }
+
+    #[inline(always)]
+    pub(super) fn answer(&mut self, direction: Direction, done: u64) {
+        self.all_answered = self.all_answered.max(done);
+        match (direction, self.window_cycles) {
+            (Direction::Write, _) => self.writes_answered = self.writes_answered.max(done),
+            (Direction::Read, Some(window)) => {
+                // One as old as that has been waited for already.
+                if self.reads.len() == self.most_outstanding {
+                    self.reads.pop_front();
+                }
+                self.reads.push_back((self.reached + window, done));
+            }
+            (Direction::Read, None) => {}
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn run_until(&mut self, due: Due) {
+        self.reached = self.reached.max(due.cycle());
+        while let Some((limit, done)) = self.reads.pop_front_if(|(limit, _)| *limit <= self.reached)
+        {
+            self.stalled = self.stalled.max(done.saturating_sub(limit));
+        }
+        if due.is_fenced() {
+            self.stalled = self.stalled.max(self.writes_answered.saturating_sub(self.reached));
+        }
+    }
+
+    /// What the warm-up has in flight is not measured.
+    pub(super) fn start_measuring(&mut self) {
+        self.measured_from = self.end();
+    }
+
+    pub(super) fn cycles(&self) -> u64 {
+        self.end() - self.measured_from
+    }
+
+    fn end(&self) -> u64 {
+        self.now().max(self.all_answered)
+    }
+
+    #[inline(always)]
+    fn now(&self) -> u64 {
+        self.reached + self.stalled
+    }
+}

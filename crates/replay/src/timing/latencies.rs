@@ -1,0 +1,64 @@
+//! A histogram of latencies.
+
+/// Each power of two has this many buckets, so a quantile is within 1%, and exact below 256.
+const FINE_BITS: u32 = 7;
+const BUCKETS: usize = (u64::BITS - FINE_BITS + 1) as usize * (1 << FINE_BITS);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Latencies {
+    buckets: Box<[u64; BUCKETS]>,
+    total: u128,
+    pub(crate) max: u64,
+}
+
+impl Default for Latencies {
+    fn default() -> Self {
+        Self { buckets: Box::new([0; BUCKETS]), total: 0, max: 0 }
+    }
+}
+
+impl Latencies {
+    #[inline(always)]
+    pub(super) fn add(&mut self, cycles: u64) {
+        let dropped = (cycles | 1 << FINE_BITS).ilog2() - FINE_BITS;
+        self.buckets[((dropped as usize) << FINE_BITS) + (cycles >> dropped) as usize] += 1;
+        self.total += u128::from(cycles);
+        self.max = self.max.max(cycles);
+    }
+
+    pub(crate) fn mean(&self) -> Option<f64> {
+        let count: u64 = self.buckets.iter().sum();
+        (count > 0).then(|| self.total as f64 / count as f64)
+    }
+
+    /// The least latency that `percent` of all do not pass, rounded up to its bucket's end.
+    pub(crate) fn percentile(&self, percent: u64) -> Option<u64> {
+        let count: u64 = self.buckets.iter().sum();
+        let (wanted, mut seen) = ((count * percent).div_ceil(100).max(1), 0);
+        let bucket = self.buckets.iter().position(|count| {
+            seen += count;
+            seen >= wanted
+        })? as u64;
+        let dropped = (bucket >> FINE_BITS).saturating_sub(1);
+        let first = (bucket - (dropped << FINE_BITS)) << dropped;
+        Some((first | !(u64::MAX << dropped)).min(self.max))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_exact_when_small_and_within_a_hundredth_when_large() {
+        let mut latencies = Latencies::default();
+        assert_eq!((latencies.mean(), latencies.percentile(50)), (None, None));
+        (1..=200).for_each(|cycles| latencies.add(cycles));
+        assert_eq!([50, 99].map(|it| latencies.percentile(it)), [Some(100), Some(198)]);
+        assert_eq!(latencies.mean(), Some(100.5));
+        (1..=200).for_each(|cycles| latencies.add(cycles * 1000));
+        assert!((100_000..101_000).contains(&latencies.percentile(75).unwrap()));
+        latencies.add(u64::MAX);
+        assert_eq!(latencies.percentile(100), Some(u64::MAX));
+    }
+}

@@ -1,0 +1,71 @@
+//! The parameters of the timing model.
+
+use serde::Serialize;
+
+/// The machine that time is modelled on. It serialises with the keys that set it.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Model {
+    pub(crate) core: CoreModel,
+    pub(crate) device: DeviceModel,
+    pub(crate) crypto: CryptoModel,
+    pub(crate) controller: ControllerModel,
+    pub(crate) write_queue: QueueModel,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct CoreModel {
+    pub(crate) ghz: f64,
+    pub(crate) width: u64,
+    pub(crate) window: u64,
+    pub(crate) outstanding: u64,
+    pub(crate) cycles_per_stamp: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct DeviceModel {
+    pub(crate) kind: DeviceKind,
+    pub(crate) banks: u64,
+    pub(crate) row: u64,
+    pub(crate) activate_ns: f64,
+    pub(crate) read_ns: f64,
+    pub(crate) write_ns: f64,
+    pub(crate) recovery_ns: f64,
+    pub(crate) burst_ns: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum DeviceKind {
+    /// After a write, a bank recovers only before it opens another row.
+    #[default]
+    Dram,
+    /// It recovers after every write, before it does anything.
+    Pcm,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct CryptoModel {
+    pub(crate) aes_cycles: u64,
+    pub(crate) aes_units: u64,
+    pub(crate) hash_cycles: u64,
+    pub(crate) hash_units: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct ControllerModel {
+    pub(crate) hash_units: u64,
+    pub(crate) ids: u64,
+    pub(crate) buffers: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct QueueModel {
+    pub(crate) tag_cycles: u64,
+}
+
+impl Model {
+    /// The nearest whole number of the core's cycles.
+    pub(crate) fn cycles(&self, nanoseconds: f64) -> u64 {
+        (nanoseconds * self.core.ghz).round() as u64
+    }
+}

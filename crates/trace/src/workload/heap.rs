@@ -1,0 +1,161 @@
+//! A program's memory, which records every access and flush.
+
+use crate::{Access, Kind, LINE_BYTES};
+
+pub(super) const WORD: u64 = 8;
+/// The undo log comes first: its length in one line, the addresses, and then the old lines.
+const LOG_ENTRIES: u64 = 120;
+const LOG_ADDRESSES: u64 = LINE_BYTES;
+const LOG_LINES: u64 = LOG_ADDRESSES + LOG_ENTRIES * WORD;
+const LOG_BYTES: u64 = LOG_LINES + LOG_ENTRIES * LINE_BYTES;
+/// No operation allocates more than this.
+const RESERVE_BYTES: u64 = 8 << 10;
+
+/// Addresses are offsets from `base`, so 0 is in the log and can stand for no pointer.
+#[derive(Debug)]
+pub(super) struct Heap {
+    words: Vec<u64>,
+    base: u64,
+    allocated: u64,
+    /// The instructions since the last access that did not use memory.
+    gap: u64,
+    transaction: Option<Transaction>,
+    pub(super) recorded: Vec<Access>,
+}
+
+#[derive(Debug)]
+struct Transaction {
+    /// What lies above this was allocated within it, and has no old value to log.
+    allocated: u64,
+    logged: u64,
+    changed_lines: Vec<u64>,
+}
+
+impl Heap {
+    pub(super) fn new(base: u64, bytes: u64) -> Self {
+        let (words, recorded) = (vec![0; (bytes / WORD) as usize], Vec::new());
+        Self { words, base, allocated: LOG_BYTES, gap: 0, transaction: None, recorded }
+    }
+
+    /// Frees and zeroes everything, off the record.
+    pub(super) fn clear(&mut self) {
+        self.words[..(self.allocated / WORD) as usize].fill(0);
+        self.allocated = LOG_BYTES;
+    }
+
+    pub(super) fn free_bytes(&self) -> u64 {
+        self.words.len() as u64 * WORD - self.allocated
+    }
+
+    /// Whether one more operation is sure to fit.
+    pub(super) fn has_room(&self) -> bool {
+        self.free_bytes() >= RESERVE_BYTES
+    }
+
+    /// Zeroed lines, which must fit.
+    pub(super) fn allocate(&mut self, bytes: u64) -> u64 {
+        let address = self.allocated;
+        self.allocated += bytes.next_multiple_of(LINE_BYTES);
+        address
+    }
+
+    pub(super) fn compute(&mut self, instructions: u64) {
+        self.gap += instructions;
+    }
+
+    /// Each access comes with one other instruction, for its address or its loop.
+    pub(super) fn load(&mut self, address: u64) -> u64 {
+        self.compute(1);
+        self.record(Kind::Read, address, WORD);
+        self.words[(address / WORD) as usize]
+    }
+
+    pub(super) fn store(&mut self, address: u64, value: u64) {
+        if let Some(mut transaction) = self.transaction.take() {
+            self.prepare(&mut transaction, address & !(LINE_BYTES - 1));
+            self.transaction = Some(transaction);
+        }
+        self.compute(1);
+        self.record(Kind::Write, address, WORD);
+        self.words[(address / WORD) as usize] = value;
+    }
+
+    pub(super) fn load_float(&mut self, address: u64) -> f64 {
+        f64::from_bits(self.load(address))
+    }
+
+    pub(super) fn store_float(&mut self, address: u64, value: f64) {
+        self.store(address, value.to_bits());
+    }
+
+    /// Makes `change` durable and atomic: each line is logged and flushed before it first changes,
+    /// all are flushed at the end, and then the log is emptied.
+    pub(super) fn durably<T>(&mut self, change: impl FnOnce(&mut Self) -> T) -> T {
+        let (allocated, changed_lines) = (self.allocated, Vec::new());
+        self.transaction = Some(Transaction { allocated, logged: 0, changed_lines });
+        let result = change(self);
+        let lines = self.transaction.take().map(|it| it.changed_lines).unwrap_or_default();
+        if !lines.is_empty() {
+            lines.into_iter().for_each(|line| self.flush(line));
+            self.store(0, 0);
+            self.flush(0);
+        }
+        result
+    }
+
+    fn prepare(&mut self, transaction: &mut Transaction, line: u64) {
+        if transaction.changed_lines.contains(&line) {
+            return;
+        }
+        transaction.changed_lines.push(line);
+        if line >= transaction.allocated {
+            return;
+        }
+        let entry = transaction.logged % LOG_ENTRIES;
+        let (copy, address) = (LOG_LINES + entry * LINE_BYTES, LOG_ADDRESSES + entry * WORD);
+        for offset in (0..LINE_BYTES).step_by(WORD as usize) {
+            let word = self.load(line + offset);
+            self.store(copy + offset, word);
+        }
+        self.store(address, line);
+        transaction.logged += 1;
+        self.store(0, transaction.logged);
+        // The length goes last, since it makes the entry count.
+        [copy, address, 0].into_iter().for_each(|line| self.flush(line));
+    }
+
+    fn flush(&mut self, address: u64) {
+        let gap = std::mem::take(&mut self.gap);
+        self.recorded.push(Access::new(Kind::Flush, self.base + address).with_time(gap));
+    }
+
+    fn record(&mut self, kind: Kind, address: u64, bytes: u64) {
+        let access =
+            Access::new(kind, self.base + address).with_time(std::mem::take(&mut self.gap));
+        self.recorded.extend(access.with_size(bytes));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_logged_and_flushed_before_it_changes_and_flushed_after() {
+        let mut heap = Heap::new(0, 64 << 10);
+        let line = heap.allocate(64);
+        heap.store(line + 8, 7);
+        heap.durably(|heap| [8, 16].map(|offset| heap.store(line + offset, 9)));
+
+        assert_eq!(
+            [LOG_LINES + 8, LOG_ADDRESSES, 0].map(|at| heap.words[at as usize / 8]),
+            [7, line, 0]
+        );
+        let shown = |it: &&Access| {
+            it.kind() == Kind::Flush || it.kind() == Kind::Write && it.address() > line
+        };
+        let order: Vec<_> =
+            heap.recorded.iter().filter(shown).skip(1).map(Access::address).collect();
+        assert_eq!(order, [LOG_LINES, LOG_ADDRESSES, 0, line + 8, line + 16, line, 0]);
+    }
+}
