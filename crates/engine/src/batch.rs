@@ -33,8 +33,16 @@ pub struct Batch {
 pub(crate) struct Request {
     pub(crate) direction: Direction,
     pub(crate) address: u64,
-    /// Its bytes in the batch's `written`, or in the output.
-    pub(crate) buffer: Range<usize>,
+    /// Where its bytes are in the batch's `written`, or in the output.
+    pub(crate) at: usize,
+    pub(crate) length: usize,
+}
+
+impl Request {
+    #[inline]
+    pub(crate) fn buffer(&self) -> Range<usize> {
+        self.at..self.at.saturating_add(self.length)
+    }
 }
 
 impl Batch {
@@ -46,18 +54,18 @@ impl Batch {
     /// Adds a read of `length` bytes, and returns where in the output they will be.
     #[inline]
     pub fn read(&mut self, address: u64, length: usize) -> Range<usize> {
-        let buffer = self.read_bytes..self.read_bytes.saturating_add(length);
-        self.read_bytes = buffer.end;
-        self.requests.push(Request { direction: Direction::Read, address, buffer: buffer.clone() });
-        buffer
+        let at = self.read_bytes;
+        self.read_bytes = at.saturating_add(length);
+        self.requests.push(Request { direction: Direction::Read, address, at, length });
+        at..self.read_bytes
     }
 
     /// Adds a write of a copy of `data`.
     #[inline]
     pub fn write(&mut self, address: u64, data: &[u8]) {
-        let buffer = self.written.len()..self.written.len() + data.len();
+        let (at, length) = (self.written.len(), data.len());
         self.written.extend_from_slice(data);
-        self.requests.push(Request { direction: Direction::Write, address, buffer });
+        self.requests.push(Request { direction: Direction::Write, address, at, length });
     }
 
     /// How many requests it holds.
@@ -73,13 +81,13 @@ impl Batch {
     /// Each request's direction, address and length.
     #[inline]
     pub fn requests(&self) -> impl Iterator<Item = (Direction, u64, usize)> {
-        self.requests.iter().map(|it| (it.direction, it.address, it.buffer.len()))
+        self.requests.iter().map(|it| (it.direction, it.address, it.length))
     }
 
     /// Each read's address, and where in the output its bytes go.
     pub fn reads(&self) -> impl Iterator<Item = (u64, Range<usize>)> {
         let reads = self.requests.iter().filter(|request| request.direction == Direction::Read);
-        reads.map(|request| (request.address, request.buffer.clone()))
+        reads.map(|request| (request.address, request.buffer()))
     }
 
     /// Empties it and keeps its allocations.
@@ -94,7 +102,7 @@ impl Batch {
         let mut earlier = self.requests[..index].iter().rev();
         earlier
             .find(|request| request.direction == Direction::Read)
-            .map_or(0, |read| read.buffer.end)
+            .map_or(0, |read| read.buffer().end)
     }
 }
 

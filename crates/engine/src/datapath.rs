@@ -1,14 +1,14 @@
 //! What happens to one line on its way to or from memory.
 
 use integrity_tree::{Bus, Error, Family, Moved, Stamp, Tree, Visit};
-use mee_core::{Mac, Nonce, Suite};
+use mee_core::{Mac, Nonce, Suite, Tag};
 
 use crate::layout::Metadata;
 use crate::span::Span;
 use crate::tags::{Receipt, TAGS_PER_LINE, Tags};
 use crate::{
     Backend, Config, ConfigError, Direction, Event, Keys, LINE_BYTES, Line, LineAddr, Observer,
-    Parts, Role, Store,
+    Parts, Role, Store, TagSite,
 };
 
 /// Reads an unprotected line.
@@ -50,16 +50,22 @@ pub(crate) struct Datapath {
     pub(crate) tree: Tree,
     lines: Lines,
     verify_old_data: bool,
+    /// Whether its parts are the [`USUAL`](Lines) ones.
+    pub(crate) is_usual: bool,
     /// The lines that the write in progress must seal again.
     moved: Vec<Moved>,
 }
 
 /// The data lines and their tags.
+///
+/// With `USUAL`, its methods are compiled for Carter-Wegman tags in lines of their own under a tree.
+/// That MAC is so fast that asking which parts there are would take a tenth of the time.
 #[derive(Debug)]
 struct Lines {
     first: LineAddr,
     count: u64,
-    tags: Option<Tags>,
+    tags: Tags,
+    has_tags: bool,
     /// Whether a tree vouches for a counter that says "never written".
     has_tree: bool,
 }
@@ -72,6 +78,7 @@ impl Datapath {
         backend: Backend,
     ) -> Result<Self, crate::Error> {
         let suite = Suite::new(&keys, parts.mac.unwrap_or(Mac::CarterWegman), backend)?;
+        let has_tree = !matches!(parts.family, Family::None);
         let tree = Tree::new(metadata.design.clone(), suite, parts.policy());
         Ok(Self {
             keys,
@@ -79,17 +86,20 @@ impl Datapath {
             lines: Lines {
                 first: LineAddr::containing(config.base),
                 count: config.size_bytes / LINE_BYTES as u64,
-                tags: metadata.tags,
-                has_tree: !matches!(parts.family, Family::None),
+                tags: metadata.tags.unwrap_or(Tags::new(TagSite::SideBand, LineAddr::default(), 0)),
+                has_tags: metadata.tags.is_some(),
+                has_tree,
             },
             verify_old_data: config.verify_old_data && parts.mac.is_some(),
+            is_usual: (parts.mac, parts.tags) == (Some(Mac::CarterWegman), TagSite::Lines)
+                && has_tree,
             moved: Vec::new(),
         })
     }
 
     /// Only a verified line reaches `output`.
     #[inline(always)]
-    pub(crate) fn read(
+    pub(crate) fn read<const USUAL: bool>(
         &mut self,
         bus: &mut Bus<impl Store, impl Observer>,
         span: Span,
@@ -101,8 +111,8 @@ impl Datapath {
         let counter = (visit.counter(entry), visit.known(entry.leaf()));
         let (mut line, mut tags) = (Line::ZERO, Line::ZERO);
         let arrived = visit.bus_and_suite().0.read(Role::Data, span.line(), &mut line)?;
-        lines.fetch_tags(&mut visit, index, &mut tags)?;
-        lines.open(&mut visit, index, counter, (&mut line, arrived), &tags)?;
+        lines.fetch_tags::<USUAL>(&mut visit, index, &mut tags)?;
+        lines.open::<USUAL>(&mut visit, index, counter, (&mut line, arrived), &tags)?;
         span.copy_out(&line, output);
         let bus = visit.bus_and_suite().0;
         if counter.0.is_none() {
@@ -114,7 +124,7 @@ impl Datapath {
 
     /// Verifies the counters, and the old data if any of it stays, before it changes anything.
     #[inline(always)]
-    pub(crate) fn write(
+    pub(crate) fn write<const USUAL: bool>(
         &mut self,
         bus: &mut Bus<impl Store, impl Observer>,
         span: Span,
@@ -124,22 +134,24 @@ impl Datapath {
         let index = lines.index_of(span.line());
         let entry = visit.entry(index)?;
         let (mut line, mut tags, mut merged) = (Line::ZERO, Line::ZERO, Stamp::START);
-        let receipt = lines.fetch_tags(&mut visit, index, &mut tags)?;
+        let receipt = lines.fetch_tags::<USUAL>(&mut visit, index, &mut tags)?;
         if !span.is_whole_line() || self.verify_old_data {
             let counter = (visit.counter(entry), visit.known(entry.leaf()));
             let arrived = visit.bus_and_suite().0.read(Role::Data, span.line(), &mut line)?;
-            merged = lines.open(&mut visit, index, counter, (&mut line, arrived), &tags)?;
+            merged =
+                lines.open::<USUAL>(&mut visit, index, counter, (&mut line, arrived), &tags)?;
             merged = merged.max(receipt.arrived);
         }
         span.copy_in(input, &mut line);
 
         let trusted = visit.trusted(entry.leaf());
         let counter = (visit.advance(entry, &mut self.moved)?, trusted);
-        let tagged = lines.seal(&mut visit, index, counter, (&mut line, merged), &mut tags)?;
-        lines.store_tags(&mut visit, (index, receipt), &tags, tagged)?;
+        let tagged =
+            lines.seal::<USUAL>(&mut visit, index, counter, (&mut line, merged), &mut tags)?;
+        lines.store_tags::<USUAL>(&mut visit, (index, receipt), &tags, tagged)?;
         visit.bus_and_suite().0.emit(Event::Done);
         if !self.moved.is_empty() {
-            lines.seal_again(&mut visit, &mut self.moved)?;
+            return lines.seal_again(visit, &mut self.moved);
         }
         visit.finish()
     }
@@ -148,7 +160,9 @@ impl Datapath {
     #[inline(always)]
     pub(crate) fn prefetch(&self, store: &impl Store, line: LineAddr) {
         let index = self.lines.index_of(line);
-        self.lines.tags.iter().for_each(|tags| store.prefetch(tags.locate(index).0));
+        if self.lines.has_tags {
+            store.prefetch(self.lines.tags.locate(index).0);
+        }
         let path = self.tree.design().geometry.path(self.tree.locate(index).0);
         path.take(3).for_each(|(node, _)| store.prefetch(node));
     }
@@ -161,36 +175,41 @@ impl Lines {
     }
 
     #[inline(always)]
-    fn fetch_tags<'a>(
+    fn site<const USUAL: bool>(&self) -> TagSite {
+        if USUAL { TagSite::Lines } else { self.tags.site }
+    }
+
+    #[inline(always)]
+    fn fetch_tags<'a, const USUAL: bool>(
         &self,
         visit: &mut Visit<'a, impl Store, impl Observer>,
         index: u64,
         words: &mut Line,
     ) -> Result<Receipt<'a>, Error> {
-        match &self.tags {
-            Some(tags) => tags.fetch(visit, index, words),
-            None => Ok(Receipt::default()),
+        match USUAL || self.has_tags {
+            true => self.tags.fetch(visit, self.site::<USUAL>(), index, words),
+            false => Ok(Receipt::default()),
         }
     }
 
     /// Stores the tags, and commits them with the lines that they cover.
     #[inline(always)]
-    fn store_tags<'a>(
+    fn store_tags<'a, const USUAL: bool>(
         &self,
         visit: &mut Visit<'a, impl Store, impl Observer>,
         fetched: (u64, Receipt<'a>),
         words: &Line,
         after: Stamp,
     ) -> Result<(), Error> {
-        if let Some(tags) = &self.tags {
-            tags.store(visit, fetched, words, after)?;
+        if USUAL || self.has_tags {
+            self.tags.store(visit, self.site::<USUAL>(), fetched, words, after)?;
         }
         visit.bus_and_suite().0.commit()
     }
 
     /// Verifies and decrypts `line`, which is data line `index`, against its tag among `words`.
     #[inline(always)]
-    fn open(
+    fn open<const USUAL: bool>(
         &self,
         visit: &mut Visit<'_, impl Store, impl Observer>,
         index: u64,
@@ -201,21 +220,22 @@ impl Lines {
         let ((bus, suite), address) = (visit.bus_and_suite(), self.first.plus(index));
         let (direction, nonce) = (Direction::Read, Nonce::new(address, counter.unwrap_or(0)));
         let decrypted = bus.emit_after(Event::Pad { direction, nonce }, known).max(arrived);
-        let Some(tags) = &self.tags else {
+        if !USUAL && !self.has_tags {
             match counter {
                 Some(_) => suite.cipher().apply_pad(nonce, line),
                 None => *line = Line::ZERO,
             }
             return Ok(decrypted);
-        };
+        }
         let event = Event::Tag { direction, role: Role::Data, nonce };
         let (checked, tag) =
-            (bus.emit_after(event, known.max(arrived)), words.word(tags.locate(index).1));
+            (bus.emit_after(event, known.max(arrived)), words.word(self.tags.locate(index).1));
         let is_genuine = match counter {
+            Some(_) if USUAL => suite.cipher().open(nonce, line, Tag::from_word(tag)).is_ok(),
             Some(_) => suite.open(nonce, line, tag).is_ok(),
             // It was never written, so what memory holds is the adversary's choice. But with no
             // tree the counter is too, and only a wholly blank line is believed.
-            None => std::mem::take(line) == Line::ZERO && tag == 0 || self.has_tree,
+            None => std::mem::take(line) == Line::ZERO && tag == 0 || USUAL || self.has_tree,
         };
         match is_genuine {
             true => Ok(checked.max(decrypted)),
@@ -225,7 +245,7 @@ impl Lines {
 
     /// Encrypts `line` and writes it as data line `index`, and puts its tag among `words`.
     #[inline(always)]
-    fn seal(
+    fn seal<const USUAL: bool>(
         &self,
         visit: &mut Visit<'_, impl Store, impl Observer>,
         index: u64,
@@ -236,41 +256,56 @@ impl Lines {
         let ((bus, suite), address) = (visit.bus_and_suite(), self.first.plus(index));
         let (direction, nonce) = (Direction::Write, Nonce::new(address, counter));
         let mut sealed = bus.emit_after(Event::Pad { direction, nonce }, trusted).max(ready);
-        match &self.tags {
-            Some(tags) => {
-                sealed = bus.emit_after(Event::Tag { direction, role: Role::Data, nonce }, sealed);
-                words.set_word(tags.locate(index).1, suite.seal(nonce, line));
-            }
-            None => suite.cipher().apply_pad(nonce, line),
+        if USUAL || self.has_tags {
+            sealed = bus.emit_after(Event::Tag { direction, role: Role::Data, nonce }, sealed);
+            let tag = if USUAL {
+                suite.cipher().seal(nonce, line).value()
+            } else {
+                suite.seal(nonce, line)
+            };
+            words.set_word(self.tags.locate(index).1, tag);
+        } else {
+            suite.cipher().apply_pad(nonce, line);
         }
         bus.write(Role::Data, address, line, sealed).map(|()| sealed)
     }
 
     /// Verifies each line under its old counter and seals it under its new one. Lines that share a
-    /// line of tags share its transfers.
+    /// line of tags share its transfers. It finishes the visit.
     #[cold]
     #[inline(never)]
     fn seal_again(
         &self,
-        visit: &mut Visit<'_, impl Store, impl Observer>,
+        mut owned: Visit<'_, impl Store, impl Observer>,
         moved: &mut Vec<Moved>,
     ) -> Result<(), Error> {
+        let visit = &mut owned;
         moved.retain(|line| line.index < self.count);
         for group in moved.chunk_by(|a, b| a.index / TAGS_PER_LINE == b.index / TAGS_PER_LINE) {
             let (mut line, mut words, mut tagged) = (Line::ZERO, Line::ZERO, Stamp::START);
-            let receipt = self.fetch_tags(visit, group[0].index, &mut words)?;
+            let receipt = self.fetch_tags::<false>(visit, group[0].index, &mut words)?;
             for &Moved { index, old, new, .. } in group {
                 let bus = visit.bus_and_suite().0;
                 let arrived = bus.read(Role::Data, self.first.plus(index), &mut line)?;
-                let opened =
-                    self.open(visit, index, (old, Stamp::START), (&mut line, arrived), &words)?;
+                let opened = self.open::<false>(
+                    visit,
+                    index,
+                    (old, Stamp::START),
+                    (&mut line, arrived),
+                    &words,
+                )?;
                 let plain = (&mut line, opened.max(receipt.arrived));
-                tagged =
-                    tagged.max(self.seal(visit, index, (new, Stamp::START), plain, &mut words)?);
+                tagged = tagged.max(self.seal::<false>(
+                    visit,
+                    index,
+                    (new, Stamp::START),
+                    plain,
+                    &mut words,
+                )?);
             }
-            self.store_tags(visit, (group[0].index, receipt), &words, tagged)?;
+            self.store_tags::<false>(visit, (group[0].index, receipt), &words, tagged)?;
         }
         moved.clear();
-        Ok(())
+        owned.finish()
     }
 }

@@ -1,5 +1,7 @@
 //! The memory's public face: byte ranges, batches, and drop-and-lock.
 
+mod serve;
+
 use std::{fmt, slice};
 
 use getrandom::SysRng;
@@ -8,16 +10,12 @@ use mee_core::BackendError;
 use rand_core::TryCryptoRng;
 
 use crate::batch::Request;
-use crate::datapath::{Datapath, read_plain, write_plain};
-use crate::layout::Zone;
-use crate::span::Span;
+use crate::datapath::Datapath;
 use crate::{
-    Backend, Batch, BatchError, Builder, Config, Direction, Error, Event, Keys, Layout, LineAddr,
-    Observer, SparseStore, Store,
+    Backend, Batch, BatchError, Builder, Config, Direction, Error, Keys, Layout, Observer,
+    SparseStore, Store,
 };
 
-/// A batch prefetches this many requests at a time, and this many ahead.
-const LOOK_AHEAD: usize = 8;
 /// Up to this much output is allocated without a look at the requests.
 const ALWAYS_ROOM_BYTES: usize = 16 << 20;
 
@@ -73,7 +71,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
     /// On a mismatch, a failure of the store, a locked memory or a range that it does not serve.
     /// `buffer` is then all zeros.
     pub fn read(&mut self, address: u64, buffer: &mut [u8]) -> Result<(), Error> {
-        let request = Request { direction: Direction::Read, address, buffer: 0..buffer.len() };
+        let request = Request { direction: Direction::Read, address, at: 0, length: buffer.len() };
         self.serve(slice::from_ref(&request), &[], buffer).map_err(|failure| {
             buffer.fill(0);
             failure.error
@@ -85,7 +83,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
     /// # Errors
     /// As for [`read`](Self::read), and if a counter is exhausted.
     pub fn write(&mut self, address: u64, data: &[u8]) -> Result<(), Error> {
-        let request = Request { direction: Direction::Write, address, buffer: 0..data.len() };
+        let request = Request { direction: Direction::Write, address, at: 0, length: data.len() };
         self.serve(slice::from_ref(&request), data, &mut []).map_err(|failure| failure.error)
     }
 
@@ -146,7 +144,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         if batch.read_bytes <= ALWAYS_ROOM_BYTES {
             return batch.read_bytes;
         }
-        let refused = |request: &Request| !self.serves(request.address, request.buffer.len());
+        let refused = |request: &Request| !self.serves(request.address, request.length);
         let first_refused = batch.requests.iter().position(refused);
         first_refused.map_or(batch.read_bytes, |index| batch.read_bytes_before(index))
     }
@@ -158,111 +156,6 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         self.bus.set_queue(self.config.used_queue());
         self.locked = false;
         Ok(())
-    }
-
-    fn serve(
-        &mut self,
-        requests: &[Request],
-        input: &[u8],
-        output: &mut [u8],
-    ) -> Result<(), BatchError> {
-        if self.locked {
-            return Err(BatchError { index: 0, error: Error::Locked });
-        }
-        let served = self.backend.run(
-            #[inline(always)]
-            || {
-                for (index, request) in requests.iter().enumerate() {
-                    if index % LOOK_AHEAD == 0 {
-                        self.prefetch(requests.get(index + LOOK_AHEAD - 1..).unwrap_or_default());
-                    }
-                    if let Err(error) = self.serve_one(request, input, output) {
-                        return Err(BatchError { index, error });
-                    }
-                }
-                Ok(())
-            },
-        );
-        served
-            .inspect_err(|failure| self.locked = !matches!(failure.error, Error::OutOfRange { .. }))
-    }
-
-    #[inline(always)]
-    fn serve_one(
-        &mut self,
-        request: &Request,
-        input: &[u8],
-        output: &mut [u8],
-    ) -> Result<(), Error> {
-        let direction = request.direction;
-        let room = if direction == Direction::Read { output.len() } else { input.len() };
-        // The same work as below, but compiled for what nearly every request is.
-        if let Some(span) = Span::whole_line(request.address, &request.buffer)
-            && self.layout.zone(span.address) == Zone::Data
-            && request.buffer.end <= room
-        {
-            return self.serve_span(direction, span, input, output);
-        }
-        if !self.serves(request.address, request.buffer.len()) || request.buffer.end > room {
-            return Err(self.out_of_range(request));
-        }
-        self.backend.run(
-            #[inline(always)]
-            || {
-                for span in Span::split(request.address, request.buffer.clone()) {
-                    self.serve_span(direction, span, input, output)?;
-                }
-                Ok(())
-            },
-        )
-    }
-
-    #[inline(always)]
-    fn serve_span(
-        &mut self,
-        direction: Direction,
-        span: Span,
-        input: &[u8],
-        output: &mut [u8],
-    ) -> Result<(), Error> {
-        let (zone, bus) = (self.layout.zone(span.address), &mut self.bus);
-        bus.emit(Event::Request { direction, line: span.line() });
-        match (&mut self.datapath, zone, direction) {
-            (Some(path), Zone::Data, Direction::Read) => path.read(bus, span, output),
-            (Some(path), Zone::Data, Direction::Write) => path.write(bus, span, input),
-            (_, _, Direction::Read) => read_plain(bus, span, output),
-            (_, _, Direction::Write) => write_plain(bus, span, input),
-        }
-        .map_err(|error| Error::from_tree(error, Some(span.address), &self.layout))
-    }
-
-    #[inline(always)]
-    fn serves(&self, address: u64, length: usize) -> bool {
-        self.layout.holds(address, length)
-            || self.config.pass_through && self.layout.avoids_metadata(address, length)
-    }
-
-    #[cold]
-    fn out_of_range(&self, request: &Request) -> Error {
-        let (first, last) = self.layout.data().into_inner();
-        Error::OutOfRange { address: request.address, length: request.buffer.len(), first, last }
-    }
-
-    /// Hints at the group of requests that follows the first of `requests`. Hints that come together
-    /// let the host walk its page tables for several at once.
-    #[inline(never)]
-    fn prefetch(&self, requests: &[Request]) {
-        for [previous, coming] in requests.array_windows().take(LOOK_AHEAD) {
-            let line = LineAddr::containing(coming.address);
-            self.bus.store().prefetch(line);
-            // Eight neighbours share their metadata.
-            if previous.address ^ coming.address >= 512
-                && let Some(datapath) = &self.datapath
-                && self.layout.zone(coming.address) == Zone::Data
-            {
-                datapath.prefetch(self.bus.store(), line);
-            }
-        }
     }
 }
 

@@ -26,12 +26,11 @@ impl Span {
         })
     }
 
-    /// The one span of the bytes at `address`, if they are exactly a line.
+    /// The one span of the `length` bytes at `address`, if they are exactly a line. They start its buffer.
     #[inline(always)]
-    pub(crate) fn whole_line(address: u64, buffer: &Range<usize>) -> Option<Self> {
-        let is_whole = buffer.end.wrapping_sub(buffer.start) == LINE_BYTES
-            && address.is_multiple_of(LINE_BYTES as u64);
-        is_whole.then_some(Self { address, at: buffer.start, length: LINE_BYTES })
+    pub(crate) fn whole_line(address: u64, length: usize) -> Option<Self> {
+        let is_whole = length == LINE_BYTES && address.is_multiple_of(LINE_BYTES as u64);
+        is_whole.then_some(Self { address, at: 0, length: LINE_BYTES })
     }
 
     #[inline(always)]

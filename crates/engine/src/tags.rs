@@ -46,16 +46,18 @@ impl Tags {
         self.first_leaf + index / TAGS_PER_LINE
     }
 
-    /// Fills `words` with the line that holds the tag of data line `index`.
+    /// Fills `words` with the line that holds the tag of data line `index`. `site` is its own, which the
+    /// caller may know as it is compiled.
     #[inline(always)]
     pub(crate) fn fetch<'a>(
         &self,
         visit: &mut Visit<'a, impl Store, impl Observer>,
+        site: TagSite,
         index: u64,
         words: &mut Line,
     ) -> Result<Receipt<'a>, Error> {
         let (bus, holder) = (visit.bus_and_suite().0, self.locate(index).0);
-        match self.site {
+        match site {
             TagSite::Lines => {
                 Ok(Receipt { arrived: bus.read(Role::Mac, holder, words)?, leaf: None })
             }
@@ -73,12 +75,13 @@ impl Tags {
     pub(crate) fn store<'a>(
         &self,
         visit: &mut Visit<'a, impl Store, impl Observer>,
+        site: TagSite,
         (index, receipt): (u64, Receipt<'a>),
         words: &Line,
         after: Stamp,
     ) -> Result<(), Error> {
         let (holder, after) = (self.locate(index).0, after.max(receipt.arrived));
-        match (self.site, receipt.leaf) {
+        match (site, receipt.leaf) {
             (TagSite::Lines, _) => visit.bus_and_suite().0.write(Role::Mac, holder, words, after),
             (_, None) => visit.bus_and_suite().0.write_side_band(holder, words),
             (_, Some(leaf)) => visit.rewrite(leaf, words, after),

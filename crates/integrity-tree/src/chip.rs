@@ -5,11 +5,13 @@ use std::collections::VecDeque;
 use mee_core::Line;
 
 use crate::directory::Directory;
-use crate::geometry::Position;
+use crate::geometry::{Ladder, Position};
 use crate::node::{Fetched, Stamps, Verified};
 use crate::rules::Rules;
 use crate::sets::Way;
-use crate::{Caches, Error, Geometry};
+use crate::{Caches, Error};
+
+const NO_SLOT: u32 = u32::MAX;
 
 /// A node that is on chip: part of the root, or one that was verified and is still cached.
 ///
@@ -51,18 +53,29 @@ impl Resident {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
+struct Slot {
+    content: Line,
+    resident: Resident,
+    stamps: Stamps,
+}
+
+impl Slot {
+    fn new(handle: Trusted, position: Position, content: Line) -> Self {
+        Self { content, resident: Resident::new(handle, position), stamps: Stamps::default() }
+    }
+}
+
 /// Nodes sit in slots that do not move while they are cached. The root's come first.
 #[derive(Debug)]
 pub(crate) struct Chip {
     pub(crate) directory: Directory,
-    contents: Vec<Line>,
-    residents: Vec<Resident>,
-    /// Empty unless the observer schedules.
-    stamps: Vec<Stamps>,
-    free_slots: Vec<u32>,
+    slots: Vec<Slot>,
+    /// A free slot keeps the next one in place of its node's index. The last keeps [`NO_SLOT`].
+    first_free: u32,
     root_slots: usize,
     /// The nodes of the walk in progress, by level, until they are verified.
-    pub(crate) fetched: Box<[Fetched; Geometry::MAX_LEVELS]>,
+    pub(crate) fetched: Box<[Fetched; Ladder::RUNGS]>,
     /// Room for the ancestors that an update changes in memory.
     pub(crate) carried: Vec<Verified>,
     /// The node of each step that the policy has put off, oldest first.
@@ -73,18 +86,17 @@ pub(crate) struct Chip {
 
 impl Chip {
     pub(crate) fn new(rules: &Rules) -> Self {
-        let (geometry, level) = (rules.geometry(), rules.geometry().root_level());
-        let positions = (0..geometry.root().nodes()).map(|index| Position { level, index });
-        let residents: Vec<_> =
-            positions.map(|position| Resident::new(Self::root(position), position)).collect();
+        let level = rules.ladder().root_level();
+        let positions =
+            (0..rules.ladder().level(level).nodes()).map(|index| Position { level, index });
+        let blank = rules.layer(level).blank;
+        let slots: Vec<_> = positions.map(|at| Slot::new(Self::root(at), at, blank)).collect();
         Self {
             directory: Directory::new(&rules.design.caches),
-            contents: vec![rules.layer(level).blank; residents.len()],
-            root_slots: residents.len(),
-            residents,
-            stamps: Vec::new(),
-            free_slots: Vec::new(),
-            fetched: Box::new([Fetched::default(); Geometry::MAX_LEVELS]),
+            root_slots: slots.len(),
+            slots,
+            first_free: NO_SLOT,
+            fetched: Box::new([Fetched::default(); Ladder::RUNGS]),
             carried: Vec::new(),
             deferred: VecDeque::new(),
             is_unsettled: false,
@@ -97,8 +109,8 @@ impl Chip {
         Trusted(Way::outside_the_cache(position.index as u32))
     }
 
-    pub(crate) fn root_lines(&self) -> &[Line] {
-        &self.contents[..self.root_slots]
+    pub(crate) fn root_lines(&self) -> impl Iterator<Item = &Line> {
+        self.slots[..self.root_slots].iter().map(|slot| &slot.content)
     }
 
     #[inline(always)]
@@ -112,44 +124,45 @@ impl Chip {
 
     #[inline(always)]
     pub(crate) fn install(&mut self, position: Position, number: u64, content: &Line) -> Trusted {
-        let slot = self.free_slots.pop().unwrap_or_else(|| self.add_slot());
-        let node = Trusted(Way::new(number, slot));
-        self.contents[node.slot()] = *content;
-        self.residents[node.slot()] = Resident::new(node, position);
+        let node;
+        match self.slots.get_mut(self.first_free as usize) {
+            Some(slot) => {
+                node = Trusted(Way::new(number, self.first_free));
+                self.first_free = slot.resident.index as u32;
+                (slot.content, slot.resident) = (*content, Resident::new(node, position));
+            }
+            None => {
+                node = Trusted(Way::new(number, self.slots.len() as u32));
+                self.slots.push(Slot::new(node, position, *content));
+            }
+        }
         self.directory.insert(position.level, number, node.0);
         self.is_unsettled = true;
         node
     }
 
-    #[cold]
-    fn add_slot(&mut self) -> u32 {
-        self.contents.push(Line::ZERO);
-        self.residents.push(Resident::new(Trusted(Way::EMPTY), Position::default()));
-        self.residents.len() as u32 - 1
-    }
-
     /// Refuses a handle that a policy kept until its node had left, where it could do harm.
     #[inline(always)]
     pub(crate) fn checked(&self, node: Trusted) -> Result<Position, Error> {
-        match self.residents.get(node.slot()) {
-            Some(resident) if resident.handle == node => Ok(resident.position()),
+        match self.slots.get(node.slot()) {
+            Some(Slot { resident, .. }) if resident.handle == node => Ok(resident.position()),
             _ => Err(Error::Policy("used a node that is no longer on chip")),
         }
     }
 
     #[inline(always)]
     pub(crate) fn resident(&self, node: Trusted) -> &Resident {
-        &self.residents[node.slot()]
+        &self.slots[node.slot()].resident
     }
 
     #[inline(always)]
     pub(crate) fn resident_mut(&mut self, node: Trusted) -> &mut Resident {
-        &mut self.residents[node.slot()]
+        &mut self.slots[node.slot()].resident
     }
 
     #[inline(always)]
     pub(crate) fn content(&self, node: Trusted) -> &Line {
-        &self.contents[node.slot()]
+        &self.slots[node.slot()].content
     }
 
     /// The content of `node`, which becomes dirty and loses its tag.
@@ -157,25 +170,23 @@ impl Chip {
     pub(crate) fn change(&mut self, node: Trusted) -> &mut Line {
         let resident = self.resident_mut(node);
         (resident.dirty, resident.is_sealed) = (true, false);
-        &mut self.contents[node.slot()]
+        &mut self.slots[node.slot()].content
     }
 
     #[inline(always)]
     pub(crate) fn stamps(&self, node: Trusted) -> Stamps {
-        self.stamps.get(node.slot()).copied().unwrap_or_default()
+        self.slots[node.slot()].stamps
     }
 
     #[inline(always)]
     pub(crate) fn stamps_mut(&mut self, node: Trusted) -> &mut Stamps {
-        if self.stamps.len() <= node.slot() {
-            self.stamps.resize(self.residents.len(), Stamps::default());
-        }
-        &mut self.stamps[node.slot()]
+        &mut self.slots[node.slot()].stamps
     }
 
     /// The cached nodes that memory does not have yet.
     pub(crate) fn dirty_nodes(&self) -> impl Iterator<Item = (Position, Trusted)> {
-        let dirty = self.residents[self.root_slots..].iter().filter(|resident| resident.dirty);
+        let dirty =
+            self.slots[self.root_slots..].iter().map(|slot| &slot.resident).filter(|it| it.dirty);
         dirty.map(|resident| (resident.position(), resident.handle))
     }
 
@@ -188,15 +199,15 @@ impl Chip {
     #[inline(always)]
     pub(crate) fn drop_victim(&mut self, victim: Trusted) {
         self.directory.remove_victim();
-        self.resident_mut(victim).handle = Trusted(Way::EMPTY);
-        self.free_slots.push(victim.0.slot());
+        let next_free = std::mem::replace(&mut self.first_free, victim.0.slot());
+        let resident = self.resident_mut(victim);
+        (resident.handle, resident.index) = (Trusted(Way::EMPTY), next_free.into());
     }
 
     /// Forgets everything but the root.
     pub(crate) fn empty_caches(&mut self, caches: &Caches) {
         self.directory = Directory::new(caches);
-        self.contents.truncate(self.root_slots);
-        self.residents.truncate(self.root_slots);
-        self.free_slots.clear();
+        self.slots.truncate(self.root_slots);
+        self.first_free = NO_SLOT;
     }
 }

@@ -114,6 +114,13 @@ impl Counters {
     pub(crate) fn counter(&self, node: &Line, slot: usize) -> Option<u64> {
         match self {
             Self::Lfsr => Lfsr.counter(node, slot),
+            other => other.any_counter(node, slot),
+        }
+    }
+
+    #[inline(never)]
+    fn any_counter(&self, node: &Line, slot: usize) -> Option<u64> {
+        match self {
             Self::Split(format) => format.counter(node, slot),
             other => other.format().counter(node, slot),
         }
@@ -155,6 +162,16 @@ impl FromStr for Counters {
 #[derive(Debug)]
 pub(crate) struct Lfsr;
 
+impl Lfsr {
+    /// Advances a counter and gives it, since reading it back from the line would stall.
+    #[inline(always)]
+    pub(crate) fn step(node: &mut Line, slot: usize) -> Option<u64> {
+        let next = Lfsr56::from_word(node.word(slot)).successor()?.value();
+        node.set_word(slot, next);
+        Some(next)
+    }
+}
+
 impl fmt::Display for Lfsr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("lfsr")
@@ -176,13 +193,8 @@ impl CounterFormat for Lfsr {
         (counter != Lfsr56::INIT).then_some(counter.value())
     }
 
-    #[inline(always)]
     fn advance(&self, node: &mut Line, slot: usize) -> Advance {
-        let Some(next) = Lfsr56::from_word(node.word(slot)).successor() else {
-            return Advance::Exhausted;
-        };
-        node.set_word(slot, next.value());
-        Advance::Stepped
+        Self::step(node, slot).map_or(Advance::Exhausted, |_| Advance::Stepped)
     }
 
     #[inline(always)]

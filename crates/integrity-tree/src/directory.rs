@@ -1,7 +1,8 @@
 //! The directory of the metadata caches: which nodes are resident, and which must go next.
 
 use crate::Caches;
-use crate::sets::{Sets, Way};
+use crate::geometry::Ladder;
+use crate::sets::{SetOfEight, Sets, Way, set_of};
 
 /// Maps node numbers to the slots that hold their contents.
 ///
@@ -10,10 +11,12 @@ use crate::sets::{Sets, Way};
 /// a walk refetch its stale copy.
 #[derive(Debug)]
 pub(crate) struct Directory {
-    /// The unified cache, or that of the leaves.
-    first: Sets,
-    /// Those of the levels above, if each has its own.
-    above: Vec<Sets>,
+    /// A unified cache of the usual shape, which is reached with no dispatch; or else nothing.
+    usual: Vec<SetOfEight>,
+    /// Any other unified cache, or one for each level.
+    others: Vec<Sets>,
+    /// A bit for each level that has no cache.
+    uncached_levels: u64,
     /// The way that was used last, which a search would therefore find and leave as it is.
     latest: Way,
     /// The nodes that no longer fit, in the order that they were pushed out.
@@ -24,9 +27,15 @@ pub(crate) struct Directory {
 
 impl Directory {
     pub(crate) fn new(caches: &Caches) -> Self {
-        let mut sets = caches.all().iter().map(Sets::new);
-        let (first, above) = (sets.next().unwrap_or(Sets::None), sets.collect());
-        Self { first, above, latest: Way::EMPTY, overfill: Vec::new(), gone: 0 }
+        let mut others: Vec<_> = caches.all().iter().map(Sets::new).collect();
+        let usual = match (caches, &mut others[..]) {
+            (Caches::Unified(_), [Sets::OfEight(sets)]) => std::mem::take(sets),
+            _ => Vec::new(),
+        };
+        let is_uncached =
+            |level: &usize| matches!(others.get(*level).or(others.first()), Some(Sets::None));
+        let uncached_levels = (0..Ladder::RUNGS).filter(is_uncached).map(|level| 1 << level).sum();
+        Self { usual, others, uncached_levels, latest: Way::EMPTY, overfill: Vec::new(), gone: 0 }
     }
 
     /// The way of node `number`, which counts as a use of it.
@@ -35,7 +44,11 @@ impl Directory {
         if self.latest.holds(number) {
             return Some(self.latest);
         }
-        match self.sets(level).promote(number) {
+        let found = match set_of(&mut self.usual, number) {
+            Some(set) => set.promote(number),
+            None => self.sets(level).promote(number),
+        };
+        match found {
             Some(way) => {
                 self.latest = way;
                 Some(way)
@@ -48,7 +61,10 @@ impl Directory {
     /// The way of node `number`, which does not count as a use.
     pub(crate) fn peek(&mut self, level: u8, number: u64) -> Option<Way> {
         let waiting = self.overfill[self.gone..].iter().copied().find(|way| way.holds(number));
-        waiting.or(self.sets(level).find(number))
+        waiting.or(match set_of(&mut self.usual, number) {
+            Some(set) => set.find(number),
+            None => self.sets(level).find(number),
+        })
     }
 
     /// Moves node `number` from the overfill back into its set, unless it has gone.
@@ -63,8 +79,14 @@ impl Directory {
     /// Adds node `number`, which must be absent.
     #[inline(always)]
     pub(crate) fn insert(&mut self, level: u8, number: u64, way: Way) {
-        let pushed_out = self.sets(level).insert(number, way);
-        self.latest = if pushed_out == way { Way::EMPTY } else { way };
+        self.latest = way;
+        let pushed_out = match set_of(&mut self.usual, number) {
+            Some(set) => set.insert(number, way),
+            None => {
+                self.latest = if self.keeps(level) { way } else { Way::EMPTY };
+                self.sets(level).insert(number, way)
+            }
+        };
         if pushed_out != Way::EMPTY {
             self.overfill.push(pushed_out);
         }
@@ -72,8 +94,8 @@ impl Directory {
 
     /// Whether the nodes of `level` are ever kept.
     #[inline(always)]
-    pub(crate) fn keeps(&mut self, level: u8) -> bool {
-        !matches!(self.sets(level), Sets::None)
+    pub(crate) fn keeps(&self, level: u8) -> bool {
+        self.uncached_levels.wrapping_shr(level.into()) & 1 == 0
     }
 
     /// The node that must leave next, if any set is overfull.
@@ -94,7 +116,8 @@ impl Directory {
 
     #[inline(always)]
     fn sets(&mut self, level: u8) -> &mut Sets {
-        self.above.get_mut(usize::from(level).wrapping_sub(1)).unwrap_or(&mut self.first)
+        let own = if self.others.len() == 1 { 0 } else { usize::from(level) };
+        &mut self.others[own]
     }
 }
 

@@ -42,6 +42,7 @@ pub(crate) struct Arity {
 }
 
 impl Arity {
+    #[inline(always)]
     pub(crate) fn new(value: u64) -> Self {
         Self { value, shift: value.is_power_of_two().then(|| value.ilog2() as u8) }
     }
@@ -57,7 +58,8 @@ impl Arity {
 }
 
 /// One level of a [`Geometry`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(align(64))]
 pub struct Level {
     nodes: u64,
     /// How many of them share a parent.
@@ -183,44 +185,6 @@ impl Geometry {
         })
     }
 
-    #[inline(always)]
-    pub(crate) fn level(&self, level: u8) -> &Level {
-        &self.levels[usize::from(level)]
-    }
-
-    #[inline(always)]
-    pub(crate) fn root_level(&self) -> u8 {
-        (self.levels.len() - 1) as u8
-    }
-
-    /// The node above `node`, and its slot there.
-    #[inline(always)]
-    pub(crate) fn parent(&self, node: Position) -> (Position, usize) {
-        let (index, slot) = self.level(node.level).siblings.split(node.index);
-        (Position { level: node.level + 1, index }, slot)
-    }
-
-    /// Which of the root's slots, counted through all its nodes, is above `node`.
-    pub(crate) fn root_slot(&self, mut node: Position) -> u64 {
-        while node.level + 1 < self.root_level() {
-            node = self.parent(node).0;
-        }
-        node.index
-    }
-
-    #[inline(always)]
-    pub(crate) fn line_of(&self, node: Position) -> LineAddr {
-        self.level(node.level).placement.line(node.index)
-    }
-
-    #[inline(always)]
-    pub(crate) fn number_of(&self, node: Position) -> u64 {
-        match node.level {
-            0 => node.index,
-            level => self.level(level).first_number + node.index,
-        }
-    }
-
     fn checked(self) -> Result<Self, ShapeError> {
         let (nodes, most) = (self.root().nodes, Self::MAX_ROOT_NODES);
         if nodes > most {
@@ -244,6 +208,61 @@ impl Geometry {
             }
         }
         Ok(self)
+    }
+}
+
+/// A [`Geometry`] as a walk uses it: in a table that any level can index with no check.
+#[derive(Debug)]
+pub(crate) struct Ladder {
+    levels: [Level; Self::RUNGS],
+    root_level: u8,
+}
+
+impl Ladder {
+    pub(crate) const RUNGS: usize = Geometry::MAX_LEVELS.next_power_of_two();
+
+    pub(crate) fn new(geometry: &Geometry) -> Self {
+        let levels = std::array::from_fn(|it| *geometry.levels.get(it).unwrap_or(geometry.root()));
+        Self { levels, root_level: geometry.stored_levels().len() as u8 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn level(&self, level: u8) -> &Level {
+        &self.levels[usize::from(level) % Self::RUNGS]
+    }
+
+    #[inline(always)]
+    pub(crate) fn root_level(&self) -> u8 {
+        self.root_level
+    }
+
+    /// The node above `node`, and its slot there. With `MEE`, every arity is known to be eight.
+    #[inline(always)]
+    pub(crate) fn parent<const MEE: bool>(&self, node: Position) -> (Position, usize) {
+        let siblings = if MEE { Arity::new(8) } else { self.level(node.level).siblings };
+        let (index, slot) = siblings.split(node.index);
+        (Position { level: node.level + 1, index }, slot)
+    }
+
+    /// Which of the root's slots, counted through all its nodes, is above `node`.
+    pub(crate) fn root_slot(&self, mut node: Position) -> u64 {
+        while node.level + 1 < self.root_level {
+            node = self.parent::<false>(node).0;
+        }
+        node.index
+    }
+
+    #[inline(always)]
+    pub(crate) fn line_of(&self, node: Position) -> LineAddr {
+        self.level(node.level).placement.line(node.index)
+    }
+
+    #[inline(always)]
+    pub(crate) fn number_of(&self, node: Position) -> u64 {
+        match node.level {
+            0 => node.index,
+            level => self.level(level).first_number + node.index,
+        }
     }
 }
 

@@ -43,17 +43,17 @@ pub(crate) struct Verified {
 impl Fetched {
     /// Reads the node at `position`, and gives that of its parent.
     #[inline(always)]
-    pub(crate) fn read(
+    pub(crate) fn read<const MEE: bool>(
         &mut self,
         bus: &mut Bus<impl Store, impl Observer>,
         rules: &Rules,
         position: Position,
     ) -> Result<Position, Error> {
         let (line, (parent, slot)) =
-            (rules.geometry().line_of(position), rules.geometry().parent(position));
+            (rules.ladder().line_of(position), rules.ladder().parent::<MEE>(position));
         (self.position, self.line, self.slot) = (position, line, slot);
         self.arrived = bus.read(Role::Tree(position.level), line, &mut self.packed)?;
-        if rules.design.side_band.is_some() {
+        if !MEE && rules.design.side_band.is_some() {
             self.read_side_word(bus, rules)?;
         }
         Ok(parent)
@@ -78,14 +78,14 @@ impl Fetched {
     /// Checks the node against `parent`, which is trusted. If that says that the node was never
     /// written, what memory holds is the adversary's choice and is ignored.
     #[inline(always)]
-    pub(crate) fn verify(
+    pub(crate) fn verify<const MEE: bool>(
         &self,
         bus: &mut Bus<impl Store, impl Observer>,
         rules: &Rules,
         (parent, above): (&Line, Stamps),
     ) -> Result<Verified, Error> {
         let (level, mut content) = (self.position.level, self.packed);
-        let checked = if rules.is_mee {
+        let checked = if MEE {
             let counter = Lfsr.counter(parent, self.slot);
             let (nonce, checked) = self.emit_tag(bus, counter, above);
             if counter.is_none() {
@@ -192,7 +192,7 @@ pub(crate) fn tag(
     (position, content): (Position, &Line),
     (counter, after): (u64, Stamp),
 ) -> (u64, Stamp) {
-    let nonce = Nonce::new(rules.geometry().line_of(position), counter);
+    let nonce = Nonce::new(rules.ladder().line_of(position), counter);
     let event = Event::Tag { direction: Direction::Write, role: Role::Tree(position.level), nonce };
     (rules.suite.tag(nonce, content), bus.emit_after(event, after))
 }
@@ -204,7 +204,7 @@ pub(crate) fn write(
     (position, content): (Position, &Line),
     (tag, after): (u64, Stamp),
 ) -> Result<(), Error> {
-    let (line, mut packed) = (rules.geometry().line_of(position), *content);
+    let (line, mut packed) = (rules.ladder().line_of(position), *content);
     if let Binding::Tag { place, .. } = rules.layer(position.level).binding {
         match place {
             TagPlace::Packed => packed = Tag::from_word(tag).pack(content),
@@ -230,8 +230,8 @@ pub(crate) fn hash_into(
     let Binding::Hash { function, slot_bytes } = rules.layer(position.level).binding else {
         return after;
     };
-    let slot = hash_slot(rules.geometry().parent(position).1, slot_bytes);
-    let digest = rules.suite.hash(function, rules.geometry().line_of(position), content);
+    let slot = hash_slot(rules.ladder().parent::<false>(position).1, slot_bytes);
+    let digest = rules.suite.hash(function, rules.ladder().line_of(position), content);
     digest.truncate_into(&mut parent.as_bytes_mut()[slot]);
     bus.emit_after(Event::Hash { direction: Direction::Write, level: position.level }, after)
 }

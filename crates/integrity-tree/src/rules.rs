@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use mee_core::{Digest, LINE_BYTES, Line, Mac, Suite, TreeHash};
 
-use crate::geometry::Arity;
-use crate::{Counters, Design, Family, Geometry, SideBand};
+use crate::geometry::{Arity, Ladder};
+use crate::{Counters, Design, Family, SideBand};
 
 /// How the nodes of one level are bound to their parents.
 #[derive(Clone, Debug)]
@@ -34,11 +34,12 @@ pub(crate) struct Layer {
 pub(crate) struct Rules {
     pub(crate) design: Design,
     pub(crate) suite: Suite,
-    /// Whether every level has the MEE's counters and tags, for which there are fused kernels.
+    /// Whether every level has the MEE's counters, tags and arity, for which there are fused kernels.
     pub(crate) is_mee: bool,
     pub(crate) leaf_arity: Arity,
     /// How many counters the leaves hold.
     pub(crate) counters: u64,
+    ladder: Ladder,
     layers: Vec<Layer>,
 }
 
@@ -47,16 +48,26 @@ impl Rules {
     pub(crate) fn new(design: Design, suite: Suite) -> Self {
         let levels = 0..=design.geometry.stored_levels().len();
         let is_lfsr = |level| matches!(design.counters_at(level), Some(Counters::Lfsr));
-        let is_mee = suite.mac() == Mac::CarterWegman && levels.clone().all(is_lfsr);
+        let is_mee = suite.mac() == Mac::CarterWegman
+            && levels.clone().all(is_lfsr)
+            && design.geometry.stored_levels().iter().all(|level| level.siblings() == 8);
         let layers = levels.map(|level| layer(&design, level)).collect();
         let arity = design.counters.format().arity() as u64;
         let counters = design.geometry.leaves().saturating_mul(arity);
-        Self { design, suite, is_mee, leaf_arity: Arity::new(arity), counters, layers }
+        Self {
+            ladder: Ladder::new(&design.geometry),
+            design,
+            suite,
+            is_mee,
+            leaf_arity: Arity::new(arity),
+            counters,
+            layers,
+        }
     }
 
     #[inline(always)]
-    pub(crate) fn geometry(&self) -> &Geometry {
-        &self.design.geometry
+    pub(crate) fn ladder(&self) -> &Ladder {
+        &self.ladder
     }
 
     #[inline(always)]

@@ -59,10 +59,10 @@ impl Sets {
     }
 
     /// The way of node `number`, which counts as a use of it.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn promote(&mut self, number: u64) -> Option<Way> {
         match self {
-            Self::OfEight(sets) => set_of(sets, number).promote(number),
+            Self::OfEight(sets) => set_of(sets, number)?.promote(number),
             Self::Plain(sets) => sets.promote(number),
             Self::None => None,
         }
@@ -70,19 +70,18 @@ impl Sets {
 
     /// The way of node `number`, which does not count as a use.
     pub(crate) fn find(&mut self, number: u64) -> Option<Way> {
-        let ways: &[Way] = match self {
-            Self::OfEight(sets) => &set_of(sets, number).ways,
-            Self::Plain(sets) => sets.set(number),
-            Self::None => &[],
-        };
-        ways.iter().copied().find(|way| way.holds(number))
+        match self {
+            Self::OfEight(sets) => set_of(sets, number)?.find(number),
+            Self::Plain(sets) => sets.set(number).iter().copied().find(|way| way.holds(number)),
+            Self::None => None,
+        }
     }
 
     /// Adds node `number`. Gives the way that this pushed out.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn insert(&mut self, number: u64, way: Way) -> Way {
         match self {
-            Self::OfEight(sets) => set_of(sets, number).insert(number, way),
+            Self::OfEight(sets) => set_of(sets, number).map_or(way, |set| set.insert(number, way)),
             Self::Plain(sets) => sets.insert(number, way),
             Self::None => way,
         }
@@ -112,7 +111,7 @@ impl Plain {
         &mut self.all[(number % self.sets) as usize * self.ways..][..self.ways]
     }
 
-    #[inline(never)]
+    #[inline]
     fn promote(&mut self, number: u64) -> Option<Way> {
         let is_lru = self.replacement == Replacement::Lru;
         let set = self.set(number);
@@ -124,7 +123,7 @@ impl Plain {
         Some(way)
     }
 
-    #[inline(never)]
+    #[inline]
     fn insert(&mut self, number: u64, way: Way) -> Way {
         if self.replacement != Replacement::Random || self.set(number).ends_with(&[Way::EMPTY]) {
             return push_front(self.set(number), way);
@@ -143,9 +142,10 @@ fn push_front(ways: &mut [Way], way: Way) -> Way {
     ways.iter_mut().fold(way, |carried, place| mem::replace(place, carried))
 }
 
+/// The set of node `number` among a power of two of them, unless there are none.
 #[inline(always)]
-fn set_of(sets: &mut [SetOfEight], number: u64) -> &mut SetOfEight {
-    &mut sets[number as usize & sets.len().wrapping_sub(1)]
+pub(crate) fn set_of(sets: &mut [SetOfEight], number: u64) -> Option<&mut SetOfEight> {
+    sets.get_mut(number as usize & sets.len().wrapping_sub(1))
 }
 
 /// Ways that stay in place, and two words with a byte for each, most recently used lowest. A search
@@ -162,8 +162,12 @@ pub(crate) struct SetOfEight {
 impl SetOfEight {
     const EMPTY: Self = Self { prints: 0, places: 0x0706_0504_0302_0100, ways: [Way::EMPTY; 8] };
 
+    pub(crate) fn find(&self, number: u64) -> Option<Way> {
+        self.ways.into_iter().find(|way| way.holds(number))
+    }
+
     #[inline(always)]
-    fn promote(&mut self, number: u64) -> Option<Way> {
+    pub(crate) fn promote(&mut self, number: u64) -> Option<Way> {
         // This marks every byte that matches, and a few that do not.
         let differences = self.prints ^ (print(number) * EACH_BYTE);
         let mut marks = differences.wrapping_sub(EACH_BYTE) & !differences & (EACH_BYTE << 7);
@@ -182,7 +186,7 @@ impl SetOfEight {
     }
 
     #[inline(always)]
-    fn insert(&mut self, number: u64, way: Way) -> Way {
+    pub(crate) fn insert(&mut self, number: u64, way: Way) -> Way {
         self.prints = self.prints << 8 | print(number);
         self.places = self.places.rotate_left(8);
         mem::replace(&mut self.ways[self.places as usize % 8], way)

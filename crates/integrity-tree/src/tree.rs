@@ -75,7 +75,7 @@ impl Tree {
     }
 
     /// The on-chip root, whose nodes have no tags.
-    pub fn root(&self) -> &[Line] {
+    pub fn root(&self) -> impl Iterator<Item = &Line> {
         self.chip.root_lines()
     }
 
@@ -91,13 +91,9 @@ impl Tree {
 
     #[inline(never)]
     fn settle_now(&mut self, bus: &mut Bus<impl Store, impl Observer>) -> Result<(), Error> {
-        for index in 0..self.changes.len() {
-            let change = self.changes[index];
-            self.walk(bus, |walk, policy| {
-                policy.acknowledged(walk, change).and_then(|()| walk.bus.commit())
-            })?;
+        if !self.changes.is_empty() {
+            self.acknowledge(bus)?;
         }
-        self.changes.clear();
         let keep = self.most_deferred;
         self.walk(
             bus,
@@ -105,6 +101,18 @@ impl Tree {
             |walk, policy| walk.settle(policy, keep),
         )?;
         self.chip.is_unsettled = false;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn acknowledge(&mut self, bus: &mut Bus<impl Store, impl Observer>) -> Result<(), Error> {
+        for index in 0..self.changes.len() {
+            let change = self.changes[index];
+            self.walk(bus, |walk, policy| {
+                policy.acknowledged(walk, change).and_then(|()| walk.bus.commit())
+            })?;
+        }
+        self.changes.clear();
         Ok(())
     }
 

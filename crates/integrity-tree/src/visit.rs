@@ -88,12 +88,16 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
                 |walk, _| walk.advance_lfsr(entry.leaf.0, entry.slot),
             );
         }
-        self.advance_any(entry, moved)
+        Visit::new(self.tree, self.bus).advance_any(entry.leaf.0, (entry.index, entry.slot), moved)
     }
 
     #[inline(never)]
-    fn advance_any(&mut self, entry: Entry<'a>, moved: &mut Vec<Moved>) -> Result<u64, Error> {
-        let Entry { leaf: Leaf(leaf, _), slot, index } = entry;
+    fn advance_any(
+        mut self,
+        leaf: Trusted,
+        (index, slot): (u64, usize),
+        moved: &mut Vec<Moved>,
+    ) -> Result<u64, Error> {
         let (counter, change) = self.tree.walk(self.bus, |walk, _| {
             let format = walk.rules.design.counters.format();
             let (counter, shifted) = walk.advance(leaf, format, slot)?;
@@ -203,7 +207,7 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
     }
 
     fn check_leaf(&self, index: u64) -> Result<(), Error> {
-        let count = self.tree.rules.geometry().leaves();
+        let count = self.tree.design().geometry.leaves();
         if index < count { Ok(()) } else { Err(Error::Uncovered { index, count }) }
     }
 

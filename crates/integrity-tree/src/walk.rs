@@ -6,7 +6,7 @@ mod nodes;
 mod settle;
 
 use crate::chip::Chip;
-use crate::geometry::Position;
+use crate::geometry::{Ladder, Position};
 use crate::node::{Stamps, Verified};
 use crate::rules::Rules;
 use crate::{Bus, Error, Event, Observer, Store, Trusted};
@@ -25,21 +25,19 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     pub(crate) fn load(&mut self, position: Position) -> Result<Trusted, Error> {
         match self.find(position) {
             Some(node) => Ok(node),
-            None => self.rules.suite.cipher().backend().run(
-                #[inline(always)]
-                move || self.fetch(position),
-            ),
+            None if self.rules.is_mee => self.fetch::<true>(position),
+            None => self.fetch::<false>(position),
         }
     }
 
     /// The cache comes before memory, because a dirty node's parent may still say "never written".
     #[inline(always)]
     pub(crate) fn find(&mut self, position: Position) -> Option<Trusted> {
-        let (geometry, level) = (self.rules.geometry(), position.level);
-        if level != 0 && level == geometry.root_level() {
+        let (ladder, level) = (self.rules.ladder(), position.level);
+        if level != 0 && level == ladder.root_level() {
             return Some(Chip::root(position));
         }
-        let cached = self.chip.touch(level, geometry.number_of(position));
+        let cached = self.chip.touch(level, ladder.number_of(position));
         let stamps = cached.map(|node| self.stamps(node)).unwrap_or_default();
         // A node may be updated while it waits to be verified, but no counter of a leaf is used.
         let after = if level == 0 { stamps.trusted } else { stamps.arrived };
@@ -47,15 +45,30 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         cached
     }
 
-    /// Verifies the path from the top down, and installs it in that order.
+    /// Verifies the path from the top down, and installs it in that order. With `MEE` it is compiled for
+    /// a tree that [has the MEE's parts](Rules::is_mee).
     #[inline(always)]
-    fn fetch(&mut self, wanted: Position) -> Result<Trusted, Error> {
-        let (mut node, top) = self.read_path(wanted)?;
+    fn fetch<const MEE: bool>(&mut self, wanted: Position) -> Result<Trusted, Error> {
+        // They are moved in one by one, so that they stay in registers.
+        let (chip, rules, bus) = (&mut *self.chip, self.rules, &mut *self.bus);
+        rules.suite.cipher().backend().run(
+            #[inline(always)]
+            move || Walk { chip, rules, bus }.fetch_path::<MEE>(wanted),
+        )
+    }
+
+    #[inline(always)]
+    fn fetch_path<const MEE: bool>(&mut self, wanted: Position) -> Result<Trusted, Error> {
+        let (mut node, top) = self.read_path::<MEE>(wanted)?;
         for level in (wanted.level..top).rev() {
-            let (above, fetched) = (self.stamps(node), &self.chip.fetched[usize::from(level)]);
-            let verified =
-                fetched.verify(self.bus, self.rules, (self.chip.content(node), above))?;
-            node = self.install(fetched.position, &verified);
+            let (above, fetched) =
+                (self.stamps(node), &self.chip.fetched[usize::from(level) % Ladder::RUNGS]);
+            let parent = (self.chip.content(node), above);
+            let verified = fetched.verify::<MEE>(self.bus, self.rules, parent)?;
+            node = self.install(Position { level, ..fetched.position }, &verified);
+            if !MEE && self.rules.layer(level).all_dirty {
+                self.chip.change(node);
+            }
         }
         Ok(node)
     }
@@ -63,10 +76,13 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     /// Reads the node at `position` and those above it, up to one that is on chip. Gives that one and
     /// its level.
     #[inline(always)]
-    fn read_path(&mut self, mut position: Position) -> Result<(Trusted, u8), Error> {
+    fn read_path<const MEE: bool>(
+        &mut self,
+        mut position: Position,
+    ) -> Result<(Trusted, u8), Error> {
         loop {
-            let fetched = &mut self.chip.fetched[usize::from(position.level)];
-            position = fetched.read(self.bus, self.rules, position)?;
+            let fetched = &mut self.chip.fetched[usize::from(position.level) % Ladder::RUNGS];
+            position = fetched.read::<MEE>(self.bus, self.rules, position)?;
             if let Some(ancestor) = self.find(position) {
                 return Ok((ancestor, position.level));
             }
@@ -75,13 +91,18 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
 
     #[inline(always)]
     pub(crate) fn install(&mut self, position: Position, verified: &Verified) -> Trusted {
-        let number = self.rules.geometry().number_of(position);
+        let number = self.rules.ladder().number_of(position);
         let node = self.chip.install(position, number, &verified.content);
-        if !self.rules.is_mee && self.rules.layer(position.level).all_dirty {
-            self.chip.change(node);
-        }
+
         self.stamp(node, |stamps| *stamps = verified.stamps);
         node
+    }
+
+    /// Another walk over the same state. Code that is not inlined gets this one, so that the caller's
+    /// can stay in registers.
+    #[inline(always)]
+    fn lend(&mut self) -> Walk<'_, S, O> {
+        Walk { chip: self.chip, rules: self.rules, bus: self.bus }
     }
 
     #[inline(always)]

@@ -189,7 +189,7 @@ fn a_commit_is_its_four_steps() {
 fn the_recovery_root_counts_each_write_before_it_leaves_and_the_running_root_follows() {
     let design = design("mono:8x56".parse().unwrap(), 16, 8);
     let (mut tree, mut bus) = common::tree(design, Mac::HmacSha256, Box::new(Shortcut::new(1, 2)));
-    let running = |tree: &Tree| [0, 56].map(|bit| tree.root()[0].bits(bit, 56));
+    let running = |tree: &Tree| [0, 56].map(|bit| tree.root().next().unwrap().bits(bit, 56));
     // The last leaf is alone under the root's second counter.
     for index in [0, 1, 2, COUNTERS - 1, 3] {
         advance(&mut tree, &mut bus, index).unwrap();

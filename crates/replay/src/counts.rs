@@ -42,8 +42,8 @@ pub(crate) struct Counts {
     pub(crate) background_steps: u64,
     pub(crate) mispredicted_tags: u64,
     pub(crate) most_evictions: u64,
-    /// The number of the last request that evicted, and how many nodes.
-    burst: (u64, u64),
+    /// Those of the request in progress.
+    evictions: u64,
     pub(crate) levels: Levels,
 }
 
@@ -67,9 +67,8 @@ impl Counts {
     fn count_eviction(&mut self, level: u8, dirty: bool) {
         self.level(level).evictions += 1;
         self.level(level).dirty_evictions += u64::from(dirty);
-        let request = self.requests.reads + self.requests.writes;
-        self.burst = (request, if self.burst.0 == request { self.burst.1 + 1 } else { 1 });
-        self.most_evictions = self.most_evictions.max(self.burst.1);
+        self.evictions += 1;
+        self.most_evictions = self.most_evictions.max(self.evictions);
     }
 }
 
@@ -77,7 +76,10 @@ impl Observer for Counts {
     #[inline(always)]
     fn observe(&mut self, event: Event) {
         match event {
-            Event::Request { direction, .. } => self.requests.count(direction),
+            Event::Request { direction, .. } => {
+                self.requests.count(direction);
+                self.evictions = 0;
+            }
             Event::Transfer { direction, role, .. } => match role {
                 Role::Tree(level) => self.level(level).transfers.count(direction),
                 Role::Mac => self.macs.count(direction),

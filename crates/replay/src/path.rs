@@ -1,6 +1,6 @@
 //! From an access to requests for lines: the CPU cache, the page map and the shadow.
 
-use sealmem_engine::{LINE_BYTES, LineAddr};
+use sealmem_engine::{LINE_BYTES, LineAddr, PAGE_BYTES};
 use sealmem_trace::{
     Access, Cache, Chunk, Kind, Level, MapError, Outcome, PageMap, Piece, WriteBack,
 };
@@ -53,12 +53,10 @@ impl Path {
     /// It takes pages to keep their address, as most do. A wrong hint does no harm.
     #[inline(always)]
     pub(crate) fn prefetch(&self, coming: &[Access], count: usize) {
-        for [previous, next] in
-            coming.array_windows().take(if self.llc.is_none() { count } else { 0 })
-        {
-            if previous.address() ^ next.address() >= 1024 {
-                self.shadow.prefetch(LineAddr::containing(next.address()));
-            }
+        let coming = &coming[..coming.len().min(count)];
+        let is_run = matches!(coming, [first, .., last] if last.address().wrapping_sub(first.address()) < PAGE_BYTES);
+        if self.llc.is_none() && !is_run {
+            coming.iter().for_each(|it| self.shadow.prefetch(LineAddr::containing(it.address())));
         }
     }
 

@@ -10,7 +10,9 @@ mod latencies;
 mod model;
 mod resource;
 
-use sealmem_engine::{Config, Direction, Event, Mac, Observer, Role, Stamp, TagFill};
+use sealmem_engine::{
+    Config, Direction, Event, LINE_BYTES, LineAddr, Mac, Observer, Role, Stamp, TagFill,
+};
 
 use self::controller::Walker;
 use self::core::Core;
@@ -19,7 +21,7 @@ use self::device::Device;
 pub(crate) use self::latencies::Latencies;
 pub(crate) use self::model::DeviceKind;
 pub use self::model::Model;
-use self::resource::Calendar;
+use self::resource::Rate;
 use crate::round::Round;
 
 /// What a [`Timer`] has measured since the warm-up.
@@ -33,18 +35,18 @@ pub(crate) struct Measured {
 /// A pool of like units.
 #[derive(Debug)]
 struct Units {
-    starts: Calendar,
+    starts: Rate,
     latency: u64,
 }
 
 impl Units {
     fn new(latency: u64, units: u64) -> Self {
-        Self { starts: Calendar::new(latency.div_ceil(units)), latency }
+        Self { starts: Rate::new(latency.div_ceil(units)), latency }
     }
 
     #[inline(always)]
-    fn run(&mut self, ready: u64) -> u64 {
-        self.starts.book(ready) + self.latency
+    fn run(&mut self, issued: u64, ready: u64) -> u64 {
+        self.starts.start(issued, ready) + self.latency
     }
 }
 
@@ -105,21 +107,22 @@ impl Timer {
         }
     }
 
-    /// Times `round` on a memory that protects nothing, with no need to move its data.
+    /// Times `round` on a memory that protects nothing, with no need to move its data. It keeps no
+    /// latencies.
     #[inline(always)]
     pub(crate) fn play_unprotected(&mut self, round: &Round) {
         self.begin(round);
         for (direction, address, length) in round.batch.requests() {
-            let line = sealmem_engine::LineAddr::containing(address);
-            let transfer = |direction| Event::Transfer { direction, role: Role::Data, line };
-            let mut ready = self.schedule(Event::Request { direction, line }, Stamp::START);
-            if direction == Direction::Read || length < sealmem_engine::LINE_BYTES {
-                ready = self.schedule(transfer(Direction::Read), ready);
+            let (line, issued) = (LineAddr::containing(address), self.core.issue(self.horizon));
+            let mut done = issued;
+            if direction == Direction::Read || length < LINE_BYTES {
+                done = self.device.transfer(Direction::Read, line, issued, done);
             }
             if direction == Direction::Write {
-                self.schedule(transfer(Direction::Write), ready);
+                done = self.device.transfer(Direction::Write, line, issued, done);
             }
-            self.observe(Event::Done);
+            self.core.answer(direction, done);
+            self.horizon = done;
         }
         self.end(round);
     }
@@ -167,20 +170,22 @@ impl Observer for Timer {
 
     #[inline(always)]
     fn schedule(&mut self, event: Event, after: Stamp) -> Stamp {
-        let ready = after.0.max(self.floor);
+        let (issued, ready) = (self.request.1, after.0.max(self.floor));
         let done = match event {
             Event::Request { direction, .. } => self.issue(direction),
             Event::Done => self.answer(),
             Event::Transfer { direction, role: Role::Tree(level), line } => {
                 let start = self.walker.admit(direction, level, ready);
-                self.walker.work_until(self.device.transfer(direction, line, start))
+                self.walker.work_until(self.device.transfer(direction, line, issued, start))
             }
-            Event::Transfer { direction, line, .. } => self.device.transfer(direction, line, ready),
-            Event::Pad { .. } => self.pads.run(ready),
+            Event::Transfer { direction, line, .. } => {
+                self.device.transfer(direction, line, issued, ready)
+            }
+            Event::Pad { .. } => self.pads.run(issued, ready),
             Event::Tag { role: Role::Tree(level), .. } | Event::Hash { level, .. } => {
                 self.walker.hash(level, ready)
             }
-            Event::Tag { .. } => self.tags.run(ready),
+            Event::Tag { .. } => self.tags.run(issued, ready),
             Event::Verified { level } => self.walker.verified(level, ready),
             Event::Eviction { dirty: true, .. } | Event::Background => {
                 self.walker.next_job(event != Event::Background);

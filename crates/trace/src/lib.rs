@@ -26,10 +26,10 @@ mod blocks;
 mod cache;
 mod cursor;
 mod detect;
-
 mod error;
 mod foreign;
 mod format;
+mod generated;
 mod grammar;
 mod page_map;
 mod preamble;

@@ -5,11 +5,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use crate::generated::Generated;
 use crate::text::TextSource;
 use crate::{Access, Chunk, Clock, Error, ErrorKind, Format, Level};
-
-/// How many generated accesses make a chunk: about as many as a block of text holds.
-const GENERATED_PER_CHUNK: usize = 4096;
 
 /// A trace that is read once, from first access to last, in constant memory.
 pub struct Trace {
@@ -93,10 +91,14 @@ impl Trace {
         level: Level,
         accesses: impl IntoIterator<Item = Access, IntoIter: Send + 'static>,
     ) -> Self {
+        Self::from_source(name, level, Generated::new(accesses.into_iter()))
+    }
+
+    pub(crate) fn from_source(name: &str, level: Level, source: impl Source + 'static) -> Self {
         Self {
             name: name.to_owned(),
             description: Description { level, ..Description::default() },
-            source: Box::new(Generated(accesses.into_iter().fuse())),
+            source: Box::new(source),
             failure: None,
         }
     }
@@ -163,14 +165,5 @@ impl fmt::Debug for Trace {
             .field("name", &self.name)
             .field("description", &self.description)
             .finish_non_exhaustive()
-    }
-}
-
-struct Generated<I>(I);
-
-impl<I: Iterator<Item = Access> + Send> Source for Generated<I> {
-    fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Error> {
-        self.0.by_ref().take(GENERATED_PER_CHUNK).for_each(|access| chunk.accesses.push(access));
-        Ok(())
     }
 }

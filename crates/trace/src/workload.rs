@@ -17,6 +17,8 @@ use rand_distr::Zipf;
 
 use self::heap::Heap;
 use self::program::{Persistent, Program};
+use crate::generated::{Counted, Generated};
+use crate::trace::Source;
 use crate::{Access, Clock, Kind, LINE_BYTES, Level, SetupError, Trace};
 
 /// A program needs room for its log, and really holds its data on the host.
@@ -219,11 +221,11 @@ impl Workload {
     fn visiting(
         &self,
         is_read: Bernoulli,
-        mut next_line: impl FnMut(&mut Generator) -> u64 + Send + 'static,
+        mut next_line: impl FnMut(&mut Generator) -> u64 + Clone + Send + 'static,
     ) -> Trace {
         let (base, mut random) = (self.base, Generator::seed_from_u64(self.seed));
         let accesses = self.accesses.unwrap_or(Self::USUAL_ACCESSES);
-        let measured = (0..accesses).map(move |_| {
+        let measured = Counted::new(accesses, move |_| {
             let kind = if is_read.sample(&mut random) { Kind::Read } else { Kind::Write };
             Access::new(kind, base + next_line(&mut random) * LINE_BYTES)
         });
@@ -234,7 +236,7 @@ impl Workload {
         let heap = Heap::new(self.base, self.footprint_bytes);
         let recorded =
             program::record::<P>(heap, Generator::seed_from_u64(self.seed), self.accesses);
-        let mut trace = self.after_prefill(Level::Cpu, recorded, self.accesses);
+        let mut trace = self.after_prefill(Level::Cpu, Generated::new(recorded), self.accesses);
         trace.description.clock = Clock::InstructionGaps;
         trace
     }
@@ -242,16 +244,16 @@ impl Workload {
     fn after_prefill(
         &self,
         level: Level,
-        measured: impl Iterator<Item = Access> + Send + 'static,
+        measured: impl Source + 'static,
         accesses: Option<u64>,
     ) -> Trace {
         let (base, name) = (self.base, format!("workload:{}", self.pattern));
-        let prefilled = if self.prefill { self.footprint_bytes / LINE_BYTES } else { 0 };
+        let lines = if self.prefill { self.footprint_bytes / LINE_BYTES } else { 0 };
         let prefill =
-            (0..prefilled).map(move |line| Access::new(Kind::Write, base + line * LINE_BYTES));
-        let mut trace = Trace::from_accesses(&name, level, prefill.chain(measured));
-        trace.description.setup_accesses = prefilled;
-        trace.description.length = accesses.and_then(|accesses| accesses.checked_add(prefilled));
+            Counted::new(lines, move |line| Access::new(Kind::Write, base + line * LINE_BYTES));
+        let mut trace = Trace::from_source(&name, level, (prefill, measured));
+        trace.description.setup_accesses = lines;
+        trace.description.length = accesses.and_then(|accesses| accesses.checked_add(lines));
         trace
     }
 }
@@ -266,7 +268,7 @@ fn scattering_step(lines: u64) -> u64 {
     (near..lines).find(|step| gcd(lines, *step) == 1).unwrap_or(1)
 }
 
-fn striding(lines: u64, stride: u64) -> impl FnMut(&mut Generator) -> u64 {
+fn striding(lines: u64, stride: u64) -> impl FnMut(&mut Generator) -> u64 + Clone {
     let mut next = 0;
     move |_| {
         let line = next;

@@ -12,10 +12,10 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         if !matches!(self.rules.layer(below.level).binding, Binding::Hash { .. }) {
             return Err(Error::Policy("tried to carry a hash from a node that has none"));
         }
-        let parent = self.rules.geometry().parent(below).0;
+        let parent = self.rules.ladder().parent::<false>(below).0;
         let (anchor, top) = match self.find(parent) {
             Some(cached) => (cached, parent.level),
-            None => self.read_path(parent)?,
+            None => self.read_path::<false>(parent)?,
         };
 
         let mut path = std::mem::take(&mut self.chip.carried);
@@ -24,7 +24,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         for fetched in self.chip.fetched[usize::from(parent.level)..usize::from(top)].iter().rev() {
             above = match ancestors {
                 Ancestors::Checked => {
-                    fetched.verify(self.bus, self.rules, (&above.content, above.stamps))?
+                    fetched.verify::<false>(self.bus, self.rules, (&above.content, above.stamps))?
                 }
                 Ancestors::Unchecked => fetched.assume(self.rules, &above.content),
             };
@@ -34,7 +34,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         let (mut content, mut ready) = (*self.chip.content(child), self.stamps(child).known);
         while let Some(Verified { content: mut next, stamps }) = path.pop() {
             ready = node::hash_into(self.bus, self.rules, (below, &content), (&mut next, ready));
-            (below, content) = (self.rules.geometry().parent(below).0, next);
+            (below, content) = (self.rules.ladder().parent::<false>(below).0, next);
             ready = ready.max(stamps.known);
             node::write(self.bus, self.rules, (below, &content), (0, ready.max(stamps.trusted)))?;
         }

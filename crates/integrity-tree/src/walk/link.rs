@@ -23,11 +23,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     /// Advances the MEE's counter in `slot` of `node`.
     #[inline(always)]
     pub(crate) fn advance_lfsr(&mut self, node: Trusted, slot: usize) -> Result<u64, Error> {
-        let content = self.chip.change(node);
-        match Lfsr.advance(content, slot) {
-            Advance::Stepped => Ok(content.word(slot)),
-            _ => Err(self.exhausted(node)),
-        }
+        Lfsr::step(self.chip.change(node), slot).ok_or_else(|| self.exhausted(node))
     }
 
     /// Advances the counter in `slot` of `node`. Gives its new value and, after an overflow, every
@@ -102,19 +98,19 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         (was, parent): (&Line, Trusted),
         counter: u64,
     ) -> Result<(), Error> {
-        let geometry = self.rules.geometry();
-        let level = geometry.level(position.level);
-        let is_child = geometry.parent(position).0 == self.chip.resident(parent).position();
+        let ladder = self.rules.ladder();
+        let level = ladder.level(position.level);
+        let is_child = ladder.parent::<false>(position).0 == self.chip.resident(parent).position();
         if !is_child || position.index >= level.nodes() {
             return Ok(());
         }
-        if let Some(cached) = self.chip.peek(position.level, geometry.number_of(position)) {
+        if let Some(cached) = self.chip.peek(position.level, ladder.number_of(position)) {
             self.seal_under(cached, counter, Stamp::START);
             return self.send(cached);
         }
         let (mut fetched, above) = (Fetched::default(), self.stamps(parent));
-        fetched.read(self.bus, self.rules, position)?;
-        let verified = fetched.verify(self.bus, self.rules, (was, above))?;
+        fetched.read::<false>(self.bus, self.rules, position)?;
+        let verified = fetched.verify::<false>(self.bus, self.rules, (was, above))?;
         let node = (position, &verified.content);
         let tag = node::tag(self.bus, self.rules, node, (counter, verified.stamps.trusted));
         node::write(self.bus, self.rules, node, tag)
@@ -144,7 +140,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         let (resident, stamps) = (*self.chip.resident(node), self.stamps(node));
         let position = resident.position();
         let binding = &self.rules.layer(position.level).binding;
-        if position.level == self.rules.geometry().root_level() {
+        if position.level == self.rules.ladder().root_level() {
             return Err(Error::Policy("tried to store the root, which never leaves the chip"));
         } else if matches!(binding, Binding::Tag { .. }) && !resident.is_sealed {
             return Err(Error::Policy("stored a node that it had not sealed since it changed"));
@@ -162,10 +158,15 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
 
     /// Links, seals and sends a node of the MEE, in one fused kernel.
     #[inline(always)]
-    pub(super) fn commit_mee(&mut self, child: Trusted, parent: Trusted) -> Result<(), Error> {
-        let (position, geometry) = (self.chip.resident(child).position(), self.rules.geometry());
-        let (role, line) = (Role::Tree(position.level), geometry.line_of(position));
-        let nonce = Nonce::new(line, self.advance_lfsr(parent, geometry.parent(position).1)?);
+    pub(super) fn commit_mee(&mut self, child: Trusted) -> Result<Trusted, Error> {
+        let (position, ladder) = (self.checked_child(child)?, self.rules.ladder());
+        let (above, slot) = ladder.parent::<true>(position);
+        let parent = match self.find(above) {
+            Some(parent) => parent,
+            None => self.fetch_path::<true>(above)?,
+        };
+        let (role, line) = (Role::Tree(position.level), ladder.line_of(position));
+        let nonce = Nonce::new(line, self.advance_lfsr(parent, slot)?);
         let (own, above) = (self.stamps(child), self.stamps(parent));
         let known = own.known.max(above.known);
         self.stamp(parent, |stamps| stamps.known = known);
@@ -175,12 +176,12 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         self.bus.write(role, line, &packed, sealed.max(own.trusted))?;
         let resident = self.chip.resident_mut(child);
         (resident.dirty, resident.is_sealed) = (false, false);
-        Ok(())
+        Ok(parent)
     }
 
     #[cold]
     fn exhausted(&self, node: Trusted) -> Error {
         let position = self.chip.resident(node).position();
-        Error::Exhausted { level: position.level, line: self.rules.geometry().line_of(position) }
+        Error::Exhausted { level: position.level, line: self.rules.ladder().line_of(position) }
     }
 }

@@ -1,6 +1,7 @@
 //! What a policy may do, with each of its handles checked first.
 
 use super::Walk;
+use crate::geometry::Position;
 use crate::policy::sealed::Sealed;
 use crate::{Ancestors, Error, Nodes, Observer, Stamp, Step, Store, Trusted};
 
@@ -12,7 +13,7 @@ impl<S: Store, O: Observer> Nodes for Walk<'_, S, O> {
     }
 
     fn is_root(&self, node: Trusted) -> Result<bool, Error> {
-        Ok(self.level(node)? == self.rules.geometry().root_level())
+        Ok(self.level(node)? == self.rules.ladder().root_level())
     }
 
     fn is_dirty(&self, node: Trusted) -> Result<bool, Error> {
@@ -21,11 +22,8 @@ impl<S: Store, O: Observer> Nodes for Walk<'_, S, O> {
 
     #[inline(always)]
     fn parent(&mut self, child: Trusted) -> Result<Trusted, Error> {
-        let (position, geometry) = (self.chip.checked(child)?, self.rules.geometry());
-        if position.level == geometry.root_level() {
-            return Err(Error::Policy("asked for the parent of the root"));
-        }
-        self.load(geometry.parent(position).0)
+        let position = self.checked_child(child)?;
+        self.load(self.rules.ladder().parent::<false>(position).0)
     }
 
     fn link(&mut self, child: Trusted, parent: Trusted) -> Result<(), Error> {
@@ -50,12 +48,10 @@ impl<S: Store, O: Observer> Nodes for Walk<'_, S, O> {
 
     fn commit(&mut self, child: Trusted) -> Result<Trusted, Error> {
         if self.rules.is_mee {
-            return self.rules.suite.cipher().backend().run(
+            let (chip, rules, bus) = (&mut *self.chip, self.rules, &mut *self.bus);
+            return rules.suite.cipher().backend().run(
                 #[inline(always)]
-                move || {
-                    let parent = self.parent(child)?;
-                    self.commit_mee(child, parent).map(|()| parent)
-                },
+                move || Walk { chip, rules, bus }.commit_mee(child),
             );
         }
         self.commit_stepwise(child)
@@ -66,7 +62,7 @@ impl<S: Store, O: Observer> Nodes for Walk<'_, S, O> {
     }
 
     fn count_in_recovery_root(&mut self, leaf: Trusted) -> Result<(), Error> {
-        self.bus.tag(self.rules.geometry().root_slot(self.chip.checked(leaf)?) as usize)
+        self.bus.tag(self.rules.ladder().root_slot(self.chip.checked(leaf)?) as usize)
     }
 
     fn defer(&mut self, node: Trusted) -> Result<(), Error> {
@@ -87,6 +83,15 @@ impl<S: Store, O: Observer> Nodes for Walk<'_, S, O> {
 }
 
 impl<S: Store, O: Observer> Walk<'_, S, O> {
+    #[inline(always)]
+    pub(super) fn checked_child(&self, child: Trusted) -> Result<Position, Error> {
+        let position = self.chip.checked(child)?;
+        if position.level == self.rules.ladder().root_level() {
+            return Err(Error::Policy("asked for the parent of the root"));
+        }
+        Ok(position)
+    }
+
     #[inline(never)]
     fn commit_stepwise(&mut self, child: Trusted) -> Result<Trusted, Error> {
         let parent = self.parent(child)?;
@@ -98,7 +103,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
 
     /// The slot of `child` in `parent`, if they really are child and parent.
     fn slot_of(&self, child: Trusted, parent: Trusted) -> Result<usize, Error> {
-        let (above, slot) = self.rules.geometry().parent(self.chip.checked(child)?);
+        let (above, slot) = self.rules.ladder().parent::<false>(self.chip.checked(child)?);
         if above != self.chip.checked(parent)? {
             return Err(Error::Policy("paired a node with one that is not its parent"));
         }

@@ -9,13 +9,13 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     #[inline(always)]
     pub(crate) fn settle(&mut self, policy: &mut dyn Policy, keep: usize) -> Result<(), Error> {
         while self.chip.deferred.len() > keep {
-            self.run_deferred(policy, 0)?;
+            self.lend().run_deferred(policy, 0)?;
         }
         while let Some(victim) = self.chip.victim() {
             // The parent must count all of a node's changes before the node can be fetched again.
             if self.chip.resident(victim).deferred > 0 {
                 let step = self.chip.deferred.iter().position(|node| *node == victim);
-                self.run_deferred(policy, step.unwrap_or(0))?;
+                self.lend().run_deferred(policy, step.unwrap_or(0))?;
                 continue;
             }
             let resident = self.chip.resident(victim);
@@ -38,7 +38,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     /// Writes back every dirty node, from the leaves up, and empties the caches and the queue.
     pub(crate) fn flush(&mut self, policy: &mut dyn Policy) -> Result<(), Error> {
         self.settle(policy, 0)?;
-        for level in 0..self.rules.geometry().root_level() {
+        for level in 0..self.rules.ladder().root_level() {
             let mut dirty: Vec<_> =
                 self.chip.dirty_nodes().filter(|(at, _)| at.level == level).collect();
             dirty.sort_unstable_by_key(|(position, _)| position.index);
@@ -61,7 +61,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         policy: &mut dyn Policy,
         node: Trusted,
     ) -> Result<(), Error> {
-        policy.write_back(self, node)?;
+        policy.write_back(&mut self.lend(), node)?;
         let resident = self.chip.resident(node);
         if resident.dirty {
             return Err(Error::Policy("did not store a node that it was asked to write back"));

@@ -11,6 +11,9 @@ pub(super) type RoundKeys = [u128; 11];
 pub(super) struct Schedule {
     pub(super) hash: Line,
     pub(super) encryption: RoundKeys,
+    /// Each of those four times over, which a 512-bit round takes straight from memory.
+    #[cfg(target_arch = "x86_64")]
+    pub(super) wide_encryption: [Line; 11],
     pub(super) mask: RoundKeys,
     #[zeroize(skip)]
     pub(super) wiring: Wiring,
@@ -22,9 +25,20 @@ impl Schedule {
     #[inline(always)]
     pub(super) fn new(keys: &Keys, wiring: Wiring, substitute: impl Fn(u32) -> u32) -> Self {
         let hash = Line::from(*keys.expose_hash_key());
-        let mut schedule = Self { hash, encryption: [0; 11], mask: [0; 11], wiring };
+        let mut schedule = Self {
+            hash,
+            encryption: [0; 11],
+            #[cfg(target_arch = "x86_64")]
+            wide_encryption: [Line::ZERO; 11],
+            mask: [0; 11],
+            wiring,
+        };
         expand(keys.expose_encryption_key(), &mut schedule.encryption, &substitute);
         expand(keys.expose_mask_key(), &mut schedule.mask, &substitute);
+        #[cfg(target_arch = "x86_64")]
+        for (wide, key) in schedule.wide_encryption.iter_mut().zip(&schedule.encryption) {
+            wide.as_bytes_mut().as_chunks_mut().0.fill(key.to_le_bytes());
+        }
         schedule
     }
 }

@@ -5,7 +5,7 @@ use core::mem::transmute;
 
 use super::aesni::{self, REVERSE_BYTES, register};
 use super::job;
-use super::schedule::{RoundKeys, Schedule};
+use super::schedule::Schedule;
 use crate::{ByteOrder, LOW_56, Line, Nonce, Tag, TagNonce};
 
 /// x^4 + x^3 + x + 1, which is x^64 in the field of the hash.
@@ -23,7 +23,8 @@ pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
 #[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 pub(super) fn crypt<const JOB: u8>(keys: &Schedule, nonce: Nonce, line: &mut Line) -> u64 {
     let blocks = _mm512_xor_si512(broadcast(nonce.counter_block(0)), block_numbers());
-    let [pad] = encrypt(&keys.encryption, keys.wiring.byte_order, [blocks]);
+    let [pad] =
+        encrypt(|round| load(&keys.wide_encryption[round]), keys.wiring.byte_order, [blocks]);
     let input = load(line);
     let output = _mm512_xor_si512(input, pad);
     store(line, output);
@@ -111,8 +112,9 @@ fn crypt_four<const JOB: u8>(
         TagNonce::Packed => shift_x_over_y(nonces, 56),
         TagNonce::CounterBlock => firsts,
     };
-    let pads = encrypt(&keys.encryption, keys.wiring.byte_order, blocks);
-    let [masks] = encrypt(&keys.mask, keys.wiring.byte_order, [mask_blocks]);
+    let pads = encrypt(|round| load(&keys.wide_encryption[round]), keys.wiring.byte_order, blocks);
+    let [masks] =
+        encrypt(|round| broadcast(keys.mask[round]), keys.wiring.byte_order, [mask_blocks]);
 
     let [a, b, c, d] = [0, 1, 2, 3].map(|i| {
         let input = load(&lines[i]);
@@ -179,7 +181,7 @@ fn products(keys: &Schedule, line: __m512i) -> __m512i {
 #[inline]
 #[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 fn encrypt<const N: usize>(
-    keys: &RoundKeys,
+    key: impl Fn(usize) -> __m512i,
     order: ByteOrder,
     blocks: [__m512i; N],
 ) -> [__m512i; N] {
@@ -187,11 +189,11 @@ fn encrypt<const N: usize>(
         ByteOrder::Little => blocks,
         ByteOrder::Big => blocks.map(|four| _mm512_shuffle_epi8(four, broadcast(REVERSE_BYTES))),
     };
-    let mut state = reorder(blocks).map(|four| _mm512_xor_si512(four, broadcast(keys[0])));
-    for key in &keys[1..10] {
-        state = state.map(|four| _mm512_aesenc_epi128(four, broadcast(*key)));
+    let mut state = reorder(blocks).map(|four| _mm512_xor_si512(four, key(0)));
+    for round in 1..10 {
+        state = state.map(|four| _mm512_aesenc_epi128(four, key(round)));
     }
-    reorder(state.map(|four| _mm512_aesenclast_epi128(four, broadcast(keys[10]))))
+    reorder(state.map(|four| _mm512_aesenclast_epi128(four, key(10))))
 }
 
 /// `j << 56` in lane `j`.

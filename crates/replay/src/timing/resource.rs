@@ -1,49 +1,28 @@
 //! Two ways to share something among events.
 
-/// The slots that a [`Calendar`] remembers are this many times 64.
-const CALENDAR_WORDS: usize = 256;
-
-/// Something that can start one job in each interval, in any order: a bus, or pipelined units.
+/// Something that can start one job in each interval: a bus, or pipelined units.
 ///
-/// Events are not booked in the order of their times, so a job that is far ahead must not hold up one
-/// that is booked later and can start sooner.
+/// A job is charged to it when its request is issued, and not when the job is ready. Requests are
+/// issued in order but their jobs are not ready in order, and a job that is far ahead must not hold up
+/// one that can start sooner.
 #[derive(Debug)]
-pub(super) struct Calendar {
+pub(super) struct Rate {
     interval: u64,
-    /// 2^63 over the interval, rounded up.
-    reciprocal: u64,
-    /// Which 64 slots each word is for, and a bit for each that is taken.
-    words: Box<[(u64, u64); CALENDAR_WORDS]>,
+    /// When all that was charged so far will have started.
+    free_at: u64,
 }
 
-impl Calendar {
+impl Rate {
     pub(super) fn new(interval: u64) -> Self {
-        let interval = interval.max(1);
-        let words = Box::new([(0, 0); CALENDAR_WORDS]);
-        Self { interval, reciprocal: (1u64 << 63).div_ceil(interval), words }
+        Self { interval, free_at: 0 }
     }
 
-    /// Takes the first free interval from the one that holds `ready`, and gives when the job starts.
+    /// When a job starts that is `ready` then, for a request that was `issued` then.
     #[inline(always)]
-    pub(super) fn book(&mut self, ready: u64) -> u64 {
-        let slot = ((u128::from(ready) * u128::from(self.reciprocal)) >> 63) as u64;
-        let (mut number, mut wanted) = (slot / 64, u64::MAX << (slot % 64));
-        loop {
-            let word = &mut self.words[number as usize % CALENDAR_WORDS];
-            if word.0 != number {
-                if word.0 > number {
-                    // It is too long ago to be remembered.
-                    return ready.max(number * 64 * self.interval);
-                }
-                *word = (number, 0);
-            }
-            let free = !word.1 & wanted;
-            if free != 0 {
-                word.1 |= free & free.wrapping_neg();
-                return ready.max((number * 64 + u64::from(free.trailing_zeros())) * self.interval);
-            }
-            (number, wanted) = (number + 1, u64::MAX);
-        }
+    pub(super) fn start(&mut self, issued: u64, ready: u64) -> u64 {
+        let start = ready.max(self.free_at);
+        self.free_at = self.free_at.max(issued) + self.interval;
+        start
     }
 }
 
@@ -78,9 +57,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_calendar_fills_the_gaps_before_a_late_job() {
-        let mut bus = Calendar::new(10);
-        assert_eq!([1000, 5, 7, 995, 990].map(|ready| bus.book(ready)), [1000, 5, 10, 995, 1010]);
-        assert!((0..200).map(|_| bus.book(2000)).eq((200..400).map(|slot| slot * 10)));
+    fn a_late_job_uses_up_its_share_but_holds_up_no_other() {
+        let mut bus = Rate::new(10);
+        assert_eq!([1000, 0, 0, 500, 0].map(|ready| bus.start(0, ready)), [1000, 10, 20, 500, 40]);
+        assert_eq!([(); 2].map(|()| bus.start(2000, 2000)), [2000, 2010]);
     }
 }

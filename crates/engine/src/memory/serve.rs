@@ -1,0 +1,182 @@
+//! From requests for byte ranges to lines.
+
+use integrity_tree::Bus;
+
+use super::SecureMemory;
+use crate::batch::Request;
+use crate::datapath::{Datapath, read_plain, write_plain};
+use crate::layout::Zone;
+use crate::span::Span;
+use crate::{BatchError, Direction, Error, Event, LINE_BYTES, LineAddr, Observer, Store};
+
+/// A batch prefetches this many requests at a time, and this many ahead.
+const LOOK_AHEAD: usize = 8;
+/// Requests within this much share most of their metadata.
+const RUN_BYTES: u64 = 512;
+
+/// Requests, with the bytes that they write and the room for those that they read.
+struct Work<'a> {
+    requests: &'a [Request],
+    input: &'a [u8],
+    output: &'a mut [u8],
+}
+
+impl<S: Store, O: Observer> SecureMemory<S, O> {
+    pub(super) fn serve(
+        &mut self,
+        requests: &[Request],
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<(), BatchError> {
+        if self.locked {
+            return Err(BatchError { index: 0, error: Error::Locked });
+        }
+        let work = Work { requests, input, output };
+        let served = match self.datapath.as_ref().is_some_and(|datapath| datapath.is_usual) {
+            true => self.serve_all::<true>(work),
+            false => self.serve_all::<false>(work),
+        };
+        served
+            .inspect_err(|failure| self.locked = !matches!(failure.error, Error::OutOfRange { .. }))
+    }
+
+    #[inline(always)]
+    fn serve_all<const USUAL: bool>(&mut self, work: Work<'_>) -> Result<(), BatchError> {
+        self.backend.run(
+            #[inline(always)]
+            move || {
+                let Work { requests, input, output } = work;
+                for (index, request) in requests.iter().enumerate() {
+                    if index % LOOK_AHEAD == 0 {
+                        self.prefetch(requests.get(index + LOOK_AHEAD - 1..).unwrap_or_default());
+                    }
+                    let served = match self.serve_line::<USUAL>(request, input, output) {
+                        Some(Ok(())) => continue,
+                        Some(Err(error)) => {
+                            Err(Error::from_tree(error, Some(request.address), &self.layout))
+                        }
+                        None => self.serve_range(request, input, output),
+                    };
+                    served.map_err(|error| BatchError { index, error })?;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// The same work as [`serve_range`](Self::serve_range), if the request is what nearly all are: one
+    /// whole line of data.
+    #[inline(always)]
+    fn serve_line<const USUAL: bool>(
+        &mut self,
+        request: &Request,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Option<Result<(), integrity_tree::Error>> {
+        let span = Span::whole_line(request.address, request.length)?;
+        if self.layout.zone(span.address) != Zone::Data {
+            return None;
+        }
+        let (bus, datapath) = (&mut self.bus, self.datapath.as_mut());
+        Some(match request.direction {
+            Direction::Read => {
+                let line = output.get_mut(request.at..)?.first_chunk_mut::<LINE_BYTES>()?;
+                read::<USUAL>(datapath, bus, span, line)
+            }
+            Direction::Write => {
+                let line = input.get(request.at..)?.first_chunk::<LINE_BYTES>()?;
+                write::<USUAL>(datapath, bus, span, line)
+            }
+        })
+    }
+
+    #[inline(never)]
+    fn serve_range(
+        &mut self,
+        request: &Request,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<(), Error> {
+        let Request { direction, address, length, .. } = *request;
+        let room = if direction == Direction::Read { output.len() } else { input.len() };
+        if !self.serves(address, length) || request.buffer().end > room {
+            let (first, last) = self.layout.data().into_inner();
+            return Err(Error::OutOfRange { address, length, first, last });
+        }
+        self.backend.run(
+            #[inline(always)]
+            || {
+                for span in Span::split(address, request.buffer()) {
+                    let is_data = self.layout.zone(span.address) == Zone::Data;
+                    let datapath = self.datapath.as_mut().filter(|_| is_data);
+                    match direction {
+                        Direction::Read => read::<false>(datapath, &mut self.bus, span, output),
+                        Direction::Write => write::<false>(datapath, &mut self.bus, span, input),
+                    }
+                    .map_err(|error| Error::from_tree(error, Some(span.address), &self.layout))?;
+                }
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn serves(&self, address: u64, length: usize) -> bool {
+        self.layout.holds(address, length)
+            || self.config.pass_through && self.layout.avoids_metadata(address, length)
+    }
+
+    /// Hints at the group of requests that follows the first of `requests`. Hints that come together
+    /// let the host walk its page tables for several at once.
+    #[inline(always)]
+    fn prefetch(&self, requests: &[Request]) {
+        let group = &requests[..requests.len().min(LOOK_AHEAD + 1)];
+        if let [first, .., last] = group {
+            let is_run = last.address.wrapping_sub(first.address) <= RUN_BYTES;
+            let (alike, apart) = group[1..].split_at(if is_run { group.len() - 2 } else { 0 });
+            alike.iter().for_each(|it| self.bus.store().prefetch(LineAddr::containing(it.address)));
+            self.prefetch_each(apart);
+        }
+    }
+
+    #[inline(never)]
+    fn prefetch_each(&self, requests: &[Request]) {
+        for request in requests {
+            let line = LineAddr::containing(request.address);
+            self.bus.store().prefetch(line);
+            if let Some(datapath) = &self.datapath
+                && self.layout.zone(request.address) == Zone::Data
+            {
+                datapath.prefetch(self.bus.store(), line);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn read<const USUAL: bool>(
+    datapath: Option<&mut Datapath>,
+    bus: &mut Bus<impl Store, impl Observer>,
+    span: Span,
+    output: &mut [u8],
+) -> Result<(), integrity_tree::Error> {
+    bus.emit(Event::Request { direction: Direction::Read, line: span.line() });
+    match datapath {
+        Some(datapath) => datapath.read::<USUAL>(bus, span, output),
+        None => read_plain(bus, span, output),
+    }
+}
+
+#[inline(always)]
+fn write<const USUAL: bool>(
+    datapath: Option<&mut Datapath>,
+    bus: &mut Bus<impl Store, impl Observer>,
+    span: Span,
+    input: &[u8],
+) -> Result<(), integrity_tree::Error> {
+    bus.emit(Event::Request { direction: Direction::Write, line: span.line() });
+    match datapath {
+        Some(datapath) => datapath.write::<USUAL>(bus, span, input),
+        None => write_plain(bus, span, input),
+    }
+}
