@@ -1,4 +1,4 @@
-//! Known answers for the MEE's primitives, as JSON, for checking other implementations.
+//! Known answers for the primitives and for every scheme's tree, as JSON, for checking other implementations.
 //!
 //! ```
 //! use sealmem::{Backend, vectors};
@@ -12,6 +12,7 @@
 mod answers;
 mod case;
 mod questions;
+mod trees;
 
 use mee_core::{Backend, BackendError, Cipher, Keys, Wiring};
 use serde_json::{Map, Value};
@@ -53,11 +54,11 @@ pub struct Verdict {
 /// If `SEALMEM_BACKEND` names a back end that cannot run here.
 pub fn emit(seed: u64) -> Result<String, Error> {
     let mut file = questions::file(seed);
-    let cipher = cipher(&file, Backend::from_env()?.unwrap_or_else(Backend::fastest))?;
+    let keyed = Keyed::new(&file, Backend::from_env()?.unwrap_or_else(Backend::fastest))?;
     for (section, answer) in SECTIONS {
         for case in file[section].as_array_mut().into_iter().flatten() {
             let answers =
-                answer(&cipher, &Case::new(section.to_owned(), case)).map_err(malformed)?;
+                answer(&keyed, &Case::new(section.to_owned(), case)).map_err(malformed)?;
             case.as_object_mut().into_iter().for_each(|case| case.extend(object(answers.clone())));
         }
     }
@@ -72,7 +73,7 @@ pub fn check(json: &str, backend: Backend) -> Result<Verdict, Error> {
     let file: Value = serde_json::from_str(json.trim_start_matches('\u{feff}'))
         .map_err(|error| Error::Json(error.to_string()))?;
     check_outline(&file)?;
-    let (cipher, mut verdict) = (cipher(&file, backend)?, Verdict::default());
+    let (keyed, mut verdict) = (Keyed::new(&file, backend)?, Verdict::default());
     let mut judge = |case: &Case<'_>, answers: Result<Value, Flaw>| {
         verdict.cases += 1;
         match answers.and_then(|answers| case.compare(&answers, &mut verdict.differences)) {
@@ -87,7 +88,7 @@ pub fn check(json: &str, backend: Backend) -> Result<Verdict, Error> {
     for (section, answer) in SECTIONS {
         for (index, case) in file[section].as_array().into_iter().flatten().enumerate() {
             let case = Case::new(format!("{section}[{index}]"), case);
-            judge(&case, answer(&cipher, &case))?;
+            judge(&case, answer(&keyed, &case))?;
         }
     }
     match verdict.cases {
@@ -113,13 +114,22 @@ fn check_outline(file: &Value) -> Result<(), Error> {
     Ok(())
 }
 
-fn cipher(file: &Value, backend: Backend) -> Result<Cipher, Error> {
-    let keys = Case::new("keys".to_owned(), &file["keys"]);
-    let read = || {
-        let (encryption, mask) = (keys.bytes("k_enc_bytes")?, keys.bytes("k_mac_bytes")?);
-        Ok(Keys::from_bytes(encryption, mask, keys.bytes("k_hash_bytes")?))
-    };
-    Ok(Cipher::with(&read().map_err(malformed)?, Wiring::default(), backend)?)
+/// A file's keys, on one back end.
+struct Keyed {
+    keys: Keys,
+    cipher: Cipher,
+}
+
+impl Keyed {
+    fn new(file: &Value, backend: Backend) -> Result<Self, Error> {
+        let keys = Case::new("keys".to_owned(), &file["keys"]);
+        let read = || {
+            let (encryption, mask) = (keys.bytes("k_enc_bytes")?, keys.bytes("k_mac_bytes")?);
+            Ok(Keys::from_bytes(encryption, mask, keys.bytes("k_hash_bytes")?))
+        };
+        let keys = read().map_err(malformed)?;
+        Ok(Self { cipher: Cipher::with(&keys, Wiring::default(), backend)?, keys })
+    }
 }
 
 fn malformed(flaw: Flaw) -> Error {

@@ -13,27 +13,18 @@ use crate::Folder;
 const LOW_56: u64 = (1 << 56) - 1;
 const N_INIT: u64 = 1;
 
-type Line = [u8; 64];
+pub(crate) type Line = [u8; 64];
 
 pub(crate) struct Dump {
     /// By byte address.
-    memory: BTreeMap<u64, Line>,
-    chip: Value,
+    pub(crate) memory: BTreeMap<u64, Line>,
+    pub(crate) chip: Value,
 }
 
 impl Dump {
     pub(crate) fn parse(memory_hex: &str, chip_json: &str) -> Self {
-        let (mut memory, mut number) = (BTreeMap::new(), 0);
-        for text in memory_hex.lines() {
-            if let Some(jump) = text.strip_prefix('@') {
-                number = u64::from_str_radix(jump, 16).unwrap();
-            } else {
-                let mut line: Line = hex::decode(text).unwrap().try_into().unwrap();
-                line.reverse();
-                memory.insert(number * 64, line);
-                number += 1;
-            }
-        }
+        let memory =
+            words_of_hex(memory_hex).into_iter().map(|(at, line)| (at * 64, line)).collect();
         Self { memory, chip: serde_json::from_str(chip_json).unwrap() }
     }
 
@@ -59,36 +50,56 @@ impl Dump {
         if counter == N_INIT {
             return Some([0; 64]);
         }
-        let mut line = self.memory[&offset];
+        let line = self.memory[&offset];
         let tag = word(&self.memory[&(0x600_0000 + (offset >> 9) * 128)], 7 - field(6)) & LOW_56;
         (tag == self.tag(offset, counter, std::array::from_fn(|j| word(&line, j)))).then_some(())?;
-        for (j, block) in (0..).zip(line.chunks_mut(16)) {
-            let pad = self
-                .aes("k_enc_bytes", u128::from(offset >> 6) << 58 | j << 56 | u128::from(counter));
-            block.iter_mut().zip(pad.to_le_bytes()).for_each(|(byte, pad)| *byte ^= pad);
-        }
-        Some(line)
+        Some(self.decrypt(offset, counter, line))
     }
 
-    fn tag(&self, address: u64, counter: u64, words: [u64; 8]) -> u64 {
+    pub(crate) fn decrypt(&self, address: u64, counter: u64, mut line: Line) -> Line {
+        for (j, block) in (0..).zip(line.chunks_mut(16)) {
+            let pad = self
+                .aes("k_enc_bytes", u128::from(address >> 6) << 58 | j << 56 | u128::from(counter));
+            block.iter_mut().zip(pad.to_le_bytes()).for_each(|(byte, pad)| *byte ^= pad);
+        }
+        line
+    }
+
+    pub(crate) fn tag(&self, address: u64, counter: u64, words: [u64; 8]) -> u64 {
         let key = bytes(&self.chip["keys"]["k_hash_bytes"]);
         let hash = (0..8).fold(0, |sum, j| sum ^ multiply(words[j], word(&key, j)));
         let mask = self.aes("k_mac_bytes", u128::from(address >> 6) << 56 | u128::from(counter));
         (hash ^ mask as u64) & LOW_56
     }
 
-    fn aes(&self, key: &str, input: u128) -> u128 {
+    pub(crate) fn aes(&self, key: &str, input: u128) -> u128 {
         let mut block = input.to_le_bytes().into();
         Aes128::new_from_slice(&bytes(&self.chip["keys"][key])).unwrap().encrypt_block(&mut block);
         u128::from_le_bytes(block.into())
     }
 }
 
-fn bytes(hex: &Value) -> Vec<u8> {
+/// Each word of a file for `$readmemh`, lowest byte first, by its number.
+pub(crate) fn words_of_hex<const BYTES: usize>(file: &str) -> BTreeMap<u64, [u8; BYTES]> {
+    let (mut words, mut number) = (BTreeMap::new(), 0);
+    for text in file.lines() {
+        if let Some(jump) = text.strip_prefix('@') {
+            number = u64::from_str_radix(jump, 16).unwrap();
+        } else {
+            let mut word: [u8; BYTES] = hex::decode(text).unwrap().try_into().unwrap();
+            word.reverse();
+            words.insert(number, word);
+            number += 1;
+        }
+    }
+    words
+}
+
+pub(crate) fn bytes(hex: &Value) -> Vec<u8> {
     hex::decode(hex.as_str().unwrap()).unwrap()
 }
 
-fn word(line: &[u8], index: usize) -> u64 {
+pub(crate) fn word(line: &[u8], index: usize) -> u64 {
     u64::from_le_bytes(line[8 * index..][..8].try_into().unwrap())
 }
 

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod dump;
+mod dump_trees;
 #[cfg(unix)]
 mod interrupt;
 mod outside_traces;

@@ -5,6 +5,7 @@
 
 use std::path::PathBuf;
 
+use sealmem::Backend;
 use sealmem::trace::Format;
 use serde_json::{Map, Value};
 
@@ -48,10 +49,18 @@ fn each_trace_is_counted_rightly_or_refused_as_a_format_that_we_lack() {
 
 #[test]
 #[ignore = "needs SEALMEM_TRACES"]
-fn each_trace_replays_with_no_violation_and_no_mismatch() {
+fn each_trace_replays_with_no_violation_and_no_mismatch_alike_on_any_threads_and_back_end() {
     for (path, _, counts) in traces().into_iter().filter(|(_, format, _)| format.is_some()) {
         for options in ["", "--llc off", "--llc 64KiB --machine sgx --size 384MiB"] {
-            let report = run(&format!("replay --scheme all --json {options}"), &path, 0).json();
+            let [report, elsewhere] = [("2", ""), ("1", "portable")].map(|(jobs, backend)| {
+                let mut command = Folder::new()
+                    .command(&format!("replay --scheme all --json --jobs {jobs} {options}"));
+                command.current_dir(root()).arg(&path).env(Backend::VARIABLE, backend);
+                let mut report = expect(&mut command, 0).json();
+                report["host"].take();
+                report
+            });
+            assert_eq!(report, elsewhere, "{path} {options}");
             assert_eq!(report["trace"]["writes"], counts["writes"], "{path}");
             for run in report["runs"].as_array().unwrap() {
                 assert!(run["violations"] == 0 && run["mismatches"] == 0, "{path} {options}");

@@ -2,8 +2,7 @@
 
 use std::process::Stdio;
 
-use sealmem::Backend;
-use sealmem::replay::Key;
+use sealmem::{Backend, Scheme};
 use serde_json::json;
 
 use crate::{BINARY, Folder, expect, ours};
@@ -42,6 +41,12 @@ fn json_has_the_keys_that_scripts_rely_on() {
             "tree_reads": 4, "tree_writes": 0,
         }])
     );
+    let timing = &folder.run("replay t --json", 0).json()["runs"][0]["timing"];
+    assert!(
+        ["cycles", "mean_read_latency", "mean_write_latency"]
+            .iter()
+            .all(|key| timing[key].as_f64() > Some(0.0))
+    );
     assert_eq!(run["config"]["memory"]["size"], 96 << 20);
     assert!(report["notes"].to_string().contains("dirty lines were flushed (1 of metadata)"));
 }
@@ -50,10 +55,11 @@ fn json_has_the_keys_that_scripts_rely_on() {
 fn every_back_end_gives_the_same_report_and_the_same_memory() {
     let folder = Folder::new();
     let results = Backend::available().map(|backend| {
-        let line = format!("replay workload:zipf --limit 5k --size 1MiB --set metadata_cache.size=1KiB --json --dump {backend}");
+        let line = format!("replay workload:zipf --scheme all --limit 3k --size 1MiB --set metadata_cache.size=1KiB --json --dump {backend}");
         let mut report = expect(folder.command(&line).env(Backend::VARIABLE, backend.name()), 0).json();
         assert_eq!(report["host"].take()["backend"], backend.name());
-        (report, ["memory.hex", "chip.json"].map(|file| folder.read(&format!("{backend}/{file}"))))
+        let dump = |scheme: &Scheme| ["memory.hex", "chip.json"].map(|file| folder.read(&format!("{backend}/{}/{file}", scheme.name())));
+        (report, Scheme::all().iter().map(dump).collect::<Vec<_>>())
     });
     let results: Vec<_> = results.collect();
     assert!(results.iter().all(|result| *result == results[0]));
@@ -67,13 +73,16 @@ fn set_overrides_flags_which_override_the_file() {
     let line = "replay workload:stride --set seed=3 --seed 2 --limit 20 --config c.toml --json";
     let report = folder.run(line, 0).json();
     let setup = ["seed", "limit", "warmup"].map(|key| report["setup"][key].clone());
-    assert_eq!((json!(setup), &report["trace"]["records"]), (json!([3, 20, 5]), &json!(25)));
+    assert_eq!(
+        (json!(setup), &report["trace"]["records"]),
+        (json!([3, { "accesses": 20 }, { "accesses": 5 }]), &json!(25))
+    );
 }
 
 #[test]
 fn csv_has_a_row_for_each_scheme_and_a_pipe_is_read() {
     let printed =
-        expect(Folder::new().command("replay - --scheme all --csv").write_stdin("LD 64\n"), 0);
+        expect(Folder::new().command("replay - --scheme none,sgx --csv").write_stdin("LD 64\n"), 0);
     let rows: Vec<Vec<_>> = printed.out.lines().map(|row| row.split(',').collect()).collect();
     let column = rows[0].iter().position(|name| *name == "mac_reads").unwrap();
     assert_eq!(
@@ -122,25 +131,25 @@ fn a_closed_pipe_is_no_error() {
 #[test]
 fn schemes_shows_the_papers_bounds_and_layout() {
     let text = Folder::new().run("schemes sgx", 0).out;
-    for part in ["2^-13", "8.5 years", "2.3 million years", "0x7fc0000  192 KiB"] {
+    for part in ["2^-13", "8.5 years", "2.3 million years", "7fc0000  192 KiB"] {
         assert!(text.contains(part), "no `{part}` in {text}");
     }
     let all = Folder::new().run("schemes --json", 0).json();
     assert_eq!(
-        (&all["schemes"][0]["bounds"], &all["schemes"][1]["bounds"]["tag_bits"]),
+        (&all["schemes"][0]["bounds"], &all["schemes"][4]["bounds"]["tag_bits"]),
         (&json!(null), &json!(56))
     );
 }
 
 #[test]
-fn every_setting_is_listed_and_documented() {
-    let listed = Folder::new().run("settings", 0).out;
-    let manual = std::fs::read_to_string(ours("docs/replay.md")).unwrap();
-    for key in Key::ALL {
-        assert!(
-            listed.contains(key.meaning()) && manual.contains(&format!("`{}`", key.name())),
-            "{}",
-            key.name()
-        );
+fn the_manual_has_every_setting_machine_and_scheme() {
+    let page = |name| std::fs::read_to_string(ours("docs").join(name)).unwrap();
+    for command in ["settings", "machines"] {
+        assert!(page("settings.md").contains(&Folder::new().run(command, 0).out), "{command}");
+    }
+    for scheme in Scheme::all() {
+        assert!(page("schemes.md").contains(&format!("| `{}` |", scheme.name())));
+        let text = Folder::new().run(&format!("schemes {}", scheme.name()), 0).out;
+        assert_eq!(text.contains("UNSOUND"), scheme.name() == "hmt-paper");
     }
 }

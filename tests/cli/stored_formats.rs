@@ -1,6 +1,6 @@
 //! A file of each version of each format that users keep. These fixtures never change.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::dump::Dump;
 use crate::{Folder, expect, ours};
@@ -9,18 +9,42 @@ fn fixture(name: &str) -> String {
     std::fs::read_to_string(ours("tests/fixtures").join(name)).unwrap()
 }
 
+/// Later releases may add keys, but must keep each that `old` has.
+#[track_caller]
+fn assert_keeps(new: &Value, old: &Value) {
+    match old {
+        Value::Object(fields) => fields.iter().for_each(|(key, old)| assert_keeps(&new[key], old)),
+        _ => assert_eq!(new, old),
+    }
+}
+
+#[track_caller]
+fn assert_same_dump(folder: &Folder, name: &str, hex_files: &[&str]) {
+    let pair = |file| [folder.read(&format!("d/{file}")), fixture(&format!("{name}/{file}"))];
+    hex_files.iter().map(|file| pair(*file)).for_each(|[new, old]| assert_eq!(new, old));
+    let [new, old] = pair("chip.json").map(|text| serde_json::from_str(&text).unwrap());
+    assert_keeps(&new, &old);
+}
+
+#[test]
+fn a_dump_of_version_1_may_have_a_side_band() {
+    let folder = Folder::with("trace", fixture("trace-1.sealmem"));
+    folder.run("replay trace --scheme scue --size 2MiB --dump d", 0);
+    assert_same_dump(&folder, "dump-1-side-band", &["memory.hex", "sideband.hex"]);
+    folder.run("replay trace --dump d --force", 0);
+    assert!(!folder.path("d/sideband.hex").exists());
+}
+
 #[test]
 fn a_trace_and_a_configuration_of_version_1_give_the_dump_of_version_1() {
     let folder = Folder::with("trace", fixture("trace-1.sealmem"));
     std::fs::write(folder.path("config"), fixture("config-1.toml")).unwrap();
     let report = folder.run("replay trace --config config --dump d --json", 0).json();
-    assert_eq!(
-        report["setup"],
-        json!({ "machine": "sgx", "seed": 7, "map": "identity", "warmup": 1, "limit": 1000 })
-    );
-    for file in ["memory.hex", "chip.json"] {
-        assert_eq!(folder.read(&format!("d/{file}")), fixture(&format!("dump-1/{file}")));
-    }
+    let (warmup, limit) = (json!({ "accesses": 1 }), json!({ "accesses": 1000 }));
+    let setup =
+        json!({ "machine": "sgx", "seed": 7, "map": "identity", "warmup": warmup, "limit": limit });
+    assert_keeps(&report["setup"], &setup);
+    assert_same_dump(&folder, "dump-1", &["memory.hex"]);
     let dump = Dump::parse(&fixture("dump-1/memory.hex"), &fixture("dump-1/chip.json"));
     assert_eq!(dump.read(0x1000).unwrap()[..7], *b"sealmem");
 }
@@ -28,6 +52,6 @@ fn a_trace_and_a_configuration_of_version_1_give_the_dump_of_version_1() {
 #[test]
 fn vectors_of_version_1_are_emitted_and_pass() {
     let (folder, text) = (Folder::new(), fixture("vectors-1.json"));
-    assert_eq!(folder.run("vectors emit", 0).out, text);
+    assert_keeps(&folder.run("vectors emit", 0).json(), &serde_json::from_str(&text).unwrap());
     expect(folder.command("vectors check -").write_stdin(text), 0);
 }

@@ -1,7 +1,7 @@
 //! `vectors emit` and `vectors check`.
 
 use sealmem::{Backend, vectors};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Folder, expect, ours};
 
@@ -49,7 +49,20 @@ fn any_one_altered_value_fails_the_check() {
             let other = &file.pointer(case).unwrap()[if factor == "a" { "b" } else { "a" }];
             other.as_str().unwrap().trim_matches('0').is_empty()
         };
-        for path in paths.iter().filter(|it| !it.starts_with("/convention") && !is_times_zero(it)) {
+        let is_prose = |path: &str| path.starts_with("/convention") || path.ends_with("/scheme");
+        for path in paths.iter().filter(|it| !is_prose(it) && !is_times_zero(it)) {
+            // Only the case that is altered is kept, which saves computing all the others.
+            let (file, path) = match path.splitn(4, '/').collect::<Vec<_>>()[..] {
+                [_, section, index, rest] => {
+                    let case = &file[section][index.parse::<usize>().unwrap()];
+                    (
+                        json!({ "keys": file["keys"], section: [case] }),
+                        format!("/{section}/0/{rest}"),
+                    )
+                }
+                _ => (file.clone(), path.clone()),
+            };
+            let path = &path;
             let digits = file.pointer(path).unwrap().as_str().unwrap();
             for at in [0, digits.len() - 1] {
                 let flipped = u8::from_str_radix(&digits[at..=at], 16).unwrap() ^ 1;

@@ -179,7 +179,7 @@ fn chip_state<S, O>(memory: &SecureMemory<S, O>) -> serde_json::Value {
             "k_mac_bytes": hex::encode(datapath.keys.expose_mask_key()),
             "k_hash_bytes": hex::encode(datapath.keys.expose_hash_key()),
         });
-        let mut root: Vec<Line> = datapath.tree.root().copied().collect();
+        let mut root: Vec<Line> = memory.root().copied().collect();
         // Only Table 1 has a root with nodes to spare.
         let unused = Line::from_words([Lfsr56::INIT.value(); 8]);
         root.resize((memory.layout().root_bytes() as usize).div_ceil(LINE_BYTES), unused);

@@ -12,7 +12,7 @@ use rand_core::TryCryptoRng;
 use crate::batch::Request;
 use crate::datapath::Datapath;
 use crate::{
-    Backend, Batch, BatchError, Builder, Config, Direction, Error, Keys, Layout, Observer,
+    Backend, Batch, BatchError, Builder, Config, Direction, Error, Keys, Layout, Line, Observer,
     SparseStore, Store,
 };
 
@@ -178,6 +178,12 @@ impl<S, O> SecureMemory<S, O> {
     /// Whether an error has locked it.
     pub fn is_locked(&self) -> bool {
         self.locked
+    }
+
+    /// The nodes of the on-chip root, which have no tags. A scheme with no tree has none.
+    pub fn root(&self) -> impl Iterator<Item = &Line> {
+        let has_tree = self.layout.root_bytes() > 0;
+        self.datapath.iter().filter(move |_| has_tree).flat_map(|datapath| datapath.tree.root())
     }
 
     /// How many lines of metadata are newer in the cache than in the store.

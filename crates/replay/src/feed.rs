@@ -54,7 +54,7 @@ impl Feed {
             return Err(error.into());
         }
         let setup = trace.setup_accesses();
-        Ok(Self {
+        let mut feed = Self {
             used: TraceUse::of(&trace),
             path: Path::new(trace.level(), settings)?,
             trace,
@@ -68,7 +68,17 @@ impl Feed {
             memory_bytes: settings.memory_bytes,
             chunk: Chunk::new(),
             next: 0,
-        })
+        };
+        if feed.bound == Length::Accesses(0) {
+            feed.end_warm_up();
+        }
+        Ok(feed)
+    }
+
+    fn end_warm_up(&mut self) {
+        let start = (self.used.accesses, self.pace.instructions);
+        self.bound = self.limit.map_or(Length::Accesses(u64::MAX), |limit| after(start, limit));
+        self.measured_from = Some(start);
     }
 
     /// Replaces `round` with about `requests` more, and says whether the trace goes on after them.
@@ -86,11 +96,7 @@ impl Feed {
             self.path.start_measuring();
         }
         match stop? {
-            Stop::Bound if round.is_warm_up => {
-                let start = (self.used.accesses, self.pace.instructions);
-                self.bound = self.limit.map_or(Length::Accesses(u64::MAX), |it| after(start, it));
-                self.measured_from = Some(start);
-            }
+            Stop::Bound if round.is_warm_up => self.end_warm_up(),
             Stop::Bound => self.is_cut = true,
             Stop::EndOfTrace => return Ok(false),
             Stop::RoundIsFull => {}

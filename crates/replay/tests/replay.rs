@@ -66,7 +66,7 @@ fn a_tiny_trace_has_the_traffic_that_the_tree_dictates() {
         (Some(3.0 / 8.0), None)
     );
     assert_eq!((sgx.blank_reads, sgx.dirty_metadata_at_end, report.lines_read_back), (2, 1, 1));
-    assert_eq!((sgx.pads, sgx.tags, sgx.amplification), (5, 10, Some(4.0)));
+    assert_eq!((sgx.pads, sgx.data_tags, sgx.tree_hashes, sgx.amplification), (5, 5, 5, Some(4.0)));
 }
 
 #[test]
@@ -209,13 +209,14 @@ fn passing_the_memory_budget_is_an_error() {
 #[test]
 fn threads_change_nothing() {
     let [alone, together] = ["jobs=1", "jobs=3"].map(|jobs| {
-        let settings = settings(&format!("{jobs} warmup=20001 limit=50003 llc.size=64KiB"));
+        let settings =
+            settings(&format!("{jobs} scheme=all warmup=20001 limit=30003 llc.size=64KiB"));
         let trace = settings.workload(Pattern::Zipf).unwrap();
         let mut json = serde_json::json!(Replay::new(trace, &settings).unwrap().run().unwrap());
         json["host"].take();
         json
     });
-    assert!(alone["runs"][1]["traffic"]["tree_writes"].as_u64() > Some(0));
+    assert!(alone["runs"][4]["traffic"]["tree_writes"].as_u64() > Some(0));
     assert_eq!(alone, together);
 }
 

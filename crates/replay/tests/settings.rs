@@ -2,7 +2,8 @@
 
 #![cfg(test)]
 
-use sealmem_replay::{SettingError, Settings};
+use sealmem_engine::Config;
+use sealmem_replay::{Machine, SettingError, Settings};
 use serde_json::json;
 
 fn from_file(text: &str) -> Result<Settings, SettingError> {
@@ -29,15 +30,90 @@ fn a_value_holds_over_the_machine_whichever_comes_first() {
         .configs()
         .unwrap();
     assert_eq!(configs.len(), 2);
+    let config = &configs[0];
+    assert_eq!((config.size_bytes, config.base, config.cache.bytes()), (96 << 20, 32 << 30, 4096));
     assert_eq!(
-        json!(configs[0]),
-        json!({
-            "scheme": "sgx",
-            "memory": { "size": 96 << 20, "base": 32u64 << 30, "pass_through": false },
-            "metadata_cache": { "size": 4096, "ways": 8 },
-            "tree": { "levels": 6, "verify_old_data": true },
-        })
+        (config.scheme.name(), config.levels, config.verify_old_data),
+        ("sgx", Some(6), true)
     );
+}
+
+/// `keys` is assignments with spaces between them.
+fn configs(keys: &str) -> Result<Vec<Config>, SettingError> {
+    let mut settings = Settings::new();
+    for (key, value) in keys.split_whitespace().map(|key| key.split_once('=').unwrap()) {
+        settings.set(key, value)?;
+    }
+    settings.configs()
+}
+
+#[test]
+fn every_machine_runs_every_scheme_within_one_budget() {
+    for machine in Machine::ALL {
+        let mut settings = Settings::new();
+        machine.values().for_each(|(key, value)| _ = settings.set(key, value).unwrap());
+        for keys in ["", "size=16GiB", "size=4KiB"] {
+            let keys = format!(
+                "scheme=all machine={} {}",
+                machine.name(),
+                keys.replace("size", "memory.size")
+            );
+            for config in configs(&keys).unwrap() {
+                let used = config.layout().unwrap().design().map_or(0, |it| it.caches.bytes());
+                assert!(used <= config.cache.bytes(), "{keys}: {}", config.scheme.name());
+            }
+        }
+    }
+    let split = |keys| json!(configs(keys).unwrap()[0])["metadata_cache"]["split"].clone();
+    assert_eq!(split("scheme=hmt machine=fpga"), json!([32768, 32768, 4096, 4096, 128]));
+    assert_eq!(split("scheme=hmt machine=fpga-small"), json!([0, 1024, 448]));
+    assert_eq!(
+        split("scheme=hmt machine=fpga-small metadata_cache.split=64,128,192"),
+        json!([64, 128, 192])
+    );
+}
+
+#[test]
+fn a_key_changes_each_scheme_that_has_its_part_and_no_other() {
+    let keys = "scheme=none,sgx,hmt,mmt counters.minor_bits=3 tree.hash=sha1 tree.minor_bits=9";
+    let configs = configs(keys).unwrap();
+    let all = |pointer| -> Vec<_> {
+        configs.iter().map(|it| json!(it).pointer(pointer).cloned()).collect()
+    };
+    assert_eq!(json!(all("/counters/format")), json!([null, "lfsr", "split:64x3", "sparse:64x3"]));
+    assert_eq!(json!(all("/tree/counters/0")), json!([null, "lfsr", null, "sparse:32x9"]));
+    let is_weak: Vec<_> = configs.iter().map(|config| config.scheme.weakness().is_some()).collect();
+    assert_eq!(is_weak, [false, false, true, false]);
+}
+
+#[test]
+fn an_unsound_or_meaningless_combination_is_refused_with_the_reason() {
+    for (keys, reason) in [
+        ("scheme=scue mac.function=carter-wegman", "repeated nonce"),
+        ("scheme=scue counters.format=split:64x7", "rolled back"),
+        ("scheme=scue tree.counters=split:8x8", "sum of its child"),
+        ("scheme=scue tree.kind=hash", "needs a counter tree"),
+        ("scheme=sgx tree.policy=hmt", "needs a hash tree"),
+        ("scheme=hmt tree.policy=hmt-paper", "accepts replayed data"),
+        ("scheme=hmt tree.kind=none", "mac-only"),
+        ("scheme=hmt mac.function=none", "encrypt-only"),
+        ("scheme=mac-only mac.function=carter-wegman", "forge"),
+        ("scheme=vault mac.placement=tree", "hash tree"),
+        ("scheme=hmt tree.arity=32", "few enough to guess"),
+        ("scheme=hmt tree.arity=1", "at least 2"),
+        ("scheme=sit-lazy tree.arity=9", "holds 8 counters"),
+        ("scheme=hmt counters.minor_bits=8", "1 to 7 bits"),
+        ("scheme=hmt metadata_cache.split=1KiB,1KiB", "give as many sizes"),
+        ("scheme=hmt metadata_cache.size=1KiB metadata_cache.split=1KiB,64", "adds up to"),
+        ("scheme=mmt tree.levels=1", "at least 2 levels"),
+        ("scheme=mmt tree.levels=2 memory.size=512GiB", "add levels"),
+        ("scheme=sgx,mmt tree.hash=sha1", "means nothing to sgx or mmt"),
+        ("scheme=hmt write_queue.pre_update=false", "means nothing to hmt"),
+        ("device.banks=24", "try 16"),
+        ("core.ghz=0", "from 0.001 to 100"),
+    ] {
+        assert_says(configs(keys).unwrap_err(), &[reason]);
+    }
 }
 
 #[test]

@@ -5,15 +5,18 @@ use sealmem_engine::{Config, Scheme};
 use serde_json::{Value, json};
 
 use super::case::{Case, Flaw};
+use super::{Keyed, trees};
 
-type Answer = fn(&Cipher, &Case<'_>) -> Result<Value, Flaw>;
+type Answer = fn(&Keyed, &Case<'_>) -> Result<Value, Flaw>;
 
-pub(super) const SECTIONS: [(&str, Answer); 5] = [
+pub(super) const SECTIONS: [(&str, Answer); 7] = [
     ("increment", increment),
     ("gf64_mul", multiply),
     ("data_line", data_line),
     ("counter_line", counter_line),
     ("address_map", address_map),
+    ("tags_and_hashes", trees::tags_and_hashes),
+    ("memory", trees::memory),
 ];
 pub(super) const LAST_COUNTER: &str = "last_counter_before_exhaustion";
 pub(super) const REGION_BYTES: u64 = 128 << 20;
@@ -29,12 +32,12 @@ pub(super) fn last_counter() -> Value {
     json!({ LAST_COUNTER: hex56(Lfsr56::INIT.shifted((1 << 56) - 2).value()) })
 }
 
-fn increment(_: &Cipher, case: &Case<'_>) -> Result<Value, Flaw> {
+fn increment(_: &Keyed, case: &Case<'_>) -> Result<Value, Flaw> {
     Ok(json!({ "value": hex56(case.counter("start")?.shifted(case.number("steps")?).value()) }))
 }
 
 /// A hash whose key and line are zero after their first words is one product.
-fn multiply(cipher: &Cipher, case: &Case<'_>) -> Result<Value, Flaw> {
+fn multiply(Keyed { cipher, .. }: &Keyed, case: &Case<'_>) -> Result<Value, Flaw> {
     let first_word = |name| case.number(name).map(|it| Line::from_words([it, 0, 0, 0, 0, 0, 0, 0]));
     let keys = Keys::from_bytes([0; 16], [0; 16], *first_word("b")?.as_bytes());
     let multiplier = Cipher::with(&keys, Wiring::default(), cipher.backend())
@@ -42,8 +45,8 @@ fn multiply(cipher: &Cipher, case: &Case<'_>) -> Result<Value, Flaw> {
     Ok(json!({ "product": format!("{:016x}", multiplier.hash(&first_word("a")?)) }))
 }
 
-fn data_line(cipher: &Cipher, case: &Case<'_>) -> Result<Value, Flaw> {
-    let nonce = Nonce::new(case.line_address()?, case.counter("version")?);
+fn data_line(Keyed { cipher, .. }: &Keyed, case: &Case<'_>) -> Result<Value, Flaw> {
+    let nonce = Nonce::new(case.line_address("addr")?, case.counter("version")?);
     let mut line = Line::ZERO;
     *line.as_bytes_mut() = case.bytes("plaintext_bytes")?;
     let tag = cipher.seal(nonce, &mut line);
@@ -56,16 +59,16 @@ fn data_line(cipher: &Cipher, case: &Case<'_>) -> Result<Value, Flaw> {
     }))
 }
 
-fn counter_line(cipher: &Cipher, case: &Case<'_>) -> Result<Value, Flaw> {
-    let nonce = Nonce::new(case.line_address()?, case.counter("parent_counter")?);
+fn counter_line(Keyed { cipher, .. }: &Keyed, case: &Case<'_>) -> Result<Value, Flaw> {
+    let nonce = Nonce::new(case.line_address("addr")?, case.counter("parent_counter")?);
     let counters = case.counters("counters")?;
     let tag = cipher.tag(nonce, &counters);
     let packed = hex::encode(cipher.seal_counters(nonce, &counters).as_bytes());
     Ok(json!({ "tag": hex56(tag.value()), "packed_bytes": packed }))
 }
 
-fn address_map(_: &Cipher, case: &Case<'_>) -> Result<Value, Flaw> {
-    let address = case.line_address()?.address();
+fn address_map(_: &Keyed, case: &Case<'_>) -> Result<Value, Flaw> {
+    let address = case.line_address("addr")?.address();
     let mut config = Config::new(Scheme::sgx(), DATA_BYTES);
     config.base = address - address % REGION_BYTES;
     let path = config.layout().map(|layout| layout.locate(address)).unwrap_or_default();

@@ -60,12 +60,17 @@ impl<'a> Case<'a> {
         Ok(line)
     }
 
-    pub(super) fn line_address(&self) -> Result<LineAddr, Flaw> {
-        match self.number("addr")? {
+    pub(super) fn text(&self, name: &str) -> Result<&'a str, Flaw> {
+        let field = self.field(name);
+        field.value.as_str().ok_or_else(|| field.malformed("a string"))
+    }
+
+    pub(super) fn line_address(&self, name: &str) -> Result<LineAddr, Flaw> {
+        match self.number(name)? {
             address if address.is_multiple_of(LINE_BYTES as u64) => {
                 Ok(LineAddr::containing(address))
             }
-            _ => Err(self.field("addr").impossible("is not the address of a line")),
+            _ => Err(self.field(name).impossible("is not the address of a line")),
         }
     }
 
@@ -82,6 +87,9 @@ impl<'a> Case<'a> {
                 .iter()
                 .try_for_each(|(name, ours)| self.field(name).compare(ours, differences)),
             Value::Array(items) => {
+                if self.value.as_array().is_some_and(|theirs| theirs.len() != items.len()) {
+                    return Err(self.impossible(&format!("should have {} items", items.len())));
+                }
                 self.check_length(items.len())?;
                 let mut numbered = items.iter().enumerate();
                 numbered.try_for_each(|(index, ours)| self.item(index).compare(ours, differences))

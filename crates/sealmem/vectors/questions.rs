@@ -3,11 +3,13 @@
 use mee_core::{LINE_BYTES, Lfsr56};
 use rand::rngs::ChaCha20Rng;
 use rand::{Rng, SeedableRng};
+use sealmem_engine::{Counters, Scheme};
 use serde_json::{Value, json};
 
 use super::VERSION;
 use super::answers::{DATA_BYTES, LAST_COUNTER, REGION_BYTES, hex56, last_counter};
 
+const MEMORY_BYTES: u64 = 2 << 20;
 const RANDOM_CASES: usize = 12;
 /// The MEE's physical addresses have 40 bits.
 const LAST_LINE: u64 = (1 << 40) - LINE_BYTES as u64;
@@ -24,7 +26,7 @@ pub(super) fn file(seed: u64) -> Value {
         "version": VERSION,
         "convention": {
             "hex": "Values are hex without 0x. A name that ends in _bytes is a string of bytes, lowest address first. Any other is a number.",
-            "rules": "docs/sgx.md defines every field, and the byte order and packing, which were not compared with Intel hardware.",
+            "rules": "docs/sgx.md and docs/trees.md define every field, and the byte order and packing, which were not compared with Intel hardware.",
         },
         "keys": {
             "k_enc_bytes": bytes::<16>(random),
@@ -49,7 +51,34 @@ pub(super) fn file(seed: u64) -> Value {
         "address_map": cases(random, &places, [LAST_LINE; 2], |_, [region, offset]| {
             json!({ "addr": format!("{:x}", region - region % REGION_BYTES + offset % DATA_BYTES) })
         }),
+        "tags_and_hashes": cases(random, &lines, [LAST_LINE, ALL_56], |random, [address, counter]| {
+            let (addr, line) = (format!("{address:x}"), bytes::<LINE_BYTES>(random));
+            json!({ "addr": addr, "counter": hex56(counter), "line_bytes": line })
+        }),
+        "memory": memories(random),
     })
+}
+
+/// For each scheme: two lines far apart; two of one page, through an overflow of the leaf; and, where
+/// the level above is split too, two pages under one parent, through an overflow there.
+fn memories(random: &mut ChaCha20Rng) -> Value {
+    let mut cases = Vec::new();
+    for scheme in Scheme::all() {
+        let Some(parts) = scheme.parts() else { continue };
+        let is_split_above = matches!(parts.family.counters(1), Some(Counters::Split(_)));
+        let shapes = [(MEMORY_BYTES - 64, 2), (0x1fc0, 130), (0x2000, 4100)];
+        for (other, writes) in &shapes[..2 + usize::from(is_split_above)] {
+            cases.push(json!({
+                "scheme": scheme.name(),
+                "size": format!("{MEMORY_BYTES:x}"),
+                "other_addr": format!("{other:x}"),
+                "addr": "1040",
+                "writes": format!("{writes:x}"),
+                "plaintext_bytes": bytes::<LINE_BYTES>(random),
+            }));
+        }
+    }
+    cases.into()
 }
 
 /// A case for each pair in `edges`, and then for random pairs within `masks`.

@@ -89,11 +89,14 @@ fn identity_refuses_and_first_touch_packs() {
 }
 
 fn accesses(workload: &Workload) -> Vec<Access> {
-    let (mut trace, mut chunk, mut all) = (workload.trace().unwrap(), Chunk::new(), Vec::new());
+    let (mut trace, mut chunk, mut all) =
+        (workload.trace().unwrap(), Chunk::new(), Vec::<Access>::new());
     while trace.fill(&mut chunk).unwrap() {
         all.extend(chunk.accesses());
     }
-    assert_eq!(trace.length(), Some(all.len() as u64));
+    assert!(trace.length().is_none_or(
+        |length| length == all.iter().filter(|it| it.kind().moves_data()).count() as u64
+    ));
     all
 }
 
@@ -102,7 +105,7 @@ fn strides_visit_every_line_once_in_each_round() {
     for (stride_lines, round) in [(1, [0, 1, 2, 3, 4]), (2, [0, 2, 4, 1, 3]), (9, [0, 1, 2, 3, 4])]
     {
         let mut workload = Workload::new(Pattern::Stride, 5 * 64);
-        (workload.stride_bytes, workload.accesses) = (stride_lines * 64, 10);
+        (workload.stride_bytes, workload.accesses) = (stride_lines * 64, Some(10));
         let lines: Vec<_> = accesses(&workload).iter().map(|it| it.address() / 64).collect();
         assert_eq!(lines, round.repeat(2));
     }

@@ -134,3 +134,23 @@ impl Dataflow {
         &mut self.stages[usize::from(level) % LEVELS]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use sealmem_engine::Scheme;
+
+    use super::*;
+    use crate::Settings;
+
+    #[test]
+    fn a_write_back_passes_the_queue_of_its_stage_and_delays_it() {
+        let mut model = Settings::new().model;
+        (model.controller.hash_units, model.crypto.hash_cycles) = (1, 80);
+        let mut walker = Walker::new(&model, Scheme::named("hmt").unwrap().parts());
+        assert_eq!([(); 3].map(|()| walker.hash(1, 0)), [80, 160, 240]);
+        walker.next_job(true);
+        assert_eq!([(); 2].map(|()| walker.hash(1, 0)), [80, 160]);
+        walker.next_job(false);
+        assert_eq!([1, 2].map(|level| walker.hash(level, 0)), [6 * 80, 80]);
+    }
+}
