@@ -97,13 +97,12 @@ impl Settings {
     /// These keys are the machine's, but mean something only to some schemes.
     fn check_that_keys_matter(&self, configs: &[Config]) -> Result<(), SettingError> {
         let has_levels = |it: &Config| it.scheme.parts().is_some_and(|it| it.has_cache_per_level);
-        let needs: [(&str, &dyn Fn(&Config) -> bool); 3] = [
-            (SPLIT, &|config| self.cache.split.is_none() || has_levels(config)),
-            ("metadata_cache.all_dirty", &|config| !self.cache.all_dirty || has_hashes(config)),
-            ("write_queue.pre_update", &|config| config.used_queue().is_some()),
+        let matters = [
+            (SPLIT, self.cache.split.is_none() || configs.iter().any(has_levels)),
+            ("metadata_cache.all_dirty", !self.cache.all_dirty || configs.iter().any(has_hashes)),
+            ("write_queue.pre_update", configs.iter().any(|config| config.used_queue().is_some())),
         ];
-        let idle =
-            needs.iter().find(|(key, matters)| self.is_given(key) && !configs.iter().any(matters));
+        let idle = matters.iter().find(|(key, matters)| self.is_given(key) && !matters);
         idle.map_or(Ok(()), |(key, _)| Err(self.matters_to_none(key)))
     }
 
