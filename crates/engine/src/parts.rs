@@ -143,7 +143,7 @@ pub struct Update {
 impl Update {
     /// The caller's own policy. Each memory starts with a clone of `policy`.
     pub fn new(name: &str, policy: impl Policy + Clone + Sync + 'static) -> Self {
-        Self::of(name, move |_| policy.clone())
+        Self::from_parts(name, move |_| policy.clone())
     }
 
     /// Every built-in policy.
@@ -174,7 +174,7 @@ impl Update {
     }
 
     pub(crate) fn persist() -> Self {
-        Self::of("persist", |parts| Eager::persisting(parts.persisted_levels))
+        Self::from_parts("persist", |parts| Eager::persisting(parts.persisted_levels))
     }
 
     pub(crate) fn hermes() -> Self {
@@ -190,14 +190,17 @@ impl Update {
     }
 
     pub(crate) fn lazy_computing() -> Self {
-        Self::of("lazy-computing", |parts| LazyComputing::new(parts.stop_loss))
+        Self::from_parts("lazy-computing", |parts| LazyComputing::new(parts.stop_loss))
     }
 
     pub(crate) fn shortcut() -> Self {
-        Self::of("shortcut", |parts| Shortcut::new(parts.stop_loss, parts.most_deferred.into()))
+        Self::from_parts("shortcut", |parts| {
+            Shortcut::new(parts.stop_loss, parts.most_deferred.into())
+        })
     }
 
-    fn of<P: Policy + 'static>(
+    /// The caller's own policy, made for each memory from its scheme's parts, such as the stop-loss.
+    pub fn from_parts<P: Policy + 'static>(
         name: &str,
         make: impl Fn(&Parts) -> P + Send + Sync + 'static,
     ) -> Self {

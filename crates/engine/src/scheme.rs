@@ -81,7 +81,8 @@ impl Scheme {
     pub fn weakness(&self) -> Option<&'static str> {
         let family = self.parts.as_ref().map(|parts| &parts.family);
         let has_weak_hash = matches!(family, Some(Family::Hashes(hash)) if hash.is_weak());
-        self.flaw.or(has_weak_hash.then_some(
+        let is_unsound = self.parts.as_ref().is_some_and(|parts| parts.update.is_unsound);
+        self.flaw.filter(|_| is_unsound).or(has_weak_hash.then_some(
             "WEAK: its tree hash is SHA-1 with no key, so a match for a truncated hash can be \
              searched for offline.",
         ))

@@ -98,12 +98,13 @@ fn mixes() -> impl Strategy<Value = Config> {
     let family = prop_oneof![
         prop::collection::vec(above, 1..3).prop_map(Family::Counters),
         select(TreeHash::ALL).prop_map(Family::Hashes),
+        Just(Family::None),
     ];
     let arities = prop::collection::vec(2..9u64, 0..3);
     let parts =
         (leaves, family, arities, select(Mac::ALL), select(TagSite::ALL), select(Update::all()));
-    (select(vec!["sgx", "bmt-lazy", "scue", "mmt"]), parts, any::<[bool; 3]>()).prop_map(
-        |(base, (counters, family, arities, mac, tags, update), flags)| {
+    (select(vec!["sgx", "bmt-lazy", "scue", "mmt", "mac-only"]), parts, any::<[bool; 3]>())
+        .prop_map(|(base, (counters, family, arities, mac, tags, update), flags)| {
             let scheme = Scheme::named(base).unwrap().variant("mix", |parts| {
                 (parts.counters, parts.family, parts.arities) = (counters, family, arities);
                 (parts.mac, parts.tags, parts.update) = (Some(mac), tags, update);
@@ -113,8 +114,7 @@ fn mixes() -> impl Strategy<Value = Config> {
             (config.cache, config.verify_old_data) =
                 (CacheConfig::new(24 * 64, 2).unwrap(), flags[2]);
             config
-        },
-    )
+        })
 }
 
 proptest! {
@@ -247,6 +247,13 @@ fn an_overflow_verifies_what_it_seals_again() {
         assert!(matches!([(); 3].map(|()| hammer()), [Ok(()), Ok(()), Ok(())]), "{name}");
         assert!(matches!(hammer(), Err(Error::Integrity(_))), "{name}");
     }
+}
+
+#[test]
+fn without_a_tree_a_store_of_zeros_is_blank_in_any_format() {
+    let scheme =
+        Scheme::named("mac-only").unwrap().variant("lfsr", |it| it.counters = Counters::Lfsr);
+    play(&mut memory(Config::new(scheme, SIZE)), &[(0, 64, 99), (60, 8, 1), (0, 0, 0)]).unwrap();
 }
 
 #[test]

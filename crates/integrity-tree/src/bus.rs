@@ -113,8 +113,7 @@ impl<S: Store, O: Observer> Bus<S, O> {
 
     pub(crate) fn tag(&mut self, root_counter: usize) -> Result<(), Error> {
         let queue = self.queue.as_mut().ok_or(Error::Policy("needs a bus with a write queue"))?;
-        queue.tag(root_counter);
-        Ok(())
+        queue.tag(root_counter)
     }
 
     #[inline(always)]

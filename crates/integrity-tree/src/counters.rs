@@ -21,7 +21,7 @@ pub(crate) const LINE_BITS: u32 = 8 * LINE_BYTES as u32;
 /// above [`Nonce::MAX_COUNTER`](mee_core::Nonce::MAX_COUNTER) locks the tree. `slot` is always below
 /// the [`arity`](Self::arity).
 pub trait CounterFormat: fmt::Debug + fmt::Display + Send + Sync {
-    /// How many counters a line holds: at least 2.
+    /// How many counters a line holds: from 2 to 512.
     fn arity(&self) -> usize;
 
     /// How many of the line's bits they take, from bit 0. Up to 448 leave the last word for the
@@ -39,9 +39,11 @@ pub trait CounterFormat: fmt::Debug + fmt::Display + Send + Sync {
         Line::ZERO
     }
 
-    /// The part of the counter that is `slot`'s own, on which a stop-loss counts.
-    fn minor(&self, node: &Line, slot: usize) -> u64 {
-        self.counter(node, slot).unwrap_or(0)
+    /// A number of `slot`'s own that rises by one with each step, if there is one. A stop-loss counts
+    /// on it.
+    fn minor(&self, node: &Line, slot: usize) -> Option<u64> {
+        let _ = (node, slot);
+        None
     }
 
     /// How often `node` has advanced, if its counters tell: 0 when blank, and one more each time.

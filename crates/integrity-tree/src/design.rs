@@ -5,8 +5,9 @@ use mee_core::{LINE_BYTES, LineAddr, Mac, TreeHash};
 use crate::counters::LINE_BITS;
 use crate::{CacheConfig, Caches, Counters, Geometry, Policy, ShapeError};
 
-/// Sixteen hashes in a line have 32 bits each.
-const MAX_HASHES: u64 = 16;
+/// Each has 64 bits. Parents cross the bus in clear, so an adversary can wait for a node's hash to
+/// match an earlier one, which takes about the square root of as many writes as there are hashes.
+const MAX_HASHES: u64 = 8;
 
 /// How each node is bound to its parent.
 #[derive(Clone, Debug)]
@@ -106,9 +107,9 @@ impl Design {
         let stored = self.geometry.stored_levels();
         for counters in (0..=stored.len()).filter_map(|level| self.counters_at(level)) {
             let format = counters.format();
-            if format.arity() < 2 || format.bits() > LINE_BITS {
+            if !(2..=LINE_BITS as usize).contains(&format.arity()) || format.bits() > LINE_BITS {
                 return Err(ShapeError(format!(
-                    "the format {counters} must have at least 2 counters, in at most 512 bits"
+                    "the format {counters} must have 2 to 512 counters, in at most 512 bits"
                 )));
             }
         }
@@ -127,8 +128,8 @@ impl Design {
     fn check_arity(&self, level: usize, arity: u64) -> Result<(), ShapeError> {
         Err(ShapeError(match (&self.family, self.family.counters(level)) {
             (Family::Hashes(_), _) if arity > MAX_HASHES => format!(
-                "{arity} hashes in a node would have {} bits each, few enough to guess; a hash \
-                 tree's arity is at most {MAX_HASHES}",
+                "{arity} hashes in a node would have {} bits each, so few that a node would soon \
+                 repeat one and could be replayed; a hash tree's arity is at most {MAX_HASHES}",
                 LINE_BYTES as u64 / arity * 8
             ),
             (Family::Counters(_), None) => "a counter tree needs a format for its nodes".to_owned(),

@@ -50,6 +50,9 @@ pub enum Error {
     /// A policy asked for something that has no meaning.
     #[error("the update policy {0}")]
     Policy(&'static str),
+    /// A counter format left a counter as it was, or took it back to never written.
+    #[error("the counter format gave no fresh counter")]
+    StaleCounter,
     /// An earlier error locked the tree.
     #[error("the tree is locked by an earlier error")]
     Locked,

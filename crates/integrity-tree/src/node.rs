@@ -123,7 +123,8 @@ impl Fetched {
         let (level, suite) = (self.position.level, &rules.suite);
         let layer = rules.layer(level);
         let (matches, checked) = match &layer.binding {
-            Binding::None => (Some(true), self.arrived),
+            // A store starts as zeros, which not every format takes for blank.
+            Binding::None => ((*content != Line::ZERO).then_some(true), self.arrived),
             Binding::Hash { function, slot_bytes } => {
                 let slot = &parent.as_bytes()[hash_slot(self.slot, *slot_bytes)];
                 let matches = || suite.hash(*function, self.line, content).matches(slot);

@@ -94,8 +94,8 @@ pub trait Policy: fmt::Debug + Send {
 pub struct Change {
     /// The leaf.
     pub leaf: Trusted,
-    /// The [minor](crate::CounterFormat::minor) of the counter that advanced; 0 if the whole leaf was
-    /// replaced.
+    /// The [minor](crate::CounterFormat::minor) of the counter that advanced; 0 if it has none, or the
+    /// whole leaf was replaced.
     pub minor: u64,
     /// Whether the counter overflowed.
     pub overflowed: bool,
@@ -161,10 +161,12 @@ pub trait Nodes: sealed::Sealed {
     fn carry(&mut self, child: Trusted, ancestors: Ancestors) -> Result<(), Error>;
 
     /// Tags this write's entry in the write queue with the next value of the root counter above
-    /// `leaf`, so that the write and the persistent root commit together.
+    /// `leaf`, so that the write and the persistent root commit together. The tag is void unless a
+    /// line of data is in the same [commit](crate::Bus::commit).
     fn count_in_recovery_root(&mut self, leaf: Trusted) -> Result<(), Error>;
 
-    /// Asks for a later call of [`Policy::background`]. `node` is not evicted before it.
+    /// Asks for a later call of [`Policy::background`]. `node` is not evicted before it. A background
+    /// step may itself defer only a higher node.
     fn defer(&mut self, node: Trusted) -> Result<(), Error>;
 
     /// Calls `step` with each child and parent from `node` up to the root, fetching as need be.
@@ -200,4 +202,13 @@ fn needs_counters(design: &Design, policy: &str) -> Result<(), String> {
         Family::Counters(_) => Ok(()),
         _ => Err(format!("{policy} puts off the tags of nodes, so it needs a counter tree")),
     }
+}
+
+fn needs_minors(design: &Design) -> Result<(), String> {
+    let leaves = design.counters.format();
+    leaves.minor(&leaves.blank(), 0).map(drop).ok_or_else(|| {
+        format!(
+            "a stop-loss needs counters that rise by one, which {leaves} do not; try summed:64x7"
+        )
+    })
 }

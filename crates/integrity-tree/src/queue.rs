@@ -98,21 +98,28 @@ impl WriteQueue {
     }
 
     /// Counts the open group in root counter `index`.
-    pub(crate) fn tag(&mut self, index: usize) {
+    pub(crate) fn tag(&mut self, index: usize) -> Result<(), Error> {
         if self.issued.len() <= index {
             self.issued.resize(index + 1, 0);
             self.recovery_root.resize(index + 1, 0);
         }
-        self.issued[index] += 1;
-        self.open.tag = Some((index, self.issued[index]));
+        match self.open.tag.replace((index, self.issued[index] + 1)) {
+            None => Ok(()),
+            Some(_) => Err(Error::Policy("counted two writes in one entry of the write queue")),
+        }
     }
 
     /// Commits the open group, and drains what no longer fits. Says how its tag came, if it has one.
     #[inline(never)]
     pub(crate) fn commit(&mut self, store: &mut impl Store) -> Result<Option<TagFill>, Error> {
-        let group = std::mem::take(&mut self.open);
-        if group.lines == 0 && group.tag.is_none() {
+        let mut group = std::mem::take(&mut self.open);
+        if group.lines == 0 {
             return Ok(None);
+        }
+        // A tag without data is void.
+        group.tag = group.tag.filter(|_| group.data > 0);
+        if let Some((index, value)) = group.tag {
+            self.issued[index] = value;
         }
         self.committed.push_back(group);
         (self.data, self.nodes) = (self.data + group.data, self.nodes + group.nodes);

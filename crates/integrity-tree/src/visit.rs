@@ -101,7 +101,7 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
         let (counter, change) = self.tree.walk(self.bus, |walk, _| {
             let format = walk.rules.design.counters.format();
             let (counter, shifted) = walk.advance(leaf, format, slot)?;
-            let minor = format.minor(walk.chip.content(leaf), slot);
+            let minor = format.minor(walk.chip.content(leaf), slot).unwrap_or(0);
             let change = Change { leaf, minor, overflowed: shifted.is_some() };
             moved.extend(shifted.into_iter().flatten().map(|other| Moved {
                 index: index - slot as u64 + other.slot as u64,

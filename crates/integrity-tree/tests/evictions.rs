@@ -59,7 +59,7 @@ fn the_eviction_experiment_agrees_with_an_independent_model() {
 }
 
 #[test]
-fn both_bounds_are_reached_in_five_levels() {
+fn hmt_reaches_its_bound_in_five_levels_and_a_lazy_tree_passes_it() {
     fn worst(policy: impl Policy + 'static) -> Option<usize> {
         let mut tree = bonsai(4, &[(2, 2), (1, 1), (1, 1), (1, 1)], policy);
         let blocks = (1..4000u64).map(|step| step.pow(3).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 54);

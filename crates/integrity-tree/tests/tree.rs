@@ -9,9 +9,9 @@ use std::collections::HashSet;
 use common::{FIRST, TestBus, seeded};
 use integrity_tree::{
     CacheConfig, Caches, Change, Counters, Design, Direction, Error, Event, Family, Geometry, Lazy,
-    Nodes, Policy, Shortcut, TagFill, Tree, Trusted,
+    Nodes, Policy, Role, Shortcut, Stamp, TagFill, Tree, Trusted,
 };
-use mee_core::{Lfsr56, Line, Mac};
+use mee_core::{Lfsr56, Line, LineAddr, Mac};
 use proptest::prelude::*;
 
 /// Five levels, with a partly filled node on each above the leaves.
@@ -33,7 +33,9 @@ fn advance(tree: &mut Tree, bus: &mut TestBus, index: u64) -> Result<u64, Error>
     let mut visit = tree.visit(bus)?;
     let entry = visit.entry(index)?;
     let counter = visit.advance(entry, &mut Vec::new())?;
-    visit.bus_and_suite().0.commit()?;
+    let bus = visit.bus_and_suite().0;
+    bus.write(Role::Data, LineAddr::from_number(index), &Line::ZERO, Stamp::START)?;
+    bus.commit()?;
     visit.finish().map(|()| counter)
 }
 
@@ -169,6 +171,30 @@ fn a_handle_is_refused_once_its_node_has_left() {
     assert!(error.to_string().contains("no longer on chip"), "{error}");
 }
 
+/// Puts off its work for ever.
+#[derive(Debug)]
+struct Procrastinator;
+
+impl Policy for Procrastinator {
+    fn leaf_changed(&mut self, tree: &mut dyn Nodes, change: Change) -> Result<(), Error> {
+        tree.defer(change.leaf)
+    }
+
+    fn background(&mut self, tree: &mut dyn Nodes, node: Trusted) -> Result<(), Error> {
+        tree.defer(node)
+    }
+
+    fn write_back(&mut self, tree: &mut dyn Nodes, node: Trusted) -> Result<(), Error> {
+        tree.commit(node).map(drop)
+    }
+}
+
+#[test]
+fn steps_that_would_never_end_are_an_error() {
+    let (mut tree, mut bus) = mee(4, 4, Procrastinator);
+    assert!(matches!(advance(&mut tree, &mut bus, 0), Err(Error::Policy(_))));
+}
+
 #[test]
 fn a_commit_is_its_four_steps() {
     let stepwise = Custom(|tree, node| {
@@ -205,7 +231,18 @@ fn the_recovery_root_counts_each_write_before_it_leaves_and_the_running_root_fol
 
     // Each write queues its leaf, and the eleventh leaf no longer fits.
     (0..6).for_each(|_| _ = advance(&mut tree, &mut bus, 0).unwrap());
-    assert_eq!((bus.store().len(), bus.recovery_root()), (1, Some(&[1, 0][..])));
+    assert_eq!((bus.store().len(), bus.recovery_root()), (2, Some(&[1, 0][..])));
     tree.flush(&mut bus).unwrap();
     assert_eq!((bus.recovery_root(), running(&tree)), (Some(&[10, 1][..]), [10, 1]));
+
+    // A tag without data is void, and an entry has room for only one.
+    let mut visit = tree.visit(&mut bus).unwrap();
+    let entry = visit.entry(0).unwrap();
+    visit.advance(entry, &mut Vec::new()).unwrap();
+    tree.flush(&mut bus).unwrap();
+    assert_eq!(bus.recovery_root(), Some(&[10, 1][..]));
+    let mut visit = tree.visit(&mut bus).unwrap();
+    let entry = visit.entry(0).unwrap();
+    let twice = [(); 2].map(|()| visit.advance(entry, &mut Vec::new()));
+    assert!(matches!(twice, [Ok(_), Err(Error::Policy(_))]));
 }

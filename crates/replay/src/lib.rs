@@ -22,6 +22,7 @@
 #![forbid(unsafe_code)]
 
 mod counts;
+mod due;
 mod error;
 mod feed;
 mod host;

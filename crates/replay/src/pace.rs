@@ -3,7 +3,7 @@
 use sealmem_trace::{Access, Clock, Kind, Level, Trace};
 
 use crate::Model;
-use crate::timing::Due;
+use crate::due::Due;
 
 /// What in a trace tells the time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

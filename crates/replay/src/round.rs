@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sealmem_engine::{Batch, LINE_BYTES, Line, LineAddr};
 
-use crate::timing::Due;
+use crate::due::Due;
 
 #[derive(Debug, Default)]
 pub(crate) struct Round {

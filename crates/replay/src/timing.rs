@@ -16,7 +16,6 @@ use sealmem_engine::{
 
 use self::controller::Walker;
 use self::core::Core;
-pub(crate) use self::core::Due;
 use self::device::Device;
 pub(crate) use self::latencies::Latencies;
 pub(crate) use self::model::DeviceKind;
@@ -76,11 +75,9 @@ impl Timer {
             Some(Mac::HmacSha256) => Units::new(model.crypto.hash_cycles, model.crypto.hash_units),
             _ => Units::new(model.crypto.aes_cycles, model.crypto.aes_units),
         };
-        let entries =
-            usize::from(config.queue.data_entries) + usize::from(config.queue.node_entries);
         Self {
             core: Core::new(model),
-            device: Device::new(model, entries),
+            device: Device::new(model, config.queue),
             pads: Units::new(model.crypto.aes_cycles, model.crypto.aes_units),
             tags,
             walker: Walker::new(model, parts),
@@ -116,10 +113,10 @@ impl Timer {
             let (line, issued) = (LineAddr::containing(address), self.core.issue(self.horizon));
             let mut done = issued;
             if direction == Direction::Read || length < LINE_BYTES {
-                done = self.device.transfer(Direction::Read, line, issued, done);
+                done = self.device.transfer((Direction::Read, Role::Data), line, issued, done);
             }
             if direction == Direction::Write {
-                done = self.device.transfer(Direction::Write, line, issued, done);
+                done = self.device.transfer((Direction::Write, Role::Data), line, issued, done);
             }
             self.core.answer(direction, done);
             self.horizon = done;
@@ -174,12 +171,12 @@ impl Observer for Timer {
         let done = match event {
             Event::Request { direction, .. } => self.issue(direction),
             Event::Done => self.answer(),
-            Event::Transfer { direction, role: Role::Tree(level), line } => {
+            Event::Transfer { direction, role: role @ Role::Tree(level), line } => {
                 let start = self.walker.admit(direction, level, ready);
-                self.walker.work_until(self.device.transfer(direction, line, issued, start))
+                self.walker.work_until(self.device.transfer((direction, role), line, issued, start))
             }
-            Event::Transfer { direction, line, .. } => {
-                self.device.transfer(direction, line, issued, ready)
+            Event::Transfer { direction, role, line } => {
+                self.device.transfer((direction, role), line, issued, ready)
             }
             Event::Pad { .. } => self.pads.run(issued, ready),
             Event::Tag { role: Role::Tree(level), .. } | Event::Hash { level, .. } => {

@@ -51,6 +51,7 @@ fn configs(keys: &str) -> Result<Vec<Config>, SettingError> {
 fn every_machine_runs_every_scheme_within_one_budget() {
     for machine in Machine::ALL {
         let mut settings = Settings::new();
+        settings.set("scheme", "all").unwrap();
         machine.values().for_each(|(key, value)| _ = settings.set(key, value).unwrap());
         for keys in ["", "size=16GiB", "size=4KiB"] {
             let keys = format!(
@@ -99,7 +100,10 @@ fn an_unsound_or_meaningless_combination_is_refused_with_the_reason() {
         ("scheme=hmt mac.function=none", "encrypt-only"),
         ("scheme=mac-only mac.function=carter-wegman", "forge"),
         ("scheme=vault mac.placement=tree", "hash tree"),
-        ("scheme=hmt tree.arity=32", "few enough to guess"),
+        ("scheme=hmt tree.arity=9", "could be replayed"),
+        ("scheme=sit-lc counters.format=lfsr", "stop-loss"),
+        ("scheme=mac-only tree.levels=5", "means nothing to mac-only"),
+        ("scheme=scue controller.ids=1", "means nothing to scue"),
         ("scheme=hmt tree.arity=1", "at least 2"),
         ("scheme=sit-lazy tree.arity=9", "holds 8 counters"),
         ("scheme=hmt counters.minor_bits=8", "1 to 7 bits"),

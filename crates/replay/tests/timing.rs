@@ -13,12 +13,14 @@ const MACHINE: &str = "
     memory.size = '2MiB'
     core = { ghz = 1, outstanding = 1 }
     device = { banks = 4096, row = 64, activate_ns = 30, read_ns = 20, write_ns = 10, recovery_ns = 100, burst_ns = 10 }
-    controller.hash_units = 1
 ";
 
 fn settings(keys: &str) -> Settings {
     let mut settings = Settings::new();
     settings.read_toml("machine", MACHINE).unwrap();
+    if !keys.contains("scheme=none") && !keys.contains("scheme=encrypt-only") {
+        settings.set("controller.hash_units", 1).unwrap();
+    }
     for (key, value) in keys.split_whitespace().map(|key| key.split_once('=').unwrap()) {
         settings.set(key, value).unwrap();
     }
@@ -48,14 +50,29 @@ fn a_read_pays_for_its_row_once_and_a_stream_is_bound_by_the_bus() {
 
 #[test]
 fn a_full_write_queue_waits_for_the_bank() {
-    // Two writes fit, and the third waits for the first to cross: 30 + 10 + 10. Then each waits for one
-    // more, which on PCM is a recovery, a command and a burst, and on DRAM a burst in the open row.
-    let cycles = |keys: &str| {
-        timing(&"W 0\n".repeat(5), &format!("scheme=none write_queue.node_entries=0 {keys}")).cycles
-    };
-    assert_eq!(cycles("write_queue.entries=2 device.kind=pcm"), 50 + 2 * (100 + 10 + 10));
-    assert_eq!(cycles("write_queue.entries=2 device.kind=dram"), 50 + 2 * 10);
+    // The second write sends the first on at cycle 1, and the third waits for it to cross: 30 + 10 + 10.
+    // Then each waits for one more, which on PCM is a recovery, a command and a burst, and on DRAM a burst in the open row.
+    let cycles = |keys: &str| timing(&"W 0\n".repeat(5), &format!("scheme=none {keys}")).cycles;
+    assert_eq!(cycles("write_queue.entries=2 device.kind=pcm"), 51 + 2 * (100 + 10 + 10));
+    assert_eq!(cycles("write_queue.entries=2 device.kind=dram"), 51 + 2 * 10);
     assert_eq!(cycles("write_queue.entries=10 device.kind=pcm"), 4);
+
+    // However long memory was idle, a read at 10,001 waits for the write that left at 10,000.
+    let stamps = "0x0 WRITE 0\n0x0 WRITE 10000\n0x0 READ 10001\n";
+    let read =
+        timing(stamps, "scheme=none write_queue.entries=2 device.kind=pcm").mean_read_latency;
+    assert_eq!(read, Some((50 + 100 + 30 - 1) as f64));
+
+    // Nodes have entries of their own, so only a scheme that stores them can fill those.
+    let hammer = |scheme: &str, entries: u32| {
+        let keys = format!(
+            "scheme={scheme} device.kind=pcm device.recovery_ns=1000 write_queue.node_entries={entries}"
+        );
+        timing(&"W 0\n".repeat(20), &keys).cycles
+    };
+    assert!(
+        hammer("bmt-lazy", 2) > hammer("bmt-lazy", 64) && hammer("hmt", 2) == hammer("hmt", 64)
+    );
 }
 
 #[test]

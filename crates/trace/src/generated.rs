@@ -3,7 +3,7 @@
 use std::iter::Fuse;
 use std::ops::Range;
 
-use crate::trace::Source;
+use crate::source::Source;
 use crate::{Access, Chunk, Error};
 
 /// Few enough to stay in the host's nearest cache.

@@ -33,6 +33,7 @@ mod generated;
 mod grammar;
 mod page_map;
 mod preamble;
+mod source;
 mod stats;
 mod text;
 mod trace;

@@ -7,7 +7,7 @@ use crate::blocks::{Blocks, Break};
 use crate::detect::{Choice, Detector, malformed};
 use crate::grammar::Parser;
 use crate::preamble::Preamble;
-use crate::trace::{Description, Source};
+use crate::source::{Description, Source};
 use crate::unpack::{is_source_failure, unpack};
 use crate::{Chunk, Error, ErrorKind, Format, foreign};
 

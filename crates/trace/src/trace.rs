@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::generated::Generated;
+use crate::source::{Description, Source};
 use crate::text::TextSource;
 use crate::{Access, Chunk, Clock, Error, ErrorKind, Format, Level};
 
@@ -16,36 +17,6 @@ pub struct Trace {
     source: Box<dyn Source>,
     /// Kept until the accesses before it have been handed over, and returned from then on.
     failure: Option<Error>,
-}
-
-pub(crate) trait Source: Send {
-    /// Adds some accesses to an empty `chunk`, or none at the end. An error follows those added.
-    fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Error>;
-}
-
-#[derive(Debug)]
-pub(crate) struct Description {
-    pub(crate) format: Option<Format>,
-    pub(crate) level: Level,
-    pub(crate) clock: Clock,
-    pub(crate) assumptions: Vec<String>,
-    pub(crate) warnings: Vec<String>,
-    pub(crate) setup_accesses: u64,
-    pub(crate) length: Option<u64>,
-}
-
-impl Default for Description {
-    fn default() -> Self {
-        Self {
-            format: None,
-            level: Level::Memory,
-            clock: Clock::None,
-            assumptions: Vec::new(),
-            warnings: Vec::new(),
-            setup_accesses: 0,
-            length: None,
-        }
-    }
 }
 
 impl Trace {

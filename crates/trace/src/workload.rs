@@ -18,7 +18,7 @@ use rand_distr::Zipf;
 use self::heap::Heap;
 use self::program::{Persistent, Program};
 use crate::generated::{Counted, Generated};
-use crate::trace::Source;
+use crate::source::Source;
 use crate::{Access, Clock, Kind, LINE_BYTES, Level, SetupError, Trace};
 
 /// A program needs room for its log, and really holds its data on the host.

@@ -64,6 +64,10 @@ impl CounterFormat for Monolithic {
         Advance::Stepped
     }
 
+    fn minor(&self, node: &Line, slot: usize) -> Option<u64> {
+        Some(self.get(node, slot))
+    }
+
     fn sum(&self, node: &Line) -> Option<u64> {
         (0..self.arity()).try_fold(0u64, |sum, slot| sum.checked_add(self.get(node, slot)))
     }

@@ -85,12 +85,17 @@ impl Split {
     }
 
     #[inline]
+    fn get_minor(&self, node: &Line, slot: usize) -> u64 {
+        node.bits(self.major_bits + slot as u32 * self.minor_bits, self.minor_bits)
+    }
+
+    #[inline]
     fn set_minor(&self, node: &mut Line, slot: usize, minor: u64) {
         node.set_bits(self.major_bits + slot as u32 * self.minor_bits, self.minor_bits, minor);
     }
 
     fn minors(&self, node: &Line) -> u64 {
-        (0..self.arity()).map(|slot| self.minor(node, slot)).sum()
+        (0..self.arity()).map(|slot| self.get_minor(node, slot)).sum()
     }
 
     #[cold]
@@ -102,7 +107,8 @@ impl Split {
         };
         node.set_bits(0, self.major_bits, major);
         for slot in 0..self.arity() {
-            let stays_written = self.overflow == Overflow::Sparse && self.minor(node, slot) != 0;
+            let stays_written =
+                self.overflow == Overflow::Sparse && self.get_minor(node, slot) != 0;
             self.set_minor(node, slot, stays_written.into());
         }
         Advance::Overflowed
@@ -127,14 +133,14 @@ impl CounterFormat for Split {
 
     #[inline]
     fn counter(&self, node: &Line, slot: usize) -> Option<u64> {
-        let minor = self.minor(node, slot);
+        let minor = self.get_minor(node, slot);
         let counter = self.major(node).saturating_mul(1 << self.minor_bits) | minor;
         let written = if self.overflow == Overflow::Sparse { minor } else { counter };
         (written != 0).then_some(counter)
     }
 
     fn advance(&self, node: &mut Line, slot: usize) -> Advance {
-        let minor = self.minor(node, slot);
+        let minor = self.get_minor(node, slot);
         if minor == largest(self.minor_bits) {
             return self.overflow(node);
         }
@@ -142,9 +148,8 @@ impl CounterFormat for Split {
         Advance::Stepped
     }
 
-    #[inline]
-    fn minor(&self, node: &Line, slot: usize) -> u64 {
-        node.bits(self.major_bits + slot as u32 * self.minor_bits, self.minor_bits)
+    fn minor(&self, node: &Line, slot: usize) -> Option<u64> {
+        Some(self.get_minor(node, slot))
     }
 
     fn sum(&self, node: &Line) -> Option<u64> {

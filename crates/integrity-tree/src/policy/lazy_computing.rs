@@ -41,6 +41,6 @@ impl Policy for LazyComputing {
     }
 
     fn check(&self, design: &Design, _: Mac) -> Result<(), String> {
-        super::needs_counters(design, "lazy computing")
+        super::needs_counters(design, "lazy computing").and(super::needs_minors(design))
     }
 }

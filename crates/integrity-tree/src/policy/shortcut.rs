@@ -69,7 +69,7 @@ impl Policy for Shortcut {
                 mac.name()
             )
         } else {
-            return Ok(());
+            return super::needs_minors(design);
         })
     }
 

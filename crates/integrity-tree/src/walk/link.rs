@@ -36,10 +36,10 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     ) -> Result<(u64, Option<Vec<Shifted>>), Error> {
         let old = *self.chip.content(node);
         let advance = format.advance(self.chip.change(node), slot);
-        let fresh = |slot| {
-            let counter = format.counter(self.chip.content(node), slot);
-            let fits = |counter: &u64| *counter <= Nonce::MAX_COUNTER;
-            counter.filter(fits).ok_or_else(|| self.exhausted(node))
+        let fresh = |slot| match format.counter(self.chip.content(node), slot) {
+            Some(counter) if counter > Nonce::MAX_COUNTER => Err(self.exhausted(node)),
+            Some(counter) if Some(counter) != format.counter(&old, slot) => Ok(counter),
+            _ => Err(Error::StaleCounter),
         };
         match advance {
             Advance::Exhausted => Err(self.exhausted(node)),

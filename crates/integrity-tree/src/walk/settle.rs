@@ -73,9 +73,19 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     fn run_deferred(&mut self, policy: &mut dyn Policy, step: usize) -> Result<(), Error> {
         let gone = || Error::Policy("deferred a step for a node that it was evicting");
         let node = self.chip.deferred.remove(step).ok_or_else(gone)?;
-        self.chip.checked(node).map_err(|_| gone())?;
+        let level = self.chip.checked(node).map_err(|_| gone())?.level;
         self.chip.resident_mut(node).deferred -= 1;
         self.bus.emit(Event::Background);
-        policy.background(self, node).and_then(|()| self.bus.commit())
+        let waiting = self.chip.deferred.len();
+        policy.background(self, node)?;
+        if self
+            .chip
+            .deferred
+            .range(waiting..)
+            .any(|it| self.chip.resident(*it).position().level <= level)
+        {
+            return Err(Error::Policy("deferred steps that might never end"));
+        }
+        self.bus.commit()
     }
 }

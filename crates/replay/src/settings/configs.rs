@@ -1,6 +1,8 @@
 //! From settings to the configuration of each scheme's memory.
 
-use sealmem_engine::{CacheConfig, Config, ConfigError, Family, LINE_BYTES, Scheme};
+use sealmem_engine::{
+    CacheConfig, Config, ConfigError, Controller, Family, LINE_BYTES, Parts, Scheme,
+};
 use sealmem_trace::Mapping;
 
 use super::{Apply, Key, SettingError, Settings};
@@ -97,9 +99,17 @@ impl Settings {
     /// These keys are the machine's, but mean something only to some schemes.
     fn check_that_keys_matter(&self, configs: &[Config]) -> Result<(), SettingError> {
         let has_levels = |it: &Config| it.scheme.parts().is_some_and(|it| it.has_cache_per_level);
+        let any_tree = |has_part: fn(&Parts) -> bool| {
+            let mut all = configs.iter().filter_map(|config| config.scheme.parts());
+            all.any(|parts| !matches!(parts.family, Family::None) && has_part(parts))
+        };
         let matters = [
             (SPLIT, self.cache.split.is_none() || configs.iter().any(has_levels)),
             ("metadata_cache.all_dirty", !self.cache.all_dirty || configs.iter().any(has_hashes)),
+            ("tree.levels", any_tree(|_| true)),
+            ("controller.hash_units", any_tree(|_| true)),
+            ("controller.ids", any_tree(|parts| parts.controller == Controller::Dataflow)),
+            ("controller.buffers", any_tree(|parts| parts.controller == Controller::Dataflow)),
             ("write_queue.pre_update", configs.iter().any(|config| config.used_queue().is_some())),
         ];
         let idle = matters.iter().find(|(key, matters)| self.is_given(key) && !matters);

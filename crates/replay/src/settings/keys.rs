@@ -102,9 +102,9 @@ impl Key {
             "Whether a leaf is stored with every write": Apply::Part(parts::write_through)),
         key!("metadata_cache.all_dirty" ["false"]
             "For a hash tree: write back every node that is evicted": cache.all_dirty = boolean),
-        key!("write_queue.entries" ["machine's"] "Its entries for data": queue.data_entries = positive::<u16>),
+        key!("write_queue.entries" ["machine's"] "Its entries for data, each with its MAC": queue.data_entries = positive::<u16>),
         key!("write_queue.node_entries" ["machine's"]
-            "Its entries for the tree's nodes": queue.node_entries = count::<u16>),
+            "Its entries for the tree's nodes; with 0 they take those of data": queue.node_entries = count::<u16>),
         key!("write_queue.pre_update" ["true"]
             "For shortcut: prepare each tag before its write comes": queue.pre_update = boolean),
         key!("write_queue.tag_cycles" ["machine's"]

@@ -18,8 +18,10 @@ fn has_tree(parts: &Parts) -> bool {
     !matches!(parts.family, Family::None)
 }
 
+/// One of `names`, or a caller's own, which may read any part.
 fn has_policy(names: &'static [&str]) -> impl Fn(&Parts) -> bool {
-    |parts| names.contains(&parts.update.name())
+    let is_ours = |name: &str| Update::all().iter().any(|update| update.name() == name);
+    move |parts| names.contains(&parts.update.name()) || !is_ours(parts.update.name())
 }
 
 fn counter_format(text: &str) -> Result<Counters, String> {

@@ -6,31 +6,7 @@ use sealmem_engine::Direction;
 
 use super::Model;
 use super::resource::Turns;
-
-/// The cycle at which the core would reach a request if memory took no time.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Due(u64);
-
-impl Due {
-    /// Leaves room to add any stall.
-    const LATEST: u64 = 1 << 61;
-
-    /// If `is_fenced`, a flush came since the request before.
-    #[inline(always)]
-    pub(crate) fn new(cycle: u64, is_fenced: bool) -> Self {
-        Self(cycle.min(Self::LATEST) << 1 | u64::from(is_fenced))
-    }
-
-    #[inline(always)]
-    fn cycle(self) -> u64 {
-        self.0 >> 1
-    }
-
-    #[inline(always)]
-    fn is_fenced(self) -> bool {
-        self.0 & 1 == 1
-    }
-}
+use crate::due::Due;
 
 #[derive(Debug)]
 pub(super) struct Core {

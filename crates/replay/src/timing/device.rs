@@ -1,6 +1,6 @@
 //! One channel of banked memory, behind a write queue.
 
-use sealmem_engine::{Direction, LINE_BYTES, LineAddr};
+use sealmem_engine::{Direction, LINE_BYTES, LineAddr, QueueConfig, Role};
 
 use super::resource::{Rate, Turns};
 use super::{DeviceKind, Model};
@@ -29,6 +29,14 @@ pub(super) struct Device {
     recovery: u64,
     /// The part of the recovery that holds up even the open row.
     blocking_recovery: u64,
+    /// For data, for lines of tags, and for nodes.
+    queues: [Queue; 3],
+    /// Nodes that have no entries of their own take those of data.
+    node_queue: usize,
+}
+
+#[derive(Debug)]
+struct Queue {
     /// A ring of the writes that wait: each one's row, and when it came.
     waiting: Box<[(u64, u64)]>,
     oldest: usize,
@@ -36,8 +44,15 @@ pub(super) struct Device {
     under_way: Turns,
 }
 
+impl Queue {
+    fn new(entries: u16) -> Self {
+        let waiting = vec![(NO_ROW, 0); entries.div_ceil(2).max(1).into()].into();
+        Self { waiting, oldest: 0, under_way: Turns::new((entries / 2).into()) }
+    }
+}
+
 impl Device {
-    pub(super) fn new(model: &Model, queue_entries: usize) -> Self {
+    pub(super) fn new(model: &Model, queue: QueueConfig) -> Self {
         let device = &model.device;
         let (burst, recovery) =
             (model.cycles(device.burst_ns).max(1), model.cycles(device.recovery_ns));
@@ -52,9 +67,8 @@ impl Device {
             burst,
             recovery,
             blocking_recovery: if device.kind == DeviceKind::Pcm { recovery } else { 0 },
-            waiting: vec![(NO_ROW, 0); queue_entries.div_ceil(2).max(1)].into(),
-            oldest: 0,
-            under_way: Turns::new(queue_entries as u64 / 2),
+            queues: [queue.data_entries, queue.data_entries, queue.node_entries].map(Queue::new),
+            node_queue: if queue.node_entries == 0 { 0 } else { 2 },
         }
     }
 
@@ -62,7 +76,7 @@ impl Device {
     #[inline(always)]
     pub(super) fn transfer(
         &mut self,
-        direction: Direction,
+        (direction, role): (Direction, Role),
         line: LineAddr,
         issued: u64,
         ready: u64,
@@ -71,12 +85,18 @@ impl Device {
         if direction == Direction::Read {
             return self.access(Direction::Read, row, issued, ready);
         }
-        let queued = ready.max(self.under_way.free_at());
-        let (row, came) = std::mem::replace(&mut self.waiting[self.oldest], (row, queued));
-        self.oldest = if self.oldest + 1 == self.waiting.len() { 0 } else { self.oldest + 1 };
+        let which = match role {
+            Role::Tree(_) => self.node_queue,
+            Role::Mac => 1,
+            _ => 0,
+        };
+        let queue = &mut self.queues[which];
+        let queued = ready.max(queue.under_way.free_at());
+        let (row, came) = std::mem::replace(&mut queue.waiting[queue.oldest], (row, queued));
+        queue.oldest = if queue.oldest + 1 == queue.waiting.len() { 0 } else { queue.oldest + 1 };
         if row != NO_ROW {
-            let crossed = self.access(Direction::Write, row, issued, came);
-            self.under_way.hold_until(crossed);
+            let crossed = self.access(Direction::Write, row, issued, came.max(issued));
+            self.queues[which].under_way.hold_until(crossed);
         }
         queued
     }

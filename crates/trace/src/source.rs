@@ -1,0 +1,33 @@
+//! What a trace asks of wherever its accesses come from.
+
+use crate::{Chunk, Clock, Error, Format, Level};
+
+pub(crate) trait Source: Send {
+    /// Adds some accesses to an empty `chunk`, or none at the end. An error follows those added.
+    fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Error>;
+}
+
+#[derive(Debug)]
+pub(crate) struct Description {
+    pub(crate) format: Option<Format>,
+    pub(crate) level: Level,
+    pub(crate) clock: Clock,
+    pub(crate) assumptions: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) setup_accesses: u64,
+    pub(crate) length: Option<u64>,
+}
+
+impl Default for Description {
+    fn default() -> Self {
+        Self {
+            format: None,
+            level: Level::Memory,
+            clock: Clock::None,
+            assumptions: Vec::new(),
+            warnings: Vec::new(),
+            setup_accesses: 0,
+            length: None,
+        }
+    }
+}
