@@ -1,9 +1,9 @@
 //! Whole replays: 70% reads over all 96 MiB of the `sgx` machine, with every line written before, so
 //! that no read skips its cryptography. The time includes making the accesses and checking them.
 
-use sealmem::Scheme;
 use sealmem::replay::{Replay, Settings};
-use sealmem::trace::Pattern;
+use sealmem::trace::{Chunk, Kind, Pattern, Workload};
+use sealmem::{Batch, Config, Scheme, SecureMemory};
 
 use crate::cipher::GCM_LINE;
 use crate::ratios::Bench;
@@ -20,6 +20,11 @@ pub(crate) fn run(bench: &mut Bench) {
         bench.compare(&untimed, GCM_LINE);
         time(bench, &timed, ("sgx", pattern, true));
         bench.compare(&timed, &untimed);
+    }
+    for pattern in PATTERNS {
+        let name = format!("engine/{pattern}");
+        engine_alone(bench, &name, pattern);
+        bench.compare(&name, GCM_LINE);
     }
     for pattern in PATTERNS {
         for scheme in Scheme::all().iter().map(Scheme::name).filter(|name| *name != "sgx") {
@@ -43,6 +48,32 @@ fn time(bench: &mut Bench, name: &str, (scheme, pattern, is_timed): (&str, Patte
     bench.time(name, ACCESSES, setup, |(replay, played)| {
         *played += ACCESSES;
         play_until(replay, *played);
+    });
+}
+
+/// The same accesses on `sgx`, in batches that were made beforehand, with no counts and no check.
+fn engine_alone(bench: &mut Bench, name: &str, pattern: Pattern) {
+    let setup = || {
+        let mut memory = SecureMemory::new(Config::new(Scheme::sgx(), LINES * 64)).unwrap();
+        (0..LINES).for_each(|line| memory.write(line * 64, &[1; 64]).unwrap());
+        let mut workload = Workload::new(pattern, LINES * 64);
+        workload.accesses = Some(LINES);
+        let (mut trace, mut chunk, mut batches) =
+            (workload.trace().unwrap(), Chunk::new(), Vec::new());
+        while trace.fill(&mut chunk).unwrap() {
+            let mut batch = Batch::new();
+            for access in chunk.accesses() {
+                match access.kind() {
+                    Kind::Write => batch.write(access.address(), &[2; 64]),
+                    _ => _ = batch.read(access.address(), 64),
+                }
+            }
+            batches.push(batch);
+        }
+        (memory, batches, Vec::new())
+    };
+    bench.time(name, LINES, setup, |(memory, batches, output)| {
+        batches.iter().for_each(|batch| memory.execute(batch, output).unwrap());
     });
 }
 

@@ -94,7 +94,9 @@ impl Lane {
             Memory::Timed(memory) => {
                 let (counts, timer) = memory.observer();
                 let mut run = Run::new(memory, counts, instructions);
-                run.timing = Some(Timing::new(timer, instructions, baseline_cycles));
+                // The time of part of a trace must not pass for that of the whole.
+                run.timing = (!memory.is_locked())
+                    .then(|| Timing::new(timer, instructions, baseline_cycles));
                 run
             }
         }
@@ -143,7 +145,9 @@ impl Lane {
         use sealmem_engine::Error::{Exhausted, Integrity, Tree};
         if matches!(error, Integrity(_) | Exhausted { .. } | Tree(_)) {
             self.violations += 1;
-            self.failure.get_or_insert_with(|| format!("{moment}, {error}"));
+            let remedy =
+                if matches!(error, Exhausted { .. }) { ", or give it wider counters" } else { "" };
+            self.failure.get_or_insert_with(|| format!("{moment}, {error}{remedy}"));
         } else {
             self.error = Some((moment, error));
         }

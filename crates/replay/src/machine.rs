@@ -6,6 +6,7 @@ const COUNT: usize = 6;
 ///
 /// `pcm` is the SCUE paper's Table III, `fpga` and `fpga-small` are the HMT paper's integrated and
 /// subsystem set-ups, and `mmt` is the MMT paper's Table II. What a paper does not give is our choice.
+/// The subsystem has no data path, so there the units for data never run short.
 #[rustfmt::skip]
 const VALUES: &[(&str, [&str; COUNT])] = &[
     //                        ddr4      sgx      pcm       fpga      fpga-small mmt
@@ -32,9 +33,9 @@ const VALUES: &[(&str, [&str; COUNT])] = &[
     ("write_queue.node_entries", ["10",  "10",    "10",     "10",     "10",      "10"]),
     ("write_queue.tag_cycles", ["4",     "4",     "4",      "4",      "4",       "4"]),
     ("crypto.aes_cycles",     ["40",     "40",    "40",     "12",     "12",      "40"]),
-    ("crypto.aes_units",      ["8",      "8",     "8",      "1",      "1",       "8"]),
+    ("crypto.aes_units",      ["8",      "8",     "8",      "1",      "12",      "8"]),
     ("crypto.hash_cycles",    ["80",     "80",    "80",     "160",    "160",     "80"]),
-    ("crypto.hash_units",     ["8",      "8",     "8",      "1",      "1",       "8"]),
+    ("crypto.hash_units",     ["8",      "8",     "8",      "1",      "160",     "8"]),
     ("controller.hash_units", ["4",      "4",     "1",      "1",      "1",       "4"]),
     ("controller.ids",        ["16",     "16",    "16",     "16",     "16",      "16"]),
     ("controller.buffers",    ["8",      "8",     "8",      "8",      "8",       "8"]),
@@ -55,7 +56,11 @@ impl Machine {
         Self { column: 1, name: "sgx", summary: "The MEE paper's 96 MiB in a 128 MiB region" },
         Self { column: 2, name: "pcm", summary: "The SCUE paper's 16 GiB of phase-change memory" },
         Self { column: 3, name: "fpga", summary: "The HMT paper's integrated system" },
-        Self { column: 4, name: "fpga-small", summary: "The HMT paper's tree alone, over 2 MiB" },
+        Self {
+            column: 4,
+            name: "fpga-small",
+            summary: "The HMT paper's subsystem: no counter cache",
+        },
         Self { column: 5, name: "mmt", summary: "The MMT paper's 2 GiB of LPDDR3" },
     ];
 
@@ -67,6 +72,11 @@ impl Machine {
     /// What it is, in a line.
     pub fn summary(&self) -> &'static str {
         self.summary
+    }
+
+    /// Whether it has caches of its own for each level, which every tree then uses.
+    pub(crate) fn has_cache_per_level(&self) -> bool {
+        self.values().any(|(key, value)| key == "metadata_cache.split" && value != "auto")
     }
 
     /// Each key that a machine sets, with this one's value.

@@ -255,7 +255,12 @@ impl Settings {
             Llc::Bytes(bytes) => bytes,
         };
         let cache = Cache::new(bytes, self.llc_ways);
-        cache.map(Some).map_err(|it| self.blame(&format!("llc.{}", it.parameter()), it))
+        let prefix = |it: &str| {
+            if it == "size" && matches!(self.llc, Llc::Auto) { "llc.auto_" } else { "llc." }
+        };
+        cache
+            .map(Some)
+            .map_err(|it| self.blame(&[prefix(it.parameter()), it.parameter()].concat(), it))
     }
 
     pub(crate) fn blame(&self, key: &str, problem: impl fmt::Display) -> SettingError {

@@ -133,7 +133,7 @@ impl Timer {
     fn issue(&mut self, direction: Direction) -> u64 {
         let issued = self.core.issue(self.horizon);
         (self.request, self.floor, self.horizon) = ((direction, issued), issued, issued);
-        self.walker.next_job(false);
+        self.walker.next_request();
         issued
     }
 
@@ -145,6 +145,7 @@ impl Timer {
             Direction::Read => self.measured.reads.add(done - issued),
             Direction::Write => self.measured.writes.add(done - issued),
         }
+        self.walker.answer(issued);
         self.floor = done;
         done
     }

@@ -59,7 +59,7 @@ pub struct Run {
     pub levels: Vec<LevelUse>,
     /// What its metadata takes.
     pub storage: Storage,
-    /// Its time, unless that was not modelled.
+    /// Its time, unless that was not modelled or it stopped at a violation.
     pub timing: Option<Timing>,
 }
 

@@ -50,6 +50,10 @@ impl Settings {
     /// Keys apply in the order of their table, so that a kind of tree comes before its details.
     fn changed_schemes(&self) -> Result<Vec<Scheme>, SettingError> {
         let mut schemes = self.schemes.clone();
+        for parts in schemes.iter_mut().filter_map(Scheme::parts_mut) {
+            parts.has_cache_per_level |=
+                self.machine.has_cache_per_level() && !matches!(parts.family, Family::None);
+        }
         for key in Key::ALL {
             let (Apply::Part(read), Some(value)) = (key.apply, self.parts.get(key.name())) else {
                 continue;
@@ -89,10 +93,13 @@ impl Settings {
 
     fn refusal(&self, config: &Config, error: &ConfigError) -> SettingError {
         let name = config.scheme.name();
+        let or_else = if self.schemes.len() > 1 { "; or leave it out of --scheme" } else { "" };
         match error.key() {
             Some(key @ "memory.size") => self.blame(key, error),
-            Some(key) => self.blame(key, format!("for {name}, {error}")),
-            None => SettingError(format!("the parts of {name} do not fit together: {error}")),
+            Some(key) => self.blame(key, format!("for {name}, {error}{or_else}")),
+            None => {
+                SettingError(format!("the parts of {name} do not fit together: {error}{or_else}"))
+            }
         }
     }
 
@@ -103,6 +110,7 @@ impl Settings {
             let mut all = configs.iter().filter_map(|config| config.scheme.parts());
             all.any(|parts| !matches!(parts.family, Family::None) && has_part(parts))
         };
+        let has_queue = configs.iter().any(|config| config.used_queue().is_some());
         let matters = [
             (SPLIT, self.cache.split.is_none() || configs.iter().any(has_levels)),
             ("metadata_cache.all_dirty", !self.cache.all_dirty || configs.iter().any(has_hashes)),
@@ -110,7 +118,8 @@ impl Settings {
             ("controller.hash_units", any_tree(|_| true)),
             ("controller.ids", any_tree(|parts| parts.controller == Controller::Dataflow)),
             ("controller.buffers", any_tree(|parts| parts.controller == Controller::Dataflow)),
-            ("write_queue.pre_update", configs.iter().any(|config| config.used_queue().is_some())),
+            ("write_queue.pre_update", has_queue),
+            ("write_queue.tag_cycles", has_queue),
         ];
         let idle = matters.iter().find(|(key, matters)| self.is_given(key) && !matters);
         idle.map_or(Ok(()), |(key, _)| Err(self.matters_to_none(key)))

@@ -27,6 +27,8 @@ struct Dataflow {
     ids: Turns,
     stages: Vec<Stage>,
     is_writing_back: bool,
+    /// Once the request is answered, when it was issued.
+    answered: Option<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,7 +55,7 @@ impl Walker {
             Stage { units: units.clone(), buffer: Turns::new(sizes.buffers), engine_free: 0 };
         let dataflow = (kind == Some(Controller::Dataflow)).then(|| {
             let (ids, stages) = (Turns::new(sizes.ids), vec![stage; LEVELS]);
-            Box::new(Dataflow { ids, stages, is_writing_back: false })
+            Box::new(Dataflow { ids, stages, is_writing_back: false, answered: None })
         });
         Self {
             latency: if uses_sha { model.crypto.hash_cycles } else { model.crypto.aes_cycles },
@@ -63,6 +65,18 @@ impl Walker {
             units,
             dataflow,
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn next_request(&mut self) {
+        self.next_job(false);
+        self.dataflow.iter_mut().for_each(|dataflow| dataflow.answered = None);
+    }
+
+    /// The request that was `issued` then is answered.
+    #[inline(always)]
+    pub(super) fn answer(&mut self, issued: u64) {
+        self.dataflow.iter_mut().for_each(|dataflow| dataflow.answered = Some(issued));
     }
 
     #[inline(always)]
@@ -98,12 +112,13 @@ impl Walker {
             self.units.hold_until(done);
             return self.work_until(done);
         };
-        let is_writing_back = dataflow.is_writing_back;
+        let (is_writing_back, answered) = (dataflow.is_writing_back, dataflow.answered);
         let stage = dataflow.stage(level);
         // A write-back does not wait for the stage's queue, but does delay what is in it.
         let start =
             ready.max(if is_writing_back { stage.engine_free } else { stage.units.free_at() });
-        stage.units.hold_until(start.max(stage.units.free_at()) + self.latency);
+        // Work after an answer takes its share of the stage, which does not stand idle until it comes.
+        stage.units.hold_until(answered.unwrap_or(start).max(stage.units.free_at()) + self.latency);
         if is_writing_back {
             stage.engine_free = start + self.latency;
         }
@@ -148,9 +163,16 @@ mod tests {
         (model.controller.hash_units, model.crypto.hash_cycles) = (1, 80);
         let mut walker = Walker::new(&model, Scheme::named("hmt").unwrap().parts());
         assert_eq!([(); 3].map(|()| walker.hash(1, 0)), [80, 160, 240]);
+        walker.answer(0);
         walker.next_job(true);
         assert_eq!([(); 2].map(|()| walker.hash(1, 0)), [80, 160]);
-        walker.next_job(false);
+        walker.next_request();
         assert_eq!([1, 2].map(|level| walker.hash(level, 0)), [6 * 80, 80]);
+
+        // One that is ready only much later takes no more than its own time from those that follow.
+        walker.answer(0);
+        assert_eq!(walker.hash(3, 1000), 1080);
+        walker.next_request();
+        assert_eq!(walker.hash(3, 0), 2 * 80);
     }
 }

@@ -22,6 +22,7 @@ pub(super) struct Device {
     banks: Box<[Bank]>,
     bus: Rate,
     row_shift: u32,
+    bank_bits: u32,
     activate: u64,
     read: u64,
     write: u64,
@@ -61,6 +62,7 @@ impl Device {
                 .into(),
             bus: Rate::new(burst),
             row_shift: (device.row / LINE_BYTES as u64).ilog2(),
+            bank_bits: device.banks.ilog2(),
             activate: model.cycles(device.activate_ns),
             read: model.cycles(device.read_ns),
             write: model.cycles(device.write_ns),
@@ -104,9 +106,9 @@ impl Device {
     /// When the line has crossed the bus.
     #[inline(always)]
     fn access(&mut self, direction: Direction, row: u64, issued: u64, ready: u64) -> u64 {
-        // Higher bits are folded in, or data and its metadata could keep meeting in one bank.
-        let folded = row ^ row >> 5 ^ row >> 10 ^ row >> 15;
-        let bank = &mut self.banks[folded as usize & (self.banks.len() - 1)];
+        // Every higher bit is mixed in, or data and its metadata would keep meeting in one bank.
+        let mixed = row ^ (row >> self.bank_bits).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 52;
+        let bank = &mut self.banks[mixed as usize & (self.banks.len() - 1)];
         let free = self.bus.start(issued, ready).max(bank.free);
         let opened = free.max(bank.recovered) + self.activate;
         let command = std::hint::select_unpredictable(bank.open_row == row, free, opened);
