@@ -82,6 +82,7 @@ impl Frames {
         if number < self.low.len() as u64 {
             return self.low[number as usize];
         }
+        std::hint::cold_path();
         let table = match usize::try_from(number / PAGES_PER_TABLE).map(|it| self.near.get(it)) {
             Ok(Some(table)) => table.as_deref(),
             _ => self.far_table(number / PAGES_PER_TABLE),

@@ -30,7 +30,7 @@ pub struct SecureMemory<S = SparseStore, O = ()> {
     backend: Backend,
     pub(crate) bus: Bus<S, O>,
     /// `None` if the scheme protects nothing.
-    pub(crate) datapath: Option<Datapath>,
+    pub(crate) datapath: Option<Box<Datapath>>,
     locked: bool,
 }
 
@@ -152,7 +152,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
     fn start(&mut self, keys: Box<Keys>) -> Result<(), Error> {
         let made_of = self.config.scheme.parts().zip(self.layout.metadata());
         let datapath = made_of.map(|it| Datapath::new(&self.config, it, keys, self.backend));
-        self.datapath = datapath.transpose()?;
+        self.datapath = datapath.transpose()?.map(Box::new);
         self.bus.set_queue(self.config.used_queue());
         self.locked = false;
         Ok(())

@@ -132,6 +132,7 @@ impl Chip {
                 (slot.content, slot.resident) = (*content, Resident::new(node, position));
             }
             None => {
+                std::hint::cold_path();
                 node = Trusted(Way::new(number, self.slots.len() as u32));
                 self.slots.push(Slot::new(node, position, *content));
             }

@@ -1,5 +1,7 @@
 //! The directory of the metadata caches: which nodes are resident, and which must go next.
 
+use std::hint::cold_path;
+
 use crate::Caches;
 use crate::geometry::Ladder;
 use crate::sets::{SetOfEight, Sets, Way, set_of};
@@ -41,12 +43,15 @@ impl Directory {
     /// The way of node `number`, which counts as a use of it.
     #[inline(always)]
     pub(crate) fn touch(&mut self, level: u8, number: u64) -> Option<Way> {
-        if self.latest.holds(number) {
+        if level == 0 && self.latest.holds(number) {
             return Some(self.latest);
         }
         let found = match set_of(&mut self.usual, number) {
             Some(set) => set.promote(number),
-            None => self.sets(level).promote(number),
+            None => {
+                cold_path();
+                self.sets(level).promote(number)
+            }
         };
         match found {
             Some(way) => {
@@ -83,6 +88,7 @@ impl Directory {
         let pushed_out = match set_of(&mut self.usual, number) {
             Some(set) => set.insert(number, way),
             None => {
+                cold_path();
                 self.latest = if self.keeps(level) { way } else { Way::EMPTY };
                 self.sets(level).insert(number, way)
             }

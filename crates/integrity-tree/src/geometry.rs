@@ -52,7 +52,10 @@ impl Arity {
     pub(crate) fn split(self, index: u64) -> (u64, usize) {
         match self.shift {
             Some(shift) => (index >> shift, (index & (self.value - 1)) as usize),
-            None => (index / self.value, (index % self.value) as usize),
+            None => {
+                std::hint::cold_path();
+                (index / self.value, (index % self.value) as usize)
+            }
         }
     }
 }
@@ -259,10 +262,7 @@ impl Ladder {
 
     #[inline(always)]
     pub(crate) fn number_of(&self, node: Position) -> u64 {
-        match node.level {
-            0 => node.index,
-            level => self.level(level).first_number + node.index,
-        }
+        self.level(node.level).first_number + node.index
     }
 }
 

@@ -34,7 +34,7 @@ pub(crate) struct Fetched {
 }
 
 /// A node that may be trusted, without its tag.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Verified {
     pub(crate) content: Line,
     pub(crate) stamps: Stamps,
@@ -83,23 +83,27 @@ impl Fetched {
         bus: &mut Bus<impl Store, impl Observer>,
         rules: &Rules,
         (parent, above): (&Line, Stamps),
-    ) -> Result<Verified, Error> {
-        let (level, mut content) = (self.position.level, self.packed);
+        verified: &mut Verified,
+    ) -> Result<(), Error> {
+        // It is filled in place, since each copy of a line would hold up the level below.
+        let content = &mut verified.content;
+        *content = self.packed;
         let checked = if MEE {
             let counter = Lfsr.counter(parent, self.slot);
             let (nonce, checked) = self.emit_tag(bus, counter, above);
             if counter.is_none() {
-                content = Lfsr.blank();
-            } else if rules.suite.cipher().open_counters(nonce, &mut content).is_err() {
+                *content = Lfsr.blank();
+            } else if rules.suite.cipher().open_counters(nonce, content).is_err() {
                 return Err(self.mismatch());
             }
             checked
         } else {
-            self.check(bus, rules, (parent, above), &mut content)?
+            self.check(bus, rules, (parent, above), content)?
         };
+        let level = self.position.level;
         let trusted = bus.emit_after(Event::Verified { level }, checked.max(above.trusted));
-        let stamps = Stamps { trusted, ..self.stamps() };
-        Ok(Verified { content, stamps })
+        verified.stamps = Stamps { trusted, ..self.stamps() };
+        Ok(())
     }
 
     /// Takes the node on trust, as HMT's paper does when it updates one.
@@ -180,7 +184,7 @@ impl Fetched {
         Role::Tree(self.position.level)
     }
 
-    #[inline(always)]
+    #[cold]
     fn mismatch(&self) -> Error {
         Error::Mismatch { role: self.role(), line: self.line }
     }

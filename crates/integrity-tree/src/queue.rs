@@ -36,7 +36,8 @@ struct Group {
     tag: Option<(usize, u64)>,
 }
 
-/// It drains first in, first out, and merges nothing, so each address gets its writes in order.
+/// It drains first in, first out, and merges nothing, so each address gets its writes in order. Its
+/// methods are marked cold so that a bus with no queue runs straight through.
 #[derive(Debug)]
 pub(crate) struct WriteQueue {
     config: QueueConfig,
@@ -78,7 +79,7 @@ impl WriteQueue {
     }
 
     /// The newest queued content of `address`.
-    #[inline(never)]
+    #[cold]
     pub(crate) fn find(&self, address: LineAddr) -> Option<&Line> {
         if self.filter[filter_slot(address)] == 0 {
             return None;
@@ -87,7 +88,7 @@ impl WriteQueue {
     }
 
     /// Adds a line to the open group. A word of the side band has no role, and takes no entry.
-    #[inline(never)]
+    #[cold]
     pub(crate) fn push(&mut self, role: Option<Role>, address: LineAddr, line: &Line) {
         self.filter[filter_slot(address)] += 1;
         self.addresses.push_back(address);
@@ -110,7 +111,7 @@ impl WriteQueue {
     }
 
     /// Commits the open group, and drains what no longer fits. Says how its tag came, if it has one.
-    #[inline(never)]
+    #[cold]
     pub(crate) fn commit(&mut self, store: &mut impl Store) -> Result<Option<TagFill>, Error> {
         let mut group = std::mem::take(&mut self.open);
         if group.lines == 0 {

@@ -151,12 +151,14 @@ pub(crate) fn set_of(sets: &mut [SetOfEight], number: u64) -> Option<&mut SetOfE
 /// Ways that stay in place, and two words with a byte for each, most recently used lowest. A search
 /// compares all eight at once, and takes no branch on the order, which no predictor could learn.
 #[derive(Clone, Copy, Debug)]
+// With the two words apart, they are not loaded as one vector, which would stall after a store to one.
+#[repr(C)]
 pub(crate) struct SetOfEight {
     /// A hash of each node's number.
     prints: u64,
+    ways: [Way; 8],
     /// Where each is in `ways`.
     places: u64,
-    ways: [Way; 8],
 }
 
 impl SetOfEight {

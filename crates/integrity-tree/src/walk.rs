@@ -37,7 +37,8 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         if level != 0 && level == ladder.root_level() {
             return Some(Chip::root(position));
         }
-        let cached = self.chip.touch(level, ladder.number_of(position));
+        let number = if level == 0 { position.index } else { ladder.number_of(position) };
+        let cached = self.chip.touch(level, number);
         let stamps = cached.map(|node| self.stamps(node)).unwrap_or_default();
         // A node may be updated while it waits to be verified, but no counter of a leaf is used.
         let after = if level == 0 { stamps.trusted } else { stamps.arrived };
@@ -64,7 +65,8 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
             let (above, fetched) =
                 (self.stamps(node), &self.chip.fetched[usize::from(level) % Ladder::RUNGS]);
             let parent = (self.chip.content(node), above);
-            let verified = fetched.verify::<MEE>(self.bus, self.rules, parent)?;
+            let mut verified = Verified::default();
+            fetched.verify::<MEE>(self.bus, self.rules, parent, &mut verified)?;
             node = self.install(Position { level, ..fetched.position }, &verified);
             if !MEE && self.rules.layer(level).all_dirty {
                 self.chip.change(node);

@@ -68,7 +68,10 @@ impl Counts {
         self.level(level).evictions += 1;
         self.level(level).dirty_evictions += u64::from(dirty);
         self.evictions += 1;
-        self.most_evictions = self.most_evictions.max(self.evictions);
+        if self.evictions > self.most_evictions {
+            std::hint::cold_path();
+            self.most_evictions = self.evictions;
+        }
     }
 }
 

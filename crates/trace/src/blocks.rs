@@ -30,11 +30,10 @@ impl Blocks {
 
     /// Replaces `block` with the next lines, each ending in a newline, unless there are no more.
     pub(crate) fn next(&mut self, block: &mut Vec<u8>) -> bool {
-        block.clear();
         if self.ended {
+            block.clear();
             return false;
         }
-        block.append(&mut self.carried);
         self.read_into(block);
         end_lines_at_lone_returns(block);
         if self.ended && self.broken.is_none() && block.last().is_some_and(|last| *last != b'\n') {
@@ -60,8 +59,11 @@ impl Blocks {
     }
 
     fn read_into(&mut self, block: &mut Vec<u8>) {
-        let mut filled = block.len();
+        // What the block held is overwritten, so that only its end has to be zeroed.
         block.resize(BLOCK_BYTES, 0);
+        let mut filled = self.carried.len();
+        block[..filled].copy_from_slice(&self.carried);
+        self.carried.clear();
         while filled < BLOCK_BYTES && !self.ended {
             match self.stream.read(&mut block[filled..]) {
                 Ok(0) => self.ended = true,

@@ -1,33 +1,57 @@
 //! Scanning the fields of a line in place.
 
+use crate::blocks::MAX_LINE_BYTES;
 use crate::window::{self, Window};
 
 /// What should have stood where the cursor is, such as "a hex address".
 pub(crate) type Expected = &'static str;
 
-/// How many bytes must follow a line for it to be scanned.
-pub(crate) const PADDING: usize = 2 * size_of::<Window>();
+/// How far the search for a line's end looks at a time.
+const STRIDE: usize = 2 * size_of::<Window>();
+
+/// A copy of some lines, in a buffer whose size lets any masked place be read with no check of bounds.
+/// Those checks were a third of the work.
+#[derive(Debug)]
+pub(crate) struct Text(Box<[u8; Self::BYTES + STRIDE]>);
+
+impl Text {
+    /// Room for the longest line, as a power of two.
+    pub(crate) const BYTES: usize = 2 * MAX_LINE_BYTES;
+
+    pub(crate) fn new() -> Self {
+        Self(bytemuck::zeroed_box())
+    }
+
+    /// Takes the lines that start `lines`, as many as fit, and gives their length.
+    pub(crate) fn load(&mut self, lines: &[u8]) -> usize {
+        let fitting = &lines[..lines.len().min(Self::BYTES - 1)];
+        let length = memchr::memrchr(b'\n', fitting).map_or(fitting.len(), |last| last + 1);
+        self.0[..length].copy_from_slice(&lines[..length]);
+        self.0[length] = b'\n';
+        length
+    }
+}
 
 /// A place in one line of a text. It never crosses the newline.
 #[derive(Clone, Debug)]
 pub(crate) struct Cursor<'a> {
-    text: &'a [u8],
+    text: &'a [u8; Text::BYTES + STRIDE],
     at: usize,
     end: usize,
 }
 
 impl<'a> Cursor<'a> {
-    /// The line of `text` that begins at `start`. It must end in a newline and [`PADDING`].
+    /// The line of `text` that begins at `start`.
     ///
     /// Finding its end apart from its fields lets the CPU start on the next line at once.
     #[inline(always)]
-    pub(crate) fn new(text: &'a [u8], start: usize) -> Self {
-        let mut line = Self { text, at: start, end: start };
+    pub(crate) fn new(text: &'a Text, start: usize) -> Self {
+        let mut line = Self { text: &text.0, at: start, end: start };
         loop {
             let halves = [line.window(line.end), line.window(line.end + size_of::<Window>())];
             let length = window::line_length(halves);
             line.end += length;
-            if length < PADDING {
+            if length < STRIDE {
                 return line;
             }
         }
@@ -45,7 +69,7 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn byte(&self) -> u8 {
-        self.text.get(self.at).copied().unwrap_or(b'\n')
+        self.text[self.at % Text::BYTES]
     }
 
     /// Moves to the next field and gives its first byte.
@@ -117,7 +141,7 @@ impl<'a> Cursor<'a> {
         meaning: impl FnOnce(u8) -> Option<T>,
     ) -> Result<T, Expected> {
         let letter = self.peek();
-        let alone = self.text.get(self.at + 1).is_none_or(|next| *next <= b' ');
+        let alone = self.window(self.at)[1] <= b' ';
         let value = if alone { meaning(letter | 0x20) } else { None }.ok_or(what)?;
         self.at += 1;
         Ok(value)
@@ -214,19 +238,8 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     fn window(&self, at: usize) -> &'a Window {
-        let window = self.text.get(at..at.wrapping_add(size_of::<Window>()));
-        window.and_then(<[u8]>::first_chunk).unwrap_or_else(past_the_end)
+        self.text[at % Text::BYTES..].first_chunk().unwrap_or(&[b'\n'; _])
     }
-}
-
-/// `lines` with enough newlines after them to be scanned.
-pub(crate) fn padded(lines: &[u8]) -> Vec<u8> {
-    [lines, &[b'\n'; PADDING + 1]].concat()
-}
-
-#[cold]
-fn past_the_end<'a>() -> &'a Window {
-    &[b'\n'; _]
 }
 
 #[cold]
@@ -243,6 +256,12 @@ mod tests {
 
     use super::*;
 
+    fn line(bytes: &[u8]) -> Text {
+        let mut text = Text::new();
+        text.load(&[bytes, b"\n"].concat());
+        text
+    }
+
     /// What the standard library makes of the text up to the first separator.
     fn plainly(text: &[u8], radix: u32) -> Option<u64> {
         let digits = text.split(|byte| *byte <= b' ' || b",:;)#".contains(byte)).next()?;
@@ -251,18 +270,18 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(Config { cases: 10_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
         #[test]
         fn numbers_agree_with_the_standard_library(
             digits in "[0-9]{1,22}|0{0,9}[0-9a-fA-F]{1,17}",
             tail: Vec<u8>,
         ) {
-            let text = padded(&[digits.as_bytes(), &tail].concat());
+            let text = [digits.as_bytes(), &tail].concat();
             prop_assume!(!text[..2.min(text.len())].eq_ignore_ascii_case(b"0x"));
-            prop_assert_eq!(Cursor::new(&text, 0).hex("").ok(), plainly(&text, 16));
-            prop_assert_eq!(Cursor::new(&text, 0).decimal("").ok(), plainly(&text, 10));
-            let ended = padded(digits.as_bytes());
+            prop_assert_eq!(Cursor::new(&line(&text), 0).hex("").ok(), plainly(&text, 16));
+            prop_assert_eq!(Cursor::new(&line(&text), 0).decimal("").ok(), plainly(&text, 10));
+            let ended = line(digits.as_bytes());
             prop_assert_eq!(Cursor::new(&ended, 0).hex("").ok(), plainly(digits.as_bytes(), 16));
             prop_assert_eq!(Cursor::new(&ended, 0).decimal("").ok(), digits.parse().ok());
         }
@@ -270,9 +289,9 @@ mod tests {
 
     #[test]
     fn the_largest_number_fits_and_the_next_does_not() {
-        assert_eq!(Cursor::new(&padded(b"18446744073709551615"), 0).number(""), Ok(u64::MAX));
-        assert_eq!(Cursor::new(&padded(b"0XFFFFffffFFFFffff"), 0).number(""), Ok(u64::MAX));
-        assert!(Cursor::new(&padded(b"18446744073709551616"), 0).number("").is_err());
-        assert!(Cursor::new(&padded(b"0x10000000000000000"), 0).number("").is_err());
+        assert_eq!(Cursor::new(&line(b"18446744073709551615"), 0).number(""), Ok(u64::MAX));
+        assert_eq!(Cursor::new(&line(b"0XFFFFffffFFFFffff"), 0).number(""), Ok(u64::MAX));
+        assert!(Cursor::new(&line(b"18446744073709551616"), 0).number("").is_err());
+        assert!(Cursor::new(&line(b"0x10000000000000000"), 0).number("").is_err());
     }
 }

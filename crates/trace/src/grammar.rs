@@ -16,7 +16,7 @@ use std::hint::select_unpredictable;
 pub(crate) use self::csv::{Header, is_operation};
 pub(crate) use self::dramsys::MAX_DATA_BYTES as DRAMSYS_DATA_BYTES;
 pub(crate) use self::lackey::is_valgrinds_own;
-use crate::cursor::{Cursor, Expected, PADDING, padded};
+use crate::cursor::{Cursor, Expected, Text};
 use crate::error::quote;
 use crate::{Access, Chunk, Clock, Format, Kind, Level};
 
@@ -136,7 +136,7 @@ impl Reading {
         format: Format,
         record: impl FnMut(&mut Cursor<'_>, &mut Record<'_>) -> Parsed + Send + 'static,
     ) -> Self {
-        Self::new(format, ByLine(record))
+        Self::new(format, ByLine { record, text: Text::new() })
     }
 
     fn fitting(self, fit: Fit) -> Self {
@@ -184,44 +184,45 @@ impl<'a> Record<'a> {
 }
 
 /// Blank lines, comments and line numbers, for every format that has one record on each line.
-struct ByLine<F>(F);
+struct ByLine<F> {
+    record: F,
+    text: Text,
+}
 
 impl<F: FnMut(&mut Cursor<'_>, &mut Record<'_>) -> Parsed + Send> Parser for ByLine<F> {
-    fn parse(&mut self, block: &[u8], line: &mut u64, chunk: &mut Chunk) -> Result<(), Fault> {
-        // The last lines have too little after them, and are scanned in a padded copy.
-        let roomy = &block[..block.len().saturating_sub(PADDING)];
-        let split = memchr::memrchr(b'\n', roomy).map_or(0, |newline| newline + 1);
-        self.parse_lines(block, split, line, chunk)?;
-        self.parse_lines(&padded(&block[split..]), block.len() - split, line, chunk)
+    fn parse(&mut self, mut block: &[u8], line: &mut u64, chunk: &mut Chunk) -> Result<(), Fault> {
+        while !block.is_empty() {
+            let lines;
+            (lines, block) = block.split_at(self.text.load(block));
+            parse_lines(&mut self.record, (&self.text, lines), line, chunk)?;
+        }
+        Ok(())
     }
 }
 
-impl<F: FnMut(&mut Cursor<'_>, &mut Record<'_>) -> Parsed> ByLine<F> {
-    /// Parses the lines of `text` that start before `end`.
-    #[inline(never)]
-    fn parse_lines(
-        &mut self,
-        text: &[u8],
-        end: usize,
-        lines: &mut u64,
-        chunk: &mut Chunk,
-    ) -> Result<(), Fault> {
-        let (mut start, mut line) = (0, *lines);
-        while start < end {
-            line += 1;
-            let mut cursor = Cursor::new(text, start);
-            start = cursor.start_of_next();
-            if cursor.has_field()
-                && let Err(expected) = (self.0)(&mut cursor, &mut Record::new(chunk, line))
-                    .and_then(|()| cursor.finish())
-            {
-                while chunk.accesses.pop_if(|access| access.source_line == line).is_some() {}
-                return Err(fault(text, cursor.position(), line, expected));
-            }
+/// Parses `lines`, of which `text` has a copy.
+#[inline(never)]
+fn parse_lines(
+    record: &mut impl FnMut(&mut Cursor<'_>, &mut Record<'_>) -> Parsed,
+    (text, lines): (&Text, &[u8]),
+    count: &mut u64,
+    chunk: &mut Chunk,
+) -> Result<(), Fault> {
+    let (mut start, mut line) = (0, *count);
+    while start < lines.len() {
+        line += 1;
+        let mut cursor = Cursor::new(text, start);
+        start = cursor.start_of_next();
+        if cursor.has_field()
+            && let Err(expected) =
+                record(&mut cursor, &mut Record::new(chunk, line)).and_then(|()| cursor.finish())
+        {
+            while chunk.accesses.pop_if(|access| access.source_line == line).is_some() {}
+            return Err(fault(lines, cursor.position(), line, expected));
         }
-        *lines = line;
-        Ok(())
     }
+    *count = line;
+    Ok(())
 }
 
 #[cold]

@@ -77,7 +77,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         if self.layout.zone(span.address) != Zone::Data {
             return None;
         }
-        let (bus, datapath) = (&mut self.bus, self.datapath.as_mut());
+        let (bus, datapath) = (&mut self.bus, self.datapath.as_deref_mut());
         Some(match request.direction {
             Direction::Read => {
                 let line = output.get_mut(request.at..)?.first_chunk_mut::<LINE_BYTES>()?;
@@ -108,7 +108,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
             || {
                 for span in Span::split(address, request.buffer()) {
                     let is_data = self.layout.zone(span.address) == Zone::Data;
-                    let datapath = self.datapath.as_mut().filter(|_| is_data);
+                    let datapath = self.datapath.as_deref_mut().filter(|_| is_data);
                     match direction {
                         Direction::Read => read::<false>(datapath, &mut self.bus, span, output),
                         Direction::Write => write::<false>(datapath, &mut self.bus, span, input),

@@ -22,12 +22,13 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         let mut above =
             Verified { content: *self.chip.content(anchor), stamps: self.stamps(anchor) };
         for fetched in self.chip.fetched[usize::from(parent.level)..usize::from(top)].iter().rev() {
-            above = match ancestors {
+            let Verified { content, stamps } = above;
+            match ancestors {
                 Ancestors::Checked => {
-                    fetched.verify::<false>(self.bus, self.rules, (&above.content, above.stamps))?
+                    fetched.verify::<false>(self.bus, self.rules, (&content, stamps), &mut above)?
                 }
-                Ancestors::Unchecked => fetched.assume(self.rules, &above.content),
-            };
+                Ancestors::Unchecked => above = fetched.assume(self.rules, &content),
+            }
             path.push(above);
         }
 

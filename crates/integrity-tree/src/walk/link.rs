@@ -5,7 +5,7 @@ use mee_core::{Line, Nonce};
 use super::Walk;
 use crate::counters::Lfsr;
 use crate::geometry::Position;
-use crate::node::{self, Fetched};
+use crate::node::{self, Fetched, Verified};
 use crate::rules::Binding;
 use crate::{
     Advance, CounterFormat, Direction, Error, Event, Observer, Role, Stamp, Store, Trusted,
@@ -110,7 +110,8 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         }
         let (mut fetched, above) = (Fetched::default(), self.stamps(parent));
         fetched.read::<false>(self.bus, self.rules, position)?;
-        let verified = fetched.verify::<false>(self.bus, self.rules, (was, above))?;
+        let mut verified = Verified::default();
+        fetched.verify::<false>(self.bus, self.rules, (was, above), &mut verified)?;
         let node = (position, &verified.content);
         let tag = node::tag(self.bus, self.rules, node, (counter, verified.stamps.trusted));
         node::write(self.bus, self.rules, node, tag)

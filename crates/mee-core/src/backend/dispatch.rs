@@ -59,6 +59,7 @@ pub(crate) struct Dispatch(Kernel);
 /// Private, so that only [`Dispatch::new`] can make a variant, after asking the CPU.
 #[derive(Clone)]
 #[allow(clippy::large_enum_variant, reason = "there is no allocator to box with")]
+#[repr(u8)] // A tag in a niche takes three instructions to test.
 enum Kernel {
     Portable(Portable),
     #[cfg(target_arch = "x86_64")]
@@ -126,6 +127,11 @@ impl Dispatch {
 
     #[inline(always)]
     pub(crate) fn crypt<const JOB: u8>(&self, nonce: Nonce, line: &mut Line) -> Tag {
+        // Only this kernel is inlined, so only it gains from running straight through.
+        #[cfg(target_arch = "x86_64")]
+        if !matches!(self.0, Kernel::Vaes(_)) {
+            core::hint::cold_path();
+        }
         Tag::from_word(on_kernel!(self.crypt::<JOB>(nonce, line)))
     }
 
@@ -162,6 +168,7 @@ impl Dispatch {
         self.pack_plainly(nonce, counters)
     }
 
+    #[cold]
     #[inline(never)]
     fn pack_plainly(&self, nonce: Nonce, counters: &Line) -> Line {
         self.tag(nonce, &Tag::unpack(counters).0).pack(counters)
@@ -178,6 +185,7 @@ impl Dispatch {
         self.unpack_plainly(nonce, line)
     }
 
+    #[cold]
     #[inline(never)]
     fn unpack_plainly(&self, nonce: Nonce, line: &mut Line) -> [Tag; 2] {
         let carried;

@@ -187,7 +187,10 @@ fn encrypt<const N: usize>(
 ) -> [__m512i; N] {
     let reorder = |blocks: [__m512i; N]| match order {
         ByteOrder::Little => blocks,
-        ByteOrder::Big => blocks.map(|four| _mm512_shuffle_epi8(four, broadcast(REVERSE_BYTES))),
+        ByteOrder::Big => {
+            core::hint::cold_path();
+            blocks.map(|four| _mm512_shuffle_epi8(four, broadcast(REVERSE_BYTES)))
+        }
     };
     let mut state = reorder(blocks).map(|four| _mm512_xor_si512(four, key(0)));
     for round in 1..10 {
