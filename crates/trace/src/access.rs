@@ -35,13 +35,15 @@ impl Kind {
 pub struct Access {
     address: u64,
     time: u64,
-    pub(crate) source_line: u64,
     /// Zero stands for the line that holds the address.
     size: u32,
     /// Where its bytes start in the chunk.
     data: u32,
     kind: Kind,
-    pub(crate) starts_record: bool,
+    starts_record: bool,
+    /// The 48 bits of its line in the file, split so that the whole is 32 bytes.
+    line_high: u16,
+    line_low: u32,
 }
 
 impl Access {
@@ -51,7 +53,16 @@ impl Access {
     /// An access to the one 64-byte line that holds `address`.
     #[inline]
     pub fn new(kind: Kind, address: u64) -> Self {
-        Self { address, time: 0, source_line: 0, size: 0, data: NO_DATA, kind, starts_record: true }
+        Self {
+            address,
+            time: 0,
+            line_high: 0,
+            line_low: 0,
+            size: 0,
+            data: NO_DATA,
+            kind,
+            starts_record: true,
+        }
     }
 
     /// The same access, to `bytes` bytes from its address. It is `None` if `bytes` is zero, is more
@@ -97,7 +108,7 @@ impl Access {
     /// The line of the file that it is on, from 1. It is `None` for a generated access.
     #[inline]
     pub fn source_line(&self) -> Option<u64> {
-        (self.source_line != 0).then_some(self.source_line)
+        Some(u64::from(self.line_high) << 32 | u64::from(self.line_low)).filter(|line| *line != 0)
     }
 
     /// Whether it is the first access of its record.
@@ -128,6 +139,12 @@ impl Access {
                 piece
             })
         })
+    }
+
+    /// The same access, as one of the record on `line`.
+    #[inline(always)]
+    pub(crate) fn on_line(self, line: u64, starts_record: bool) -> Self {
+        Self { line_high: (line >> 32) as u16, line_low: line as u32, starts_record, ..self }
     }
 
     /// The first byte that it covers, and how many.
@@ -173,6 +190,8 @@ impl Piece {
 pub struct Chunk {
     pub(crate) accesses: Vec<Access>,
     data: Vec<u8>,
+    /// How many of the accesses do not start a record.
+    pub(crate) sequels: usize,
 }
 
 impl Chunk {
@@ -196,6 +215,7 @@ impl Chunk {
     pub(crate) fn clear(&mut self) {
         self.accesses.clear();
         self.data.clear();
+        self.sequels = 0;
     }
 
     /// Makes room for the data of `access`, all zeros.

@@ -54,6 +54,7 @@ impl<'a> Cursor<'a> {
             if length < STRIDE {
                 return line;
             }
+            std::hint::cold_path();
         }
     }
 
@@ -84,6 +85,7 @@ impl<'a> Cursor<'a> {
             byte = self.byte();
         }
         while byte <= b' ' && matches!(byte, b' ' | b'\t' | b'\r') {
+            std::hint::cold_path();
             self.at += 1;
             byte = self.byte();
         }

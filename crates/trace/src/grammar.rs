@@ -160,10 +160,10 @@ impl<'a> Record<'a> {
     }
 
     #[inline(always)]
-    fn push(&mut self, mut access: Access) {
-        (access.source_line, access.starts_record) = (self.line, !self.is_started);
+    fn push(&mut self, access: Access) {
+        self.chunk.accesses.push(access.on_line(self.line, !self.is_started));
+        self.chunk.sequels += usize::from(self.is_started);
         self.is_started = true;
-        self.chunk.accesses.push(access);
     }
 
     /// Adds `access` if `fill` can write its data, which starts as zeros.
@@ -217,7 +217,7 @@ fn parse_lines(
             && let Err(expected) =
                 record(&mut cursor, &mut Record::new(chunk, line)).and_then(|()| cursor.finish())
         {
-            while chunk.accesses.pop_if(|access| access.source_line == line).is_some() {}
+            while chunk.accesses.pop_if(|access| access.source_line() == Some(line)).is_some() {}
             return Err(fault(lines, cursor.position(), line, expected));
         }
     }
@@ -247,15 +247,22 @@ fn direction(line: &mut Cursor<'_>) -> Result<Kind, Expected> {
     const WHAT: Expected = "R or W";
     match line.letter(WHAT, direction_of_letter) {
         Ok(kind) => Ok(kind),
-        Err(_) => line.either(WHAT, ["read", "write"]).map(write_if),
+        Err(_) => {
+            std::hint::cold_path();
+            line.either(WHAT, ["read", "write"]).map(write_if)
+        }
     }
 }
 
 #[inline(always)]
 fn direction_of_letter(letter: u8) -> Option<Kind> {
-    let kind = write_if(letter == b'w');
     // Without a branch on the direction, which no predictor can learn.
-    (letter.wrapping_sub(b'r').min(letter.wrapping_sub(b'w')) == 0).then_some(kind)
+    const KINDS: [Option<Kind>; 256] = {
+        let mut kinds = [None; 256];
+        (kinds[b'r' as usize], kinds[b'w' as usize]) = (Some(Kind::Read), Some(Kind::Write));
+        kinds
+    };
+    KINDS[usize::from(letter)]
 }
 
 #[inline(always)]

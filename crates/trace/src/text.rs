@@ -82,7 +82,7 @@ impl Source for TextSource {
             let parsed = self.parser.parse(&self.block, &mut self.lines, chunk);
             parsed.map_err(|fault| malformed(self.format, fault))?;
         }
-        self.records += chunk.accesses.iter().filter(|it| it.starts_record).count() as u64;
+        self.records += (chunk.accesses.len() - chunk.sequels) as u64;
         Ok(())
     }
 }

@@ -49,8 +49,10 @@ pub(super) fn cpu(sample: &Sample<'_>) -> Reading {
 fn c_number(line: &mut Cursor<'_>) -> Result<u64, Expected> {
     const WHAT: Expected = "an address, decimal or with 0x";
     if line.peek() != b'0' {
-        line.decimal(WHAT)
-    } else if line.clone().decimal(WHAT).is_ok() {
+        return line.decimal(WHAT);
+    }
+    std::hint::cold_path();
+    if line.clone().decimal(WHAT).is_ok() {
         let octal = |digits| u64::from_str_radix(str::from_utf8(digits).ok()?, 8).ok();
         line.field("an octal address after the leading zero", octal)
     } else {
