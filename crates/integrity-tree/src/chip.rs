@@ -21,6 +21,8 @@ const NO_SLOT: u32 = u32::MAX;
 pub struct Trusted(Way);
 
 impl Trusted {
+    pub(crate) const NONE: Self = Self(Way::EMPTY);
+
     #[inline(always)]
     fn slot(self) -> usize {
         self.0.slot() as usize
@@ -202,7 +204,7 @@ impl Chip {
         self.directory.remove_victim();
         let next_free = std::mem::replace(&mut self.first_free, victim.0.slot());
         let resident = self.resident_mut(victim);
-        (resident.handle, resident.index) = (Trusted(Way::EMPTY), next_free.into());
+        (resident.handle, resident.index) = (Trusted::NONE, next_free.into());
     }
 
     /// Forgets everything but the root.

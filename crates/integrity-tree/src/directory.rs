@@ -19,8 +19,6 @@ pub(crate) struct Directory {
     others: Vec<Sets>,
     /// A bit for each level that has no cache.
     uncached_levels: u64,
-    /// The way that was used last, which a search would therefore find and leave as it is.
-    latest: Way,
     /// The nodes that no longer fit, in the order that they were pushed out.
     overfill: Vec<Way>,
     /// How many of those have gone.
@@ -37,15 +35,12 @@ impl Directory {
         let is_uncached =
             |level: &usize| matches!(others.get(*level).or(others.first()), Some(Sets::None));
         let uncached_levels = (0..Ladder::RUNGS).filter(is_uncached).map(|level| 1 << level).sum();
-        Self { usual, others, uncached_levels, latest: Way::EMPTY, overfill: Vec::new(), gone: 0 }
+        Self { usual, others, uncached_levels, overfill: Vec::new(), gone: 0 }
     }
 
     /// The way of node `number`, which counts as a use of it.
     #[inline(always)]
     pub(crate) fn touch(&mut self, level: u8, number: u64) -> Option<Way> {
-        if level == 0 && self.latest.holds(number) {
-            return Some(self.latest);
-        }
         let found = match set_of(&mut self.usual, number) {
             Some(set) => set.promote(number),
             None => {
@@ -54,10 +49,7 @@ impl Directory {
             }
         };
         match found {
-            Some(way) => {
-                self.latest = way;
-                Some(way)
-            }
+            Some(way) => Some(way),
             None if self.overfill.iter().any(|way| way.holds(number)) => self.rescue(level, number),
             None => None,
         }
@@ -84,12 +76,11 @@ impl Directory {
     /// Adds node `number`, which must be absent.
     #[inline(always)]
     pub(crate) fn insert(&mut self, level: u8, number: u64, way: Way) {
-        self.latest = way;
         let pushed_out = match set_of(&mut self.usual, number) {
             Some(set) => set.insert(number, way),
             None => {
                 cold_path();
-                self.latest = if self.keeps(level) { way } else { Way::EMPTY };
+
                 self.sets(level).insert(number, way)
             }
         };

@@ -47,6 +47,11 @@ impl Arity {
         Self { value, shift: value.is_power_of_two().then(|| value.ilog2() as u8) }
     }
 
+    #[inline(always)]
+    pub(crate) fn value(self) -> u64 {
+        self.value
+    }
+
     /// Which node holds child `index`, and in which slot.
     #[inline(always)]
     pub(crate) fn split(self, index: u64) -> (u64, usize) {

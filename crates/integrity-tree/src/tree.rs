@@ -5,7 +5,7 @@ use mee_core::{Line, Suite};
 use crate::chip::Chip;
 use crate::rules::Rules;
 use crate::walk::Walk;
-use crate::{Bus, Change, Design, Error, Observer, Policy, ShapeError, Store, Visit};
+use crate::{Bus, Change, Design, Error, Observer, Policy, ShapeError, Store, Trusted, Visit};
 
 /// An integrity tree with its metadata caches.
 ///
@@ -21,8 +21,18 @@ pub struct Tree {
     pub(crate) is_passive: bool,
     /// The changes of this request that the policy has yet to hear acknowledged.
     pub(crate) changes: Vec<Change>,
+    /// The leaf of the last counter that was asked for, while a lookup would hit it and change nothing.
+    pub(crate) recent: Recent,
     most_deferred: usize,
     locked: bool,
+}
+
+/// A cached leaf and the counters that it holds, or no counters at all.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Recent {
+    pub(crate) leaf: Trusted,
+    pub(crate) first: u64,
+    pub(crate) count: u64,
 }
 
 impl Tree {
@@ -35,8 +45,8 @@ impl Tree {
         let is_passive = policy.is_passive() && !design.write_through;
         let rules = Box::new(Rules::new(design, suite));
         let (chip, most_deferred) = (Chip::new(&rules), policy.most_deferred());
-        let changes = Vec::new();
-        Ok(Self { chip, rules, policy, is_passive, changes, most_deferred, locked: false })
+        let (changes, recent) = (Vec::new(), Recent { leaf: Trusted::NONE, first: 0, count: 0 });
+        Ok(Self { chip, rules, policy, is_passive, changes, recent, most_deferred, locked: false })
     }
 
     /// Starts a request. If the one before was not [finished](Visit::finish), that comes first.
@@ -59,6 +69,7 @@ impl Tree {
     /// If a write-back fails or the tree is locked.
     pub fn flush(&mut self, bus: &mut Bus<impl Store, impl Observer>) -> Result<(), Error> {
         self.settle(bus)?;
+        self.recent.count = 0;
         self.walk(bus, |walk, policy| walk.flush(policy))
     }
 
@@ -91,6 +102,7 @@ impl Tree {
 
     #[inline(never)]
     fn settle_now(&mut self, bus: &mut Bus<impl Store, impl Observer>) -> Result<(), Error> {
+        self.recent.count = 0;
         if !self.changes.is_empty() {
             self.acknowledge(bus)?;
         }
@@ -127,7 +139,8 @@ impl Tree {
             return Err(Error::Locked);
         }
         let mut walk = Walk { chip: &mut self.chip, rules: &self.rules, bus };
-        operation(&mut walk, &mut *self.policy)
-            .inspect_err(|_| (self.locked, self.chip.is_unsettled) = (true, true))
+        operation(&mut walk, &mut *self.policy).inspect_err(|_| {
+            (self.locked, self.chip.is_unsettled, self.recent.count) = (true, true, 0)
+        })
     }
 }

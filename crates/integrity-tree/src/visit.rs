@@ -6,7 +6,8 @@ use mee_core::{Line, Suite};
 
 use crate::geometry::Position;
 use crate::node::{Stamps, Verified};
-use crate::{Bus, Change, Counters, Error, Family, Observer, Stamp, Store, Tree, Trusted};
+use crate::tree::Recent;
+use crate::{Bus, Change, Counters, Error, Event, Family, Observer, Stamp, Store, Tree, Trusted};
 
 /// A tree and a bus, for the length of one request. Nothing is evicted until it is finished.
 #[derive(Debug)]
@@ -60,12 +61,20 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
     /// If a node does not verify, the store fails, the tree is locked, or it has no such counter.
     #[inline(always)]
     pub fn entry(&mut self, index: u64) -> Result<Entry<'a>, Error> {
+        let recent = self.tree.recent;
+        if index.wrapping_sub(recent.first) < recent.count {
+            let leaf = Leaf(recent.leaf, PhantomData);
+            self.bus.emit_after(Event::Lookup { level: 0, hit: true }, self.trusted(leaf));
+            return Ok(Entry { leaf, slot: (index - recent.first) as usize, index });
+        }
         let count = self.tree.rules.counters;
         if index >= count {
             return Err(Error::Uncovered { index, count });
         }
         let (leaf, slot) = self.tree.locate(index);
-        Ok(Entry { leaf: self.load(leaf)?, slot, index })
+        let (leaf, count) = (self.load(leaf)?, self.tree.rules.leaf_arity.value());
+        self.tree.recent = Recent { leaf: leaf.0, first: index - slot as u64, count };
+        Ok(Entry { leaf, slot, index })
     }
 
     /// The counter's value, or `None` if it never advanced.
@@ -118,6 +127,7 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
     /// # Errors
     /// As for [`entry`](Self::entry).
     pub fn leaf(&mut self, index: u64) -> Result<Leaf<'a>, Error> {
+        self.tree.recent.count = 0;
         self.check_leaf(index).and_then(|()| self.load(index))
     }
 
@@ -149,6 +159,7 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
     pub fn update(&mut self, index: u64, content: &Line) -> Result<(), Error> {
         self.check_leaf(index).and_then(|()| self.check_rewritable())?;
         let position = Position { level: 0, index };
+        self.tree.recent.count = 0;
         let leaf = self.tree.walk(self.bus, |walk, _| {
             let given = Verified { content: *content, stamps: Stamps::default() };
             Ok(walk.find(position).unwrap_or_else(|| walk.install(position, &given)))
@@ -197,6 +208,7 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
         if self.tree.is_passive {
             return Ok(());
         }
+        self.tree.recent.count = 0;
         self.tree.changes.push(change);
         self.tree.chip.is_unsettled = true;
         self.tree.walk(self.bus, |walk, policy| {

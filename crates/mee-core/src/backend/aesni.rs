@@ -68,15 +68,18 @@ fn mask(keys: &Schedule, nonce: Nonce) -> u64 {
 #[inline]
 #[target_feature(enable = "aes,pclmulqdq,ssse3,sse4.1")]
 pub(super) fn mask_register(keys: &Schedule, nonce: Nonce) -> __m128i {
-    let wired = |wiring: Wiring| {
-        encrypt(&keys.mask, wiring.byte_order, [register(nonce.mask_block(wiring.tag_nonce))])[0]
-    };
     // The same work either way, but the usual wiring is compiled with its shifts known.
     if keys.wiring == Wiring::default() {
-        return wired(Wiring::default());
+        return wired_mask(keys, Wiring::default(), nonce);
     }
     core::hint::cold_path();
-    wired(keys.wiring)
+    wired_mask(keys, keys.wiring, nonce)
+}
+
+#[inline]
+#[target_feature(enable = "aes,pclmulqdq,ssse3,sse4.1")]
+pub(super) fn wired_mask(keys: &Schedule, wiring: Wiring, nonce: Nonce) -> __m128i {
+    encrypt(&keys.mask, wiring.byte_order, [register(nonce.mask_block(wiring.tag_nonce))])[0]
 }
 
 #[inline]

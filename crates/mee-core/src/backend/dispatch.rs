@@ -127,11 +127,27 @@ impl Dispatch {
 
     #[inline(always)]
     pub(crate) fn crypt<const JOB: u8>(&self, nonce: Nonce, line: &mut Line) -> Tag {
-        // Only this kernel is inlined, so only it gains from running straight through.
+        // Only this kernel with the usual wiring is inlined, so only it gains from being tried first.
         #[cfg(target_arch = "x86_64")]
-        if !matches!(self.0, Kernel::Vaes(_)) {
-            core::hint::cold_path();
+        if let Kernel::Vaes(keys) = &self.0
+            && keys.wiring == Wiring::default()
+        {
+            // SAFETY: `Dispatch::new` makes this variant only if the CPU has its features.
+            return Tag::from_word(unsafe {
+                vaes::crypt_wired::<JOB>(keys, Wiring::default(), nonce, line)
+            });
         }
+        #[cfg(target_arch = "x86_64")]
+        core::hint::cold_path();
+        // A copy goes out of line, so that the caller's own line can stay in a register.
+        let mut copy = *line;
+        let tag = self.crypt_apart::<JOB>(nonce, &mut copy);
+        *line = copy;
+        tag
+    }
+
+    #[inline(never)]
+    fn crypt_apart<const JOB: u8>(&self, nonce: Nonce, line: &mut Line) -> Tag {
         Tag::from_word(on_kernel!(self.crypt::<JOB>(nonce, line)))
     }
 
@@ -165,7 +181,7 @@ impl Dispatch {
             // SAFETY: `Dispatch::new` makes this variant only if the CPU has its features.
             return unsafe { vaes::pack(keys, nonce, counters) };
         }
-        self.pack_plainly(nonce, counters)
+        self.pack_plainly(nonce, &{ *counters })
     }
 
     #[cold]
@@ -182,7 +198,10 @@ impl Dispatch {
             // SAFETY: `Dispatch::new` makes this variant only if the CPU has its features.
             return unsafe { vaes::unpack(keys, nonce, line) }.map(Tag::from_word);
         }
-        self.unpack_plainly(nonce, line)
+        let mut copy = *line;
+        let tags = self.unpack_plainly(nonce, &mut copy);
+        *line = copy;
+        tags
     }
 
     #[cold]

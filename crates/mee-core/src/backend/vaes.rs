@@ -6,7 +6,7 @@ use core::mem::transmute;
 use super::aesni::{self, REVERSE_BYTES, register};
 use super::job;
 use super::schedule::Schedule;
-use crate::{ByteOrder, LOW_56, Line, Nonce, Tag, TagNonce};
+use crate::{ByteOrder, LOW_56, Line, Nonce, Tag, TagNonce, Wiring};
 
 /// x^4 + x^3 + x + 1, which is x^64 in the field of the hash.
 const POLYNOMIAL: i64 = 0b1_1011;
@@ -22,17 +22,24 @@ pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
 #[inline]
 #[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 pub(super) fn crypt<const JOB: u8>(keys: &Schedule, nonce: Nonce, line: &mut Line) -> u64 {
+    crypt_wired::<JOB>(keys, keys.wiring, nonce, line)
+}
+
+#[inline]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
+pub(super) fn crypt_wired<const JOB: u8>(
+    keys: &Schedule,
+    wiring: Wiring,
+    nonce: Nonce,
+    line: &mut Line,
+) -> u64 {
     let blocks = _mm512_xor_si512(broadcast(nonce.counter_block(0)), block_numbers());
-    let [pad] =
-        encrypt(|round| load(&keys.wide_encryption[round]), keys.wiring.byte_order, [blocks]);
-    let input = load(line);
+    let [pad] = encrypt(|round| load(&keys.wide_encryption[round]), wiring.byte_order, [blocks]);
+    let (input, mask) = (load(line), aesni::wired_mask(keys, wiring, nonce));
     let output = _mm512_xor_si512(input, pad);
+    let hash = hash_register(keys, if JOB == job::SEAL { output } else { input });
     store(line, output);
-    match JOB {
-        job::SEAL => tag_register(keys, nonce, output),
-        job::OPEN => tag_register(keys, nonce, input),
-        _ => 0,
-    }
+    if JOB == job::PAD { 0 } else { _mm_cvtsi128_si64(_mm_xor_si128(hash, mask)).cast_unsigned() }
 }
 
 #[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
