@@ -1,6 +1,6 @@
 //! Every speed that the project claims, on one core, each beside its yardstick in the same run.
 //!
-//! `cargo bench` runs them all and ends with the ratios. `cargo bench -- 'gcm|seal'` runs some.
+//! `cargo bench` runs them all and ends with the ratios. A pattern after `--` picks some.
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark is not a library")]
 
