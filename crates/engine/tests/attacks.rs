@@ -6,7 +6,7 @@ mod common;
 
 use std::io;
 
-use common::{Image, Memory, keys, memory, seeded, sgx};
+use common::{Image, Memory, keys, memory, pair_written_twice, seeded, sgx};
 use mee_core::{Cipher, Lfsr56, Nonce, Tag};
 use proptest::prelude::*;
 use sealmem_engine::{Batch, Error, Line, LineAddr, Role, SecureMemory, Store, Violation};
@@ -15,20 +15,10 @@ const VICTIM: u64 = 0x12_3440;
 /// Shares no line of any level with the victim.
 const STRANGER: u64 = VICTIM + (48 << 20);
 
-/// A flushed memory in which the victim was written twice, and the store between the writes.
 fn written_twice(levels: u8) -> (Memory, Image) {
     let mut config = sgx(16);
     config.levels = Some(levels);
-    let mut memory = memory(config);
-    let mut earlier = Image::new();
-    for byte in [1, 2] {
-        earlier = memory.store().clone();
-        // The stranger gets the same data and counters, so only the address tells them apart.
-        memory.write(VICTIM, &[byte; 64]).unwrap();
-        memory.write(STRANGER, &[byte; 64]).unwrap();
-        memory.flush().unwrap();
-    }
-    (memory, earlier)
+    pair_written_twice(config, [VICTIM, STRANGER])
 }
 
 /// The lines in the store that a read of `address` depends on, from the data upwards.

@@ -6,7 +6,7 @@ mod common;
 
 use std::collections::{BTreeMap, HashMap};
 
-use common::{Image, Memory, memory, seeded};
+use common::{Image, Memory, memory, pair_written_twice, seeded};
 use proptest::prelude::*;
 use proptest::sample::select;
 use sealmem_engine::{
@@ -155,16 +155,8 @@ const VICTIM: u64 = 0x12_3440;
 /// Under another counter or hash of the root, in the same place.
 const STRANGER: u64 = VICTIM + (16 << 20);
 
-/// A flushed memory in which both were written twice, and the store between the writes.
 fn written_twice(config: Config) -> (Memory, Image) {
-    let (mut memory, mut earlier) = (memory(config), Image::new());
-    for byte in [1, 2] {
-        earlier = memory.store().clone();
-        memory.write(VICTIM, &[byte; 64]).unwrap();
-        memory.write(STRANGER, &[byte; 64]).unwrap();
-        memory.flush().unwrap();
-    }
-    (memory, earlier)
+    pair_written_twice(config, [VICTIM, STRANGER])
 }
 
 /// Each line of the store that a read depends on, with a bit that matters in it.
