@@ -111,6 +111,7 @@ impl Change {
 
 /// Whether [`carry`](Nodes::carry) verifies what it reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Ancestors {
     /// Each is checked against the hash above it, which costs one more hash and no more traffic.
     Checked,
