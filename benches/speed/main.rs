@@ -1,10 +1,11 @@
-//! Every speed that the project claims, on one core, each beside its yardstick in the same run.
+//! Every speed that the project claims, each beside its yardstick in the same run.
 //!
 //! `cargo bench` runs them all and ends with the ratios. A pattern after `--` picks some.
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "a benchmark is not a library")]
 
 mod cipher;
+mod crash;
 mod parse;
 mod ratios;
 mod replay;
@@ -14,5 +15,6 @@ fn main() {
     cipher::run(&mut bench);
     replay::run(&mut bench);
     parse::run(&mut bench);
+    crash::run(&mut bench);
     bench.print_ratios();
 }

@@ -19,6 +19,8 @@
 //! |---|---|
 //! | Keep data in encrypted, authenticated, replay-protected memory | [`SecureMemory`] |
 //! | Measure what a scheme costs on a trace | [`replay::Replay`] |
+//! | Cut the power and recover | [`SecureMemory::crash`], [`DumpDir`] |
+//! | Learn whether a scheme survives a crash at any point | [`oracle::crash::Sweep`] |
 //! | Read, convert or generate traces | [`trace::Trace`] |
 //! | Check hardware against known answers | [`vectors`] |
 //! | Use the cipher or the tree alone | [`mee_core`], [`integrity_tree`] |
@@ -31,7 +33,10 @@ pub mod vectors;
 
 #[doc(inline)]
 pub use sealmem_engine::*;
-pub use {integrity_tree, mee_core, sealmem_replay as replay, sealmem_trace as trace};
+pub use {
+    integrity_tree, mee_core, sealmem_oracle as oracle, sealmem_replay as replay,
+    sealmem_trace as trace,
+};
 
 /// Compiles and runs the examples in the README.
 #[cfg(doctest)]

@@ -2,11 +2,13 @@
 
 #![cfg(test)]
 
+mod crash;
 mod dump;
 mod dump_trees;
 #[cfg(unix)]
 mod interrupt;
 mod outside_traces;
+mod recover;
 mod replay;
 mod stored_formats;
 mod trace;
@@ -36,7 +38,7 @@ impl Folder {
 
     fn with(name: &str, content: impl AsRef<[u8]>) -> Self {
         let folder = Self::new();
-        std::fs::write(folder.path(name), content).unwrap();
+        folder.write(name, content);
         folder
     }
 
@@ -46,6 +48,10 @@ impl Folder {
 
     fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), content).unwrap();
     }
 
     /// `line` is arguments with spaces between them.

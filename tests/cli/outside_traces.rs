@@ -86,3 +86,17 @@ fn lookalikes_are_read_rightly_or_refused_with_their_cause() {
     run("trace stats", decimal, 2).is_error_with(&["--format usimm-decimal"]);
     assert_eq!(run("trace stats --json --format usimm-decimal", decimal, 0).json()["records"], 906);
 }
+
+#[test]
+#[ignore = "needs SEALMEM_TRACES"]
+fn scue_recovers_at_a_sample_of_points_of_each_trace() {
+    let options =
+        "--llc 4KiB --limit 5k --points 40 --set metadata_cache.size=2KiB --tamper --json";
+    let points =
+        traces().into_iter().filter(|(_, format, _)| format.is_some()).map(|(path, ..)| {
+            let report =
+                run(&format!("crash --scheme scue,bmt-persist {options}"), &path, 0).json();
+            report["runs"][0]["recovered"].as_u64().unwrap()
+        });
+    assert!(points.sum::<u64>() > 500);
+}

@@ -55,3 +55,15 @@ fn vectors_of_version_1_are_emitted_and_pass() {
     assert_keeps(&folder.run("vectors emit", 0).json(), &serde_json::from_str(&text).unwrap());
     expect(folder.command("vectors check -").write_stdin(text), 0);
 }
+
+#[test]
+fn dumps_of_version_1_recover() {
+    for name in ["dump-1", "dump-1-side-band", "dump-1-crash"] {
+        let mut command = Folder::new().command("recover --json --read 0x1000");
+        command.current_dir(ours("tests/fixtures")).arg(name);
+        let report = expect(&mut command, 0).json();
+        let line = report["contents"]["reads"][0]["plaintext_bytes"].as_str().unwrap();
+        assert!(line.starts_with(&hex::encode("sealmem")), "{name}");
+        assert_eq!(report["recovery_cost"]["reencrypted_lines"] != 0, name == "dump-1-crash");
+    }
+}

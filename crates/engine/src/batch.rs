@@ -84,6 +84,12 @@ impl Batch {
         self.requests.iter().map(|it| (it.direction, it.address, it.length))
     }
 
+    /// Each write's address and data.
+    pub fn writes(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let writes = self.requests.iter().filter(|request| request.direction == Direction::Write);
+        writes.map(|request| (request.address, &self.written[request.buffer()]))
+    }
+
     /// Each read's address, and where in the output its bytes go.
     pub fn reads(&self) -> impl Iterator<Item = (u64, Range<usize>)> {
         let reads = self.requests.iter().filter(|request| request.direction == Direction::Read);

@@ -41,8 +41,8 @@ impl Builder {
 }
 
 impl<S: Store, O: Observer> Builder<S, O> {
-    /// Uses `store` as the untrusted memory. What it holds at first does not matter to a scheme with
-    /// a tree; for any other it must read as zeros.
+    /// Uses `store` as the untrusted memory. It must read as zeros at first, unless the scheme has a
+    /// tree and will not have to recover from a crash.
     pub fn store<T: Store>(self, store: T) -> Builder<T, O> {
         let Self { config, observer, keys, backend, .. } = self;
         Builder { config, store, observer, keys, backend }
@@ -73,11 +73,16 @@ impl<S: Store, O: Observer> Builder<S, O> {
     /// If the configuration is impossible, the back end cannot run here, or there are no random
     /// bytes for keys.
     pub fn build(self) -> Result<SecureMemory<S, O>, Error> {
-        let backend = match self.backend {
-            Some(backend) => backend,
-            None => Backend::from_env()?.unwrap_or_else(Backend::fastest),
-        };
+        let backend = or_default_backend(self.backend)?;
         let keys = self.keys.map_or_else(|| draw_keys(&mut SysRng), Ok)?;
         SecureMemory::assemble(self.config, backend, Bus::new(self.store, self.observer), keys)
+    }
+}
+
+/// `given`, or else the back end that `SEALMEM_BACKEND` names, or else the fastest.
+pub(crate) fn or_default_backend(given: Option<Backend>) -> Result<Backend, Error> {
+    match given {
+        Some(backend) => Ok(backend),
+        None => Ok(Backend::from_env()?.unwrap_or_else(Backend::fastest)),
     }
 }

@@ -1,5 +1,7 @@
 //! What a memory is made from.
 
+mod restore;
+
 use integrity_tree::{Family, QueueConfig};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};

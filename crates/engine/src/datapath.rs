@@ -8,7 +8,7 @@ use crate::span::Span;
 use crate::tags::{Receipt, TAGS_PER_LINE, Tags};
 use crate::{
     Backend, Config, ConfigError, Direction, Event, Keys, LINE_BYTES, Line, LineAddr, Observer,
-    Parts, Role, Store, TagSite,
+    Parts, Reencryption, Role, Store, TagSite,
 };
 
 /// Reads an unprotected line.
@@ -156,6 +156,29 @@ impl Datapath {
         visit.finish()
     }
 
+    /// Seals again the lines that the overflow of `record` had not reached when the power went. Gives
+    /// how many lines it had to move, and how many were left.
+    pub(crate) fn finish_reencryption(
+        &mut self,
+        bus: &mut Bus<impl Store, impl Observer>,
+        record: &Reencryption,
+    ) -> Result<(u64, u64), Error> {
+        let (lines, mut visit, mut all) = (&self.lines, self.tree.visit(bus)?, Vec::new());
+        let cause = visit.resume(record, &mut all)?;
+        all.retain(|line| line.index < lines.count);
+        // That line committed with the record, so its old content would be a rollback.
+        if !lines.is_under(&mut visit, cause.index, cause.new)? {
+            return Err(Error::Mismatch { role: Role::Data, line: lines.first.plus(cause.index) });
+        }
+        for line in &all {
+            if !lines.is_under(&mut visit, line.index, line.new)? {
+                self.moved.push(*line);
+            }
+        }
+        let counts = (all.len() as u64 + 1, self.moved.len() as u64);
+        lines.seal_again(visit, &mut self.moved).map(|()| counts)
+    }
+
     /// Hints at the metadata of `line` that is too plentiful for the host's own caches.
     #[inline(always)]
     pub(crate) fn prefetch(&self, store: &impl Store, line: LineAddr) {
@@ -241,6 +264,22 @@ impl Lines {
             true => Ok(checked.max(decrypted)),
             false => Err(Error::Mismatch { role: Role::Data, line: address }),
         }
+    }
+
+    /// Whether memory holds data line `index` as sealed under `counter`. With no tag, nothing shows it.
+    fn is_under(
+        &self,
+        visit: &mut Visit<'_, impl Store, impl Observer>,
+        index: u64,
+        counter: u64,
+    ) -> Result<bool, Error> {
+        let (mut line, mut words) = (Line::ZERO, Line::ZERO);
+        self.fetch_tags::<false>(visit, index, &mut words)?;
+        let arrived =
+            visit.bus_and_suite().0.read(Role::Data, self.first.plus(index), &mut line)?;
+        let counter = (Some(counter), Stamp::START);
+        Ok(self.has_tags
+            && self.open::<false>(visit, index, counter, (&mut line, arrived), &words).is_ok())
     }
 
     /// Encrypts `line` and writes it as data line `index`, and puts its tag among `words`.

@@ -94,7 +94,7 @@ impl Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Violation {
-    /// The first byte being read or written in the line that was being served; `None` in a flush.
+    /// The first byte being read or written in the line that was being served; `None` in a flush or a scan.
     /// An eviction can find a violation in a part of the tree that this address does not use.
     pub address: Option<u64>,
     /// Data, or the level of the tree. An altered tag shows as a mismatch of its data line.
@@ -108,7 +108,7 @@ impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.address {
             Some(address) => write!(f, "integrity violation at address {address:#x}: ")?,
-            None => f.write_str("integrity violation during a flush: ")?,
+            None => f.write_str("integrity violation: ")?,
         }
         match self.role {
             Role::Tree(level) => {

@@ -61,14 +61,17 @@ impl Frames {
         Ok(unsafe { page.as_mut() })
     }
 
-    /// Every page with its number, lowest first.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (u64, &Page)> {
-        let near = (0..).zip(&self.near).filter_map(|(table, it)| it.as_ref().map(|_| table));
-        let tables = near.chain(self.far.keys().copied());
-        let high = tables.flat_map(|table| table * PAGES_PER_TABLE..(table + 1) * PAGES_PER_TABLE);
-        (0..self.low.len() as u64)
-            .chain(high)
-            .filter_map(|number| Some((number, self.get(number)?)))
+    /// Every page from `first` to `last` with its number, lowest first.
+    pub(crate) fn range(&self, first: u64, last: u64) -> impl Iterator<Item = (u64, &Page)> {
+        let low = first..last.saturating_add(1).min(self.low.len() as u64);
+        let (from, to) = (first.max(LOW_PAGES) / PAGES_PER_TABLE, last / PAGES_PER_TABLE);
+        let near = (from..(to + 1).min(self.near.len() as u64))
+            .filter(|it| self.near[*it as usize].is_some());
+        let far = self.far.range(from..).map(|(table, _)| *table).take_while(move |it| *it <= to);
+        let pages = move |table: u64| {
+            first.max(table * PAGES_PER_TABLE)..=last.min((table + 1) * PAGES_PER_TABLE - 1)
+        };
+        low.chain(near.chain(far).flat_map(pages)).filter_map(|it| Some((it, self.get(it)?)))
     }
 
     pub(crate) fn host_bytes(&self) -> u64 {

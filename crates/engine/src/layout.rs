@@ -1,5 +1,6 @@
 //! Where data, tags and tree nodes lie.
 
+mod coverage;
 mod mee;
 mod packed;
 
@@ -9,7 +10,9 @@ use integrity_tree::{Caches, Design, Family, Geometry, ShapeError, SideBand};
 use mee_core::Mac;
 
 use crate::tags::Tags;
-use crate::{Config, ConfigError, LINE_BYTES, LineAddr, PAGE_BYTES, Parts, Role, Size, TagSite};
+use crate::{
+    Config, ConfigError, LINE_BYTES, LineAddr, PAGE_BYTES, Parts, Recovery, Role, Size, TagSite,
+};
 
 const MAX_DATA_BYTES: u64 = 512 << 30;
 const LINE: u64 = LINE_BYTES as u64;
@@ -24,6 +27,7 @@ pub struct Layout {
     base: u64,
     data_bytes: u64,
     metadata: Option<Metadata>,
+    recovery: Option<Recovery>,
 }
 
 #[derive(Clone, Debug)]
@@ -66,7 +70,12 @@ impl Layout {
         config.scheme.check()?;
         let Some(parts) = config.scheme.parts() else {
             check_base(base, PAGE_BYTES, data_bytes)?;
-            return Ok(Self { base, data_bytes, metadata: None });
+            return Ok(Self {
+                base,
+                data_bytes,
+                metadata: None,
+                recovery: Some(Recovery::NOTHING),
+            });
         };
         let lay_out = if mee::fits(parts) { mee::lay_out } else { packed::lay_out };
         let mut metadata = lay_out(config, parts)?;
@@ -74,8 +83,10 @@ impl Layout {
         design.caches = caches(config, parts, &design.geometry)?;
         design.write_through = parts.write_through;
         let mac = parts.mac.unwrap_or(Mac::CarterWegman);
-        design.check(mac, &*parts.policy()).map_err(|error| ConfigError::new(None, error))?;
-        Ok(Self { base, data_bytes, metadata: Some(metadata) })
+        let policy = parts.policy();
+        design.check(mac, &*policy).map_err(|error| ConfigError::new(None, error))?;
+        let recovery = Recovery::after_crash(design, policy.durability());
+        Ok(Self { base, data_bytes, metadata: Some(metadata), recovery })
     }
 
     /// The addresses of the protected data.
@@ -122,6 +133,11 @@ impl Layout {
         self.design().map(|design| &design.geometry)
     }
 
+    /// How the memory is recovered after a crash, if it can be.
+    pub fn recovery(&self) -> Option<Recovery> {
+        self.recovery
+    }
+
     /// What a level of the tree is called: `leaf`, `L1`, `L2`, or in the MEE `version`, `L0`, `L1`.
     pub fn level_name(&self, level: u8) -> String {
         level_name(level, self.is_table_1())
@@ -157,6 +173,14 @@ impl Layout {
         self.metadata.as_ref()
     }
 
+    /// The last line of the region, or the last before its side band.
+    pub(crate) fn last_line(&self) -> LineAddr {
+        match self.metadata.as_ref().and_then(|metadata| metadata.side_band.as_ref()) {
+            Some((_, holders)) => LineAddr::from_number(holders.start - 1),
+            None => LineAddr::containing(self.base + (self.region_bytes() - 1)),
+        }
+    }
+
     pub(crate) fn is_table_1(&self) -> bool {
         self.metadata.as_ref().is_some_and(|metadata| metadata.is_table_1)
     }
@@ -182,7 +206,7 @@ impl Layout {
         end <= 1 << 64 && start.max(seized[0]) >= end.min(seized[1])
     }
 
-    fn tags(&self) -> Option<Tags> {
+    pub(crate) fn tags(&self) -> Option<Tags> {
         self.metadata.as_ref()?.tags
     }
 }

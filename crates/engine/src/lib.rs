@@ -17,11 +17,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! [`SecureMemory::crash`] cuts the power, and [`PoweredOff::recover`] runs the scheme's recovery.
+//!
 //! This emulates a chip. Its keys and caches are in this process's own memory, which nothing here
 //! protects.
 
 mod batch;
 mod builder;
+mod chip;
 mod config;
 mod datapath;
 mod dump;
@@ -30,6 +33,8 @@ mod frames;
 mod layout;
 mod memory;
 mod parts;
+mod power;
+mod recovery;
 mod scheme;
 mod size;
 mod span;
@@ -38,17 +43,20 @@ mod tags;
 
 pub use batch::{Batch, BatchError};
 pub use builder::Builder;
+pub use chip::Chip;
 pub use config::Config;
 pub use dump::{DumpDir, DumpError};
 pub use error::{ConfigError, Error, Violation};
 pub use integrity_tree::{
-    CacheConfig, Counters, Direction, Event, Family, Observer, QueueConfig, Replacement, Role,
-    Stamp, Store, TagFill,
+    CacheConfig, Counters, Direction, Event, Family, Group, Observer, Persist, QueueConfig,
+    Rebuild, Recovery, Reencryption, Replacement, Role, Stamp, Store, TagFill,
 };
 pub use layout::{Layout, Location};
-pub use mee_core::{Backend, Keys, LINE_BYTES, Line, LineAddr, Mac, TreeHash};
+pub use mee_core::{Backend, Keys, LINE_BYTES, Line, LineAddr, Mac, Nonce, TreeHash};
 pub use memory::SecureMemory;
 pub use parts::{Controller, Parts, Shape, TagSite, Update};
+pub use power::{PoweredOff, Unrecovered};
+pub use recovery::{Check, RecoveryCost, RecoveryError, Refusal};
 pub use scheme::Scheme;
 pub use size::Size;
 pub use sparse::SparseStore;

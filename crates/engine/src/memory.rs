@@ -1,5 +1,6 @@
 //! The memory's public face: byte ranges, batches, and drop-and-lock.
 
+mod scan;
 mod serve;
 
 use std::{fmt, slice};
@@ -25,13 +26,13 @@ const ALWAYS_ROOM_BYTES: usize = 16 << 20;
 /// A protected byte that was never written reads as zero. No unverified byte reaches the caller,
 /// and after a mismatch every call fails until [`reset`](Self::reset).
 pub struct SecureMemory<S = SparseStore, O = ()> {
-    config: Config,
-    layout: Layout,
-    backend: Backend,
+    pub(crate) config: Config,
+    pub(crate) layout: Layout,
+    pub(crate) backend: Backend,
     pub(crate) bus: Bus<S, O>,
     /// `None` if the scheme protects nothing.
     pub(crate) datapath: Option<Box<Datapath>>,
-    locked: bool,
+    pub(crate) locked: bool,
 }
 
 impl SecureMemory {
@@ -123,7 +124,8 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
     }
 
     /// Starts again with new keys from the operating system, like a reboot. The memory is unlocked
-    /// and all protected data is gone. The store is not touched, so a scheme with no tree needs it cleared.
+    /// and all protected data is gone. The store is not touched, so it must be cleared for a scheme
+    /// that has no tree or is to recover from a crash.
     ///
     /// # Errors
     /// If there are no random bytes. Nothing is changed.

@@ -67,7 +67,8 @@ impl Scheme {
 
     /// The properties that it claims: `correct` (no adversary, no alarm, right data); `spoof`,
     /// `splice` and `replay` (that attack gives an error, never wrong data); `pad-unique` (no nonce
-    /// is used twice, even under attack).
+    /// is used twice, even under attack); `crash` (it recovers wherever the power fails); `rollback`
+    /// (tampering while the power is off never gives stale data).
     pub fn claims(&self) -> &[&'static str] {
         self.claims
     }
@@ -137,7 +138,10 @@ impl Scheme {
                 "tree.policy",
                 "this policy accepts replayed data; to study it, run the scheme hmt-paper",
             ),
-            _ if parts.stop_loss == 0 => ("tree.stop_loss", "it must be at least 1"),
+            _ if !(1..=4096).contains(&parts.stop_loss) => (
+                "tree.stop_loss",
+                "it must be from 1 to 4096, since recovery tries as many counters",
+            ),
             _ => return Ok(()),
         };
         Err(ConfigError::new(Some(key), problem))

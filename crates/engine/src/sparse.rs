@@ -1,5 +1,6 @@
 //! The in-memory store.
 
+use std::ops::RangeInclusive;
 use std::{fmt, io};
 
 use crate::frames::{Frames, LINES_PER_PAGE};
@@ -35,11 +36,21 @@ impl SparseStore {
 
     /// Every line that is not all zeros, lowest address first.
     pub fn lines(&self) -> impl Iterator<Item = (LineAddr, &Line)> {
+        self.lines_in(LineAddr::default()..=LineAddr::containing(u64::MAX))
+    }
+
+    fn lines_in(&self, lines: RangeInclusive<LineAddr>) -> impl Iterator<Item = (LineAddr, &Line)> {
+        let (first, last) = lines.into_inner();
+        let ((first_page, skipped), (last_page, _)) = (place(first), place(last));
         self.0
-            .iter()
-            .flat_map(|(number, page)| (number * LINES_PER_PAGE as u64..).zip(page))
+            .range(first_page, last_page)
+            .flat_map(move |(number, page)| {
+                let skipped = if number == first_page { skipped } else { 0 };
+                (number * LINES_PER_PAGE as u64 + skipped as u64..).zip(&page[skipped..])
+            })
             .filter(|(_, line)| **line != Line::ZERO)
             .map(|(number, line)| (LineAddr::from_number(number), line))
+            .take_while(move |(at, _)| *at <= last)
     }
 
     /// The host memory that it takes.
@@ -71,6 +82,10 @@ impl Store for SparseStore {
     fn prefetch(&self, address: LineAddr) {
         self.get(address).prefetch();
     }
+
+    fn first_written(&self, lines: RangeInclusive<LineAddr>) -> Option<LineAddr> {
+        self.lines_in(lines).next().map(|(at, _)| at)
+    }
 }
 
 impl fmt::Debug for SparseStore {
@@ -96,6 +111,13 @@ mod tests {
         }
         let found: Vec<_> = store.lines().map(|(at, line)| (at.address(), line.word(7))).collect();
         assert_eq!(found, addresses.iter().map(|at| (*at, *at)).collect::<Vec<_>>());
+
+        let lines: Vec<_> = addresses.into_iter().map(LineAddr::containing).collect();
+        for pair in lines.windows(2) {
+            let (after, next) = (pair[0].plus(1), pair[1]);
+            assert_eq!(store.first_written(after..=next), Some(next));
+            assert_eq!(store.first_written(after..=LineAddr::from_number(next.number() - 1)), None);
+        }
     }
 
     #[test]

@@ -10,8 +10,8 @@ use common::{Image, Memory, memory, pair_written_twice, seeded};
 use proptest::prelude::*;
 use proptest::sample::select;
 use sealmem_engine::{
-    CacheConfig, Config, Counters, Direction, Error, Event, Family, LineAddr, Mac, Replacement,
-    Scheme, TagSite, TreeHash, Update,
+    CacheConfig, Config, Counters, Direction, DumpDir, Error, Event, Family, LineAddr, Mac,
+    PoweredOff, Replacement, Scheme, SecureMemory, TagSite, TreeHash, Update,
 };
 
 const SIZE: u64 = 24 << 20;
@@ -148,6 +148,23 @@ proptest! {
         config in mixes().prop_filter("refused", |config| config.layout().is_ok()), steps in steps(),
     ) {
         play(&mut memory(config), &steps[..150])?;
+    }
+
+    #[test]
+    fn any_mix_of_parts_that_is_accepted_comes_back_from_a_dump(
+        config in mixes().prop_filter("refused", |config| config.layout().is_ok()),
+    ) {
+        // The dump has no more than the shape from the scheme that it names.
+        let mut plain = Scheme::sgx().variant("mix", |_| {});
+        plain.parts_mut().unwrap().shape = config.scheme.parts().unwrap().shape;
+        let known = if matches!(config.scheme.parts().unwrap().family, Family::None) { config.scheme.clone() } else { plain };
+        let (folder, mut memory) = (tempfile::tempdir()?, SecureMemory::new(config)?);
+        memory.write(SIZE - 70, b"two lines")?;
+        DumpDir::create(folder.path())?.write(&memory.shut_down())?;
+
+        let (mut memory, mut text) = (PoweredOff::load_with(folder.path(), &[known], u64::MAX)?.recover()?.0, [0; 9]);
+        memory.read(SIZE - 70, &mut text)?;
+        prop_assert_eq!(&text, b"two lines");
     }
 }
 

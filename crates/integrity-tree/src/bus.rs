@@ -3,7 +3,7 @@
 use mee_core::{Line, LineAddr};
 
 use crate::queue::WriteQueue;
-use crate::{Direction, Error, Event, Observer, QueueConfig, Role, Stamp, Store};
+use crate::{Direction, Error, Event, Group, Observer, Persist, QueueConfig, Role, Stamp, Store};
 
 /// The chip's way to untrusted memory. Every transfer on it is an [`Event`].
 ///
@@ -13,12 +13,14 @@ pub struct Bus<S, O = ()> {
     store: S,
     observer: O,
     queue: Option<Box<WriteQueue>>,
+    /// For an observer that journals, what has been written since the last commit.
+    open: Option<Box<Group>>,
 }
 
 impl<S: Store, O: Observer> Bus<S, O> {
     /// Joins `store` and `observer`, with no write queue.
     pub fn new(store: S, observer: O) -> Self {
-        Self { store, observer, queue: None }
+        Self { store, observer, queue: None, open: None }
     }
 
     /// Fetches the line at `address`, which nothing has verified yet, and stamps its arrival.
@@ -73,15 +75,24 @@ impl<S: Store, O: Observer> Bus<S, O> {
         self.put(None, address, line)
     }
 
-    /// Makes one group of all that was written since the last commit. Only committed groups leave
-    /// the queue, each as a whole. With no queue it does nothing.
+    /// Makes one [`Group`] of all that was written since the last commit. Only committed groups leave
+    /// the queue, each as a whole. With no queue its lines are in the store already, and the commit
+    /// only marks a place where the power may fail.
     ///
     /// # Errors
     /// The store's own.
     #[inline(always)]
     pub fn commit(&mut self) -> Result<(), Error> {
+        if O::JOURNALS
+            && let Some(group) = self.open.take()
+        {
+            self.observer.persist(&match &self.queue {
+                Some(queue) => Persist::Queue(Group { tag: queue.open_tag(), ..*group }.into()),
+                None => Persist::Commit(group.into()),
+            });
+        }
         if let Some(queue) = &mut self.queue
-            && let Some(fill) = queue.commit(&mut self.store)?
+            && let Some(fill) = queue.commit(&mut self.store, &mut self.observer)?
         {
             self.emit(Event::RootTag(fill));
         }
@@ -94,7 +105,7 @@ impl<S: Store, O: Observer> Bus<S, O> {
     /// The store's own.
     pub fn drain(&mut self) -> Result<(), Error> {
         while let Some(queue) = &mut self.queue
-            && queue.drain_one(&mut self.store)?
+            && queue.drain_one(&mut self.store, &mut self.observer)?
         {}
         Ok(())
     }
@@ -111,13 +122,30 @@ impl<S: Store, O: Observer> Bus<S, O> {
         self.observer.schedule(event, after)
     }
 
-    pub(crate) fn tag(&mut self, root_counter: usize) -> Result<(), Error> {
+    /// Tells an observer that journals of a change to a register, which is in no group.
+    #[inline(always)]
+    pub(crate) fn persist(&mut self, change: impl FnOnce() -> Persist) {
+        if O::JOURNALS {
+            self.observer.persist(&change());
+        }
+    }
+
+    /// Adds to the group that an observer that journals will hear of at the next commit.
+    #[inline(always)]
+    pub(crate) fn gather(&mut self, add: impl FnOnce(&mut Group)) {
+        if O::JOURNALS {
+            add(self.open.get_or_insert_default());
+        }
+    }
+
+    pub(crate) fn tag(&mut self, root_counter: usize) -> Result<u64, Error> {
         let queue = self.queue.as_mut().ok_or(Error::Policy("needs a bus with a write queue"))?;
         queue.tag(root_counter)
     }
 
     #[inline(always)]
     fn put(&mut self, role: Option<Role>, address: LineAddr, line: &Line) -> Result<(), Error> {
+        self.gather(|group| group.lines.push((address, *line)));
         if let Some(queue) = &mut self.queue {
             queue.push(role, address, line);
             return Ok(());
@@ -129,13 +157,19 @@ impl<S: Store, O: Observer> Bus<S, O> {
 impl<S, O> Bus<S, O> {
     /// Starts an empty write queue, or does without one. What was queued is lost.
     pub fn set_queue(&mut self, config: Option<QueueConfig>) {
-        self.queue = config.map(|config| Box::new(WriteQueue::new(config)));
+        (self.queue, self.open) = (config.map(|config| Box::new(WriteQueue::new(config))), None);
     }
 
     /// With a queue, the persistent root: for each root counter, the writes that have drained.
-    /// Counters past the last that was written are left out.
+    /// Counters that are left out are zero.
     pub fn recovery_root(&self) -> Option<&[u64]> {
         self.queue.as_ref().map(|queue| queue.recovery_root())
+    }
+
+    pub(crate) fn resume_counts(&mut self, counts: Vec<u64>) {
+        if let Some(queue) = &mut self.queue {
+            queue.resume(counts);
+        }
     }
 
     /// The store.
@@ -156,6 +190,12 @@ impl<S, O> Bus<S, O> {
     /// The observer, to reset or drain.
     pub fn observer_mut(&mut self) -> &mut O {
         &mut self.observer
+    }
+
+    /// The same bus, with another observer in place of its own.
+    pub fn map_observer<P>(self, replace: impl FnOnce(O) -> P) -> Bus<S, P> {
+        let Self { store, observer, queue, open } = self;
+        Bus { store, observer: replace(observer), queue, open }
     }
 
     /// Gives back the store and the observer. What was queued is lost.

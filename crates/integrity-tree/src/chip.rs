@@ -115,6 +115,11 @@ impl Chip {
         self.slots[..self.root_slots].iter().map(|slot| &slot.content)
     }
 
+    pub(crate) fn set_root(&mut self, nodes: &[Line]) {
+        let slots = self.slots[..self.root_slots].iter_mut();
+        slots.zip(nodes).for_each(|(slot, node)| slot.content = *node);
+    }
+
     #[inline(always)]
     pub(crate) fn touch(&mut self, level: u8, number: u64) -> Option<Trusted> {
         self.directory.touch(level, number).map(Trusted)

@@ -3,7 +3,7 @@
 use mee_core::{LINE_BYTES, LineAddr, Mac, TreeHash};
 
 use crate::counters::LINE_BITS;
-use crate::{CacheConfig, Caches, Counters, Geometry, Policy, ShapeError};
+use crate::{CacheConfig, Caches, Counters, Geometry, Monolithic, Policy, ShapeError};
 
 /// Each has 64 bits. Parents cross the bus in clear, so an adversary can wait for a node's hash to
 /// match an earlier one, which takes about the square root of as many writes as there are hashes.
@@ -97,6 +97,23 @@ impl Design {
         };
         let stored = self.geometry.stored_levels().iter().enumerate();
         stored.filter(|(level, _)| needs_one(*level)).map(|(_, level)| level.nodes()).sum()
+    }
+
+    /// Whether each counter above the leaves can be the sum of its child's.
+    pub(crate) fn can_sum(&self) -> bool {
+        let leaves = self.counters.format();
+        let mut above = (1..=self.geometry.stored_levels().len()).map(|it| self.counters_at(it));
+        leaves.sum(&leaves.blank()).is_some()
+            && above.all(|counters| matches!(counters, Some(Counters::Monolithic(_))))
+    }
+
+    /// The format of the root's nodes and their arity, if a write can be counted straight in them.
+    pub(crate) fn root_counters(&self) -> Option<(Monolithic, usize)> {
+        let stored = self.geometry.stored_levels();
+        match self.counters_at(stored.len())? {
+            Counters::Monolithic(format) => Some((*format, stored.last()?.siblings() as usize)),
+            _ => None,
+        }
     }
 
     /// Checks that the parts fit each other, under `mac` and `policy`.

@@ -20,6 +20,17 @@ pub enum Error {
         /// Where it is.
         line: LineAddr,
     },
+    /// What recovery rebuilt from memory does not end in the persistent root.
+    #[error("the rebuilt tree does not match slot {slot} of the root")]
+    Root {
+        /// The first slot that differs, counting through all the root's nodes.
+        slot: u64,
+        /// In a counter tree, the writes that it counts and those that were found.
+        sums: Option<(u64, u64)>,
+    },
+    /// A tree was to recover from a state, or in a way, that is not its own.
+    #[error("the persistent state or the recovery is that of another tree")]
+    Foreign,
     /// A counter has no fresh value left.
     #[error("a counter in the node at {line}, on tree level {level}, is exhausted")]
     Exhausted {

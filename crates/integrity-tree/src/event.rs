@@ -4,6 +4,8 @@ use std::fmt;
 
 use mee_core::{LineAddr, Nonce};
 
+use crate::Persist;
+
 /// Which way a line moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Direction {
@@ -145,8 +147,17 @@ pub trait Observer {
     /// Whether it has a [`schedule`](Self::schedule) of its own. If not, no stamps are kept.
     const SCHEDULES: bool = false;
 
+    /// Whether it has a [`persist`](Self::persist) of its own. If not, no groups are gathered.
+    const JOURNALS: bool = false;
+
     /// Called as `event` happens.
     fn observe(&mut self, event: Event);
+
+    /// Called as the persistent state changes, if it [`JOURNALS`](Self::JOURNALS).
+    #[inline(always)]
+    fn persist(&mut self, change: &Persist) {
+        let _ = change;
+    }
 
     /// Hears of `event` and of what it waits for, and stamps it. The default only observes.
     #[inline(always)]
@@ -171,6 +182,13 @@ impl Observer for Vec<Event> {
 /// If both schedule, the stamps are the second's.
 impl<A: Observer, B: Observer> Observer for (A, B) {
     const SCHEDULES: bool = A::SCHEDULES || B::SCHEDULES;
+    const JOURNALS: bool = A::JOURNALS || B::JOURNALS;
+
+    #[inline(always)]
+    fn persist(&mut self, change: &Persist) {
+        self.0.persist(change);
+        self.1.persist(change);
+    }
 
     #[inline(always)]
     fn observe(&mut self, event: Event) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use mee_core::{LINE_BYTES, LineAddr};
 
-use crate::ShapeError;
+use crate::{ShapeError, Store};
 
 /// One for each line of 512 GiB.
 const MAX_LEAVES: u64 = 1 << 33;
@@ -31,6 +31,20 @@ impl Placement {
     #[inline]
     pub const fn line(&self, index: u64) -> LineAddr {
         self.first.plus(index.wrapping_mul(self.stride_lines))
+    }
+
+    /// Takes the first `nodes` in runs of `run`, and gives the number of each run of which `store`
+    /// [may hold a line](Store::first_written), lowest first.
+    pub fn written(self, store: &impl Store, nodes: u64, run: u64) -> impl Iterator<Item = u64> {
+        let (mut next, run) = (0, run.max(1));
+        std::iter::from_fn(move || {
+            let lines = (next < nodes).then(|| self.line(next)..=self.line(nodes - 1))?;
+            let found = store.first_written(lines)?.number().saturating_sub(self.first.number());
+            // The store is not trusted to keep to the range.
+            let number = found.div_ceil(self.stride_lines).clamp(next, nodes - 1) / run;
+            next = (number + 1).saturating_mul(run);
+            Some(number)
+        })
     }
 }
 

@@ -35,6 +35,8 @@
 //! A [`Design`] says what a tree is made of: its [`Geometry`], its [`Counters`], its [`Family`] and its
 //! [`Caches`]. A [`Policy`] decides when changes climb towards the root, and an [`Observer`] hears of
 //! all that happens. Policies and counter formats can come from other crates.
+//!
+//! [`Tree::crash`] leaves only what is [`Persistent`], and [`Tree::recover`] rebuilds the rest.
 
 #![forbid(unsafe_code)]
 
@@ -47,9 +49,13 @@ mod directory;
 mod error;
 mod event;
 mod geometry;
+mod journal;
 mod node;
+mod persistent;
 mod policy;
 mod queue;
+mod rebuild;
+mod recovery;
 mod rules;
 mod sets;
 mod store;
@@ -65,10 +71,14 @@ pub use design::{Design, Family, SideBand};
 pub use error::{Error, ShapeError};
 pub use event::{Direction, Event, Observer, Role, Stamp, TagFill};
 pub use geometry::{Geometry, Level, Placement};
+pub use journal::{Group, Persist, Reencryption};
+pub use persistent::Persistent;
 pub use policy::{
     Ancestors, Change, Eager, Hermes, Hmt, Lazy, LazyComputing, Nodes, Policy, Shortcut, Step,
 };
 pub use queue::QueueConfig;
+pub use rebuild::Written;
+pub use recovery::{Durability, Rebuild, Recovery};
 pub use store::Store;
 pub use tree::Tree;
 pub use visit::{Entry, Leaf, Moved, Visit};

@@ -6,7 +6,7 @@ use mee_core::{Line, LineAddr, Nonce, Tag};
 use crate::counters::Lfsr;
 use crate::geometry::Position;
 use crate::rules::{Binding, Rules, TagPlace, hash_slot};
-use crate::{Bus, CounterFormat, Direction, Error, Event, Observer, Role, Stamp, Store};
+use crate::{Bus, CounterFormat, Counters, Direction, Error, Event, Observer, Role, Stamp, Store};
 
 /// When a node on chip was ready for each use.
 #[derive(Clone, Copy, Debug, Default)]
@@ -109,10 +109,34 @@ impl Fetched {
     /// Takes the node on trust, as HMT's paper does when it updates one.
     pub(crate) fn assume(&self, rules: &Rules, parent: &Line) -> Verified {
         let layer = rules.layer(self.position.level);
-        let is_blank = matches!(layer.binding, Binding::Hash { slot_bytes, .. }
-            if is_zero(&parent.as_bytes()[hash_slot(self.slot, slot_bytes)]));
-        let content = if is_blank { layer.blank } else { self.packed };
+        let is_written = layer.binding.is_written(parent, self.slot);
+        let content = if is_written { self.packed } else { layer.blank };
         Verified { content, stamps: self.stamps() }
+    }
+
+    /// What memory holds, for a rebuild whose end is compared with the root. Zeros are a blank node.
+    pub(crate) fn unverified(&self, rules: &Rules) -> Line {
+        if self.packed == Line::ZERO { rules.layer(self.position.level).blank } else { self.packed }
+    }
+
+    /// Checks the node under the sum of its own counters. That shows that it was once stored here, and
+    /// not that it is the latest.
+    pub(crate) fn verify_by_sum(
+        &self,
+        bus: &mut Bus<impl Store, impl Observer>,
+        rules: &Rules,
+    ) -> Result<Line, Error> {
+        let (level, mut parent) = (self.position.level, Line::ZERO);
+        match (&rules.layer(level).binding, rules.sum(level, &self.unverified(rules))) {
+            (Binding::Tag { parent: Counters::Monolithic(format), .. }, Some(sum))
+                if sum <= format.largest() =>
+            {
+                format.set(&mut parent, self.slot, sum)
+            }
+            _ => return Err(self.mismatch()),
+        }
+        let mut content = self.packed;
+        self.check(bus, rules, (&parent, Stamps::default()), &mut content).map(|_| content)
     }
 
     /// Leaves only what was authenticated in `content`.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use mee_core::Mac;
 
-use crate::{Design, Error, Family, Trusted};
+use crate::{Design, Durability, Error, Family, Trusted};
 
 mod eager;
 mod hermes;
@@ -71,13 +71,18 @@ pub trait Policy: fmt::Debug + Send {
         Ok(())
     }
 
+    /// What it makes persistent with each write, from which its [recovery](crate::Recovery) follows.
+    fn durability(&self) -> Durability {
+        Durability::default()
+    }
+
     /// How many deferred steps may wait. Beyond that the oldest runs.
     fn most_deferred(&self) -> usize {
         0
     }
 
     /// Whether it [counts writes in a recovery root](Nodes::count_in_recovery_root), which takes a
-    /// bus with a write queue.
+    /// bus with a write queue. That root then outlasts a power cut, and the tree's own does not.
     fn needs_queue(&self) -> bool {
         false
     }

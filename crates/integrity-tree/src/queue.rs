@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use mee_core::{Line, LineAddr};
 
-use crate::{Error, Role, Store, TagFill};
+use crate::{Error, Observer, Persist, Role, Store, TagFill};
 
 const FILTER_SLOTS: usize = 1024;
 
@@ -26,9 +26,9 @@ impl Default for QueueConfig {
     }
 }
 
-/// Lines that commit together and drain together.
+/// The size and the tag of a group: lines that commit together and drain together.
 #[derive(Clone, Copy, Debug, Default)]
-struct Group {
+struct Tally {
     lines: usize,
     data: usize,
     nodes: usize,
@@ -43,8 +43,8 @@ pub(crate) struct WriteQueue {
     config: QueueConfig,
     addresses: VecDeque<LineAddr>,
     lines: VecDeque<Line>,
-    committed: VecDeque<Group>,
-    open: Group,
+    committed: VecDeque<Tally>,
+    open: Tally,
     /// The committed entries of each kind.
     data: usize,
     nodes: usize,
@@ -64,7 +64,7 @@ impl WriteQueue {
             addresses: VecDeque::new(),
             lines: VecDeque::new(),
             committed: VecDeque::new(),
-            open: Group::default(),
+            open: Tally::default(),
             data: 0,
             nodes: 0,
             filter: [0; FILTER_SLOTS],
@@ -76,6 +76,11 @@ impl WriteQueue {
 
     pub(crate) fn recovery_root(&self) -> &[u64] {
         &self.recovery_root
+    }
+
+    /// Goes on from a root that holds `counts`.
+    pub(crate) fn resume(&mut self, counts: Vec<u64>) {
+        (self.issued, self.recovery_root) = (counts.clone(), counts);
     }
 
     /// The newest queued content of `address`.
@@ -98,27 +103,35 @@ impl WriteQueue {
         self.open.nodes += usize::from(matches!(role, Some(Role::Tree(_))));
     }
 
-    /// Counts the open group in root counter `index`.
-    pub(crate) fn tag(&mut self, index: usize) -> Result<(), Error> {
+    /// Counts the open group in root counter `index`, and gives the value of its tag.
+    pub(crate) fn tag(&mut self, index: usize) -> Result<u64, Error> {
         if self.issued.len() <= index {
             self.issued.resize(index + 1, 0);
             self.recovery_root.resize(index + 1, 0);
         }
-        match self.open.tag.replace((index, self.issued[index] + 1)) {
-            None => Ok(()),
+        let value = self.issued[index] + 1;
+        match self.open.tag.replace((index, value)) {
+            None => Ok(value),
             Some(_) => Err(Error::Policy("counted two writes in one entry of the write queue")),
         }
     }
 
+    /// The tag that the open group would commit with. A tag without data is void.
+    pub(crate) fn open_tag(&self) -> Option<(usize, u64)> {
+        self.open.tag.filter(|_| self.open.data > 0)
+    }
+
     /// Commits the open group, and drains what no longer fits. Says how its tag came, if it has one.
     #[cold]
-    pub(crate) fn commit(&mut self, store: &mut impl Store) -> Result<Option<TagFill>, Error> {
-        let mut group = std::mem::take(&mut self.open);
+    pub(crate) fn commit(
+        &mut self,
+        store: &mut impl Store,
+        observer: &mut impl Observer,
+    ) -> Result<Option<TagFill>, Error> {
+        let group = Tally { tag: self.open_tag(), ..std::mem::take(&mut self.open) };
         if group.lines == 0 {
             return Ok(None);
         }
-        // A tag without data is void.
-        group.tag = group.tag.filter(|_| group.data > 0);
         if let Some((index, value)) = group.tag {
             self.issued[index] = value;
         }
@@ -127,7 +140,7 @@ impl WriteQueue {
         while self.data > self.config.data_entries.into()
             || self.nodes > self.config.node_entries.into()
         {
-            self.drain_one(store)?;
+            self.drain_one(store, observer)?;
         }
         Ok(group.tag.map(|(index, _)| match std::mem::replace(&mut self.predicted, index) {
             _ if !self.config.pre_update => TagFill::OnDemand,
@@ -137,12 +150,20 @@ impl WriteQueue {
     }
 
     /// Sends the oldest committed group to the store, and says whether there was one.
-    pub(crate) fn drain_one(&mut self, store: &mut impl Store) -> Result<bool, Error> {
+    pub(crate) fn drain_one<O: Observer>(
+        &mut self,
+        store: &mut impl Store,
+        observer: &mut O,
+    ) -> Result<bool, Error> {
         let Some(group) = self.committed.pop_front() else { return Ok(false) };
         (self.data, self.nodes) = (self.data - group.data, self.nodes - group.nodes);
         // The root comes first: nothing may reach the bus before it is counted.
         if let Some((index, value)) = group.tag {
-            self.recovery_root[index] = self.recovery_root[index].max(value);
+            let value = self.recovery_root[index].max(value);
+            self.recovery_root[index] = value;
+            if O::JOURNALS {
+                observer.persist(&Persist::Count { index, value });
+            }
         }
         for _ in 0..group.lines {
             let Some((address, line)) = self.addresses.pop_front().zip(self.lines.pop_front())
@@ -151,6 +172,9 @@ impl WriteQueue {
             };
             self.filter[filter_slot(address)] -= 1;
             store.write(address, &line).map_err(|source| Error::Store { line: address, source })?;
+            if O::JOURNALS {
+                observer.persist(&Persist::Drain { address, line: line.into() });
+            }
         }
         Ok(true)
     }

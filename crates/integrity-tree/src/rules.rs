@@ -5,7 +5,7 @@ use std::ops::Range;
 use mee_core::{Digest, LINE_BYTES, Line, Mac, Suite, TreeHash};
 
 use crate::geometry::{Arity, Ladder};
-use crate::{Counters, Design, Family, SideBand};
+use crate::{Counters, Design, Family, Monolithic, Policy, Rebuild, Recovery, SideBand};
 
 /// How the nodes of one level are bound to their parents.
 #[derive(Clone, Debug)]
@@ -13,6 +13,28 @@ pub(crate) enum Binding {
     None,
     Tag { parent: Counters, place: TagPlace },
     Hash { function: TreeHash, slot_bytes: usize },
+}
+
+impl Binding {
+    /// Whether `parent` says that its child in `slot` was ever written.
+    pub(crate) fn is_written(&self, parent: &Line, slot: usize) -> bool {
+        match self {
+            Self::None => true,
+            Self::Tag { parent: counters, .. } => counters.counter(parent, slot).is_some(),
+            Self::Hash { slot_bytes, .. } => {
+                parent.as_bytes()[hash_slot(slot, *slot_bytes)].iter().any(|byte| *byte != 0)
+            }
+        }
+    }
+}
+
+/// When a change to the root that serves verification is safe from a power cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RootPersists {
+    AtOnce,
+    AtCommit,
+    /// A recovery root persists in its place.
+    Never,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,13 +61,17 @@ pub(crate) struct Rules {
     pub(crate) leaf_arity: Arity,
     /// How many counters the leaves hold.
     pub(crate) counters: u64,
+    pub(crate) root_persists: RootPersists,
+    pub(crate) root_counters: Option<(Monolithic, usize)>,
+    /// Whether it has a recovery, for which an overflow must be recorded.
+    pub(crate) records_overflows: bool,
     ladder: Ladder,
     layers: Vec<Layer>,
 }
 
 impl Rules {
     /// `design` must have passed its check.
-    pub(crate) fn new(design: Design, suite: Suite) -> Self {
+    pub(crate) fn new(design: Design, suite: Suite, policy: &dyn Policy) -> Self {
         let levels = 0..=design.geometry.stored_levels().len();
         let is_lfsr = |level| matches!(design.counters_at(level), Some(Counters::Lfsr));
         let is_mee = suite.mac() == Mac::CarterWegman
@@ -54,7 +80,15 @@ impl Rules {
         let layers = levels.map(|level| layer(&design, level)).collect();
         let arity = design.counters.format().arity() as u64;
         let counters = design.geometry.leaves().saturating_mul(arity);
+        let durability = policy.durability();
         Self {
+            root_persists: match (policy.needs_queue(), durability.commits_root) {
+                (true, _) => RootPersists::Never,
+                (_, true) => RootPersists::AtCommit,
+                _ => RootPersists::AtOnce,
+            },
+            root_counters: design.root_counters(),
+            records_overflows: Recovery::after_crash(&design, durability).is_some(),
             ladder: Ladder::new(&design.geometry),
             design,
             suite,
@@ -73,6 +107,23 @@ impl Rules {
     #[inline(always)]
     pub(crate) fn layer(&self, level: u8) -> &Layer {
         &self.layers[usize::from(level)]
+    }
+
+    /// The sum of the counters of `node`, which is on `level`, if they have one.
+    pub(crate) fn sum(&self, level: u8, node: &Line) -> Option<u64> {
+        self.design.counters_at(level.into())?.format().sum(node)
+    }
+
+    /// Whether `recovery` means something on this design, and leaves nothing unchecked.
+    pub(crate) fn fits(&self, recovery: Recovery) -> bool {
+        let is_stored = recovery.level < self.ladder.root_level();
+        match (recovery.rebuild, &self.design.family) {
+            (Rebuild::Nothing, Family::None) => true,
+            (Rebuild::Verify, Family::Hashes(_) | Family::Counters(_)) => true,
+            (Rebuild::Hashes, Family::Hashes(_)) => is_stored,
+            (Rebuild::Sums, _) => recovery.level == 0 && self.design.can_sum(),
+            _ => false,
+        }
     }
 }
 

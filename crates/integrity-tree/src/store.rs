@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::ops::RangeInclusive;
 
 use mee_core::{Line, LineAddr};
 
@@ -27,6 +28,12 @@ pub trait Store {
     fn prefetch(&self, address: LineAddr) {
         let _ = address;
     }
+
+    /// The first of `lines` that may not be zeros. Recovery skips the rest, and so takes time only for
+    /// what was written. A wrong answer does no more harm than erasing a line. The default skips none.
+    fn first_written(&self, lines: RangeInclusive<LineAddr>) -> Option<LineAddr> {
+        (!lines.is_empty()).then(|| *lines.start())
+    }
 }
 
 impl<S: Store + ?Sized> Store for &mut S {
@@ -44,6 +51,10 @@ impl<S: Store + ?Sized> Store for &mut S {
     fn prefetch(&self, address: LineAddr) {
         (**self).prefetch(address);
     }
+
+    fn first_written(&self, lines: RangeInclusive<LineAddr>) -> Option<LineAddr> {
+        (**self).first_written(lines)
+    }
 }
 
 /// The plainest store, for small experiments. Absent lines read as zeros.
@@ -56,5 +67,9 @@ impl Store for BTreeMap<LineAddr, Line> {
     fn write(&mut self, address: LineAddr, line: &Line) -> io::Result<()> {
         self.insert(address, *line);
         Ok(())
+    }
+
+    fn first_written(&self, lines: RangeInclusive<LineAddr>) -> Option<LineAddr> {
+        self.range(lines.start()..).next().map(|(at, _)| *at).filter(|at| at <= lines.end())
     }
 }

@@ -5,7 +5,10 @@ use mee_core::{Line, Suite};
 use crate::chip::Chip;
 use crate::rules::Rules;
 use crate::walk::Walk;
-use crate::{Bus, Change, Design, Error, Observer, Policy, ShapeError, Store, Trusted, Visit};
+use crate::{
+    Bus, Change, Design, Error, Observer, Persist, Policy, Reencryption, ShapeError, Store,
+    Trusted, Visit,
+};
 
 /// An integrity tree with its metadata caches.
 ///
@@ -23,6 +26,8 @@ pub struct Tree {
     pub(crate) changes: Vec<Change>,
     /// The leaf of the last counter that was asked for, while a lookup would hit it and change nothing.
     pub(crate) recent: Recent,
+    /// The overflow of this request, until all that it moved is sealed again and its leaf is stored.
+    pub(crate) record: Option<Reencryption>,
     most_deferred: usize,
     locked: bool,
 }
@@ -43,10 +48,11 @@ impl Tree {
     pub fn new(design: Design, suite: Suite, policy: Box<dyn Policy>) -> Result<Self, ShapeError> {
         design.check(suite.mac(), &*policy)?;
         let is_passive = policy.is_passive() && !design.write_through;
-        let rules = Box::new(Rules::new(design, suite));
+        let rules = Box::new(Rules::new(design, suite, &*policy));
         let (chip, most_deferred) = (Chip::new(&rules), policy.most_deferred());
         let (changes, recent) = (Vec::new(), Recent { leaf: Trusted::NONE, first: 0, count: 0 });
-        Ok(Self { chip, rules, policy, is_passive, changes, recent, most_deferred, locked: false })
+        let (record, locked) = (None, false);
+        Ok(Self { chip, rules, policy, is_passive, changes, recent, record, most_deferred, locked })
     }
 
     /// Starts a request. If the one before was not [finished](Visit::finish), that comes first.
@@ -103,7 +109,7 @@ impl Tree {
     #[inline(never)]
     fn settle_now(&mut self, bus: &mut Bus<impl Store, impl Observer>) -> Result<(), Error> {
         self.recent.count = 0;
-        if !self.changes.is_empty() {
+        if !self.changes.is_empty() || self.record.is_some() {
             self.acknowledge(bus)?;
         }
         let keep = self.most_deferred;
@@ -125,6 +131,9 @@ impl Tree {
             })?;
         }
         self.changes.clear();
+        if !self.locked && self.record.take().is_some() {
+            bus.persist(|| Persist::Reencrypted);
+        }
         Ok(())
     }
 

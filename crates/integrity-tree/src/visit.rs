@@ -7,7 +7,10 @@ use mee_core::{Line, Suite};
 use crate::geometry::Position;
 use crate::node::{Stamps, Verified};
 use crate::tree::Recent;
-use crate::{Bus, Change, Counters, Error, Event, Family, Observer, Stamp, Store, Tree, Trusted};
+use crate::{
+    Bus, Change, Counters, Error, Event, Family, Observer, Reencryption, Role, Stamp, Store, Tree,
+    Trusted,
+};
 
 /// A tree and a bus, for the length of one request. Nothing is evicted until it is finished.
 #[derive(Debug)]
@@ -107,6 +110,7 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
         (index, slot): (u64, usize),
         moved: &mut Vec<Moved>,
     ) -> Result<u64, Error> {
+        let old = *self.tree.chip.content(leaf);
         let (counter, change) = self.tree.walk(self.bus, |walk, _| {
             let format = walk.rules.design.counters.format();
             let (counter, shifted) = walk.advance(leaf, format, slot)?;
@@ -119,7 +123,42 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
             }));
             Ok((counter, change))
         })?;
+        if change.overflowed && self.tree.rules.records_overflows {
+            let record = Reencryption::new(self.tree.locate(index).0, slot, old);
+            self.bus.gather(|group| group.reencryption = Some(record));
+            (self.tree.record, self.tree.chip.is_unsettled) = (Some(record), true);
+        }
         self.tell(change).map(|()| counter)
+    }
+
+    /// Takes up a re-encryption that a power cut interrupted. It adds the counters that the overflow
+    /// changed to `moved`, and gives the one that caused it. Finishing the visit clears the record.
+    ///
+    /// # Errors
+    /// As for [`entry`](Self::entry), and if the leaf is not the one that the overflow made.
+    pub fn resume(
+        &mut self,
+        record: &Reencryption,
+        moved: &mut Vec<Moved>,
+    ) -> Result<Moved, Error> {
+        let leaf = self.leaf(record.leaf)?;
+        let cause = self.tree.walk(self.bus, |walk, _| {
+            let (format, new) = (walk.rules.design.counters.format(), walk.chip.content(leaf.0));
+            let line = walk.rules.ladder().line_of(Position { level: 0, index: record.leaf });
+            let mismatch = Error::Mismatch { role: Role::Tree(0), line };
+            if record.new_leaf(format).as_ref() != Some(new) {
+                return Err(mismatch);
+            }
+            let change = |slot| {
+                let index = record.leaf * format.arity() as u64 + slot as u64;
+                let (old, new) = (format.counter(&record.old, slot), format.counter(new, slot)?);
+                (old != Some(new)).then_some(Moved { index, old, new })
+            };
+            moved.extend((0..format.arity()).filter(|it| *it != record.slot).filter_map(change));
+            change(record.slot).ok_or(mismatch)
+        })?;
+        (self.tree.record, self.tree.chip.is_unsettled) = (Some(*record), true);
+        Ok(cause)
     }
 
     /// Leaf `index`, verified up to a trusted ancestor.

@@ -8,8 +8,8 @@ mod settle;
 use crate::chip::Chip;
 use crate::geometry::{Ladder, Position};
 use crate::node::{Stamps, Verified};
-use crate::rules::Rules;
-use crate::{Bus, Error, Event, Observer, Store, Trusted};
+use crate::rules::{RootPersists, Rules};
+use crate::{Bus, Error, Event, Observer, Persist, Store, Trusted};
 
 /// A tree's state and a bus, for the length of one operation.
 pub(crate) struct Walk<'a, S, O> {
@@ -98,6 +98,24 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
 
         self.stamp(node, |stamps| *stamps = verified.stamps);
         node
+    }
+
+    /// `node` has changed. If it is part of the root, that may outlast a power cut.
+    #[inline(always)]
+    fn journal(&mut self, node: Trusted) {
+        if !O::JOURNALS {
+            return;
+        }
+        let (position, content) = (self.chip.resident(node).position(), *self.chip.content(node));
+        let index = position.index as usize;
+        match self.rules.root_persists {
+            _ if position.level != self.rules.ladder().root_level() => {}
+            RootPersists::AtOnce => {
+                self.bus.persist(|| Persist::Root { index, node: content.into() })
+            }
+            RootPersists::AtCommit => self.bus.gather(|group| group.root.push((index, content))),
+            RootPersists::Never => {}
+        }
     }
 
     /// Another walk over the same state. Code that is not inlined gets this one, so that the caller's

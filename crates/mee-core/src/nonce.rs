@@ -20,6 +20,18 @@ impl Nonce {
         Self { y: counter.into() & LOW_56, x: line.number() }
     }
 
+    /// The line that it is for.
+    #[inline]
+    pub const fn line(self) -> LineAddr {
+        LineAddr::from_number(self.x)
+    }
+
+    /// The counter.
+    #[inline]
+    pub const fn counter(self) -> u64 {
+        self.y
+    }
+
     /// `x` and then `y`, as little-endian words.
     #[inline]
     pub(crate) const fn to_bytes(self) -> [u8; 16] {

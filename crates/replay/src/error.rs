@@ -26,7 +26,7 @@ pub enum Error {
     },
     /// The replay needs more of the host's memory than it may take.
     #[error(
-        "after {accesses} accesses the replay needs more than its budget of {:#} of host memory; \
+        "after {accesses} accesses the run needs more than its budget of {:#} of host memory; \
          raise --max-memory, replay fewer schemes at once, or stop sooner with --limit",
         Size(*budget_bytes)
     )]

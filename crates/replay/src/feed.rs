@@ -104,6 +104,14 @@ impl Feed {
         Ok(!self.is_cut)
     }
 
+    pub(crate) fn check_not_empty(&self) -> Result<(), Error> {
+        if self.used.accesses > 0 {
+            return Ok(());
+        }
+        let problem = "the trace has no accesses: no record reads or writes".to_owned();
+        Err(Error::Unplayable { place: self.trace.name().to_owned(), problem })
+    }
+
     /// How many accesses it will play in all, if that is known.
     pub(crate) fn total_accesses(&self) -> Option<u64> {
         let start = match (self.measured_from, self.bound) {

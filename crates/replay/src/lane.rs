@@ -2,7 +2,7 @@
 
 use rand::SeedableRng;
 use rand::rngs::ChaCha20Rng;
-use sealmem_engine::{Backend, Config, DumpDir, DumpError, Keys, SecureMemory, SparseStore};
+use sealmem_engine::{Backend, Config, Keys, PoweredOff, SecureMemory, SparseStore};
 
 use crate::counts::Counts;
 use crate::round::{Round, moment};
@@ -102,10 +102,6 @@ impl Lane {
         }
     }
 
-    pub(crate) fn config(&self) -> &Config {
-        with!(memory = &self.memory => memory.config())
-    }
-
     pub(crate) fn backend(&self) -> Backend {
         with!(memory = &self.memory => memory.backend())
     }
@@ -114,8 +110,8 @@ impl Lane {
         with!(memory = &mut self.memory => memory.store_mut())
     }
 
-    pub(crate) fn dump(&self, folder: &DumpDir) -> Result<(), DumpError> {
-        with!(memory = &self.memory => folder.write(memory))
+    pub(crate) fn shut_down(self) -> PoweredOff {
+        with!(memory = self.memory => memory.shut_down())
     }
 
     /// Adds all that the checks have found to `run`.

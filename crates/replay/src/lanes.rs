@@ -11,7 +11,7 @@ use crate::feed::Feed;
 use crate::lane::Lane;
 use crate::round::Round;
 use crate::timing::Timer;
-use crate::{Error, Host, Model, Settings, host};
+use crate::{Error, Host, Model, Settings};
 
 /// On one thread a round should stay in the host's nearest caches.
 const REQUESTS_ALONE: usize = 1024;
@@ -39,11 +39,11 @@ impl Lanes {
         });
         let lanes = configs.into_iter().map(|config| Lane::new(config, settings.seed, model));
         let all = lanes.collect::<Result<Vec<_>, _>>()?;
-        let jobs = settings.jobs.unwrap_or_else(host::cores);
+        let jobs = settings.jobs();
         let pool =
             (jobs > 1).then(|| ThreadPoolBuilder::new().num_threads(jobs.min(all.len())).build());
         let pool = pool.transpose().map_err(|error| Error::Host(io::Error::other(error)))?;
-        let budget_bytes = settings.budget_bytes.unwrap_or_else(host::default_budget_bytes);
+        let budget_bytes = settings.max_memory_bytes();
         let backend = all.first().map_or(Backend::Portable, Lane::backend);
         Ok(Self { all, baseline, pool, budget_bytes, backend })
     }

@@ -34,6 +34,7 @@ mod pace;
 mod path;
 mod replay;
 mod report;
+mod requests;
 mod round;
 mod settings;
 mod shadow;
@@ -46,5 +47,6 @@ pub use report::{
     CacheUse, Host, LevelUse, LlcUse, PageUse, Report, Run, Setup, Storage, Tail, Timing, TraceUse,
     Traffic,
 };
+pub use requests::Requests;
 pub use settings::{Key, Length, SettingError, Settings};
 pub use timing::Model;

@@ -3,16 +3,16 @@
 use sealmem_engine::{LINE_BYTES, Size};
 use sealmem_trace::Level;
 
-use crate::Report;
 use crate::feed::Feed;
 use crate::pace::Source;
 use crate::report::grouped;
+use crate::{LlcUse, Report};
 
 pub(crate) fn add(report: &mut Report, feed: &Feed) {
     let trace = &feed.trace;
     let own = [
-        Some(cache(report, trace.level())),
-        Some(pages(report)),
+        Some(cache(feed, report.llc)),
+        Some(pages(feed, report.setup.map)),
         passing_through(report),
         window(report, feed),
         time(report, feed.pace.source),
@@ -22,6 +22,16 @@ pub(crate) fn add(report: &mut Report, feed: &Feed) {
     let own = own.into_iter().flatten().chain(root_tags(report)).chain(weaknesses(report));
     report.notes = trace.assumptions().iter().cloned().chain(own).collect();
     report.warnings = trace.warnings().iter().cloned().chain(too_little_measured(report)).collect();
+}
+
+/// The notes on how a trace became requests.
+pub(crate) fn of_requests(feed: &Feed, llc: Option<LlcUse>, map: &str) -> Vec<String> {
+    let ending = llc.filter(|llc| llc.dirty_at_end > 0).map(|llc| {
+        format!("Its {} dirty lines were written back at the end.", grouped(llc.dirty_at_end))
+    });
+    let cache =
+        [Some(cache(feed, llc)), ending].into_iter().flatten().collect::<Vec<_>>().join(" ");
+    feed.trace.assumptions().iter().cloned().chain([cache, pages(feed, map)]).collect()
 }
 
 fn time(report: &Report, source: Source) -> Option<String> {
@@ -68,9 +78,10 @@ fn weaknesses(report: &Report) -> impl Iterator<Item = String> {
         .filter_map(|run| Some(format!("{} is {}", run.scheme, run.config.scheme.weakness()?)))
 }
 
-fn cache(report: &Report, level: Level) -> String {
-    let fetches = if report.trace.ifetches > 0 { " Fetches replay as reads." } else { "" };
-    match (report.llc, level) {
+fn cache(feed: &Feed, llc: Option<LlcUse>) -> String {
+    let level = feed.trace.level();
+    let fetches = if feed.used.ifetches > 0 { " Fetches replay as reads." } else { "" };
+    match (llc, level) {
         (Some(llc), _) => format!(
             "This {level} trace went through a {}-way write-back last-level cache of {:#} (--llc){}.\
              {fetches}",
@@ -90,8 +101,8 @@ fn cache(report: &Report, level: Level) -> String {
     }
 }
 
-fn pages(report: &Report) -> String {
-    let (map, used, moved) = (report.setup.map, grouped(report.pages.used), report.pages.moved);
+fn pages(feed: &Feed, map: &str) -> String {
+    let (used, moved) = (grouped(feed.path.pages().used), feed.path.pages().moved);
     match (map, moved) {
         ("first-touch", _) => {
             format!("Pages took frames in order of use, {used} in all (--map {map}).")

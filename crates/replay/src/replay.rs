@@ -3,7 +3,7 @@
 use std::mem;
 use std::time::Instant;
 
-use sealmem_engine::{DumpDir, DumpError, LINE_BYTES, SparseStore};
+use sealmem_engine::{LINE_BYTES, PoweredOff, SparseStore};
 use sealmem_trace::Trace;
 
 use crate::feed::Feed;
@@ -123,9 +123,8 @@ impl Replay {
             return Ok(Report::clone(report));
         }
         let is_complete = matches!(self.progress, Progress::AllPlayed);
-        if is_complete && self.feed.used.accesses == 0 {
-            let problem = "the trace has no accesses: no record reads or writes".to_owned();
-            return Err(Error::Unplayable { place: self.feed.trace.name().to_owned(), problem });
+        if is_complete {
+            self.feed.check_not_empty()?;
         }
         self.play_ready()?;
         let played = (self.feed.used.accesses, self.feed.pace.instructions);
@@ -177,15 +176,9 @@ impl Replay {
         self.lanes.all.iter_mut().map(Lane::store_mut)
     }
 
-    /// Each scheme's name, with a call that dumps its memory into a folder. Call
-    /// [`finish`](Self::finish) first, or the dumps will lack what only the caches hold.
-    pub fn dumps(
-        &self,
-    ) -> impl Iterator<Item = (&str, impl Fn(&DumpDir) -> Result<(), DumpError>)> {
-        self.lanes
-            .all
-            .iter()
-            .map(|lane| (lane.config().scheme.name(), |folder: &DumpDir| lane.dump(folder)))
+    /// Flushes each scheme's memory and cuts its power, so that it can be [dumped](sealmem_engine::DumpDir).
+    pub fn shut_down(self) -> impl Iterator<Item = PoweredOff> {
+        self.lanes.all.into_iter().map(Lane::shut_down)
     }
 
     fn play_ready(&mut self) -> Result<(), Error> {

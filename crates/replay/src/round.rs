@@ -69,9 +69,14 @@ impl Round {
         self.is_warm_up = false;
     }
 
+    /// The record that led to each request.
+    pub(crate) fn records(&self) -> impl Iterator<Item = u64> {
+        self.records.iter().map(|record| record >> 1)
+    }
+
     /// When request `index` was made, in words.
     pub(crate) fn moment_of_request(&self, index: usize) -> String {
-        moment(self.records.get(index).map(|record| record >> 1))
+        moment(self.records().nth(index))
     }
 
     /// When the read that has that place among the reads was made, in words.

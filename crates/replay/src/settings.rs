@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use self::keys::Apply;
 pub use self::keys::Key;
-use crate::{Machine, Model};
+use crate::{Machine, Model, host};
 
 /// Scattered writes take a page of host memory each, so patterns keep to this much unless told.
 const PATTERN_FOOTPRINT_BYTES: u64 = 128 << 20;
@@ -51,8 +51,8 @@ pub struct Settings {
     pub(crate) mapping: Mapping,
     pub(crate) is_timed: bool,
     pub(crate) model: Model,
-    pub(crate) jobs: Option<usize>,
-    pub(crate) budget_bytes: Option<u64>,
+    jobs: Option<usize>,
+    budget_bytes: Option<u64>,
     pub(crate) memory_bytes: u64,
     pub(crate) base: u64,
     pub(crate) pass_through: bool,
@@ -219,6 +219,31 @@ impl Settings {
     /// For the first that does not.
     pub fn check(&self) -> Result<(), SettingError> {
         self.configs().and(self.llc(Level::Cpu)).and(self.workload(Pattern::Random)).map(drop)
+    }
+
+    /// The preset.
+    pub fn machine(&self) -> Machine {
+        self.machine
+    }
+
+    /// The seed.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The timing model, unless it is off.
+    pub fn timing(&self) -> Option<&Model> {
+        self.is_timed.then_some(&self.model)
+    }
+
+    /// How many threads to use.
+    pub fn jobs(&self) -> usize {
+        self.jobs.unwrap_or_else(host::cores)
+    }
+
+    /// The budget of host memory. Unless it was set, it follows what is free now.
+    pub fn max_memory_bytes(&self) -> u64 {
+        self.budget_bytes.unwrap_or_else(host::default_budget_bytes)
     }
 
     /// A built-in workload on this machine, shaped by the `workload.*` keys.

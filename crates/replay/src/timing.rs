@@ -8,10 +8,11 @@ mod core;
 mod device;
 mod latencies;
 mod model;
+mod recovery;
 mod resource;
 
 use sealmem_engine::{
-    Config, Direction, Event, LINE_BYTES, LineAddr, Mac, Observer, Role, Stamp, TagFill,
+    Config, Direction, Event, LINE_BYTES, LineAddr, Observer, Role, Stamp, TagFill,
 };
 
 use self::controller::Walker;
@@ -71,15 +72,12 @@ pub(crate) struct Timer {
 impl Timer {
     pub(crate) fn new(model: &Model, config: &Config) -> Self {
         let parts = config.scheme.parts();
-        let tags = match parts.and_then(|parts| parts.mac) {
-            Some(Mac::HmacSha256) => Units::new(model.crypto.hash_cycles, model.crypto.hash_units),
-            _ => Units::new(model.crypto.aes_cycles, model.crypto.aes_units),
-        };
+        let (tag_cycles, tag_units) = model.data_tag_units(parts);
         Self {
             core: Core::new(model),
             device: Device::new(model, config.queue),
             pads: Units::new(model.crypto.aes_cycles, model.crypto.aes_units),
-            tags,
+            tags: Units::new(tag_cycles, tag_units),
             walker: Walker::new(model, parts),
             tag_fill_cycles: model.write_queue.tag_cycles,
             tag_filler_free: 0,

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use sealmem::Scheme;
+use sealmem::oracle::crash::Point;
 use sealmem::trace::Format;
+use sealmem::{Scheme, Size};
 
 /// Secure memory that you can run: memory encryption and integrity trees with real cryptography.
 #[derive(Debug, Parser)]
@@ -26,6 +27,10 @@ pub(crate) struct Cli {
 pub(crate) enum Command {
     /// Run a trace through secure memory, check every read and report the cost
     Replay(Box<ReplayArgs>),
+    /// Cut the power at every point of a trace, recover, and say what survived
+    Crash(Box<CrashArgs>),
+    /// Recover a machine from a dump, and verify all that it holds
+    Recover(RecoverArgs),
     /// Count or convert a trace
     #[command(subcommand)]
     Trace(TraceCommand),
@@ -67,6 +72,88 @@ pub(crate) struct ReplayArgs {
     /// Schemes from `sealmem schemes`, separated by commas, or all [default: sgx]
     #[arg(long, value_name = "S")]
     pub(crate) scheme: Vec<String>,
+    #[command(flatten)]
+    pub(crate) machine: MachineArgs,
+    /// Print JSON
+    #[arg(long, conflicts_with = "csv")]
+    pub(crate) json: bool,
+    /// Print CSV, a row for each scheme
+    #[arg(long)]
+    pub(crate) csv: bool,
+    #[command(flatten)]
+    pub(crate) dump: DumpArgs,
+}
+
+#[derive(Debug, Args)]
+#[command(
+    allow_negative_numbers = true,
+    mut_arg("dump", |dump| dump.requires("at")),
+    after_help = "\
+Examples:
+  sealmem crash workload:btree --limit 5k --scheme scue,bmt-eager
+  sealmem crash 403.gcc.gz --limit 1M --points 2000 --tamper
+  sealmem crash workload:queue --limit 1k --at 300 --dump off && sealmem recover off"
+)]
+pub(crate) struct CrashArgs {
+    #[command(flatten)]
+    pub(crate) source: SourceArgs,
+    /// Schemes from `sealmem schemes`, separated by commas, or all [default: scue]
+    #[arg(long, value_name = "S")]
+    pub(crate) scheme: Vec<String>,
+    /// Every point, or a sample chosen by the seed. Each reads back all that was written
+    #[arg(long, value_name = "all|N", default_value = "all", value_parser = some_points)]
+    pub(crate) points: u64,
+    /// How often to cut the power again inside the recovery from each point [default: once, at every
+    /// eighth point on average]
+    #[arg(long, value_name = "all|N", value_parser = any_points)]
+    pub(crate) recovery_cuts: Option<u64>,
+    /// Only this point, from 0, like 120; or 120.7 for a second cut inside its recovery
+    #[arg(long, value_name = "[S:]POINT", value_parser = at, conflicts_with_all = ["points", "recovery_cuts"])]
+    pub(crate) at: Option<At>,
+    /// Also roll memory forward, back and both ways while the power is off, and say what caught it
+    #[arg(long)]
+    pub(crate) tamper: bool,
+    #[command(flatten)]
+    pub(crate) machine: MachineArgs,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+    #[command(flatten)]
+    pub(crate) dump: DumpArgs,
+}
+
+/// A point, of every scheme or of one.
+#[derive(Clone, Debug)]
+pub(crate) struct At {
+    pub(crate) scheme: Option<String>,
+    pub(crate) point: Point,
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "The dump is only read, so an edit can be undone and tried again.")]
+pub(crate) struct RecoverArgs {
+    /// The folder that `crash --at --dump` or `replay --dump` wrote
+    #[arg(value_name = "DIR")]
+    pub(crate) folder: PathBuf,
+    /// Print the plaintext of the line that holds this address, lowest byte first
+    #[arg(long, value_name = "ADDRESS", value_delimiter = ',')]
+    pub(crate) read: Vec<Size>,
+    /// The machine whose timing gives the modelled time; all else is the dump's own
+    #[arg(long, value_name = "M", default_value = "ddr4")]
+    pub(crate) machine: String,
+    /// Threads to use; results do not depend on it [default: all cores]
+    #[arg(long, value_name = "N")]
+    pub(crate) jobs: Option<String>,
+    /// The budget of host memory [default: three quarters of what is free]
+    #[arg(long, value_name = "SIZE")]
+    pub(crate) max_memory: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct MachineArgs {
     /// ddr4, sgx, pcm, fpga, fpga-small or mmt; `sealmem machines` compares them [default: ddr4]
     #[arg(long, value_name = "M")]
     pub(crate) machine: Option<String>,
@@ -104,13 +191,30 @@ pub(crate) struct ReplayArgs {
     /// The budget of host memory [default: three quarters of what is free]
     #[arg(long, value_name = "SIZE")]
     pub(crate) max_memory: Option<String>,
-    /// Print JSON
-    #[arg(long, conflicts_with = "csv")]
-    pub(crate) json: bool,
-    /// Print CSV, a row for each scheme
-    #[arg(long)]
-    pub(crate) csv: bool,
-    /// Save the final memory, root and keys; with several schemes, in a folder for each
+}
+
+impl MachineArgs {
+    /// Each flag that was given and stands for a setting, with that key and its value.
+    pub(crate) fn flags(&self) -> impl Iterator<Item = (&'static str, &'static str, &str)> {
+        let all = [
+            ("--machine", "machine", &self.machine),
+            ("--size", "memory.size", &self.size),
+            ("--llc", "llc.size", &self.llc),
+            ("--map", "map", &self.map),
+            ("--warmup", "warmup", &self.warmup),
+            ("--limit", "limit", &self.limit),
+            ("--timing", "timing", &self.timing),
+            ("--seed", "seed", &self.seed),
+            ("--jobs", "jobs", &self.jobs),
+            ("--max-memory", "max_memory", &self.max_memory),
+        ];
+        all.into_iter().filter_map(|(flag, key, value)| Some((flag, key, value.as_deref()?)))
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct DumpArgs {
+    /// Save the memory, root and keys; with several schemes, in a folder for each
     #[arg(long, value_name = "DIR")]
     pub(crate) dump: Option<PathBuf>,
     /// Replace a dump that is there
@@ -194,4 +298,24 @@ fn scheme() -> impl TypedValueParser<Value = Scheme> {
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write it like metadata_cache.size=32KiB")?;
     Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+/// `all` is `u64::MAX`.
+fn any_points(text: &str) -> Result<u64, &'static str> {
+    let (digits, unit) = [("k", 1_000), ("M", 1_000_000)]
+        .into_iter()
+        .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))
+        .unwrap_or((text, 1));
+    let count = digits.parse::<u64>().ok().map(|count| count.saturating_mul(unit));
+    count.or((text == "all").then_some(u64::MAX)).ok_or("write all, or a count like 500 or 10k")
+}
+
+fn some_points(text: &str) -> Result<u64, &'static str> {
+    Some(any_points(text)?).filter(|count| *count > 0).ok_or("it must be at least 1")
+}
+
+fn at(text: &str) -> Result<At, sealmem::oracle::Error> {
+    let (scheme, point) =
+        text.split_once(':').map_or((None, text), |(name, point)| (Some(name), point));
+    Ok(At { scheme: scheme.map(str::to_owned), point: point.parse()? })
 }

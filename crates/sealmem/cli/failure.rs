@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt::Display;
 
-use sealmem::{DumpError, replay, trace};
+use sealmem::{DumpError, oracle, replay, trace};
 
 pub(crate) type Outcome = Result<Status, Failure>;
 
@@ -15,6 +15,16 @@ pub(crate) enum Status {
     Trouble = 3,
     /// As a shell reports a process that Ctrl-C killed.
     Interrupted = 130,
+}
+
+impl Status {
+    pub(crate) fn of(has_passed: bool, is_complete: bool) -> Self {
+        match (has_passed, is_complete) {
+            (false, _) => Self::CheckFailed,
+            (true, false) => Self::Interrupted,
+            (true, true) => Self::Held,
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -65,6 +75,21 @@ impl From<replay::Error> for Failure {
     }
 }
 
+impl From<oracle::Error> for Failure {
+    fn from(error: oracle::Error) -> Self {
+        match error {
+            oracle::Error::Point(_) => Self::bad_input(format!("--at: {error}")),
+            oracle::Error::Engine(sealmem::Error::OutOfRange { .. }) => Self::bad_input(format!(
+                "{error}, nor clear of the metadata after it; use --map auto, or move memory.base"
+            )),
+            oracle::Error::Budget { .. } => Self::trouble(format!(
+                "{error}; raise --max-memory, use fewer --jobs, or stop sooner with --limit"
+            )),
+            _ => Self::of(Status::Trouble, &error),
+        }
+    }
+}
+
 impl From<sealmem::mee_core::BackendError> for Failure {
     fn from(error: sealmem::mee_core::BackendError) -> Self {
         Self::bad_input(format!("{}: {error}", sealmem::Backend::VARIABLE))
@@ -77,7 +102,8 @@ impl From<DumpError> for Failure {
             DumpError::Exists(_) => {
                 Self::bad_input(format!("{error}; choose another folder, or pass --force"))
             }
-            DumpError::NotAFolder(_) => Self::bad_input(error),
+            DumpError::NotAFolder(_) | DumpError::Unreadable { .. } => Self::bad_input(error),
+            DumpError::Budget { .. } => Self::trouble(format!("{error}; raise --max-memory")),
             _ => Self::of(Status::Trouble, &error),
         }
     }

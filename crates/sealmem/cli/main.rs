@@ -3,11 +3,15 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod crash;
 mod failure;
 mod interrupt;
 mod output;
+mod recover;
+mod recovery_text;
 mod replay;
 mod schemes;
+mod setup;
 mod source;
 mod trace;
 mod vectors;
@@ -22,6 +26,8 @@ use crate::failure::{Failure, Status};
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Replay(args) => replay::run(&args),
+        Command::Crash(args) => crash::run(&args),
+        Command::Recover(args) => recover::run(&args),
         Command::Trace(command) => trace::run(&command),
         Command::Schemes(args) => schemes::run(&args),
         Command::Machines => replay::list_machines(),

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use comfy_table::{Table, presets};
+use comfy_table::{CellAlignment, Table, presets};
 
 use crate::failure::Failure;
 
@@ -43,10 +43,23 @@ pub(crate) fn warn_of(warnings: &[String]) {
 pub(crate) fn columns(
     rows: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>,
 ) -> String {
+    figures(usize::MAX, rows)
+}
+
+/// The same, with all but the first `labels` columns aligned to the right.
+pub(crate) fn figures(
+    labels: usize,
+    rows: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>,
+) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).add_rows(rows);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.column_iter_mut().skip(labels).for_each(|it| it.set_cell_alignment(CellAlignment::Right));
     table.trim_fmt() + "\n"
+}
+
+pub(crate) fn paragraph(text: &str) -> String {
+    textwrap::fill(text, WIDTH) + "\n"
 }
 
 pub(crate) fn bullet(text: &str) -> String {

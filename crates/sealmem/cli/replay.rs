@@ -1,74 +1,29 @@
 //! `sealmem replay`, and the lists of what it takes.
 
-use std::path::Path;
-
 use indicatif::HumanCount;
 use sealmem::replay::{self, Key, Machine, Replay, Report, Settings};
-use sealmem::{Backend, DumpDir};
 
 use crate::args::ReplayArgs;
 use crate::failure::{Failure, Outcome, Status};
 use crate::source::{self, Source};
-use crate::{interrupt, output};
+use crate::{interrupt, output, setup};
+
+const USUAL_SCHEME: &str = "sgx";
 
 pub(crate) fn run(args: &ReplayArgs) -> Outcome {
-    let settings = settings(args)?;
-    Backend::from_env()?;
+    let settings = setup::settings(USUAL_SCHEME, &args.scheme, &args.machine)?;
     interrupt::catch()?;
     let source = source::open(&args.source, &settings)?;
-    let dump = args.dump.as_deref().map(|path| dump_folders(path, args.force, &settings));
-    let folders = dump.transpose()?.unwrap_or_default();
+    let folders = setup::dump_folders(&args.dump, &settings.configs()?)?;
 
     let (replay, report) = play(source, &settings)?;
     output::warn_of(&report.warnings);
     // Neither result is lost because the other cannot be written.
     let printed = print(&report, args);
-    let dumped = replay.dumps().zip(&folders).try_for_each(|((_, dump), folder)| dump(folder));
+    let dumped =
+        folders.iter().zip(replay.shut_down()).try_for_each(|(folder, it)| folder.write(&it));
     printed.and(dumped.map_err(Failure::from))?;
-    Ok(match (report.passed(), report.complete) {
-        (false, _) => Status::CheckFailed,
-        (true, false) => Status::Interrupted,
-        (true, true) => Status::Held,
-    })
-}
-
-/// The file, then the flags, then `--set`.
-fn settings(args: &ReplayArgs) -> Result<Settings, Failure> {
-    let mut settings = Settings::new();
-    if let Some(path) = &args.config {
-        let (name, text) = source::read_text(path)?;
-        settings.read_toml(&name, &text)?;
-    }
-    let flags = [
-        ("scheme", &(!args.scheme.is_empty()).then(|| args.scheme.join(","))),
-        ("machine", &args.machine),
-        ("memory.size", &args.size),
-        ("llc.size", &args.llc),
-        ("map", &args.map),
-        ("warmup", &args.warmup),
-        ("limit", &args.limit),
-        ("timing", &args.timing),
-        ("seed", &args.seed),
-        ("jobs", &args.jobs),
-        ("max_memory", &args.max_memory),
-    ];
-    let given = flags.into_iter().filter_map(|(key, value)| Some((key, value.as_ref()?)));
-    for (key, value) in given.chain(args.set.iter().map(|(key, value)| (key.as_str(), value))) {
-        settings.set(key, value)?;
-    }
-    settings.check()?;
-    Ok(settings)
-}
-
-/// They are made before the replay, so that a long one does not end with nowhere to save.
-fn dump_folders(path: &Path, force: bool, settings: &Settings) -> Result<Vec<DumpDir>, Failure> {
-    let configs = settings.configs()?;
-    let folders = configs.iter().map(|config| {
-        let path =
-            if configs.len() == 1 { path.to_owned() } else { path.join(config.scheme.name()) };
-        if force { DumpDir::replace(path) } else { DumpDir::create(path) }
-    });
-    Ok(folders.collect::<Result<_, _>>()?)
+    Ok(Status::of(report.passed(), report.complete))
 }
 
 fn play(source: Source, settings: &Settings) -> Result<(Replay, Report), replay::Error> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::args::SchemesArgs;
 use crate::failure::{Failure, Outcome, Status};
 use crate::output::{self, bullet, columns};
+use crate::recovery_text;
 
 const YEAR_SECONDS: f64 = 365.25 * 86_400.0;
 
@@ -60,6 +61,7 @@ fn as_json(scheme: &Scheme) -> Result<Value, Failure> {
         "machine": machine,
         "config": config,
         "storage": Storage::of(&config, &layout),
+        "recovery": recovery_text::json(layout.recovery()),
         "bounds": bounds,
     }))
 }
@@ -77,7 +79,7 @@ fn describe(scheme: &Scheme) -> Result<String, Failure> {
     let sections = [
         Some(format!("{name}: {summary}.\n{source}It claims: {claims}.\n")),
         scheme.weakness().map(bullet),
-        scheme.parts().map(|parts| format!("Parts\n{}", describe_parts(parts))),
+        scheme.parts().map(|parts| format!("Parts\n{}", describe_parts(parts, &layout))),
         describe_layout(machine, &config, &layout),
         scheme.bounds().map(|bounds| describe_bounds(&bounds)),
         (!departures.is_empty()).then(|| format!("{heading}\n{departures}")),
@@ -85,7 +87,7 @@ fn describe(scheme: &Scheme) -> Result<String, Failure> {
     Ok(sections.into_iter().flatten().collect::<Vec<_>>().join("\n"))
 }
 
-fn describe_parts(parts: &Parts) -> String {
+fn describe_parts(parts: &Parts, layout: &Layout) -> String {
     let site = match parts.tags {
         TagSite::SideBand => "in a side band",
         TagSite::Tree => "in leaves of the tree",
@@ -112,6 +114,7 @@ fn describe_parts(parts: &Parts) -> String {
         ("policy", of_tree(parts.update.name())),
         ("caches", Some(caches)),
         ("controller", of_tree(parts.controller.name())),
+        ("recovery", Some(layout.recovery().map_or("none".to_owned(), |it| it.to_string()))),
     ];
     columns(rows.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])))
 }

@@ -81,7 +81,7 @@ fn workload(name: &str, args: &SourceArgs, settings: &Settings) -> Result<Source
     Ok(Source { trace: settings.workload(*pattern)?, progress: progress(None), is_pipe: false })
 }
 
-fn progress(length: Option<u64>) -> ProgressBar {
+pub(crate) fn progress(length: Option<u64>) -> ProgressBar {
     let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
     set_length(&bar, length);
     if !bar.is_hidden() {

@@ -7,6 +7,8 @@ use super::Scheme;
 use crate::{Controller, Parts, Shape, TagSite, Update};
 
 const SECURE: &[&str] = &["correct", "spoof", "splice", "replay", "pad-unique"];
+const DURABLE: &[&str] =
+    &["correct", "spoof", "splice", "replay", "pad-unique", "crash", "rollback"];
 
 const MEE: &str = "Gueron, \"A Memory Encryption Engine Suitable for General Purpose Processors\"";
 const SCUE: &str = "Huang and Hua, \"Update the Root of Integrity Tree in Secure Non-Volatile Memory Systems with Low Overhead\"";
@@ -152,8 +154,9 @@ fn bmt_lazy() -> Scheme {
 fn bmt_persist() -> Scheme {
     let summary = "An eager Bonsai Merkle tree that stores its lowest levels with each write";
     Scheme {
+        claims: DURABLE,
         departures: vec![
-            "It takes only the idea of Triad-NVM: tree.persist_levels, by default the leaves and one level above.",
+            "It takes only the idea of Triad-NVM: tree.persist_levels, by default the leaves and one level above, commit with the data and the root.",
             TOP_NODE,
         ],
         ..secure("bmt-persist", summary, bonsai(Update::persist()))
@@ -204,7 +207,7 @@ fn sit_lc() -> Scheme {
     let parts = Parts { write_through: false, ..sit(Update::lazy_computing()) };
     let summary = "A counter tree with lazy computing: counted at once, tagged when stored";
     secure("sit-lc", summary, parts).after(SCUE, &[
-        "It has SCUE's stop-loss, so that the two differ only by the shortcut and the dummy counters.",
+        "It has SCUE's stop-loss and recovery, so that the two differ only by the shortcut and the dummy counters.",
         LEAF_TAG,
         SUMMED,
         TAG_LINES,
@@ -214,10 +217,12 @@ fn sit_lc() -> Scheme {
 fn scue() -> Scheme {
     let parts = Parts { write_through: false, ..sit(Update::shortcut()) };
     let summary = "SCUE: a write goes straight to the root, and its ancestors follow later";
-    secure("scue", summary, parts).after(SCUE, &[
+    Scheme { claims: DURABLE, ..secure("scue", summary, parts) }.after(SCUE, &[
         "There are two roots. A persistent one advances as a write commits, and a running one with the ancestors. With one, honest runs raise alarms.",
         "A leaf that misses the cache is verified before the write, so that write does read nodes.",
         "A leaf is not evicted before its ancestors have counted all its writes.",
+        "Recovery tries each counter against the line's MAC and not its ECC, which junk passes often enough to hide a replay.",
+        "An overflow is recorded on chip until its page is sealed again. The paper has no crash inside one.",
         "A tag in the write queue carries the index of its root counter, and draining keeps the greater value.",
         LEAF_TAG,
         SUMMED,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use mee_core::Line;
+use mee_core::{Line, Nonce};
 
 use super::{Advance, CounterFormat, check_fit, largest};
 use crate::ShapeError;
@@ -31,8 +31,18 @@ impl Monolithic {
     }
 
     #[inline]
-    fn get(&self, node: &Line, slot: usize) -> u64 {
+    pub(crate) fn get(&self, node: &Line, slot: usize) -> u64 {
         node.bits(slot as u32 * self.width, self.width)
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, node: &mut Line, slot: usize, counter: u64) {
+        node.set_bits(slot as u32 * self.width, self.width, counter);
+    }
+
+    /// The most that a counter can hold and still be a nonce.
+    pub(crate) fn largest(&self) -> u64 {
+        largest(self.width).min(Nonce::MAX_COUNTER)
     }
 }
 
@@ -60,7 +70,7 @@ impl CounterFormat for Monolithic {
         if counter == largest(self.width) {
             return Advance::Exhausted;
         }
-        node.set_bits(slot as u32 * self.width, self.width, counter + 1);
+        self.set(node, slot, counter + 1);
         Advance::Stepped
     }
 

@@ -2,7 +2,7 @@
 
 use mee_core::Mac;
 
-use crate::{Change, Design, Error, Nodes, Policy, Trusted};
+use crate::{Change, Design, Durability, Error, Nodes, Policy, Trusted};
 
 /// Every write climbs to the root before it is acknowledged, with a new hash or tag on each level.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,7 +16,8 @@ impl Eager {
         Self::persisting(0)
     }
 
-    /// The lowest `levels`, counting the leaves, go to memory with every write, as in Triad-NVM.
+    /// The lowest `levels`, counting the leaves, go to memory with every write, as in Triad-NVM, and
+    /// the root commits with them.
     pub const fn persisting(levels: u8) -> Self {
         Self { persisted_levels: levels }
     }
@@ -33,6 +34,11 @@ impl Policy for Eager {
 
     fn write_back(&mut self, tree: &mut dyn Nodes, node: Trusted) -> Result<(), Error> {
         tree.store(node)
+    }
+
+    fn durability(&self) -> Durability {
+        let stored_levels = self.persisted_levels;
+        Durability { stored_levels, commits_root: stored_levels > 0, ..Durability::default() }
     }
 
     fn check(&self, design: &Design, _: Mac) -> Result<(), String> {

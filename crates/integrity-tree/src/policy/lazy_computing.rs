@@ -2,7 +2,7 @@
 
 use mee_core::Mac;
 
-use crate::{Change, Design, Error, Nodes, Policy, Trusted};
+use crate::{Change, Design, Durability, Error, Nodes, Policy, Trusted};
 
 /// Every write advances each counter up to the root, but a node is tagged only when it is stored.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +38,10 @@ impl Policy for LazyComputing {
         let parent = tree.parent(node)?;
         tree.seal(node, parent)?;
         tree.store(node)
+    }
+
+    fn durability(&self) -> Durability {
+        Durability { stop_loss: Some(self.stop_loss), is_summed: true, ..Durability::default() }
     }
 
     fn check(&self, design: &Design, _: Mac) -> Result<(), String> {

@@ -2,7 +2,7 @@
 
 use mee_core::Mac;
 
-use crate::{Change, Counters, Design, Error, Nodes, Policy, Trusted};
+use crate::{Change, Design, Durability, Error, Nodes, Policy, Trusted};
 
 /// A write is counted straight in a persistent recovery root, and its ancestors follow in the
 /// background. A node is tagged only when it is stored, under the sum of its own counters.
@@ -48,17 +48,19 @@ impl Policy for Shortcut {
         tree.store(node)
     }
 
+    fn durability(&self) -> Durability {
+        Durability { stop_loss: Some(self.stop_loss), is_summed: true, ..Durability::default() }
+    }
+
     fn check(&self, design: &Design, mac: Mac) -> Result<(), String> {
         super::needs_counters(design, "the shortcut update")?;
         let leaves = design.counters.format();
-        let mut above =
-            (1..=design.geometry.stored_levels().len()).map(|it| design.counters_at(it));
         Err(if leaves.sum(&leaves.blank()).is_none() {
             format!(
                 "the shortcut update needs leaves whose sum rises by one with each write, or a page \
                  could be rolled back unnoticed; {leaves} has no such sum, but summed:64x7 has"
             )
-        } else if !above.all(|counters| matches!(counters, Some(Counters::Monolithic(_)))) {
+        } else if !design.can_sum() {
             "the shortcut update needs each counter above the leaves to be the sum of its child; use \
              mono:8x56 there"
                 .to_owned()

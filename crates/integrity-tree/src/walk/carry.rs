@@ -42,6 +42,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         self.chip.carried = path;
         let anchor_content = (self.chip.change(anchor), ready);
         ready = node::hash_into(self.bus, self.rules, (below, &content), anchor_content);
+        self.journal(anchor);
         self.stamp(anchor, |stamps| stamps.known = stamps.known.max(ready));
         Ok(())
     }

@@ -69,7 +69,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         let (position, mut ready) =
             (self.chip.resident(child).position(), self.stamps(child).known);
         match &self.rules.layer(position.level).binding {
-            Binding::None => {}
+            Binding::None => return Ok(()),
             Binding::Hash { .. } => {
                 let content = *self.chip.content(child);
                 let parent = (self.chip.change(parent), ready);
@@ -85,6 +85,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
                 }
             }
         }
+        self.journal(parent);
         self.stamp(parent, |stamps| stamps.known = stamps.known.max(ready));
         Ok(())
     }
@@ -168,6 +169,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         };
         let (role, line) = (Role::Tree(position.level), ladder.line_of(position));
         let nonce = Nonce::new(line, self.advance_lfsr(parent, slot)?);
+        self.journal(parent);
         let (own, above) = (self.stamps(child), self.stamps(parent));
         let known = own.known.max(above.known);
         self.stamp(parent, |stamps| stamps.known = known);

@@ -35,8 +35,7 @@ impl<S: Store, O: Observer> Nodes for Walk<'_, S, O> {
     }
 
     fn seal_by_sum(&mut self, node: Trusted) -> Result<(), Error> {
-        let counters = self.rules.design.counters_at(self.level(node)?.into());
-        let sum = counters.and_then(|counters| counters.format().sum(self.chip.content(node)));
+        let sum = self.rules.sum(self.level(node)?, self.chip.content(node));
         let sum = sum.ok_or(Error::Policy("summed counters that have no sum"))?;
         self.seal_under(node, sum, Stamp::START);
         Ok(())
@@ -62,7 +61,15 @@ impl<S: Store, O: Observer> Nodes for Walk<'_, S, O> {
     }
 
     fn count_in_recovery_root(&mut self, leaf: Trusted) -> Result<(), Error> {
-        self.bus.tag(self.rules.ladder().root_slot(self.chip.checked(leaf)?) as usize)
+        let ladder = self.rules.ladder();
+        let slot = ladder.root_slot(self.chip.checked(leaf)?);
+        let (count, counters) = (self.bus.tag(slot as usize)?, self.rules.root_counters);
+        let (format, arity) = counters.ok_or(Error::Policy("needs a root of mono counters"))?;
+        if count <= format.largest() {
+            return Ok(());
+        }
+        let root = Position { level: ladder.root_level(), index: slot / arity as u64 };
+        Err(Error::Exhausted { level: root.level, line: ladder.line_of(root) })
     }
 
     fn defer(&mut self, node: Trusted) -> Result<(), Error> {

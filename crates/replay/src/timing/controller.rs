@@ -1,6 +1,6 @@
 //! The hardware that walks the tree. A job is a request's walk, a write-back or a background step.
 
-use sealmem_engine::{Controller, Direction, Family, Mac, Parts, TreeHash};
+use sealmem_engine::{Controller, Direction, Family, Parts};
 
 use super::Model;
 use super::resource::Turns;
@@ -43,10 +43,6 @@ struct Stage {
 impl Walker {
     pub(super) fn new(model: &Model, parts: Option<&Parts>) -> Self {
         let (sizes, family) = (&model.controller, parts.map(|parts| &parts.family));
-        let uses_sha = match family {
-            Some(Family::Hashes(hash)) => *hash != TreeHash::Polyval,
-            _ => parts.is_some_and(|parts| parts.mac == Some(Mac::HmacSha256)),
-        };
         // Without a tree there is nothing to walk, and counters are fetched like data.
         let has_tree = !matches!(family, None | Some(Family::None));
         let kind = parts.filter(|_| has_tree).map(|parts| parts.controller);
@@ -58,7 +54,7 @@ impl Walker {
             Box::new(Dataflow { ids, stages, is_writing_back: false, answered: None })
         });
         Self {
-            latency: if uses_sha { model.crypto.hash_cycles } else { model.crypto.aes_cycles },
+            latency: model.tree_hash_cycles(parts),
             is_serial: has_tree && dataflow.is_none(),
             job_start: 0,
             busy_until: 0,

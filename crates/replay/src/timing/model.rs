@@ -1,5 +1,6 @@
 //! The parameters of the timing model.
 
+use sealmem_engine::{Family, Mac, Parts, TreeHash};
 use serde::Serialize;
 
 /// The machine that time is modelled on. It serialises with the keys that set it.
@@ -67,5 +68,22 @@ impl Model {
     /// The nearest whole number of the core's cycles.
     pub(crate) fn cycles(&self, nanoseconds: f64) -> u64 {
         (nanoseconds * self.core.ghz).round() as u64
+    }
+
+    /// The latency of a data line's tag, and how many units compute them.
+    pub(super) fn data_tag_units(&self, parts: Option<&Parts>) -> (u64, u64) {
+        match parts.and_then(|parts| parts.mac) {
+            Some(Mac::HmacSha256) => (self.crypto.hash_cycles, self.crypto.hash_units),
+            _ => (self.crypto.aes_cycles, self.crypto.aes_units),
+        }
+    }
+
+    /// The latency of a node's hash or tag.
+    pub(super) fn tree_hash_cycles(&self, parts: Option<&Parts>) -> u64 {
+        match parts.map(|parts| &parts.family) {
+            Some(Family::Hashes(TreeHash::Polyval)) => self.crypto.aes_cycles,
+            Some(Family::Hashes(_)) => self.crypto.hash_cycles,
+            _ => self.data_tag_units(parts).0,
+        }
     }
 }

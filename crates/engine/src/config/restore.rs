@@ -1,0 +1,120 @@
+//! From the JSON that a configuration serialises as, back to that configuration.
+
+use integrity_tree::{Counters, Family};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{
+    CacheConfig, Config, Controller, Mac, Parts, Replacement, Scheme, TagSite, TreeHash, Update,
+};
+
+/// The JSON, whose keys are named with dots.
+#[derive(Clone, Copy)]
+struct Stored<'a>(&'a Value);
+
+impl Config {
+    /// The scheme must be one of `schemes`, which also gives any part that is not built in. The result
+    /// must serialise as `json` does, so that no setting is lost or misread.
+    pub(crate) fn from_json(json: &Value, schemes: &[Scheme]) -> Result<Self, String> {
+        let stored = Stored(json);
+        let mut scheme = stored.choose("scheme", schemes, Scheme::name)?;
+        scheme.parts_mut().map(|parts| restore_parts(stored, parts)).transpose()?;
+        let mut config = Self::new(scheme, stored.get("memory.size")?);
+        config.base = stored.get("memory.base")?;
+        config.pass_through = stored.get("memory.pass_through")?;
+        config.levels = stored.get("tree.levels")?;
+        config.verify_old_data = stored.get("tree.verify_old_data")?;
+        let (bytes, ways) =
+            (stored.get("metadata_cache.size")?, stored.get("metadata_cache.ways")?);
+        config.cache = CacheConfig::new(bytes, ways).map_err(|error| error.to_string())?;
+        if config.scheme.parts().is_some() {
+            let rule =
+                stored.choose("metadata_cache.replacement", Replacement::ALL, |it| it.name())?;
+            config.cache =
+                config.cache.replacing(rule).all_dirty(stored.get("metadata_cache.all_dirty")?);
+            config.cache_split = stored.get("metadata_cache.split")?;
+        }
+        if config.used_queue().is_some() {
+            config.queue.data_entries = stored.get("write_queue.entries")?;
+            config.queue.node_entries = stored.get("write_queue.node_entries")?;
+            config.queue.pre_update = stored.get("write_queue.pre_update")?;
+        }
+        config.layout().map_err(|it| format!("{}: {it}", it.key().unwrap_or("the parts")))?;
+        match first_difference(json, &json!(config)) {
+            None => Ok(config),
+            Some(key) => Err(format!("{key} is unknown, or does not fit the other settings")),
+        }
+    }
+}
+
+fn restore_parts(stored: Stored<'_>, parts: &mut Parts) -> Result<(), String> {
+    let above = (1..=Stored::MAX_FORMATS).filter_map(|level| parts.family.counters(level));
+    let own: Vec<_> = above.chain([&parts.counters]).cloned().collect();
+    let format = |name: &String| match own.iter().find(|format| format.to_string() == *name) {
+        Some(format) => Ok(format.clone()),
+        None => name.parse::<Counters>().map_err(|error| error.to_string()),
+    };
+    parts.counters = format(&stored.get("counters.format")?)?;
+    let macs: Vec<_> = Mac::ALL.iter().copied().map(Some).chain([None]).collect();
+    parts.mac = stored.choose("mac.function", &macs, |mac| mac.map_or("none", Mac::name))?;
+    if parts.mac.is_some() {
+        parts.tags = stored.choose("mac.placement", TagSite::ALL, |site| site.name())?;
+    }
+    parts.write_through = stored.get("metadata_cache.write_through")?;
+    parts.has_cache_per_level = stored.get("metadata_cache.per_level")?;
+    parts.family = match stored.choose("tree.kind", &["hash", "counter", "none"], |kind| kind)? {
+        "hash" => Family::Hashes(stored.choose("tree.hash", TreeHash::ALL, |hash| hash.name())?),
+        "counter" => {
+            let names: Vec<_> = stored.get("tree.counters")?;
+            Family::Counters(names.iter().map(format).collect::<Result<_, _>>()?)
+        }
+        _ => Family::None,
+    };
+    if matches!(parts.family, Family::None) {
+        return Ok(());
+    }
+    // Only the shape gives a level an arity of 1, and it will again.
+    parts.arities = stored.get::<Vec<u64>>("tree.arity")?.iter().map(|it| *it.max(&2)).collect();
+    let policies: Vec<_> = [parts.update.clone()].into_iter().chain(Update::all()).collect();
+    parts.update = stored.choose("tree.policy", &policies, Update::name)?;
+    parts.stop_loss = stored.get("tree.stop_loss")?;
+    parts.most_deferred = stored.get("tree.deferred")?;
+    parts.persisted_levels = stored.get("tree.persist_levels")?;
+    parts.controller = stored.choose("controller.kind", Controller::ALL, |kind| kind.name())?;
+    Ok(())
+}
+
+impl Stored<'_> {
+    const MAX_FORMATS: usize = integrity_tree::Geometry::MAX_LEVELS;
+
+    fn get<T: DeserializeOwned>(self, key: &str) -> Result<T, String> {
+        let value = key.split('.').fold(self.0, |object, name| &object[name]);
+        T::deserialize(value).map_err(|error| match value {
+            Value::Null => format!("{key} is missing"),
+            _ => format!("{key}: {error}"),
+        })
+    }
+
+    fn choose<T: Clone>(
+        self,
+        key: &str,
+        all: &[T],
+        name: impl Fn(&T) -> &str,
+    ) -> Result<T, String> {
+        let wanted: String = self.get(key)?;
+        all.iter().find(|choice| name(choice) == wanted).cloned().ok_or_else(|| {
+            let names: Vec<_> = all.iter().map(name).collect();
+            format!("{key} is `{}`, which is none of {}", wanted.escape_debug(), names.join(", "))
+        })
+    }
+}
+
+/// The first key of `stored` that `restored` lacks, or gives another value.
+fn first_difference(stored: &Value, restored: &Value) -> Option<String> {
+    stored.as_object()?.iter().find_map(|(key, value)| match (value, restored.get(key)) {
+        (Value::Object(_), Some(inner)) => {
+            Some(format!("{key}.{}", first_difference(value, inner)?))
+        }
+        (_, other) => (other != Some(value)).then(|| key.escape_debug().to_string()),
+    })
+}

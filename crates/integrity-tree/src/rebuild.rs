@@ -1,0 +1,125 @@
+//! Making a tree whole again from memory and its persistent root.
+//!
+//! The store is read on one thread, a batch at a time, and each batch is checked on all. Only nodes
+//! that are not blank are visited, so the time follows what was written.
+
+mod ascend;
+mod descend;
+
+use std::collections::BTreeMap;
+
+use mee_core::{Line, LineAddr, Suite};
+
+use crate::geometry::Position;
+use crate::rules::Rules;
+use crate::{Bus, Error, Observer, Persistent, Rebuild, Recovery, Store, Tree};
+
+/// Fewer nodes than this are not worth handing to another thread.
+const NODES_PER_TASK: usize = 512;
+/// How many are read before they are checked.
+const NODES_PER_BATCH: usize = 32 << 10;
+
+/// The nodes of one level that are not blank, each with its index, lowest first.
+pub type Written = Vec<(u64, Line)>;
+
+/// A store and a bus, with the rules to check what they give.
+struct Rebuilder<'a, S, O> {
+    rules: &'a Rules,
+    bus: &'a mut Bus<S, O>,
+}
+
+impl Tree {
+    /// Cuts the power, so that the tree is gone but for what is persistent. [Drain](Bus::drain) `bus`
+    /// first, as ADR would.
+    pub fn crash<S, O>(self, bus: &Bus<S, O>) -> Persistent {
+        let design = self.design();
+        if !self.policy.needs_queue() {
+            return Persistent::unchecked(design, self.root().copied().collect(), self.record);
+        }
+        let blank = self.rules.layer(self.rules.ladder().root_level()).blank;
+        let mut state =
+            Persistent::unchecked(design, self.root().map(|_| blank).collect(), self.record);
+        let counts = bus.recovery_root().unwrap_or_default().iter().enumerate();
+        counts.for_each(|(index, count)| state.count(index, |_| *count));
+        state
+    }
+
+    /// Turns a new tree into the one that left `state` and the store of `bus`, by `recovery`. Nothing
+    /// is written until all that was read has matched the root, and the root is never changed. It can
+    /// be cut off at any commit and run again.
+    ///
+    /// With a stop-loss, `catch_up` is given the stored leaves and must give them as they were on chip,
+    /// with any that were never stored. The root checks its answer. A
+    /// [re-encryption](Persistent::reencryption) is left for [`Visit::resume`](crate::Visit::resume).
+    ///
+    /// The observer hears the transfers and the tags that are stored, but not the checks.
+    ///
+    /// # Errors
+    /// If a check or the store fails, or `state` and `recovery` are not those of this design.
+    pub fn recover<S: Store, O: Observer>(
+        mut self,
+        bus: &mut Bus<S, O>,
+        (state, recovery): (&Persistent, Recovery),
+        catch_up: impl FnOnce(&mut Bus<S, O>, &Suite, Written) -> Result<Written, Error>,
+    ) -> Result<Self, Error> {
+        if state.check(self.design()).is_err() || !state.is_drained() || !self.rules.fits(recovery)
+        {
+            return Err(Error::Foreign);
+        }
+        let mut rebuilder = Rebuilder { rules: &self.rules, bus };
+        match recovery.rebuild {
+            Rebuild::Nothing => {}
+            Rebuild::Verify => rebuilder.descend(state.root(), &mut |_| {})?,
+            Rebuild::Hashes | Rebuild::Sums => {
+                let record = state.reencryption().filter(|_| recovery.level == 0);
+                let mut base = rebuilder.read_base(recovery, record)?;
+                if recovery.stop_loss > 1 {
+                    base = catch_up(rebuilder.bus, &self.rules.suite, base)?;
+                }
+                let is_stored = recovery.stop_loss == 1 && record.is_none();
+                rebuilder.ascend((recovery.level, base, is_stored), state.root())?;
+            }
+        }
+        self.chip.set_root(state.root());
+        bus.resume_counts(state.counts());
+        Ok(self)
+    }
+
+    /// Flushes the tree, verifies every stored node, and gives the leaves that are not blank, lowest
+    /// first. With no tree, they are those that the store says are not.
+    ///
+    /// # Errors
+    /// As for [`flush`](Self::flush), and if a node does not verify.
+    pub fn written_leaves(
+        &mut self,
+        bus: &mut Bus<impl Store, impl Observer>,
+    ) -> Result<Vec<u64>, Error> {
+        self.flush(bus)?;
+        let (root, mut leaves) = (self.root().copied().collect::<Vec<_>>(), Vec::new());
+        self.walk(bus, |walk, _| {
+            let mut rebuilder = Rebuilder { rules: walk.rules, bus: &mut *walk.bus };
+            match Recovery::after_flush(&walk.rules.design).rebuild {
+                Rebuild::Nothing => leaves = rebuilder.stored(0),
+                _ => rebuilder.descend(&root, &mut |leaf| leaves.push(leaf))?,
+            }
+            Ok(leaves)
+        })
+    }
+}
+
+impl<S: Store, O: Observer> Rebuilder<'_, S, O> {
+    /// The nodes of `level` that the store may hold. One that it hides is blank, as if erased.
+    fn stored(&self, level: u8) -> Vec<u64> {
+        let level = self.rules.ladder().level(level);
+        level.placement().written(self.bus.store(), level.nodes(), 1).collect()
+    }
+
+    fn line_of(&self, level: u8, index: u64) -> LineAddr {
+        self.rules.ladder().line_of(Position { level, index })
+    }
+}
+
+/// A bus for checks on other threads, which nobody hears and which moves nothing.
+fn quiet_bus() -> Bus<BTreeMap<LineAddr, Line>> {
+    Bus::new(BTreeMap::new(), ())
+}

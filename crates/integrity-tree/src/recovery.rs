@@ -1,0 +1,104 @@
+//! What a policy keeps through a power cut, and the recovery that follows from it.
+
+use std::fmt;
+
+use crate::{Design, Family};
+
+/// What a [`Policy`](crate::Policy) promises to have made persistent when a write commits. The default
+/// promises nothing. Recovery relies on it, and the crash sweep shows whether it is true.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Durability {
+    /// How many levels, counting the leaves, it stores with every write.
+    pub stored_levels: u8,
+    /// If it does not store every leaf: each counter in memory is fewer than this many steps behind,
+    /// and a leaf that overflows is stored when the write is acknowledged.
+    pub stop_loss: Option<u64>,
+    /// Whether a change to the root commits with the lines around it. If not, it persists at once.
+    pub commits_root: bool,
+    /// Whether a counter tree is to be rebuilt by summing. Each counter above the leaves must then
+    /// count every write beneath it.
+    pub is_summed: bool,
+}
+
+/// How a tree is recovered after a power cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Recovery {
+    /// What is done with the nodes.
+    pub rebuild: Rebuild,
+    /// The level that a rebuild starts from. Those below it are verified when they are used.
+    pub level: u8,
+    /// How many values of each counter are tried against its line's MAC, as in Osiris. With 1 the
+    /// stored leaves are current, and no data is read.
+    pub stop_loss: u64,
+}
+
+/// What a [`Recovery`] does with the nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Rebuild {
+    /// Nothing, since there is no tree.
+    Nothing,
+    /// Nothing is rebuilt: each stored node is verified against its parent, from the root down.
+    Verify,
+    /// Nodes are hashed upwards, and the result must be the root.
+    Hashes,
+    /// Each leaf is verified under its own sum. The sums are added upwards, and must be the root.
+    Sums,
+}
+
+impl Rebuild {
+    /// Its name in reports.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Nothing => "nothing",
+            Self::Verify => "verify",
+            Self::Hashes => "hashes",
+            Self::Sums => "sums",
+        }
+    }
+}
+
+impl Recovery {
+    /// The recovery of a memory with no tree.
+    pub const NOTHING: Self = Self { rebuild: Rebuild::Nothing, level: 0, stop_loss: 1 };
+
+    /// The recovery of `design` under a policy of `durability`. There is none if a power cut can lose
+    /// any number of a counter's steps.
+    pub fn after_crash(design: &Design, durability: Durability) -> Option<Self> {
+        let levels = durability.stored_levels.max(design.write_through.into());
+        let stop_loss = if levels > 0 { 1 } else { durability.stop_loss?.max(1) };
+        let top = design.geometry.stored_levels().len() as u8 - 1;
+        let (rebuild, level) = match design.family {
+            Family::Hashes(_) => (Rebuild::Hashes, levels.saturating_sub(1).min(top)),
+            Family::Counters(_) if durability.is_summed && design.can_sum() => (Rebuild::Sums, 0),
+            _ => return (stop_loss == 1).then(|| Self::after_flush(design)),
+        };
+        Some(Self { rebuild, level, stop_loss })
+    }
+
+    /// The recovery of any tree of `design` that was flushed before the power went.
+    pub fn after_flush(design: &Design) -> Self {
+        match design.family {
+            Family::None => Self::NOTHING,
+            _ => Self { rebuild: Rebuild::Verify, ..Self::NOTHING },
+        }
+    }
+}
+
+/// What it does, in a few words.
+impl fmt::Display for Recovery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.stop_loss > 1 {
+            write!(f, "try {} counters for each line, then ", self.stop_loss)?;
+        }
+        match (self.rebuild, self.level) {
+            (Rebuild::Nothing, _) => f.write_str("nothing to rebuild"),
+            (Rebuild::Verify, _) => f.write_str("verify the stored nodes"),
+            (Rebuild::Hashes, 0) => f.write_str("hash up from the leaves"),
+            (Rebuild::Hashes, level) => write!(f, "hash up from tree level {level}"),
+            (Rebuild::Sums, _) => f.write_str("sum the leaves"),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Cutting the power at every point of a run.
+//!
+//! The requests are played once, and each change to the persistent state is kept. A point is the state
+//! after some number of those changes. There the write queue drains, the scheme's recovery runs, all
+//! that was written is read back, and more is written to see whether a nonce repeats.
+
+mod explain;
+mod fault;
+mod journal;
+mod judge;
+mod plan;
+mod point;
+mod run;
+mod scratch;
+mod tamper;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+
+use rayon::ThreadPoolBuilder;
+use sealmem_engine::{Batch, Config, PoweredOff};
+
+use self::journal::Journal;
+use self::plan::Plan;
+pub use self::plan::{Options, Points};
+pub use self::point::{Phase, Point};
+pub use self::run::{Failure, Outcome, Outcomes, Run, Tampering};
+pub use self::tamper::Attack;
+use self::worker::Worker;
+use crate::Error;
+
+/// One scheme's run of some requests, ready to have its power cut anywhere.
+#[derive(Debug)]
+pub struct Sweep {
+    journal: Journal,
+    plan: Plan,
+    options: Options,
+}
+
+impl Sweep {
+    /// Plays `requests` once on a memory of `config`, and then flushes it.
+    ///
+    /// # Errors
+    /// If the memory cannot be made, a request is outside it, the budget is spent, or
+    /// [one point](Points::One) is wanted that the run does not have.
+    pub fn new(config: Config, requests: &Batch, options: Options) -> Result<Self, Error> {
+        let journal = Journal::record(config, requests, &options)?;
+        Ok(Self { plan: Plan::new(&journal, &options)?, journal, options })
+    }
+
+    /// How many points it will visit.
+    pub fn points(&self) -> u64 {
+        self.plan.len() as u64
+    }
+
+    /// About how many lines it will read back in all, which is what its time follows.
+    pub fn lines_to_check(&self) -> u64 {
+        let lines = |changes| {
+            let lines = self.journal.moment(changes).lines as u64;
+            lines.saturating_mul(1 + self.options.recovery_cuts.unwrap_or(0).min(lines))
+        };
+        let points = (0..).map_while(|index| self.plan.get(index));
+        self.journal.start.recovery().map_or(0, |_| points.map(lines).fold(0, u64::saturating_add))
+    }
+
+    /// Cuts the power at each point that the options choose. The result does not depend on the threads.
+    ///
+    /// # Errors
+    /// If the host fails, or the one point that was wanted is inside a recovery that has no such point.
+    pub fn run(&self) -> Result<Run, Error> {
+        self.run_while(|_| true)
+    }
+
+    /// As [`run`](Self::run), but tells `goes_on` how many points are done after each,
+    /// and ends early if it says no.
+    ///
+    /// # Errors
+    /// As for [`run`](Self::run).
+    pub fn run_while(&self, goes_on: impl Fn(u64) -> bool + Sync) -> Result<Run, Error> {
+        let (next, done, is_over) =
+            (AtomicUsize::new(0), AtomicU64::new(0), AtomicBool::new(false));
+        let work = || {
+            let mut worker = Worker::new(self);
+            while !is_over.load(Ordering::Relaxed)
+                && let Some(changes) = self.plan.get(next.fetch_add(1, Ordering::Relaxed))
+            {
+                let visited = worker.visit(changes);
+                if visited.is_err() || !goes_on(done.fetch_add(1, Ordering::Relaxed) + 1) {
+                    is_over.store(true, Ordering::Relaxed);
+                }
+                visited?;
+            }
+            Ok(worker.run)
+        };
+        let pool = ThreadPoolBuilder::new().num_threads(self.options.threads()).build();
+        let pool = pool.map_err(|error| Error::Host(io::Error::other(error)))?;
+        let mut run = Run::new(&self.journal, &self.options);
+        for part in pool.broadcast(|_| -> Result<_, Error> { work() }) {
+            run.merge(part?);
+        }
+        run.complete = done.into_inner() == self.points();
+        Ok(run)
+    }
+
+    /// The machine as the power cut at `point` leaves it.
+    ///
+    /// # Errors
+    /// If the run has no such point.
+    pub fn machine_at(&self, point: Point) -> Result<PoweredOff, Error> {
+        Worker::new(self).into_machine(self.journal.index_of(point)?, point)
+    }
+}

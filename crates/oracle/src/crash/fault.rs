@@ -1,0 +1,58 @@
+//! The ways in which a scheme fails.
+
+use sealmem_engine::{Line, LineAddr, Nonce, Observer, Refusal, SecureMemory, Store};
+
+use super::Outcome;
+use crate::Error;
+
+/// What a scheme got wrong.
+#[derive(Debug)]
+pub(super) enum Fault {
+    NoRecovery,
+    Refused(Refusal),
+    /// A request failed, with this error.
+    Alarm(String),
+    /// A line holds what it did before write `write`, which was acknowledged.
+    Lost {
+        write: usize,
+    },
+    Wrong(LineAddr),
+    Reuse(Nonce),
+}
+
+impl Fault {
+    /// The fault for an error that is the scheme's. Any other is passed on.
+    pub(super) fn alarm(error: sealmem_engine::Error) -> Result<Self, Error> {
+        use sealmem_engine::Error::{Exhausted, Integrity, Tree};
+        match error {
+            Integrity(_) | Exhausted { .. } | Tree(_) => Ok(Self::Alarm(error.to_string())),
+            _ => Err(error.into()),
+        }
+    }
+
+    /// The same for the result of a request.
+    pub(super) fn of(result: Result<(), sealmem_engine::Error>) -> Result<Option<Self>, Error> {
+        result.err().map(Self::alarm).transpose()
+    }
+
+    /// Reads `line`, and asks `compare` about its content unless that fails.
+    pub(super) fn of_read(
+        memory: &mut SecureMemory<impl Store, impl Observer>,
+        line: LineAddr,
+        compare: impl FnOnce(&Line) -> Option<Self>,
+    ) -> Result<Option<Self>, Error> {
+        let mut content = Line::ZERO;
+        let alarm = Self::of(memory.read(line.address(), content.as_bytes_mut()))?;
+        Ok(alarm.or_else(|| compare(&content)))
+    }
+
+    pub(super) fn outcome(&self) -> Outcome {
+        match self {
+            Self::NoRecovery => Outcome::Unrecoverable,
+            Self::Refused(_) | Self::Alarm(_) => Outcome::FalseAlarm,
+            Self::Lost { .. } => Outcome::LostWrite,
+            Self::Wrong(_) => Outcome::WrongData,
+            Self::Reuse(_) => Outcome::PadReuse,
+        }
+    }
+}

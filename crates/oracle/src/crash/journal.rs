@@ -1,0 +1,251 @@
+//! Playing the requests once, and keeping every change to the persistent state.
+
+use std::ops::Range;
+
+use rand::SeedableRng;
+use rand::rngs::ChaCha20Rng;
+use rustc_hash::FxHashMap;
+use sealmem_engine::{
+    Batch, Chip, Config, Direction, Event, Keys, LINE_BYTES, Line, LineAddr, Nonce, Observer,
+    Persist, SecureMemory, SparseStore,
+};
+
+use super::fault::Fault;
+use super::{Options, Phase, Point};
+use crate::Error;
+use crate::ledger::{Ledger, Watcher};
+use crate::plain::History;
+
+/// What the host keeps for each change and for each write, with the slack of growing lists.
+const BYTES_PER_CHANGE: u64 = 400;
+const BYTES_PER_WRITE: u64 = 400;
+
+#[derive(Debug)]
+pub(super) struct Journal {
+    /// The chip before any change.
+    pub(super) start: Chip,
+    pub(super) steps: Vec<Step>,
+    /// When the run ended.
+    end: Moment,
+    pub(super) history: History,
+    /// For each write, how many changes came before it.
+    pub(super) begun_at: Vec<usize>,
+    /// A nonce's time is the first point at which it is on the bus.
+    pub(super) ledger: Ledger,
+    /// The first nonce that the run itself used twice, and the first point that sees it.
+    pub(super) reuse: Option<(Nonce, usize)>,
+    /// The request at which the scheme failed with no crash, and how.
+    pub(super) halt: Option<(usize, Fault)>,
+    /// For an adversary: the changes that commit each line, in order.
+    commits: FxHashMap<LineAddr, Vec<usize>>,
+    first_point: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    pub(super) change: Persist,
+    pub(super) phase: Phase,
+    /// The run just before the change.
+    pub(super) before: Moment,
+}
+
+/// How far the run has got.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Moment {
+    pub(super) request: usize,
+    /// The writes that have begun, and those that are acknowledged. They differ by at most one.
+    pub(super) begun: usize,
+    pub(super) acknowledged: usize,
+    /// How many lines those writes are to.
+    pub(super) lines: usize,
+}
+
+#[derive(Debug)]
+struct Recorder {
+    steps: Vec<Step>,
+    now: Moment,
+    phase: Phase,
+    watcher: Watcher,
+    ledger: Ledger,
+    reuse: Option<(Nonce, usize)>,
+}
+
+impl Journal {
+    pub(super) fn record(
+        config: Config,
+        requests: &Batch,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let Ok(keys) = Keys::generate(&mut ChaCha20Rng::seed_from_u64(options.seed));
+        let builder = || SecureMemory::builder(config.clone()).keys(keys.clone());
+        let start = builder().build()?.crash().into_parts().0;
+        let memory = builder().observer(Recorder::new()).build()?;
+        let mut player = Player { memory, history: History::default(), begun_at: Vec::new() };
+        let (mut writes, mut first_point, mut halt) = (requests.writes(), 0, None);
+        let threads = options.threads() as u64;
+        for (index, (direction, address, length)) in requests.requests().enumerate() {
+            player.memory.observer_mut().now.request = index;
+            let data = (direction == Direction::Write).then(|| writes.next()).flatten();
+            halt = player.play(address, length, data.map(|it| it.1))?.map(|how| (index, how));
+            if index < options.warm_up {
+                first_point = player.memory.observer().steps.len();
+            }
+            if player.host_bytes(threads) > options.budget_bytes {
+                return Err(Error::Budget { budget_bytes: options.budget_bytes, requests: index });
+            } else if halt.is_some() {
+                break;
+            }
+        }
+        let Player { mut memory, history, begun_at } = player;
+        if halt.is_none() {
+            let recorder = memory.observer_mut();
+            (recorder.now.request, recorder.phase) = (requests.len(), Phase::Flush);
+            halt = Fault::of(memory.flush())?.map(|how| (requests.len(), how));
+        }
+        let Recorder { steps, now: end, ledger, reuse, .. } = memory.into_parts().1;
+        let commits = if options.tamper { index_commits(&steps) } else { FxHashMap::default() };
+        Ok(Self { start, steps, end, history, begun_at, ledger, reuse, halt, commits, first_point })
+    }
+
+    /// The points after the warm-up, by how many changes come before each.
+    pub(super) fn points(&self) -> Range<usize> {
+        self.first_point..self.steps.len() + 1
+    }
+
+    pub(super) fn index_of(&self, point: Point) -> Result<usize, Error> {
+        let (name, last) = (self.start.config().scheme.name(), self.steps.len());
+        usize::try_from(point.changes).ok().filter(|changes| *changes <= last).ok_or_else(|| {
+            Error::Point(format!(
+                "under {name} this run has the points 0 to {last}, and not {point}"
+            ))
+        })
+    }
+
+    /// The last moment that has only `changes` changes behind it. The state is the same at any earlier
+    /// one, and at this one the most has been promised.
+    pub(super) fn moment(&self, changes: usize) -> Moment {
+        self.steps.get(changes).map_or(self.end, |step| step.before)
+    }
+
+    /// What had committed to `line` after `changes` changes.
+    pub(super) fn content(&self, line: LineAddr, changes: usize) -> Line {
+        let commits = self.commits.get(&line).map_or(&[][..], Vec::as_slice);
+        let last = commits[..commits.partition_point(|at| *at < changes)].last();
+        let lines = last.map_or(&[][..], |at| committed_lines(&self.steps[*at].change));
+        lines.iter().rfind(|(address, _)| *address == line).map_or(Line::ZERO, |(_, it)| *it)
+    }
+}
+
+pub(super) fn committed_lines(change: &Persist) -> &[(LineAddr, Line)] {
+    match change {
+        Persist::Commit(group) | Persist::Queue(group) => &group.lines,
+        _ => &[],
+    }
+}
+
+fn index_commits(steps: &[Step]) -> FxHashMap<LineAddr, Vec<usize>> {
+    let mut commits = FxHashMap::<_, Vec<_>>::default();
+    for (index, step) in steps.iter().enumerate() {
+        committed_lines(&step.change)
+            .iter()
+            .for_each(|(at, _)| commits.entry(*at).or_default().push(index));
+    }
+    commits
+}
+
+/// A memory beside the plain account of what it should hold.
+struct Player {
+    memory: SecureMemory<SparseStore, Recorder>,
+    history: History,
+    begun_at: Vec<usize>,
+}
+
+impl Player {
+    /// Plays a read, or a write of `data`, a line at a time. Says how the scheme failed, if it did.
+    fn play(
+        &mut self,
+        address: u64,
+        length: usize,
+        data: Option<&[u8]>,
+    ) -> Result<Option<Fault>, Error> {
+        let mut done = 0;
+        while done < length {
+            let at = address.wrapping_add(done as u64);
+            let (line, offset) = (LineAddr::containing(at), at as usize % LINE_BYTES);
+            let count = (length - done).min(LINE_BYTES - offset);
+            let failure = match data {
+                Some(data) => self.write(line, offset, &data[done..][..count])?,
+                None => self.read(line)?,
+            };
+            if failure.is_some() {
+                return Ok(failure);
+            }
+            done += count;
+        }
+        Ok(None)
+    }
+
+    fn write(
+        &mut self,
+        line: LineAddr,
+        offset: usize,
+        data: &[u8],
+    ) -> Result<Option<Fault>, Error> {
+        let recorder = self.memory.observer_mut();
+        recorder.now.lines += usize::from(self.history.place(line).is_none());
+        recorder.now.begun += 1;
+        self.begun_at.push(recorder.steps.len());
+        self.history.write(line, offset, data);
+        Fault::of(self.memory.write(line.address() + offset as u64, data))
+    }
+
+    fn read(&mut self, line: LineAddr) -> Result<Option<Fault>, Error> {
+        let expected = self.history.content(line);
+        Fault::of_read(&mut self.memory, line, |it| (*it != expected).then_some(Fault::Wrong(line)))
+    }
+
+    /// With the store and the reads that each of `threads` will have.
+    fn host_bytes(&self, threads: u64) -> u64 {
+        let Recorder { steps, now, .. } = self.memory.observer();
+        let store = self.memory.store().host_bytes() + (now.lines * 2 * LINE_BYTES) as u64;
+        steps.len() as u64 * BYTES_PER_CHANGE
+            + now.begun as u64 * BYTES_PER_WRITE
+            + store.saturating_mul(threads)
+    }
+}
+
+impl Recorder {
+    fn new() -> Self {
+        let (watcher, ledger, now) = Default::default();
+        Self { steps: Vec::new(), now, phase: Phase::Start, watcher, ledger, reuse: None }
+    }
+}
+
+impl Observer for Recorder {
+    const JOURNALS: bool = true;
+
+    fn observe(&mut self, event: Event) {
+        self.watcher.observe(event);
+        match event {
+            _ if self.phase == Phase::Flush => {}
+            Event::Done => self.now.acknowledged = self.now.begun,
+            Event::Request { direction: Direction::Write, .. } => self.phase = Phase::Write,
+            Event::Overflow { .. } => self.phase = Phase::Overflow,
+            // A read changes the persistent state only by what it evicts.
+            Event::Request { .. } | Event::Eviction { .. } => self.phase = Phase::Eviction,
+            _ => {}
+        }
+    }
+
+    fn persist(&mut self, change: &Persist) {
+        let is_drain = matches!(change, Persist::Count { .. } | Persist::Drain { .. });
+        let phase = if is_drain { Phase::Drain } else { self.phase };
+        self.steps.push(Step { change: change.clone(), phase, before: self.now });
+        let point = self.steps.len();
+        self.watcher.persist(change, |exposure| {
+            if self.ledger.add(exposure, point) {
+                self.reuse.get_or_insert((exposure.nonce, point));
+            }
+        });
+    }
+}

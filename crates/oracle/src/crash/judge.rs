@@ -1,0 +1,192 @@
+//! Recovering one machine, and deciding what survived.
+
+use sealmem_engine::{
+    Batch, Event, LINE_BYTES, Line, LineAddr, Observer, PAGE_BYTES, Persist, PoweredOff,
+    RecoveryCost, RecoveryError, SecureMemory,
+};
+
+use super::fault::Fault;
+use super::journal::{Journal, Moment};
+use super::scratch::Scratch;
+use crate::Error;
+use crate::ledger::{Exposure, Ledger, Watcher};
+
+/// After a recovery, the lines of this many writes before the cut are written again, and of as many
+/// after it. A line that read back right has not lost its counter, so only these can repeat a pad.
+const WRITES_AROUND: usize = 16;
+const LINES_PER_PAGE: u64 = PAGE_BYTES / LINE_BYTES as u64;
+
+type Memory<'a> = SecureMemory<Scratch<'a>, Witness>;
+
+/// All that a recovery changed and exposed, and then the memory after it.
+#[derive(Debug, Default)]
+pub(super) struct Witness {
+    watcher: Watcher,
+    pub(super) changes: Vec<Persist>,
+    /// Each with the number of the change that exposed it, from 1.
+    pub(super) exposures: Vec<(Exposure, usize)>,
+}
+
+impl Observer for Witness {
+    const JOURNALS: bool = true;
+
+    #[inline(always)]
+    fn observe(&mut self, event: Event) {
+        self.watcher.observe(event);
+    }
+
+    fn persist(&mut self, change: &Persist) {
+        self.changes.push(change.clone());
+        self.watcher.persist(change, |it| self.exposures.push((it, self.changes.len())));
+    }
+}
+
+/// A memory that recovery accepted.
+pub(super) struct Recovered<'a> {
+    memory: Memory<'a>,
+    pub(super) cost: RecoveryCost,
+    /// How many changes the recovery made.
+    pub(super) changes: usize,
+}
+
+impl<'a> Recovered<'a> {
+    pub(super) fn new(machine: PoweredOff<Scratch<'a>>) -> Result<Result<Self, Fault>, Error> {
+        match machine.recover_with(Witness::default()).map_err(|failure| failure.error) {
+            Ok((memory, cost)) => {
+                Ok(Ok(Self { changes: memory.observer().changes.len(), memory, cost }))
+            }
+            Err(RecoveryError::Refused(refusal)) => Ok(Err(Fault::Refused(refusal))),
+            Err(RecoveryError::Engine(error)) => Fault::alarm(error).map(Err),
+            Err(_) => Ok(Err(Fault::NoRecovery)),
+        }
+    }
+
+    pub(super) fn into_witness(self) -> Witness {
+        self.memory.into_parts().1
+    }
+}
+
+/// What the memory must hold at one point after another.
+#[derive(Debug)]
+pub(super) struct Judge<'a> {
+    journal: &'a Journal,
+    changes: usize,
+    now: Moment,
+    /// The last acknowledged write to each line, by its place.
+    latest: Vec<usize>,
+    /// A read of each of those lines.
+    reads: Batch,
+    output: Vec<u8>,
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn new(journal: &'a Journal) -> Self {
+        let (now, latest, reads, output) = Default::default();
+        Self { journal, changes: 0, now, latest, reads, output }
+    }
+
+    /// Moves on to the point after `changes` changes, which must not be behind it.
+    pub(super) fn advance(&mut self, changes: usize) {
+        let (from, now) = (self.now.acknowledged, self.journal.moment(changes));
+        for (index, write) in (from..).zip(&self.journal.history.writes()[from..now.acknowledged]) {
+            match self.latest.get_mut(write.place) {
+                Some(latest) => *latest = index,
+                None => {
+                    self.latest.push(index);
+                    self.reads.read(write.line.address(), LINE_BYTES);
+                }
+            }
+        }
+        (self.changes, self.now) = (changes, now);
+    }
+
+    /// Reads back all that was written and goes on writing. `earlier` is what was exposed by a recovery
+    /// that was cut off.
+    pub(super) fn check(
+        &mut self,
+        Recovered { memory, .. }: &mut Recovered<'_>,
+        earlier: &[(Exposure, usize)],
+    ) -> Result<Option<Fault>, Error> {
+        let fault = match self.read_back(memory)? {
+            None => self.go_on(memory)?,
+            fault => fault,
+        };
+        Ok(fault.or_else(|| self.find_reuse(earlier.iter().chain(&memory.observer().exposures))))
+    }
+
+    /// Wrong data that came before an alarm counts first, since nothing would have warned of it.
+    fn read_back(&mut self, memory: &mut Memory<'_>) -> Result<Option<Fault>, Error> {
+        let served = memory.execute(&self.reads, &mut self.output);
+        let writes = self.journal.history.writes();
+        let mut contents = self.output.as_chunks::<LINE_BYTES>().0.iter().zip(&self.latest);
+        let wrong = contents.find_map(|(bytes, &write)| {
+            let is_usual = bytes == writes[write].content.as_bytes();
+            (!is_usual).then(|| self.compare(writes[write].line, &Line::from(*bytes)))?
+        });
+        if let (None, Err(failure)) = (&wrong, served) {
+            return Fault::alarm(failure.error).map(Some);
+        } else if wrong.is_some() {
+            return Ok(wrong);
+        }
+        // The last write may be in flight, or may have moved lines of its page that were never written.
+        let Some(last) = writes[..self.now.begun].last() else { return Ok(None) };
+        let page = LineAddr::from_number(last.line.number() / LINES_PER_PAGE * LINES_PER_PAGE);
+        let unread =
+            (0..LINES_PER_PAGE).map(|it| page.plus(it)).filter(|it| self.latest_to(*it).is_none());
+        let mut faults =
+            unread.map(|line| Fault::of_read(memory, line, |it| self.compare(line, it)));
+        faults.find_map(Result::transpose).transpose()
+    }
+
+    fn latest_to(&self, line: LineAddr) -> Option<usize> {
+        self.latest.get(self.journal.history.place(line)?).copied()
+    }
+
+    fn compare(&self, line: LineAddr, content: &Line) -> Option<Fault> {
+        let (history, latest) = (&self.journal.history, self.latest_to(line));
+        let in_flight = &history.writes()[self.now.acknowledged..self.now.begun];
+        let promised = latest.map_or(&Line::ZERO, |write| &history.writes()[write].content);
+        if content == promised
+            || in_flight.iter().any(|it| (it.line, &it.content) == (line, content))
+        {
+            return None;
+        }
+        let lost = latest.filter(|write| history.held_before(*write, content));
+        Some(lost.map_or(Fault::Wrong(line), |write| Fault::Lost { write }))
+    }
+
+    /// Writes what the run never did, flushes so that every node leaves the chip, and reads it back.
+    fn go_on(&self, memory: &mut Memory<'_>) -> Result<Option<Fault>, Error> {
+        let writes = self.journal.history.writes();
+        let around = self.now.begun.saturating_sub(WRITES_AROUND)
+            ..writes.len().min(self.now.begun + WRITES_AROUND);
+        let fresh = |line: LineAddr| {
+            Line::from_words([!line.number(), self.changes as u64, 1, 2, 3, 5, 8, 13])
+        };
+        let lines = writes[around].iter().map(|write| write.line);
+        let written =
+            lines.clone().try_for_each(|line| memory.write(line.address(), fresh(line).as_bytes()));
+        match written.and_then(|()| memory.flush()) {
+            // Narrow counters run out with no crash too.
+            Err(sealmem_engine::Error::Exhausted { .. }) => return Ok(None),
+            Err(error) => return Fault::alarm(error).map(Some),
+            Ok(()) => {}
+        }
+        let check = |line| {
+            Fault::of_read(memory, line, |it| (*it != fresh(line)).then_some(Fault::Wrong(line)))
+        };
+        lines.map(check).find_map(Result::transpose).transpose()
+    }
+
+    fn find_reuse<'b>(
+        &self,
+        exposures: impl Iterator<Item = &'b (Exposure, usize)>,
+    ) -> Option<Fault> {
+        let (journal, mut since) = (self.journal, Ledger::default());
+        let before = journal.reuse.filter(|(_, point)| *point <= self.changes).map(|it| it.0);
+        let mut exposures = exposures.map(|(exposure, _)| *exposure);
+        let after =
+            exposures.find(|it| journal.ledger.clashes(*it, self.changes) || since.add(*it, 0));
+        before.or(after.map(|exposure| exposure.nonce)).map(Fault::Reuse)
+    }
+}

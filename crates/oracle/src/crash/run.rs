@@ -1,0 +1,245 @@
+//! What a sweep found. It serialises as a run of the command line's JSON.
+
+use std::collections::BTreeMap;
+use std::ops::Index;
+
+use sealmem_engine::{Check, Config, RecoveryCost};
+use serde::{Serialize, Serializer};
+
+use super::fault::Fault;
+use super::journal::Journal;
+use super::{Attack, Options, Phase, Point, explain};
+
+/// The name under which an attack counts if recovery passes it and a read then raises the alarm.
+const READ: &str = "read";
+
+/// How one point ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// Every acknowledged write is there, and the memory goes on with fresh nonces.
+    Recovered,
+    /// Recovery or a later request raised an alarm, with no adversary.
+    FalseAlarm,
+    /// The scheme has no recovery.
+    Unrecoverable,
+    /// With no alarm, a line held what it did before an acknowledged write.
+    LostWrite,
+    /// With no alarm, a line held what was never written to it.
+    WrongData,
+    /// A nonce left the chip with two different contents.
+    PadReuse,
+}
+
+impl Outcome {
+    /// Every outcome.
+    pub const ALL: &[Self] = &[
+        Self::Recovered,
+        Self::FalseAlarm,
+        Self::Unrecoverable,
+        Self::LostWrite,
+        Self::WrongData,
+        Self::PadReuse,
+    ];
+
+    /// Its name in JSON.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Recovered => "recovered",
+            Self::FalseAlarm => "false_alarm",
+            Self::Unrecoverable => "unrecoverable",
+            Self::LostWrite => "lost_write",
+            Self::WrongData => "wrong_data",
+            Self::PadReuse => "pad_reuse",
+        }
+    }
+}
+
+/// How many points had each [`Outcome`], by which it is indexed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Outcomes([u64; Outcome::ALL.len()]);
+
+impl Outcomes {
+    /// All of them.
+    pub fn points(&self) -> u64 {
+        self.0.iter().sum()
+    }
+
+    /// Those that did not recover.
+    pub fn failed(&self) -> u64 {
+        self.points() - self[Outcome::Recovered]
+    }
+
+    pub(super) fn add(&mut self, outcome: Outcome) {
+        self.0[outcome as usize] += 1;
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(count, more)| *count += more);
+    }
+}
+
+impl Index<Outcome> for Outcomes {
+    type Output = u64;
+
+    fn index(&self, outcome: Outcome) -> &u64 {
+        &self.0[outcome as usize]
+    }
+}
+
+impl Serialize for Outcomes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let each = Outcome::ALL.iter().map(|outcome| (outcome.name(), self[*outcome]));
+        serializer.collect_map([("points", self.points())].into_iter().chain(each))
+    }
+}
+
+/// What a [`Sweep`](super::Sweep) found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Run {
+    /// The scheme's name.
+    pub scheme: String,
+    /// How the points that were visited ended.
+    #[serde(flatten)]
+    pub outcomes: Outcomes,
+    /// Whether it visited all that it was asked to.
+    pub complete: bool,
+    /// The changes to the persistent state in the whole run, which is the number of its last point.
+    pub changes: u64,
+    /// The outcomes again, by what the power cut fell in.
+    pub phases: BTreeMap<Phase, Outcomes>,
+    /// The second cuts, inside recoveries. They are not points of their own: one that fails makes its
+    /// point fail.
+    pub recovery_cuts: Outcomes,
+    /// The dearest of the recoveries that accepted the memory.
+    pub recovery_cost: Option<RecoveryCost>,
+    /// What came of each attack, if they were asked for.
+    pub tampering: Vec<Tampering>,
+    /// The earliest point that did not recover, or at which an attack was missed.
+    pub first_failure: Option<Failure>,
+    /// How the scheme failed with no crash at all, which ended the run early.
+    pub halt: Option<Failure>,
+    /// What the memory was made from.
+    pub config: Config,
+}
+
+/// Something that went wrong.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// Where the power was cut.
+    pub point: Point,
+    /// How that point ended.
+    pub outcome: Outcome,
+    /// Whether it took an attack.
+    pub tampered: bool,
+    /// The request that made the last change, if there was one, by its place in the batch. It is the
+    /// batch's length in the final flush.
+    pub request: Option<usize>,
+    /// What happened, for people.
+    pub explanation: String,
+}
+
+/// What came of one kind of attack, at the points that recover without it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Tampering {
+    /// The kind.
+    pub attack: Attack,
+    /// The attacks that altered memory.
+    pub attempts: u64,
+    /// How many each [check](Check::name) of recovery caught, and under `read` those that a read did.
+    pub caught: BTreeMap<&'static str, u64>,
+    /// Those after which the memory had its true contents, since recovery did not use what was altered.
+    pub harmless: u64,
+    /// Those that gave stale or wrong data, or a repeated nonce, with no alarm.
+    pub missed: u64,
+}
+
+impl Run {
+    /// Whether every point recovered and no attack was missed.
+    pub fn passed(&self) -> bool {
+        self.first_failure.is_none() && self.halt.is_none()
+    }
+
+    pub(super) fn new(journal: &Journal, options: &Options) -> Self {
+        let config = journal.start.config().clone();
+        let checks = Check::ALL.iter().map(|check| check.name()).chain([READ]);
+        let caught: BTreeMap<_, _> = checks.map(|name| (name, 0)).collect();
+        let untried = |&attack| Tampering {
+            attack,
+            attempts: 0,
+            caught: caught.clone(),
+            harmless: 0,
+            missed: 0,
+        };
+        Self {
+            scheme: config.scheme.name().to_owned(),
+            outcomes: Outcomes::default(),
+            complete: false,
+            changes: journal.steps.len() as u64,
+            phases: Phase::ALL.iter().map(|phase| (*phase, Outcomes::default())).collect(),
+            recovery_cuts: Outcomes::default(),
+            recovery_cost: None,
+            tampering: Attack::ALL.iter().filter(|_| options.tamper).map(untried).collect(),
+            first_failure: None,
+            halt: explain::halt(journal),
+            config,
+        }
+    }
+
+    pub(super) fn add_point(&mut self, phase: Phase, outcome: Outcome) {
+        self.outcomes.add(outcome);
+        self.phases.entry(phase).or_default().add(outcome);
+    }
+
+    pub(super) fn add_cost(&mut self, cost: RecoveryCost) {
+        let size = |it: &RecoveryCost| (it.reads, it.data_tags, it.writes, it.reencrypted_lines);
+        self.recovery_cost = self.recovery_cost.into_iter().chain([cost]).max_by_key(size);
+    }
+
+    /// Counts an attack that led to `fault`, and gives that back if the attack was missed.
+    pub(super) fn add_attack(&mut self, attack: Attack, fault: Option<Fault>) -> Option<Fault> {
+        let tally = self.tampering.iter_mut().find(|tally| tally.attack == attack)?;
+        tally.attempts += 1;
+        match &fault {
+            None => tally.harmless += 1,
+            Some(Fault::Refused(refusal)) => {
+                *tally.caught.entry(refusal.check.name()).or_default() += 1
+            }
+            Some(Fault::Alarm(_)) => *tally.caught.entry(READ).or_default() += 1,
+            Some(_) => {
+                tally.missed += 1;
+                return fault;
+            }
+        }
+        None
+    }
+
+    pub(super) fn add_failure(&mut self, point: Point, failure: impl FnOnce() -> Failure) {
+        if self.first_failure.as_ref().is_none_or(|first| point < first.point) {
+            self.first_failure = Some(failure());
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.outcomes.merge(other.outcomes);
+        self.recovery_cuts.merge(other.recovery_cuts);
+        other
+            .phases
+            .into_iter()
+            .for_each(|(phase, it)| self.phases.entry(phase).or_default().merge(it));
+        other.recovery_cost.into_iter().for_each(|cost| self.add_cost(cost));
+        other.first_failure.into_iter().for_each(|it| self.add_failure(it.point, || it));
+        for (tally, more) in self.tampering.iter_mut().zip(other.tampering) {
+            tally.attempts += more.attempts;
+            tally.harmless += more.harmless;
+            tally.missed += more.missed;
+            more.caught
+                .into_iter()
+                .for_each(|(check, count)| *tally.caught.entry(check).or_default() += count);
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! One thread's way through the journal, with a machine of its own.
+
+use sealmem_engine::{Chip, Persist, PoweredOff, SparseStore, Store};
+
+use super::fault::Fault;
+use super::journal::Journal;
+use super::judge::{Judge, Recovered, Witness};
+use super::scratch::Scratch;
+use super::{Attack, Options, Outcome, Phase, Point, Points, Run, Sweep, explain};
+use crate::Error;
+
+pub(super) struct Worker<'a> {
+    journal: &'a Journal,
+    options: &'a Options,
+    /// The persistent state after `changes` changes, with the power still on.
+    chip: Chip,
+    store: SparseStore,
+    changes: usize,
+    judge: Judge<'a>,
+    pub(super) run: Run,
+}
+
+impl<'a> Worker<'a> {
+    pub(super) fn new(Sweep { journal, options, .. }: &'a Sweep) -> Self {
+        let (chip, store, judge) = (journal.start.clone(), SparseStore::new(), Judge::new(journal));
+        Self { journal, options, chip, store, changes: 0, judge, run: Run::new(journal, options) }
+    }
+
+    /// Judges the point after `changes` changes, which must not be behind the last one. It has recovered
+    /// only if it does so after each cut of its recovery too.
+    pub(super) fn visit(&mut self, changes: usize) -> Result<(), Error> {
+        self.advance(changes)?;
+        let mut outcome = Outcome::Recovered;
+        let (witness, cuts): (_, Vec<_>) = match self.options.points {
+            Points::One(point) if point.recovery_changes > 0 => {
+                (self.watch_recovery()?, vec![point])
+            }
+            _ => {
+                let witness;
+                (outcome, witness) = self.visit_whole(Point::after(changes as u64))?;
+                let cuts = self.options.cuts(changes, witness.changes.len()).collect();
+                (witness, cuts)
+            }
+        };
+        for point in cuts {
+            let inside = self.visit_inside(point, &witness)?;
+            self.run.recovery_cuts.add(inside);
+            outcome = if outcome == Outcome::Recovered { inside } else { outcome };
+        }
+        let last = changes.checked_sub(1).map(|it| &self.journal.steps[it]);
+        self.run.add_point(last.map_or(Phase::Start, |step| step.phase), outcome);
+        Ok(())
+    }
+
+    pub(super) fn into_machine(
+        mut self,
+        changes: usize,
+        point: Point,
+    ) -> Result<PoweredOff, Error> {
+        self.advance(changes)?;
+        let witness =
+            if point.recovery_changes > 0 { self.watch_recovery()? } else { Witness::default() };
+        cut_again(PoweredOff::new(self.chip, self.store), changes_before(point, &witness)?)
+    }
+
+    fn advance(&mut self, changes: usize) -> Result<(), Error> {
+        for step in &self.journal.steps[self.changes..changes] {
+            self.chip.apply(&step.change, &mut self.store)?;
+        }
+        self.changes = changes;
+        self.judge.advance(changes);
+        Ok(())
+    }
+
+    /// Judges the point with its recovery left to run, and gives what that recovery changed.
+    fn visit_whole(&mut self, point: Point) -> Result<(Outcome, Witness), Error> {
+        let (fault, witness) = match Recovered::new(cut(&self.chip, &mut self.store))? {
+            Ok(mut recovered) => {
+                let (fault, changes) = (self.judge.check(&mut recovered, &[])?, recovered.changes);
+                self.run.add_cost(recovered.cost);
+                let mut witness = recovered.into_witness();
+                witness.changes.truncate(changes);
+                (fault, witness)
+            }
+            Err(fault) => (Some(fault), Witness::default()),
+        };
+        if self.options.tamper && fault.is_none() {
+            Attack::ALL.iter().try_for_each(|attack| self.attack(point, *attack))?;
+        }
+        Ok((self.conclude(point, fault), witness))
+    }
+
+    /// What the recovery from this point changes: nothing, if it fails.
+    fn watch_recovery(&mut self) -> Result<Witness, Error> {
+        let recovered = Recovered::new(cut(&self.chip, &mut self.store))?;
+        Ok(recovered.map(Recovered::into_witness).unwrap_or_default())
+    }
+
+    fn visit_inside(&mut self, point: Point, witness: &Witness) -> Result<Outcome, Error> {
+        let changes = changes_before(point, witness)?;
+        let exposed = witness.exposures.partition_point(|(_, change)| *change <= changes.len());
+        let machine = cut_again(cut(&self.chip, &mut self.store), changes)?;
+        let fault = match Recovered::new(machine)? {
+            Ok(mut recovered) => {
+                self.run.add_cost(recovered.cost);
+                self.judge.check(&mut recovered, &witness.exposures[..exposed])?
+            }
+            Err(fault) => Some(fault),
+        };
+        Ok(self.conclude(point, fault))
+    }
+
+    fn attack(&mut self, point: Point, attack: Attack) -> Result<(), Error> {
+        let mut machine = cut(&self.chip, &mut self.store);
+        let mut generator = self.options.generator(self.changes, attack as u8 + 1);
+        let made = attack.make(self.journal, self.changes, machine.store_mut(), &mut generator);
+        let Some(deed) = made.map_err(Error::Host)? else { return Ok(()) };
+        let fault = match Recovered::new(machine)? {
+            Ok(mut recovered) => self.judge.check(&mut recovered, &[])?,
+            Err(fault) => Some(fault),
+        };
+        if let Some(fault) = self.run.add_attack(attack, fault) {
+            self.run
+                .add_failure(point, || explain::failure(self.journal, point, Some(deed), &fault));
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self, point: Point, fault: Option<Fault>) -> Outcome {
+        let Some(fault) = fault else { return Outcome::Recovered };
+        self.run.add_failure(point, || explain::failure(self.journal, point, None, &fault));
+        fault.outcome()
+    }
+}
+
+fn cut<'a>(chip: &Chip, store: &'a mut SparseStore) -> PoweredOff<Scratch<'a>> {
+    PoweredOff::new(chip.clone(), Scratch::new(store))
+}
+
+/// `machine` after the first `changes` of its recovery, and a second cut.
+fn cut_again<S: Store>(
+    machine: PoweredOff<S>,
+    changes: &[Persist],
+) -> Result<PoweredOff<S>, Error> {
+    let (mut chip, mut store) = machine.into_parts();
+    changes.iter().try_for_each(|change| chip.apply(change, &mut store))?;
+    Ok(PoweredOff::new(chip, store))
+}
+
+fn changes_before(point: Point, witness: &Witness) -> Result<&[Persist], Error> {
+    let (first, count) = (point.changes, witness.changes.len());
+    let changes =
+        usize::try_from(point.recovery_changes).ok().and_then(|it| witness.changes.get(..it));
+    changes.ok_or_else(|| {
+        Error::Point(match count {
+            0 => format!(
+                "the recovery from point {first} fails or changes nothing, so there is no {point}"
+            ),
+            _ => format!(
+                "the recovery from point {first} has {first}.1 to {first}.{count}, and not {point}"
+            ),
+        })
+    })
+}

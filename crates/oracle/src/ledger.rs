@@ -1,0 +1,65 @@
+//! Which nonce has crossed the bus with which content.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use sealmem_engine::{Direction, Event, LineAddr, Nonce, Persist};
+
+/// A line that has left the chip under a nonce. Its content is known by a hash.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Exposure {
+    pub(crate) nonce: Nonce,
+    content: u64,
+}
+
+/// Pairs each line that commits with the nonce that last sealed it. A line that never commits has not
+/// left the chip, so its nonce is still free after a crash.
+#[derive(Debug, Default)]
+pub(crate) struct Watcher {
+    sealed: FxHashMap<LineAddr, Nonce>,
+    /// Those of the group that is still open.
+    sent: Vec<Nonce>,
+}
+
+impl Watcher {
+    pub(crate) fn observe(&mut self, event: Event) {
+        match event {
+            Event::Pad { direction: Direction::Write, nonce }
+            | Event::Tag { direction: Direction::Write, nonce, .. } => {
+                self.sealed.insert(nonce.line(), nonce);
+            }
+            Event::Transfer { direction: Direction::Write, line, .. } => {
+                self.sent.extend(self.sealed.get(&line));
+            }
+            _ => {}
+        }
+    }
+
+    /// Calls `exposed` with each sealed line that `change` commits.
+    pub(crate) fn persist(&mut self, change: &Persist, mut exposed: impl FnMut(Exposure)) {
+        let (Persist::Commit(group) | Persist::Queue(group)) = change else { return };
+        let mut lines = group.lines.iter();
+        for nonce in self.sent.drain(..) {
+            if let Some((_, line)) = lines.find(|(address, _)| *address == nonce.line()) {
+                exposed(Exposure { nonce, content: FxBuildHasher.hash_one(line) });
+            }
+        }
+    }
+}
+
+/// The first content of each nonce, and when it came.
+#[derive(Debug, Default)]
+pub(crate) struct Ledger(FxHashMap<Nonce, (u64, usize)>);
+
+impl Ledger {
+    /// Adds `exposure` as of `time`, and says whether its nonce had another content.
+    pub(crate) fn add(&mut self, exposure: Exposure, time: usize) -> bool {
+        self.0.entry(exposure.nonce).or_insert((exposure.content, time)).0 != exposure.content
+    }
+
+    /// Whether the nonce had another content by `time`.
+    pub(crate) fn clashes(&self, exposure: Exposure, time: usize) -> bool {
+        let first = self.0.get(&exposure.nonce);
+        first.is_some_and(|(content, when)| *when <= time && *content != exposure.content)
+    }
+}

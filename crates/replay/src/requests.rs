@@ -1,0 +1,128 @@
+//! The requests that a trace makes of memory, kept for a caller that plays them itself.
+
+use sealmem_engine::{Batch, Direction, LINE_BYTES};
+use sealmem_trace::Trace;
+
+use crate::feed::Feed;
+use crate::round::Round;
+use crate::{Error, Settings, TraceUse, notes};
+
+const REQUESTS_PER_ROUND: usize = 16 << 10;
+/// What a request takes beside its data, with the slack of a growing list.
+const BYTES_PER_REQUEST: u64 = 80;
+
+/// All that a trace asks of a memory, after the CPU cache and the page map. As in a
+/// [`Replay`](crate::Replay), the CPU cache's dirty lines are written back at the end.
+///
+/// ```
+/// use sealmem_replay::{Requests, Settings};
+/// use sealmem_trace::Trace;
+///
+/// let trace = Trace::from_reader("example", &b"R 0x80\nW 0x3c 8\n"[..], None)?;
+/// let requests = Requests::collect(trace, &Settings::new())?;
+///
+/// // The write straddles two lines.
+/// assert_eq!((requests.batch().len(), requests.record_of(2)), (3, Some(2)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Requests {
+    batch: Batch,
+    records: Vec<u64>,
+    warm_up: usize,
+    writes: u64,
+    trace: TraceUse,
+    notes: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Requests {
+    /// Reads `trace` to its end, or to the limit of `settings`.
+    ///
+    /// # Errors
+    /// If the trace cannot be read, has no access or does not fit the memory, or the requests pass the
+    /// budget of host memory.
+    pub fn collect(trace: Trace, settings: &Settings) -> Result<Self, Error> {
+        let (mut feed, mut round) = (Feed::new(trace, settings)?, Round::default());
+        let mut all = Self {
+            batch: Batch::new(),
+            records: Vec::new(),
+            warm_up: 0,
+            writes: 0,
+            trace: TraceUse::default(),
+            notes: Vec::new(),
+            warnings: Vec::new(),
+        };
+        let (budget_bytes, mut has_more) = (settings.max_memory_bytes(), true);
+        while has_more {
+            has_more = feed.fill(&mut round, REQUESTS_PER_ROUND)?;
+            all.append(&round);
+            if all.host_bytes() + feed.path.host_bytes() > budget_bytes {
+                return Err(Error::Budget { budget_bytes, accesses: feed.used.accesses });
+            }
+        }
+        feed.check_not_empty()?;
+        round.clear();
+        let llc = feed.path.llc.take();
+        let llc_use = llc.is_some().then_some(feed.path.llc_use);
+        for dirty in llc.into_iter().flat_map(|llc| llc.into_write_backs()) {
+            let added = feed.path.write_back(&dirty, 0, &mut round);
+            added.map_err(|refusal| feed.explain(refusal, None))?;
+        }
+        all.append(&round);
+        let llc_use = llc_use.map(|llc| llc.ending(round.len() as u64));
+        all.notes = notes::of_requests(&feed, llc_use, settings.mapping.name());
+        (all.warnings, all.trace) = (feed.trace.warnings().to_vec(), feed.used);
+        Ok(all)
+    }
+
+    /// The requests, each within one line.
+    pub fn batch(&self) -> &Batch {
+        &self.batch
+    }
+
+    /// How many of them, from the first, are warm-up.
+    pub fn warm_up(&self) -> usize {
+        self.warm_up
+    }
+
+    /// The record of the trace, from 1, that led to request `index`, unless that came after its end.
+    pub fn record_of(&self, index: usize) -> Option<u64> {
+        self.records.get(index).copied().filter(|record| *record > 0)
+    }
+
+    /// What was read from the trace.
+    pub fn trace(&self) -> &TraceUse {
+        &self.trace
+    }
+
+    /// Each choice that was made for the user, in a sentence.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// What was odd about the trace.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// About how much of the host's memory they take.
+    pub fn host_bytes(&self) -> u64 {
+        self.batch.len() as u64 * BYTES_PER_REQUEST + self.writes * 2 * LINE_BYTES as u64
+    }
+
+    fn append(&mut self, round: &Round) {
+        let mut writes = round.batch.writes();
+        for (direction, address, length) in round.batch.requests() {
+            match (direction == Direction::Write).then(|| writes.next()).flatten() {
+                Some((_, data)) => self.batch.write(address, data),
+                None => _ = self.batch.read(address, length),
+            }
+            self.writes += u64::from(direction == Direction::Write);
+        }
+        self.records.extend(round.records());
+        if round.is_warm_up {
+            self.warm_up = self.batch.len();
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! `sealmem crash`.
+
+mod again;
+mod report;
+
+use std::num::NonZero;
+use std::time::Instant;
+
+use indicatif::HumanCount;
+use sealmem::oracle::crash::{Options, Points, Run, Sweep};
+use sealmem::replay::{Requests, Settings};
+use sealmem::{Config, DumpDir};
+
+use self::report::Report;
+use crate::args::CrashArgs;
+use crate::failure::{Failure, Outcome, Status};
+use crate::source::{self, Source};
+use crate::{interrupt, output, setup};
+
+const USUAL_SCHEME: &str = "scue";
+/// A sweep that reads back more than this takes minutes.
+const MANY_LINES: u64 = 500_000_000;
+
+pub(crate) fn run(args: &CrashArgs) -> Outcome {
+    let started = Instant::now();
+    let settings = setup::settings(USUAL_SCHEME, &args.scheme, &args.machine)?;
+    let configs = chosen(args, &settings)?;
+    let Source { trace, progress, .. } = source::open(&args.source, &settings)?;
+    let folders = setup::dump_folders(&args.dump, &configs)?;
+    let requests = Requests::collect(trace, &settings)?;
+    let mut warnings = requests.warnings().to_vec();
+    if requests.batch().writes().next().is_none() {
+        warnings.push("no write reaches memory, so a power cut can lose nothing".to_owned());
+    }
+    progress.finish_and_clear();
+    output::warn_of(&warnings);
+
+    // Until now there was nothing for Ctrl-C to lose.
+    interrupt::catch()?;
+    let (options, mut runs, mut failure) = (options(args, &settings, &requests), Vec::new(), None);
+    for (index, config) in configs.iter().enumerate() {
+        let swept = Sweep::new(config.clone(), requests.batch(), options.clone())
+            .map_err(Failure::from)
+            .and_then(|sweep| sweep_and_dump(&sweep, config, args, folders.get(index), &mut runs));
+        failure = swept.err();
+        if failure.is_some() || interrupt::happened() {
+            break;
+        }
+    }
+    let complete = runs.len() == configs.len() && runs.iter().all(|run| run.complete);
+    let report = Report {
+        args,
+        settings: &settings,
+        requests: &requests,
+        runs,
+        warnings,
+        complete,
+        started,
+    };
+    // The schemes that are done are not lost because a later one cannot be.
+    if !report.runs.is_empty() {
+        report.print()?;
+    }
+    failure.map_or(Ok(Status::of(report.runs.iter().all(Run::passed), complete)), Err)
+}
+
+/// The schemes to sweep: all, or the one that `--at` names.
+fn chosen(args: &CrashArgs, settings: &Settings) -> Result<Vec<Config>, Failure> {
+    let mut configs = settings.configs()?;
+    if let Some(name) = args.at.as_ref().and_then(|at| at.scheme.as_ref()) {
+        configs.retain(|config| config.scheme.name().eq_ignore_ascii_case(name));
+        if configs.is_empty() {
+            return Err(Failure::bad_input(format!("--at names `{name}`; add it to --scheme")));
+        }
+    }
+    Ok(configs)
+}
+
+fn options(args: &CrashArgs, settings: &Settings, requests: &Requests) -> Options {
+    let mut options = Options::default();
+    options.points = match (&args.at, args.points) {
+        (Some(at), _) => Points::One(at.point),
+        (None, u64::MAX) => Points::All,
+        (None, count) => Points::Sample(count),
+    };
+    (options.recovery_cuts, options.tamper) = (args.recovery_cuts, args.tamper);
+    (options.seed, options.jobs) = (settings.seed(), NonZero::new(settings.jobs()));
+    options.warm_up = requests.warm_up();
+    options.budget_bytes = settings.max_memory_bytes().saturating_sub(requests.host_bytes());
+    options
+}
+
+fn sweep_and_dump(
+    sweep: &Sweep,
+    config: &Config,
+    args: &CrashArgs,
+    folder: Option<&DumpDir>,
+    runs: &mut Vec<Run>,
+) -> Result<(), Failure> {
+    let (name, lines) = (config.scheme.name(), sweep.lines_to_check());
+    if lines > MANY_LINES {
+        output::remark(
+            "warning",
+            format_args!(
+                "{name} has {} points to visit and about {} lines to read back, which will take long; Ctrl-C \
+             reports on those done, and --points N or --limit N asks for less",
+                HumanCount(sweep.points()),
+                HumanCount(lines)
+            ),
+        );
+    }
+    let progress = source::progress(Some(sweep.points())).with_message(name.to_owned());
+    runs.push(sweep.run_while(|done| {
+        progress.set_position(done);
+        !interrupt::happened()
+    })?);
+    if let Some((folder, at)) = folder.zip(args.at.as_ref()) {
+        folder.write(&sweep.machine_at(at.point)?)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,251 @@
+//! What `sealmem crash` prints: tables, or JSON.
+
+use std::time::Instant;
+
+use indicatif::HumanCount;
+use sealmem::oracle::crash::{Failure as Failed, Outcome, Outcomes, Phase, Run, Tampering};
+use sealmem::replay::{Requests, Settings};
+use sealmem::{Backend, Direction, Recovery, Size};
+use serde_json::{Value, json};
+
+use super::again;
+use crate::args::CrashArgs;
+use crate::failure::Failure;
+use crate::output::{self, bullet, columns, figures, paragraph};
+use crate::recovery_text;
+
+/// The name of each check in JSON, and its heading.
+const CHECKS: [(&str, &str); 6] = [
+    ("leaf_mac", "leaf MAC"),
+    ("data_mac", "data MAC"),
+    ("root", "root"),
+    ("node", "node"),
+    ("reencryption", "record"),
+    ("read", "a read"),
+];
+
+pub(super) struct Report<'a> {
+    pub(super) args: &'a CrashArgs,
+    pub(super) settings: &'a Settings,
+    pub(super) requests: &'a Requests,
+    pub(super) runs: Vec<Run>,
+    pub(super) warnings: Vec<String>,
+    pub(super) complete: bool,
+    pub(super) started: Instant,
+}
+
+impl Report<'_> {
+    pub(super) fn print(&self) -> Result<(), Failure> {
+        if self.args.json {
+            return output::print_json(&self.json()?);
+        }
+        let tables = [self.heading(), self.outcomes(), self.phases(), self.costs(), self.attacks()];
+        let notes: String = self.notes().iter().map(|note| bullet(note)).collect();
+        let sections = tables.into_iter().chain(self.failures()).chain([notes]);
+        output::print(sections.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n"))
+    }
+
+    fn json(&self) -> Result<Value, Failure> {
+        let runs = self.runs.iter().map(|run| {
+            let mut json = json!(run);
+            json["recovery"] = recovery_text::json(recovery(run));
+            json["recovery_cost"] = recovery_text::cost_json(run.recovery_cost, self.seconds(run));
+            for (key, failure) in [("first_failure", &run.first_failure), ("halt", &run.halt)] {
+                if let Some(failure) = failure {
+                    json[key]["record"] = json!(self.record(failure));
+                    json[key]["command"] = json!(self.command(run, failure));
+                }
+            }
+            json
+        });
+        let backend = Backend::from_env()?.unwrap_or_else(Backend::fastest).name();
+        Ok(json!({
+            "schema": 1,
+            "complete": self.complete,
+            "trace": self.requests.trace(),
+            "setup": { "machine": self.settings.machine().name(), "seed": self.settings.seed() },
+            "notes": self.notes(),
+            "warnings": self.warnings,
+            "host": { "backend": backend, "seconds": self.started.elapsed().as_secs_f64() },
+            "runs": runs.collect::<Vec<_>>(),
+        }))
+    }
+
+    fn heading(&self) -> String {
+        let (trace, batch) = (self.requests.trace(), self.requests.batch());
+        let writes = batch.requests().filter(|it| it.0 == Direction::Write).count() as u64;
+        let (reads, writes) = (HumanCount(batch.len() as u64 - writes), HumanCount(writes));
+        let size = Size(self.runs.first().map_or(0, |run| run.config.size_bytes));
+        columns([
+            [
+                "trace",
+                &format!(
+                    "{} ({}): {} records",
+                    trace.source,
+                    trace.format,
+                    HumanCount(trace.records)
+                ),
+            ],
+            ["machine", &format!("{}: {size:#} of data", self.settings.machine().name())],
+            ["requests", &format!("{reads} reads and {writes} writes of a line")],
+        ])
+    }
+
+    fn outcomes(&self) -> String {
+        let names = Outcome::ALL.iter().map(|outcome| outcome.name().replace('_', " "));
+        let rows = self.runs.iter().map(|run| {
+            let counts = Outcome::ALL.iter().map(|outcome| run.outcomes[*outcome]);
+            row(&run.scheme, [run.outcomes.points()].into_iter().chain(counts).map(HumanCount))
+        });
+        figures(
+            1,
+            [row("scheme", ["points".to_owned()].into_iter().chain(names))].into_iter().chain(rows),
+        )
+    }
+
+    fn phases(&self) -> String {
+        let cell = |counts: Outcomes| match counts.points() {
+            0 => "-".to_owned(),
+            points => format!("{} / {}", HumanCount(counts.failed()), HumanCount(points)),
+        };
+        let is_used = |phase: &&Phase| self.runs.iter().any(|run| run.phases[*phase].points() > 0);
+        let phases = || Phase::ALL.iter().filter(is_used);
+        let rows = self.runs.iter().map(|run| {
+            row(
+                &run.scheme,
+                phases().map(|phase| run.phases[phase]).chain([run.recovery_cuts]).map(cell),
+            )
+        });
+        let names = phases().map(|phase| phase.name()).chain(["again in recovery"]);
+        under(row("failed / cut in", names), 1, rows.collect())
+    }
+
+    fn costs(&self) -> String {
+        let rows = self.runs.iter().filter_map(|run| {
+            let cost = run.recovery_cost.filter(|cost| cost.reads > 0)?;
+            let counts = [cost.reads, cost.writes, cost.data_tags, cost.tree_hashes];
+            let time = self.seconds(run).map_or("-".to_owned(), recovery_text::duration);
+            let cells = counts.map(|count| HumanCount(count).to_string()).into_iter().chain([time]);
+            Some(row(&run.scheme, [recovery(run)?.to_string()].into_iter().chain(cells)))
+        });
+        let heading = row("recovery", ["", "reads", "writes", "data MACs", "tree hashes", "time"]);
+        under(heading, 2, rows.collect())
+    }
+
+    fn attacks(&self) -> String {
+        let tried =
+            || self.runs.iter().flat_map(|run| run.tampering.iter().map(move |it| (run, it)));
+        let caught = |it: &Tampering, check| it.caught.get(check).copied().unwrap_or(0);
+        let checks =
+            || CHECKS.iter().filter(|(check, _)| tried().any(|(_, it)| caught(it, *check) > 0));
+        let rows = tried().filter(|(_, it)| it.attempts > 0).map(|(run, it)| {
+            let counts = [it.attempts].into_iter().chain(checks().map(|check| caught(it, check.0)));
+            let counts =
+                counts.chain([it.harmless, it.missed]).map(|it| HumanCount(it).to_string());
+            row(&run.scheme, [it.attack.name().to_owned()].into_iter().chain(counts))
+        });
+        let names = checks().map(|(_, heading)| format!("by {heading}"));
+        let names = ["", "attempts"].map(String::from).into_iter().chain(names);
+        under(
+            row("tampering", names.chain(["harmless", "MISSED"].map(String::from))),
+            2,
+            rows.collect(),
+        )
+    }
+
+    /// The first of each scheme. Having no recovery is explained only once.
+    fn failures(&self) -> Vec<String> {
+        let (mut texts, mut without_recovery) = (Vec::new(), Vec::new());
+        for run in &self.runs {
+            for failure in run.halt.iter().chain(&run.first_failure) {
+                let has_none = failure.outcome == Outcome::Unrecoverable;
+                without_recovery.extend(has_none.then_some(&*run.scheme));
+                if !has_none || without_recovery.len() == 1 {
+                    texts.push(self.describe(run, failure));
+                }
+            }
+        }
+        if let [first, others @ ..] = &without_recovery[..]
+            && !others.is_empty()
+        {
+            texts.push(paragraph(&format!(
+                "Like {first}, these have no recovery: {}.",
+                others.join(", ")
+            )));
+        }
+        texts
+    }
+
+    fn describe(&self, run: &Run, failure: &Failed) -> String {
+        let (name, point) = (&run.scheme, failure.point);
+        let record = self
+            .record(failure)
+            .map(|it| format!(", at record {it} of the trace"))
+            .unwrap_or_default();
+        let what = match failure.tampered {
+            true => "missed an attack".to_owned(),
+            false => format!("failed ({})", failure.outcome.name().replace('_', " ")),
+        };
+        let text =
+            paragraph(&format!("{name} {what} at point {point}{record}. {}", failure.explanation));
+        format!("{text}  {}\n", self.command(run, failure))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let (args, mut notes) = (self.args, self.requests.notes().to_vec());
+        if !self.complete {
+            notes.insert(
+                0,
+                "PARTIAL: the sweep was stopped, and covers only the points shown.".to_owned(),
+            );
+        }
+        if self.runs.iter().any(|run| args.points <= run.changes) {
+            let most = HumanCount(args.points);
+            notes.push(format!(
+                "This is a SAMPLE of up to {most} points, chosen by the seed (--points)."
+            ));
+        }
+        if self.requests.warm_up() > 0 && args.at.is_none() {
+            let requests = HumanCount(self.requests.warm_up() as u64);
+            notes.push(format!("The {requests} requests of the warm-up have no points."));
+        }
+        if !self.costs().is_empty() {
+            notes.push(recovery_text::WHOLE_MEMORY.to_owned());
+        }
+        if args.tamper {
+            notes.push("Attacks were made only at the points that recover without one.".to_owned());
+        }
+        notes.extend(args.dump.dump.iter().map(|path| {
+            format!(
+                "The machine is saved in {}, with its power off, for `sealmem recover`.",
+                path.display()
+            )
+        }));
+        notes
+    }
+
+    fn seconds(&self, run: &Run) -> Option<f64> {
+        Some(self.settings.timing()?.recovery_seconds(&run.config, &run.recovery_cost?))
+    }
+
+    fn record(&self, failure: &Failed) -> Option<u64> {
+        self.requests.record_of(failure.request?)
+    }
+
+    fn command(&self, run: &Run, failure: &Failed) -> String {
+        again::command(self.args, self.settings, &run.scheme, failure)
+    }
+}
+
+fn recovery(run: &Run) -> Option<Recovery> {
+    run.config.layout().ok()?.recovery()
+}
+
+fn row(first: &str, rest: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    [first.to_owned()].into_iter().chain(rest.into_iter().map(|cell| cell.to_string())).collect()
+}
+
+/// A table, or nothing if it would have only its heading.
+fn under(heading: Vec<String>, labels: usize, rows: Vec<Vec<String>>) -> String {
+    if rows.is_empty() { String::new() } else { figures(labels, [heading].into_iter().chain(rows)) }
+}

@@ -1,0 +1,199 @@
+//! `sealmem recover`.
+
+use std::time::Instant;
+
+use indicatif::HumanCount;
+use sealmem::replay::Settings;
+use sealmem::{
+    Backend, Chip, Error, Line, LineAddr, PoweredOff, RecoveryCost, RecoveryError, Scheme,
+    SecureMemory, Size,
+};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::args::RecoverArgs;
+use crate::failure::{Failure, Outcome, Status};
+use crate::output::{self, bullet, columns, paragraph};
+use crate::{recovery_text, source};
+
+/// What a memory that has recovered holds.
+struct Contents {
+    lines: u64,
+    sha256: String,
+    asked: Vec<(LineAddr, Line)>,
+}
+
+/// Why a dump gave no contents.
+struct Stop {
+    outcome: &'static str,
+    /// The check that failed, with the line and the data at fault.
+    place: Value,
+    explanation: String,
+}
+
+pub(crate) fn run(args: &RecoverArgs) -> Outcome {
+    let (started, settings) = (Instant::now(), settings(args)?);
+    let backend = Backend::from_env()?.unwrap_or_else(Backend::fastest);
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs()).build_global();
+    threads.map_err(|error| Failure::trouble(format!("cannot start threads: {error}")))?;
+    let progress = source::progress(None).with_message("reading the dump");
+    let machine = PoweredOff::load_with(&args.folder, &Scheme::all(), settings.max_memory_bytes())?;
+    let chip = machine.chip().clone();
+    if let Some(outside) = args.read.iter().find(|it| !chip.layout().data().contains(&it.0)) {
+        let (first, last) = chip.layout().data().into_inner();
+        let address = outside.0;
+        return Err(Failure::bad_input(format!(
+            "--read {address:#x}: the data is at {first:#x} to {last:#x}"
+        )));
+    }
+
+    progress.set_message("recovering");
+    let (cost, result) = match machine.recover() {
+        Ok((mut memory, cost)) => {
+            progress.set_message("reading back all that was written");
+            match contents(&mut memory, &args.read) {
+                Ok(contents) => (Some(cost), Ok(contents)),
+                Err(error) => (Some(cost), Err(alarm(error)?)),
+            }
+        }
+        Err(failure) => (None, Err(refusal(failure.error)?)),
+    };
+    progress.finish_and_clear();
+    let seconds =
+        cost.zip(settings.timing()).map(|(cost, it)| it.recovery_seconds(chip.config(), &cost));
+    if args.json {
+        let mut json = as_json(&chip, &result);
+        json["recovery_cost"] = recovery_text::cost_json(cost, seconds);
+        json["machine"] = json!(settings.machine().name());
+        json["host"] =
+            json!({ "backend": backend.name(), "seconds": started.elapsed().as_secs_f64() });
+        output::print_json(&json)?;
+    } else {
+        output::print(describe(args, &chip, cost.zip(seconds), &result))?;
+    }
+    Ok(Status::of(result.is_ok(), true))
+}
+
+fn settings(args: &RecoverArgs) -> Result<Settings, Failure> {
+    let mut settings = Settings::new();
+    settings.set("machine", &args.machine)?;
+    for (key, value) in [("jobs", &args.jobs), ("max_memory", &args.max_memory)] {
+        value.as_ref().map(|value| settings.set(key, value)).transpose()?;
+    }
+    Ok(settings)
+}
+
+/// Verifies every line, since a recovery that starts above the data has not looked at it.
+fn contents(memory: &mut SecureMemory, asked: &[Size]) -> Result<Contents, Error> {
+    let (mut lines, mut digest) = (0, Sha256::new());
+    memory.scan(|at, line| {
+        lines += 1;
+        digest.update(at.address().to_le_bytes());
+        digest.update(line.as_bytes());
+    })?;
+    let read = |address: &Size| {
+        let (at, mut line) = (LineAddr::containing(address.0), Line::ZERO);
+        memory.read(at.address(), line.as_bytes_mut()).map(|()| (at, line))
+    };
+    let asked = asked.iter().map(read).collect::<Result<_, _>>()?;
+    Ok(Contents { lines, sha256: hex::encode(digest.finalize()), asked })
+}
+
+fn refusal(error: RecoveryError) -> Result<Stop, Failure> {
+    let (outcome, place, explanation) = match &error {
+        RecoveryError::Refused(it) => {
+            let data = it.data.as_ref().map(|data| [data.start(), data.end()]);
+            let place = json!({ "check": it.check.name(), "line": it.line.map(LineAddr::address), "data": data });
+            ("refused", place, format!("Recovery failed, and locked the memory: {it}."))
+        }
+        RecoveryError::Locked => ("locked", json!({}), format!("Recovery did not start: {error}.")),
+        RecoveryError::NoRecovery => {
+            ("unrecoverable", json!({}), format!("Nothing can be read again: {error}."))
+        }
+        _ => return Err(Failure::trouble(error)),
+    };
+    Ok(Stop { outcome, place, explanation })
+}
+
+fn alarm(error: Error) -> Result<Stop, Failure> {
+    let Error::Integrity(violation) = error else { return Err(Failure::trouble(error)) };
+    Ok(Stop {
+        outcome: "refused",
+        place: json!({ "check": "read", "line": violation.line.address() }),
+        explanation: format!(
+            "Recovery passed, but reading back failed, and locked the memory: {violation}."
+        ),
+    })
+}
+
+fn as_json(chip: &Chip, result: &Result<Contents, Stop>) -> Value {
+    let contents = result.as_ref().ok().map(|Contents { lines, sha256, asked }| {
+        let read = |(at, line): &(LineAddr, Line)| {
+            json!({ "address": at.address(), "plaintext_bytes": hex::encode(line.as_bytes()) })
+        };
+        json!({ "lines": lines, "sha256": sha256, "reads": asked.iter().map(read).collect::<Vec<_>>() })
+    });
+    let failure = result.as_ref().err().map(|Stop { place, explanation, .. }| {
+        json!({ "check": place["check"], "line": place["line"], "data": place["data"], "explanation": explanation })
+    });
+    json!({
+        "schema": 1,
+        "scheme": chip.config().scheme.name(),
+        "outcome": result.as_ref().map_or_else(|stop| stop.outcome, |_| "recovered"),
+        "failure": failure,
+        "contents": contents,
+        "flushed": chip.is_flushed(),
+        "recovery": recovery_text::json(chip.recovery()),
+    })
+}
+
+fn describe(
+    args: &RecoverArgs,
+    chip: &Chip,
+    cost: Option<(RecoveryCost, f64)>,
+    result: &Result<Contents, Stop>,
+) -> String {
+    let ending = match chip.reencryption() {
+        _ if chip.is_locked() => "locked".to_owned(),
+        _ if chip.is_flushed() => "flushed before the power went".to_owned(),
+        Some(record) => format!("crashed while encrypting the lines of leaf {} again", record.leaf),
+        None => "crashed".to_owned(),
+    };
+    let (name, size) = (chip.config().scheme.name(), Size(chip.config().size_bytes));
+    let mut rows = vec![
+        ("dump".to_owned(), format!("{}: {size:#} under {name}, {ending}", args.folder.display())),
+        ("recovery".to_owned(), chip.recovery().map_or("none".to_owned(), |it| it.to_string())),
+    ];
+    let cost = cost.filter(|(cost, _)| cost.reads > 0);
+    rows.extend(cost.map(|(cost, seconds)| {
+        let [reads, writes, tags, hashes] =
+            [cost.reads, cost.writes, cost.data_tags, cost.tree_hashes].map(HumanCount);
+        let (time, machine) = (recovery_text::duration(seconds), &args.machine);
+        let work =
+            format!("{reads} reads, {writes} writes, {tags} data MACs, {hashes} tree hashes");
+        ("cost".to_owned(), format!("{work}\n{time} on the machine {machine}"))
+    }));
+    let closing = match result {
+        Ok(Contents { lines, sha256, asked }) => {
+            rows.push((
+                "result".to_owned(),
+                format!("recovered: {} lines are not zeros", HumanCount(*lines)),
+            ));
+            rows.push(("sha256".to_owned(), sha256.clone()));
+            rows.extend(
+                asked.iter().map(|(at, line)| (at.to_string(), hex::encode(line.as_bytes()))),
+            );
+            String::new()
+        }
+        Err(Stop { outcome, place, explanation }) => {
+            rows.push(("result".to_owned(), outcome.to_uppercase()));
+            let word = place["line"].as_u64().map(LineAddr::containing);
+            let word =
+                word.map(|it| format!(" That line is word @{:x} of memory.hex.", it.number()));
+            format!("\n{}", paragraph(&format!("{explanation}{}", word.unwrap_or_default())))
+        }
+    };
+    let note =
+        cost.map(|_| format!("\n{}", bullet(recovery_text::WHOLE_MEMORY))).unwrap_or_default();
+    columns(rows.into_iter().map(<[String; 2]>::from)) + &closing + &note
+}

@@ -1,0 +1,45 @@
+//! What `replay` and `crash` both do first: resolve the settings, and make the folders for dumps.
+
+use sealmem::replay::Settings;
+use sealmem::{Backend, Config, DumpDir};
+
+use crate::args::{DumpArgs, MachineArgs};
+use crate::failure::Failure;
+use crate::source;
+
+/// `scheme` unless another is named; then the file, then the flags, then `--set`.
+pub(crate) fn settings(
+    scheme: &str,
+    named: &[String],
+    args: &MachineArgs,
+) -> Result<Settings, Failure> {
+    let mut settings = Settings::new();
+    settings.set("scheme", scheme)?;
+    if let Some(path) = &args.config {
+        let (name, text) = source::read_text(path)?;
+        settings.read_toml(&name, &text)?;
+    }
+    if !named.is_empty() {
+        settings.set("scheme", named.join(","))?;
+    }
+    let flags = args.flags().map(|(_, key, value)| (key, value));
+    for (key, value) in
+        flags.chain(args.set.iter().map(|(key, value)| (key.as_str(), value.as_str())))
+    {
+        settings.set(key, value)?;
+    }
+    settings.check()?;
+    Backend::from_env()?;
+    Ok(settings)
+}
+
+/// One for each of `configs`, or none. They are made before the run, so that a long one does not end
+/// with nowhere to save.
+pub(crate) fn dump_folders(args: &DumpArgs, configs: &[Config]) -> Result<Vec<DumpDir>, Failure> {
+    let Some(path) = &args.dump else { return Ok(Vec::new()) };
+    let folders = configs.iter().map(|config| {
+        let path = if configs.len() == 1 { path.clone() } else { path.join(config.scheme.name()) };
+        if args.force { DumpDir::replace(path) } else { DumpDir::create(path) }
+    });
+    Ok(folders.collect::<Result<_, _>>()?)
+}
