@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use ring::aead::{self, AES_128_GCM, Aad, LessSafeKey, UnboundKey};
-use sealmem::mee_core::{Cipher, Lfsr56, Nonce, Tag, Wiring};
+use sealmem::mee_core::{Cipher, Lfsr56, Mac, Nonce, Suite, Tag, Wiring};
 use sealmem::{Backend, Keys, LINE_BYTES, Line, LineAddr};
 
 use crate::ratios::Bench;
@@ -24,6 +24,7 @@ pub(crate) fn run(bench: &mut Bench) {
         bench.compare(&name, GCM_LINE);
     }
 
+    hmac(bench);
     gcm(bench, GCM_BULK, BATCH_LINES);
     for backend in Backend::available().rev() {
         let (name, cipher) = (format!("batch/{}", backend.name()), cipher(backend));
@@ -60,4 +61,26 @@ fn cipher(backend: Backend) -> Cipher {
 
 fn nonce(number: u64) -> Nonce {
     Nonce::new(LineAddr::from_number(number), Lfsr56::from_word(2))
+}
+
+/// Checking the HMACs of a page: one by one with the `hmac` crate, and in a batch.
+fn hmac(bench: &mut Bench) {
+    let keys = Keys::from_bytes([1; 16], [2; 16], [3; 64]);
+    let suite = Suite::new(&keys, Mac::HmacSha256, Backend::fastest()).unwrap();
+    let claims: Vec<_> = (0..64).map(|number| (nonce(number), &Line::ZERO, number)).collect();
+    bench.time(
+        "hmac/single",
+        64,
+        || (),
+        |()| {
+            black_box(&claims).iter().for_each(|it| _ = black_box(suite.matches(it.0, it.1, it.2)));
+        },
+    );
+    bench.time(
+        "hmac/batch",
+        64,
+        || (),
+        |()| suite.matches_batch(black_box(&claims), |it| _ = black_box(it)),
+    );
+    bench.compare("hmac/batch", "hmac/single");
 }

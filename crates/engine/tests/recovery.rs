@@ -165,6 +165,15 @@ fn each_check_of_scue_names_its_line() {
 }
 
 #[test]
+fn junk_in_a_line_that_was_never_written_is_ignored() {
+    let mut machine = crashed("scue", &[0x1000, 0x1080, 0x1080]);
+    machine
+        .store_mut()
+        .extend([0x1040, 0x9000].map(|at| (LineAddr::containing(at), Line::from([9; 64]))));
+    assert_eq!(contents(&mut machine.recover().unwrap().0).unwrap(), [(0x1000, 1), (0x1080, 3)]);
+}
+
+#[test]
 fn an_interrupted_reencryption_is_finished_only_from_lines_that_the_record_allows() {
     for name in ["scue", "bmt-persist"] {
         let (machine, earlier) = just_into_the_overflow(name);

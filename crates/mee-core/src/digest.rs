@@ -1,5 +1,7 @@
 //! HMAC, POLYVAL and SHA-1 over a line and its nonce.
 
+mod lanes;
+
 use aes::Aes128Enc;
 use aes::cipher::{BlockCipherEncrypt, KeyInit};
 use ctutils::CtEq;
@@ -10,6 +12,8 @@ use sha1::{Digest as _, Sha1};
 use sha2::Sha256;
 use zeroize::Zeroizing;
 
+use self::lanes::KeyedLanes;
+pub(crate) use self::lanes::LANES;
 use crate::{Keys, Line, Nonce};
 
 /// No nonce has this top byte, so the mask key's outputs for it are free to be other keys.
@@ -91,6 +95,7 @@ impl Digest {
 #[derive(Clone)]
 pub(crate) struct Digester {
     hmac: Hmac<Sha256>,
+    hmac_lanes: KeyedLanes,
     polyval: Polyval,
     polyval_cipher: Aes128Enc,
 }
@@ -109,9 +114,16 @@ impl Digester {
         (0..).zip(blocks).for_each(|(index, key)| derive(index, key));
         Self {
             hmac: Hmac::new((&*hmac_key).into()),
+            hmac_lanes: KeyedLanes::new(&hmac_key),
             polyval: Polyval::new((&polyval_keys[0]).into()),
             polyval_cipher: Aes128Enc::new((&polyval_keys[1]).into()),
         }
+    }
+
+    /// The first word of the HMAC of each line.
+    #[inline(always)]
+    pub(crate) fn hmac_tags(&self, messages: &[(Nonce, &Line); LANES]) -> [u64; LANES] {
+        self.hmac_lanes.tags(messages)
     }
 
     /// Each function takes the same 80 bytes: the line, then the nonce.

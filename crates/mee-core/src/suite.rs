@@ -4,11 +4,14 @@ use core::fmt;
 
 use ctutils::CtEq;
 
-use crate::digest::Digester;
+use crate::digest::{Digester, LANES};
 use crate::{
     Backend, BackendError, Cipher, CipherError, Digest, Keys, Line, LineAddr, Nonce, Tag, TreeHash,
     Wiring,
 };
+
+/// Fewer lines than this are tagged sooner one by one than in the lanes of a vector.
+const FEWEST_IN_LANES: usize = 4;
 
 /// The function that tags a line under a nonce. A tag takes one 64-bit word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,6 +139,34 @@ impl Suite {
     pub fn matches(&self, nonce: Nonce, line: &Line, word: u64) -> bool {
         let word = if self.mac == Mac::CarterWegman { Tag::from_word(word).value() } else { word };
         self.tag(nonce, line).ct_eq(&word).into()
+    }
+
+    /// Calls `verdict` with what [`matches`](Self::matches) says of each nonce, line and word, in order.
+    /// With HMAC on `vaes` it is several times as fast, since it hashes sixteen lines at once.
+    pub fn matches_batch(&self, claims: &[(Nonce, &Line, u64)], mut verdict: impl FnMut(bool)) {
+        let has_lanes = (self.mac, self.cipher.backend()) == (Mac::HmacSha256, Backend::Vaes);
+        for group in claims.chunks(LANES) {
+            if has_lanes && group.len() >= FEWEST_IN_LANES {
+                let tags = self.tags_in_lanes(group);
+                group.iter().zip(tags).for_each(|(claim, tag)| verdict(tag.ct_eq(&claim.2).into()));
+            } else {
+                group
+                    .iter()
+                    .for_each(|(nonce, line, word)| verdict(self.matches(*nonce, line, *word)));
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn tags_in_lanes(&self, group: &[(Nonce, &Line, u64)]) -> [u64; LANES] {
+        let message = |lane| {
+            group.get(lane).map_or((Nonce::default(), &Line::ZERO), |it: &(_, _, _)| (it.0, it.1))
+        };
+        let messages = core::array::from_fn(message);
+        self.cipher.backend().run(
+            #[inline(always)]
+            || self.digester.hmac_tags(&messages),
+        )
     }
 
     /// The hash of the node `line` at `address`. Its nonce has the counter 0.

@@ -3,8 +3,8 @@
 #![cfg(test)]
 
 use mee_core::{
-    Backend, BackendError, ByteOrder, Cipher, CipherError, Keys, Lfsr56, Line, LineAddr, Nonce,
-    Tag, TagNonce, Wiring, reference,
+    Backend, BackendError, ByteOrder, Cipher, CipherError, Keys, Lfsr56, Line, LineAddr, Mac,
+    Nonce, Suite, Tag, TagNonce, Wiring, reference,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -48,6 +48,19 @@ proptest! {
         failure_persistence: None,
         ..ProptestConfig::default()
     })]
+
+    #[test]
+    fn a_batch_of_claims_gets_the_verdicts_of_single_ones(
+        keys in keys(), lines in prop::collection::vec((coordinates(), line(), word()), 0..40),
+    ) {
+        for (mac, backend) in Mac::ALL.iter().flat_map(|mac| Backend::available().map(|it| (*mac, it))) {
+            let (suite, mut verdicts) = (Suite::new(&keys, mac, backend)?, Vec::new());
+            let error = |word: u64| if word.is_power_of_two() { word >> 8 } else { 0 };
+            let claims: Vec<_> = lines.iter().map(|(at, line, word)| (nonce(*at), line, suite.tag(nonce(*at), line) ^ error(*word))).collect();
+            suite.matches_batch(&claims, |verdict| verdicts.push(verdict));
+            prop_assert_eq!(verdicts, lines.iter().map(|it| error(it.2) == 0).collect::<Vec<_>>());
+        }
+    }
 
     #[test]
     fn single_lines_match_the_reference(

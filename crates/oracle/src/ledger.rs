@@ -22,6 +22,7 @@ pub(crate) struct Watcher {
 }
 
 impl Watcher {
+    #[inline(always)]
     pub(crate) fn observe(&mut self, event: Event) {
         match event {
             Event::Pad { direction: Direction::Write, nonce }

@@ -1,5 +1,7 @@
 //! Osiris: finding each line's counter by trying the few that its stored leaf can be behind.
 
+use std::ops::Range;
+
 use integrity_tree::{Advance, Bus, CounterFormat, Error, Placement, Written};
 use mee_core::{Nonce, Suite};
 use rayon::prelude::*;
@@ -83,7 +85,7 @@ impl<'a> Osiris<'a> {
     }
 
     /// The data lines that leaf `index` covers. The last leaf may have slots to spare.
-    fn covered(&self, index: u64) -> impl Iterator<Item = u64> + use<> {
+    fn covered(&self, index: u64) -> Range<u64> {
         let arity = self.format.arity() as u64;
         index * arity..self.lines.min((index + 1) * arity)
     }
@@ -112,37 +114,55 @@ impl<'a> Osiris<'a> {
 
     /// Advances each counter of `leaf` to the one that its line's tag was made under. "Never written"
     /// needs no tag, so it is the last candidate, and only the root's check can refute it.
+    ///
+    /// All the lines take each step together, so that their tags are computed in batches.
     fn search(
         &self,
         suite: &Suite,
         (index, leaf): (u64, &mut Line),
         (lines, words): (&[Line], &[u64]),
     ) -> Result<Tries, Error> {
-        let mut tries = Tries::default();
-        for (slot, index) in self.covered(index).enumerate() {
-            let (address, stored) = (self.first.plus(index), self.format.counter(leaf, slot));
-            if stored.is_none() && words[slot] == 0 && lines[slot] == Line::ZERO {
-                continue;
-            }
-            tries.lines += 1;
-            let mut matches = |counter| {
-                tries.tags += 1;
-                suite.matches(Nonce::new(address, counter), &lines[slot], words[slot])
+        let (format, covered) = (self.format, self.covered(index));
+        let address = |slot: usize| self.first.plus(covered.start + slot as u64);
+        let is_blank = |slot: usize| {
+            words[slot] == 0 && lines[slot] == Line::ZERO && format.counter(leaf, slot).is_none()
+        };
+        let mut unknown: Vec<_> =
+            (0..covered.clone().count()).filter(|it| !is_blank(*it)).collect();
+        let mut tries = Tries { lines: unknown.len() as u64, tags: 0 };
+        let (mut trial, mut claims, mut verdicts) = (*leaf, Vec::new(), Vec::new());
+        for steps in 0..self.stop_loss {
+            let counter = |slot: usize| format.counter(&trial, slot);
+            let claim = |&slot: &usize| {
+                Some((Nonce::new(address(slot), counter(slot)?), &lines[slot], words[slot]))
             };
-            if stored.is_some_and(&mut matches) {
-                continue;
-            }
-            let mut trial = *leaf;
-            let mut later = (1..self.stop_loss).map_while(|_| {
-                let advance = self.format.advance(&mut trial, slot);
-                self.format.counter(&trial, slot).filter(|_| advance == Advance::Stepped)
+            claims.clear();
+            claims.extend(unknown.iter().filter_map(claim));
+            suite.matches_batch(&claims, |verdict| verdicts.push(verdict));
+            tries.tags += claims.len() as u64;
+
+            let mut verdicts = verdicts.drain(..);
+            unknown.retain(|&slot| {
+                let is_found = counter(slot).is_some() && verdicts.next() == Some(true);
+                (0..steps).filter(|_| is_found).for_each(|_| _ = format.advance(leaf, slot));
+                !is_found
             });
-            match later.any(matches) {
-                true => *leaf = trial,
-                false if stored.is_none() => {}
-                false => return Err(Error::Mismatch { role: Role::Data, line: address }),
+            if unknown.is_empty() {
+                break;
             }
+            unknown.iter().for_each(|slot| self.step(&mut trial, *slot));
         }
-        Ok(tries)
+        match unknown.iter().find(|slot| format.counter(leaf, **slot).is_some()) {
+            Some(slot) => Err(Error::Mismatch { role: Role::Data, line: address(*slot) }),
+            None => Ok(tries),
+        }
+    }
+
+    /// Advances a counter, unless that would overflow it, which would have stored its leaf.
+    fn step(&self, leaf: &mut Line, slot: usize) {
+        let before = *leaf;
+        if self.format.advance(leaf, slot) != Advance::Stepped {
+            *leaf = before;
+        }
     }
 }

@@ -18,11 +18,13 @@ const LINES_PER_PAGE: u64 = PAGE_BYTES / LINE_BYTES as u64;
 
 type Memory<'a> = SecureMemory<Scratch<'a>, Witness>;
 
-/// All that a recovery changed and exposed, and then the memory after it.
+/// What a recovery changed and exposed, and then the memory after it.
 #[derive(Debug, Default)]
 pub(super) struct Witness {
     watcher: Watcher,
-    pub(super) changes: Vec<Persist>,
+    count: usize,
+    /// The changes themselves, if they are wanted.
+    pub(super) changes: Option<Vec<Persist>>,
     /// Each with the number of the change that exposed it, from 1.
     pub(super) exposures: Vec<(Exposure, usize)>,
 }
@@ -36,8 +38,9 @@ impl Observer for Witness {
     }
 
     fn persist(&mut self, change: &Persist) {
-        self.changes.push(change.clone());
-        self.watcher.persist(change, |it| self.exposures.push((it, self.changes.len())));
+        self.count += 1;
+        self.changes.iter_mut().for_each(|changes| changes.push(change.clone()));
+        self.watcher.persist(change, |it| self.exposures.push((it, self.count)));
     }
 }
 
@@ -52,17 +55,19 @@ pub(super) struct Recovered<'a> {
 impl<'a> Recovered<'a> {
     pub(super) fn new(machine: PoweredOff<Scratch<'a>>) -> Result<Result<Self, Fault>, Error> {
         match machine.recover_with(Witness::default()).map_err(|failure| failure.error) {
-            Ok((memory, cost)) => {
-                Ok(Ok(Self { changes: memory.observer().changes.len(), memory, cost }))
-            }
+            Ok((memory, cost)) => Ok(Ok(Self { changes: memory.observer().count, memory, cost })),
             Err(RecoveryError::Refused(refusal)) => Ok(Err(Fault::Refused(refusal))),
             Err(RecoveryError::Engine(error)) => Fault::alarm(error).map(Err),
             Err(_) => Ok(Err(Fault::NoRecovery)),
         }
     }
+}
 
-    pub(super) fn into_witness(self) -> Witness {
-        self.memory.into_parts().1
+impl Witness {
+    /// All that the recovery of `machine` changes and exposes: nothing, if it fails.
+    pub(super) fn of_recovery(machine: PoweredOff<Scratch<'_>>) -> Self {
+        let witness = Self { changes: Some(Vec::new()), ..Self::default() };
+        machine.recover_with(witness).map(|(memory, _)| memory.into_parts().1).unwrap_or_default()
     }
 }
 

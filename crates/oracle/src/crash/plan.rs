@@ -74,7 +74,7 @@ impl Options {
     }
 
     /// Where to cut the recovery from the point after `changes` changes, if it makes `count` of its own.
-    pub(super) fn cuts(&self, changes: usize, count: usize) -> impl Iterator<Item = Point> + use<> {
+    pub(super) fn cuts(&self, changes: usize, count: usize) -> Vec<Point> {
         let mut generator = self.generator(changes, 0);
         let most = match self.recovery_cuts {
             _ if matches!(self.points, Points::One(_)) => 0,
@@ -83,7 +83,10 @@ impl Options {
         };
         let mut chosen = rand::seq::index::sample(&mut generator, count, most).into_vec();
         chosen.sort_unstable();
-        chosen.into_iter().map(move |cut| Point::after(changes as u64).then_after(cut as u64 + 1))
+        chosen
+            .into_iter()
+            .map(|cut| Point::after(changes as u64).then_after(cut as u64 + 1))
+            .collect()
     }
 }
 

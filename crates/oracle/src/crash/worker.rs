@@ -30,18 +30,14 @@ impl<'a> Worker<'a> {
     /// only if it does so after each cut of its recovery too.
     pub(super) fn visit(&mut self, changes: usize) -> Result<(), Error> {
         self.advance(changes)?;
-        let mut outcome = Outcome::Recovered;
-        let (witness, cuts): (_, Vec<_>) = match self.options.points {
-            Points::One(point) if point.recovery_changes > 0 => {
-                (self.watch_recovery()?, vec![point])
-            }
+        let (mut outcome, cuts) = match self.options.points {
+            Points::One(point) if point.recovery_changes > 0 => (Outcome::Recovered, vec![point]),
             _ => {
-                let witness;
-                (outcome, witness) = self.visit_whole(Point::after(changes as u64))?;
-                let cuts = self.options.cuts(changes, witness.changes.len()).collect();
-                (witness, cuts)
+                let (outcome, count) = self.visit_whole(Point::after(changes as u64))?;
+                (outcome, self.options.cuts(changes, count))
             }
         };
+        let witness = self.watch_recovery(!cuts.is_empty());
         for point in cuts {
             let inside = self.visit_inside(point, &witness)?;
             self.run.recovery_cuts.add(inside);
@@ -58,8 +54,7 @@ impl<'a> Worker<'a> {
         point: Point,
     ) -> Result<PoweredOff, Error> {
         self.advance(changes)?;
-        let witness =
-            if point.recovery_changes > 0 { self.watch_recovery()? } else { Witness::default() };
+        let witness = self.watch_recovery(point.recovery_changes > 0);
         cut_again(PoweredOff::new(self.chip, self.store), changes_before(point, &witness)?)
     }
 
@@ -72,28 +67,26 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// Judges the point with its recovery left to run, and gives what that recovery changed.
-    fn visit_whole(&mut self, point: Point) -> Result<(Outcome, Witness), Error> {
-        let (fault, witness) = match Recovered::new(cut(&self.chip, &mut self.store))? {
+    /// Judges the point with its recovery left to run, and gives how many changes that made.
+    fn visit_whole(&mut self, point: Point) -> Result<(Outcome, usize), Error> {
+        let (fault, changes) = match Recovered::new(cut(&self.chip, &mut self.store))? {
             Ok(mut recovered) => {
-                let (fault, changes) = (self.judge.check(&mut recovered, &[])?, recovered.changes);
                 self.run.add_cost(recovered.cost);
-                let mut witness = recovered.into_witness();
-                witness.changes.truncate(changes);
-                (fault, witness)
+                (self.judge.check(&mut recovered, &[])?, recovered.changes)
             }
-            Err(fault) => (Some(fault), Witness::default()),
+            Err(fault) => (Some(fault), 0),
         };
         if self.options.tamper && fault.is_none() {
             Attack::ALL.iter().try_for_each(|attack| self.attack(point, *attack))?;
         }
-        Ok((self.conclude(point, fault), witness))
+        Ok((self.conclude(point, fault), changes))
     }
 
-    /// What the recovery from this point changes: nothing, if it fails.
-    fn watch_recovery(&mut self) -> Result<Witness, Error> {
-        let recovered = Recovered::new(cut(&self.chip, &mut self.store))?;
-        Ok(recovered.map(Recovered::into_witness).unwrap_or_default())
+    fn watch_recovery(&mut self, is_to_be_cut: bool) -> Witness {
+        match is_to_be_cut {
+            true => Witness::of_recovery(cut(&self.chip, &mut self.store)),
+            false => Witness::default(),
+        }
     }
 
     fn visit_inside(&mut self, point: Point, witness: &Witness) -> Result<Outcome, Error> {
@@ -148,9 +141,9 @@ fn cut_again<S: Store>(
 }
 
 fn changes_before(point: Point, witness: &Witness) -> Result<&[Persist], Error> {
-    let (first, count) = (point.changes, witness.changes.len());
-    let changes =
-        usize::try_from(point.recovery_changes).ok().and_then(|it| witness.changes.get(..it));
+    let all = witness.changes.as_deref().unwrap_or_default();
+    let (first, count) = (point.changes, all.len());
+    let changes = usize::try_from(point.recovery_changes).ok().and_then(|it| all.get(..it));
     changes.ok_or_else(|| {
         Error::Point(match count {
             0 => format!(
