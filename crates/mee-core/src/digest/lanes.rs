@@ -40,10 +40,16 @@ impl KeyedLanes {
     /// The first eight bytes of the HMAC of each line and its nonce, as a little-endian word.
     #[inline(always)]
     pub(super) fn tags(&self, messages: &[(Nonce, &Line); LANES]) -> [u64; LANES] {
-        let (mut lines, mut ends) = ([[0; LANES]; 16], [[0; LANES]; 16]);
+        let (mut lines, mut ends) = ([[0; 16]; LANES], [[0; LANES]; 16]);
         for (lane, (nonce, line)) in messages.iter().enumerate() {
-            spread(line.as_bytes(), &mut lines, lane);
-            spread(&nonce.to_bytes(), &mut ends, lane);
+            lines[lane] = bytemuck::cast(**line);
+            for (word, bytes) in ends.iter_mut().zip(nonce.to_bytes().as_chunks().0) {
+                word[lane] = u32::from_be_bytes(*bytes);
+            }
+        }
+        let mut lines = interleave(interleave(interleave(interleave(lines))));
+        for word in lines.as_flattened_mut() {
+            *word = u32::from_be(*word);
         }
         let message_bits = 8 * (LINE_BYTES + size_of::<Nonce>()) as u32;
         (ends[4], ends[15]) = ([END_OF_MESSAGE; LANES], [BLOCK_BITS + message_bits; LANES]);
@@ -61,11 +67,15 @@ impl KeyedLanes {
     }
 }
 
+/// Riffles the first half of the words with the second. Four of these turn rows into columns.
 #[inline(always)]
-fn spread(bytes: &[u8], block: &mut [Word<LANES>; 16], lane: usize) {
-    for (word, bytes) in block.iter_mut().zip(bytes.as_chunks().0) {
-        word[lane] = u32::from_be_bytes(*bytes);
+fn interleave(rows: [[u32; 16]; 16]) -> [[u32; 16]; 16] {
+    let (mut riffled, (first, second)) = ([[0; 16]; 16], rows.as_flattened().split_at(128));
+    let pairs = riffled.as_flattened_mut().as_chunks_mut().0.iter_mut();
+    for (pair, (first, second)) in pairs.zip(first.iter().zip(second)) {
+        *pair = [*first, *second];
     }
+    riffled
 }
 
 #[inline(always)]
@@ -107,10 +117,8 @@ fn compress<const N: usize>(mut state: [Word<N>; 8], block: [Word<N>; 16]) -> [W
         }
         working = [h, a, b, c, d, e, f, g];
     }
-    for (word, more) in state.iter_mut().zip(&working) {
-        for lane in 0..N {
-            word[lane] = word[lane].wrapping_add(more[lane]);
-        }
+    for (word, more) in state.as_flattened_mut().iter_mut().zip(working.as_flattened()) {
+        *word = word.wrapping_add(*more);
     }
     state
 }
