@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Folder, expect};
+use crate::{Folder, expect, ours};
 
 const OUTCOMES: [&str; 6] =
     ["recovered", "false_alarm", "unrecoverable", "lost_write", "wrong_data", "pad_reuse"];
@@ -116,4 +116,12 @@ fn bad_usage_is_refused_with_the_remedy() {
         folder.run(&format!("crash t {options}"), code).is_error_with(parts);
     }
     assert!(Folder::with("t", "R 0\n").run("crash t", 0).err.contains("no write reaches memory"));
+}
+
+#[test]
+fn the_manual_shows_what_its_first_command_prints() {
+    let manual = std::fs::read_to_string(ours("docs/crashes.md")).unwrap();
+    let command = manual.lines().find_map(|line| line.strip_prefix("sealmem ")).unwrap();
+    let report = Folder::new().run(command, 1).out;
+    assert!(manual.contains(&format!("```text\n{}\n```", report.split("\n\n").nth(1).unwrap())));
 }

@@ -82,7 +82,7 @@ impl Key {
             "For a tree: lazy, eager, persist, hermes, hmt, lazy-computing or shortcut":
             Apply::Part(parts::policy)),
         key!("tree.stop_loss" ["4"]
-            "For lazy-computing and shortcut: a line's writes between stores of its leaf":
+            "For lazy-computing and shortcut: a line's writes between stores of its leaf, to 4096":
             Apply::Part(parts::stop_loss)),
         key!("tree.deferred" ["8"]
             "For shortcut: the writes that may wait for their ancestors": Apply::Part(parts::deferred)),
