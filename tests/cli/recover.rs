@@ -34,7 +34,7 @@ fn another_process_recovers_what_was_acknowledged() {
         assert!(
             new["contents"]["lines"] == 2 && new["contents"]["sha256"] != old["contents"]["sha256"]
         );
-        assert!(folder.run("recover new", 0).out.contains("recovered: 2 lines"));
+        assert!(folder.run("recover new", 0).out.contains("recovered, with data in 2 lines"));
     }
 }
 
@@ -99,9 +99,22 @@ fn every_scheme_recovers_the_same_contents_from_a_flushed_dump_and_some_none_fro
 }
 
 #[test]
+fn a_recovery_that_may_have_lost_writes_comes_with_a_warning() {
+    let folder = with_dumps("scue");
+    assert_eq!(folder.run("recover new", 0).err, "");
+    folder.run(
+        "crash t --set tree.policy=lazy --set metadata_cache.write_through=true --at 3 --dump lazy",
+        1,
+    );
+    assert!(folder.run("recover lazy", 0).err.contains("has lost some"));
+}
+
+#[test]
 fn a_dump_replaces_nothing_unasked() {
     let folder = with_dumps("scue");
     let before = folder.read("new/memory.hex");
+    folder.run("crash t --at 999 --dump unused", 2);
+    assert!(!folder.path("unused").exists());
     folder.write("new/notes.txt", "mine");
     folder.run("crash t --at 1 --dump new", 2).is_error_with(&["already exists", "--force"]);
     assert_eq!(folder.read("new/memory.hex"), before);

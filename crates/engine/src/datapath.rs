@@ -4,6 +4,7 @@ use integrity_tree::{Bus, Error, Family, Moved, Stamp, Tree, Visit};
 use mee_core::{Mac, Nonce, Suite, Tag};
 
 use crate::layout::Metadata;
+use crate::recovery::Finished;
 use crate::span::Span;
 use crate::tags::{Receipt, TAGS_PER_LINE, Tags};
 use crate::{
@@ -156,13 +157,12 @@ impl Datapath {
         visit.finish()
     }
 
-    /// Seals again the lines that the overflow of `record` had not reached when the power went. Gives
-    /// how many lines it had to move, and how many were left.
+    /// Seals again the lines that the overflow of `record` had not reached when the power went.
     pub(crate) fn finish_reencryption(
         &mut self,
         bus: &mut Bus<impl Store, impl Observer>,
         record: &Reencryption,
-    ) -> Result<(u64, u64), Error> {
+    ) -> Result<Finished, Error> {
         let (lines, mut visit, mut all) = (&self.lines, self.tree.visit(bus)?, Vec::new());
         let cause = visit.resume(record, &mut all)?;
         all.retain(|line| line.index < lines.count);
@@ -175,8 +175,8 @@ impl Datapath {
                 self.moved.push(*line);
             }
         }
-        let counts = (all.len() as u64 + 1, self.moved.len() as u64);
-        lines.seal_again(visit, &mut self.moved).map(|()| counts)
+        let finished = Finished { lines: all.len() as u64 + 1, left: self.moved.len() as u64 };
+        lines.seal_again(visit, &mut self.moved).map(|()| finished)
     }
 
     /// Hints at the metadata of `line` that is too plentiful for the host's own caches.

@@ -6,6 +6,7 @@ mod osiris;
 
 use integrity_tree::{Bus, Persistent};
 
+pub(crate) use self::cost::Finished;
 pub use self::cost::RecoveryCost;
 pub use self::error::{Check, RecoveryError, Refusal};
 use self::osiris::Osiris;
@@ -80,7 +81,7 @@ fn restore(
     let mut osiris = Osiris::new(layout, made_of.1, recovery.stop_loss);
     let catch_up = |bus: &mut _, suite: &_, stored| osiris.catch_up(bus, suite, stored, record);
     let failed = |check| move |error| RecoveryError::from_tree(error, check, layout);
-    datapath.tree = (datapath.tree.recover(bus, (&chip.persistent, recovery), catch_up))
+    datapath.tree = (datapath.tree.recover(bus, &chip.persistent, recovery, catch_up))
         .map_err(failed(Some(Check::of(recovery.rebuild))))?;
     let finished = record.map(|record| datapath.finish_reencryption(bus, record));
     let moved = finished.transpose().map_err(failed(Some(Check::Reencryption)))?;

@@ -71,7 +71,7 @@ impl Persistent {
     }
 
     /// Whether the write queue is empty.
-    pub fn is_drained(&self) -> bool {
+    pub(crate) fn is_drained(&self) -> bool {
         self.queue.is_empty()
     }
 

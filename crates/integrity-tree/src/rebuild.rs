@@ -59,7 +59,8 @@ impl Tree {
     pub fn recover<S: Store, O: Observer>(
         mut self,
         bus: &mut Bus<S, O>,
-        (state, recovery): (&Persistent, Recovery),
+        state: &Persistent,
+        recovery: Recovery,
         catch_up: impl FnOnce(&mut Bus<S, O>, &Suite, Written) -> Result<Written, Error>,
     ) -> Result<Self, Error> {
         if state.check(self.design()).is_err() || !state.is_drained() || !self.rules.fits(recovery)
@@ -77,7 +78,7 @@ impl Tree {
                     base = catch_up(rebuilder.bus, &self.rules.suite, base)?;
                 }
                 let is_stored = recovery.stop_loss == 1 && record.is_none();
-                rebuilder.ascend((recovery.level, base, is_stored), state.root())?;
+                rebuilder.ascend(recovery.level, base, is_stored, state.root())?;
             }
         }
         self.chip.set_root(state.root());

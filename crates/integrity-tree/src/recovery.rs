@@ -14,7 +14,8 @@ pub struct Durability {
     /// If it does not store every leaf: each counter in memory is fewer than this many steps behind,
     /// and a leaf that overflows is stored when the write is acknowledged.
     pub stop_loss: Option<u64>,
-    /// Whether a change to the root commits with the lines around it. If not, it persists at once.
+    /// Whether a change to the root commits with the lines around it, as a tag does. If not,
+    /// it persists at once.
     pub commits_root: bool,
     /// Whether a counter tree is to be rebuilt by summing. Each counter above the leaves must then
     /// count every write beneath it.
@@ -32,6 +33,9 @@ pub struct Recovery {
     /// How many values of each counter are tried against its line's MAC, as in Osiris. With 1 the
     /// stored leaves are current, and no data is read.
     pub stop_loss: u64,
+    /// Whether the root and all else that it relies on commit with each write. If not, it may refuse an
+    /// honest memory, or accept one that has lost writes.
+    pub is_consistent: bool,
 }
 
 /// What a [`Recovery`] does with the nodes.
@@ -62,7 +66,8 @@ impl Rebuild {
 
 impl Recovery {
     /// The recovery of a memory with no tree.
-    pub const NOTHING: Self = Self { rebuild: Rebuild::Nothing, level: 0, stop_loss: 1 };
+    pub const NOTHING: Self =
+        Self { rebuild: Rebuild::Nothing, level: 0, stop_loss: 1, is_consistent: true };
 
     /// The recovery of `design` under a policy of `durability`. There is none if a power cut can lose
     /// any number of a counter's steps.
@@ -73,9 +78,15 @@ impl Recovery {
         let (rebuild, level) = match design.family {
             Family::Hashes(_) => (Rebuild::Hashes, levels.saturating_sub(1).min(top)),
             Family::Counters(_) if durability.is_summed && design.can_sum() => (Rebuild::Sums, 0),
-            _ => return (stop_loss == 1).then(|| Self::after_flush(design)),
+            _ if stop_loss > 1 => return None,
+            _ => (Self::after_flush(design).rebuild, 0),
         };
-        Some(Self { rebuild, level, stop_loss })
+        let is_consistent = match rebuild {
+            Rebuild::Nothing => true,
+            Rebuild::Verify => durability.commits_root && levels > top,
+            Rebuild::Hashes | Rebuild::Sums => durability.commits_root,
+        };
+        Some(Self { rebuild, level, stop_loss, is_consistent })
     }
 
     /// The recovery of any tree of `design` that was flushed before the power went.

@@ -27,7 +27,7 @@ use self::journal::Journal;
 use self::plan::Plan;
 pub use self::plan::{Options, Points};
 pub use self::point::{Phase, Point};
-pub use self::run::{Failure, Outcome, Outcomes, Run, Tampering};
+pub use self::run::{Failure, Halt, Outcome, Outcomes, Run, Tampering};
 pub use self::tamper::Attack;
 use self::worker::Worker;
 use crate::Error;
@@ -56,16 +56,6 @@ impl Sweep {
         self.plan.len() as u64
     }
 
-    /// About how many lines it will read back in all, which is what its time follows.
-    pub fn lines_to_check(&self) -> u64 {
-        let lines = |changes| {
-            let lines = self.journal.moment(changes).lines as u64;
-            lines.saturating_mul(1 + self.options.recovery_cuts.unwrap_or(0).min(lines))
-        };
-        let points = (0..).map_while(|index| self.plan.get(index));
-        self.journal.start.recovery().map_or(0, |_| points.map(lines).fold(0, u64::saturating_add))
-    }
-
     /// Cuts the power at each point that the options choose. The result does not depend on the threads.
     ///
     /// # Errors
@@ -74,24 +64,28 @@ impl Sweep {
         self.run_while(|_| true)
     }
 
-    /// As [`run`](Self::run), but tells `goes_on` how many points are done after each,
-    /// and ends early if it says no.
+    /// As [`run`](Self::run), but tells `goes_on` how many points are done after each
+    /// recovery, and ends early if it says no.
     ///
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn run_while(&self, goes_on: impl Fn(u64) -> bool + Sync) -> Result<Run, Error> {
         let (next, done, is_over) =
             (AtomicUsize::new(0), AtomicU64::new(0), AtomicBool::new(false));
+        let may_go_on = || {
+            is_over.fetch_or(!goes_on(done.load(Ordering::Relaxed)), Ordering::Relaxed);
+            !is_over.load(Ordering::Relaxed)
+        };
         let work = || {
             let mut worker = Worker::new(self);
-            while !is_over.load(Ordering::Relaxed)
-                && let Some(changes) = self.plan.get(next.fetch_add(1, Ordering::Relaxed))
-            {
-                let visited = worker.visit(changes);
-                if visited.is_err() || !goes_on(done.fetch_add(1, Ordering::Relaxed) + 1) {
-                    is_over.store(true, Ordering::Relaxed);
+            while let Some(changes) = self.plan.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let is_done = worker
+                    .visit(changes, may_go_on)
+                    .inspect_err(|_| is_over.store(true, Ordering::Relaxed))?;
+                done.fetch_add(is_done.into(), Ordering::Relaxed);
+                if !may_go_on() {
+                    break;
                 }
-                visited?;
             }
             Ok(worker.run)
         };

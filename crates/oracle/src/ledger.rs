@@ -3,13 +3,19 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use sealmem_engine::{Direction, Event, LineAddr, Nonce, Persist};
+use sealmem_engine::{Direction, Event, Line, LineAddr, Nonce, Persist};
 
 /// A line that has left the chip under a nonce. Its content is known by a hash.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Exposure {
     pub(crate) nonce: Nonce,
     content: u64,
+}
+
+impl Exposure {
+    pub(crate) fn new(nonce: Nonce, line: &Line) -> Self {
+        Self { nonce, content: FxBuildHasher.hash_one(line) }
+    }
 }
 
 /// Pairs each line that commits with the nonce that last sealed it. A line that never commits has not
@@ -41,9 +47,9 @@ impl Watcher {
         let (Persist::Commit(group) | Persist::Queue(group)) = change else { return };
         let mut lines = group.lines.iter();
         for nonce in self.sent.drain(..) {
-            if let Some((_, line)) = lines.find(|(address, _)| *address == nonce.line()) {
-                exposed(Exposure { nonce, content: FxBuildHasher.hash_one(line) });
-            }
+            let line = lines.find(|(address, _)| *address == nonce.line());
+            debug_assert!(line.is_some(), "each transfer is in its group, in order");
+            line.into_iter().for_each(|(_, line)| exposed(Exposure::new(nonce, line)));
         }
     }
 }

@@ -1,6 +1,8 @@
 //! What a memory should hold: every write of a line, in order, with nothing of the engine's.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use sealmem_engine::{Line, LineAddr};
 
 /// One write, and the whole line after it.
@@ -10,6 +12,8 @@ pub(crate) struct Write {
     pub(crate) line: LineAddr,
     /// The line's place among all that are written, in the order of their first writes.
     pub(crate) place: usize,
+    /// Whether the line may have held this before, so that a read cannot show that the write was lost.
+    pub(crate) is_repeat: bool,
     /// The write to the same line before it.
     previous: Option<usize>,
 }
@@ -19,6 +23,8 @@ pub(crate) struct History {
     writes: Vec<Write>,
     /// The last write to each line.
     latest: FxHashMap<LineAddr, usize>,
+    /// A hash of each line with each of its contents.
+    seen: FxHashSet<u64>,
 }
 
 impl History {
@@ -41,7 +47,9 @@ impl History {
             (self.content(line), self.place(line).unwrap_or(self.latest.len()));
         content.as_bytes_mut()[offset..][..data.len()].copy_from_slice(data);
         let previous = self.latest.insert(line, self.writes.len());
-        self.writes.push(Write { content, line, place, previous });
+        let is_repeat =
+            !self.seen.insert(FxBuildHasher.hash_one((line, content))) || content == Line::ZERO;
+        self.writes.push(Write { content, line, place, is_repeat, previous });
     }
 
     /// Whether the line of write `index` held `content` at any time before it. It began as zeros.

@@ -70,10 +70,11 @@ fn the_papers_table_2_comes_out_of_the_sweep() {
 fn a_scheme_claims_to_survive_a_crash_if_and_only_if_it_does() {
     for scheme in Scheme::all().iter().filter(|scheme| scheme.parts().is_some()) {
         let config = cramped(scheme.name());
-        let has_recovery = config.layout().unwrap().recovery().is_some();
+        let recovery = config.layout().unwrap().recovery();
         let run = sweep(config, &requests(10), |options| options.tamper = true);
         assert_eq!(run.passed(), scheme.claims().contains(&"crash"), "{}", scheme.name());
-        let expected = if has_recovery { 0 } else { run.outcomes.points() };
+        assert_eq!(run.passed(), recovery.is_some_and(|it| it.is_consistent));
+        let expected = if recovery.is_some() { 0 } else { run.outcomes.points() };
         assert_eq!(run.outcomes[Outcome::Unrecoverable], expected);
         assert!(run.halt.is_none() && run.tampering.iter().all(|it| it.missed == 0));
     }
@@ -265,4 +266,21 @@ proptest! {
         let run = sweep(config, &requests, |options| (options.tamper, options.recovery_cuts) = (true, Some(2)));
         prop_assert!(run.passed(), "{:?} {:?}", run.first_failure, run.halt);
     }
+}
+
+#[test]
+fn a_lost_write_of_zeros_reads_back_right_and_is_found_by_its_pad() {
+    let mut requests = Batch::new();
+    requests.write(0, &[0; 64]);
+    (1..40).for_each(|byte| requests.write(0x8_0000, &[byte; 64]));
+    // These push out the ancestor of the second line, which tells the root, before that of the first.
+    (1..40).for_each(|page| {
+        [page * 0x8000 % 0x8_0000, 0x1000 * (page % 7 + 1)]
+            .iter()
+            .for_each(|at| _ = requests.read(*at, 1))
+    });
+    let mut config = Config::new(Scheme::named("sit-lazy").unwrap(), 1 << 20);
+    (config.levels, config.cache) = (Some(2), CacheConfig::new(512, 8).unwrap());
+    let evictions = sweep(config, &requests, |_| {}).phases[&Phase::Eviction];
+    assert_eq!((evictions.points(), evictions[Outcome::PadReuse]), (2, 1));
 }

@@ -236,9 +236,9 @@ impl Settings {
         self.is_timed.then_some(&self.model)
     }
 
-    /// How many threads to use.
+    /// How many threads to use. More than a few for each core would only be slower.
     pub fn jobs(&self) -> usize {
-        self.jobs.unwrap_or_else(host::cores)
+        self.jobs.map_or(host::cores(), |jobs| jobs.min(4 * host::cores()))
     }
 
     /// The budget of host memory. Unless it was set, it follows what is free now.

@@ -87,7 +87,7 @@ pub(crate) struct ReplayArgs {
 #[derive(Debug, Args)]
 #[command(
     allow_negative_numbers = true,
-    mut_arg("dump", |dump| dump.requires("at")),
+    mut_arg("dump", |dump| dump.requires("at").help("Save the machine as the cut at --at leaves it, unflushed; with several schemes, in a folder for each")),
     after_help = "\
 Examples:
   sealmem crash workload:btree --limit 5k --scheme scue,bmt-eager

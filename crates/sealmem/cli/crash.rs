@@ -4,9 +4,10 @@ mod again;
 mod report;
 
 use std::num::NonZero;
-use std::time::Instant;
+use std::sync::Once;
+use std::time::{Duration, Instant};
 
-use indicatif::HumanCount;
+use indicatif::{HumanCount, HumanDuration};
 use sealmem::oracle::crash::{Options, Points, Run, Sweep};
 use sealmem::replay::{Requests, Settings};
 use sealmem::{Config, DumpDir};
@@ -18,8 +19,9 @@ use crate::source::{self, Source};
 use crate::{interrupt, output, setup};
 
 const USUAL_SCHEME: &str = "scue";
-/// A sweep that reads back more than this takes minutes.
-const MANY_LINES: u64 = 500_000_000;
+/// After this long, a sweep that has [`LONG`] to go says so.
+const PATIENCE: Duration = Duration::from_secs(3);
+const LONG: Duration = Duration::from_secs(60);
 
 pub(crate) fn run(args: &CrashArgs) -> Outcome {
     let started = Instant::now();
@@ -47,7 +49,9 @@ pub(crate) fn run(args: &CrashArgs) -> Outcome {
             break;
         }
     }
-    let complete = runs.len() == configs.len() && runs.iter().all(|run| run.complete);
+    let complete = runs.len() == configs.len()
+        && runs.iter().all(|run| run.complete)
+        && !interrupt::happened();
     let report = Report {
         args,
         settings: &settings,
@@ -97,25 +101,35 @@ fn sweep_and_dump(
     folder: Option<&DumpDir>,
     runs: &mut Vec<Run>,
 ) -> Result<(), Failure> {
-    let (name, lines) = (config.scheme.name(), sweep.lines_to_check());
-    if lines > MANY_LINES {
-        output::remark(
-            "warning",
-            format_args!(
-                "{name} has {} points to visit and about {} lines to read back, which will take long; Ctrl-C \
-             reports on those done, and --points N or --limit N asks for less",
-                HumanCount(sweep.points()),
-                HumanCount(lines)
-            ),
+    let (name, points, started, once) =
+        (config.scheme.name(), sweep.points(), Instant::now(), Once::new());
+    let progress = source::progress(Some(points)).with_message(name.to_owned());
+    let warn = |left| {
+        let warning = format!(
+            "the {} points of {name} will take {} or more; Ctrl-C reports on those that are done, and \
+             --points N or --limit N asks for less",
+            HumanCount(points),
+            HumanDuration(left)
         );
-    }
-    let progress = source::progress(Some(sweep.points())).with_message(name.to_owned());
+        progress.suspend(|| output::remark("warning", warning));
+    };
     runs.push(sweep.run_while(|done| {
         progress.set_position(done);
+        let left = started.elapsed().mul_f64((points - done) as f64 / done.max(1) as f64);
+        if started.elapsed() > PATIENCE && left > LONG {
+            once.call_once(|| warn(left));
+        }
         !interrupt::happened()
     })?);
-    if let Some((folder, at)) = folder.zip(args.at.as_ref()) {
+    if let Some((folder, at)) = folder.zip(args.at.as_ref()).filter(|_| !interrupt::happened()) {
         folder.write(&sweep.machine_at(at.point)?)?;
+        output::remark(
+            "note",
+            format_args!(
+                "saved with its power off, for `sealmem recover {}`",
+                folder.path().display()
+            ),
+        );
     }
     Ok(())
 }

@@ -1,11 +1,12 @@
 //! `sealmem recover`.
 
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use indicatif::HumanCount;
 use sealmem::replay::Settings;
 use sealmem::{
-    Backend, Chip, Error, Line, LineAddr, PoweredOff, RecoveryCost, RecoveryError, Scheme,
+    Backend, Check, Chip, Error, Line, LineAddr, PoweredOff, RecoveryCost, RecoveryError, Scheme,
     SecureMemory, Size,
 };
 use serde_json::{Value, json};
@@ -26,8 +27,9 @@ struct Contents {
 /// Why a dump gave no contents.
 struct Stop {
     outcome: &'static str,
-    /// The check that failed, with the line and the data at fault.
-    place: Value,
+    check: Option<Check>,
+    line: Option<LineAddr>,
+    data: Option<RangeInclusive<u64>>,
     explanation: String,
 }
 
@@ -59,6 +61,11 @@ pub(crate) fn run(args: &RecoverArgs) -> Outcome {
         Err(failure) => (None, Err(refusal(failure.error)?)),
     };
     progress.finish_and_clear();
+    if result.is_ok() && chip.recovery().is_some_and(|it| !it.is_consistent) {
+        let warning = "this scheme's tree does not commit with its writes, so recovery can accept a memory \
+                       that has lost some; `sealmem crash` shows where";
+        output::remark("warning", warning);
+    }
     let seconds =
         cost.zip(settings.timing()).map(|(cost, it)| it.recovery_seconds(chip.config(), &cost));
     if args.json {
@@ -100,29 +107,33 @@ fn contents(memory: &mut SecureMemory, asked: &[Size]) -> Result<Contents, Error
 }
 
 fn refusal(error: RecoveryError) -> Result<Stop, Failure> {
-    let (outcome, place, explanation) = match &error {
-        RecoveryError::Refused(it) => {
-            let data = it.data.as_ref().map(|data| [data.start(), data.end()]);
-            let place = json!({ "check": it.check.name(), "line": it.line.map(LineAddr::address), "data": data });
-            ("refused", place, format!("Recovery failed, and locked the memory: {it}."))
-        }
-        RecoveryError::Locked => ("locked", json!({}), format!("Recovery did not start: {error}.")),
-        RecoveryError::NoRecovery => {
-            ("unrecoverable", json!({}), format!("Nothing can be read again: {error}."))
-        }
-        _ => return Err(Failure::trouble(error)),
+    let stop = |outcome, opening: &str| {
+        let explanation = format!("{opening}: {error}.");
+        Stop { outcome, check: None, line: None, data: None, explanation }
     };
-    Ok(Stop { outcome, place, explanation })
+    match &error {
+        RecoveryError::Refused(it) => Ok(Stop {
+            check: Some(it.check),
+            line: it.line,
+            data: it.data.clone(),
+            ..stop("refused", "Recovery failed, and locked the memory")
+        }),
+        RecoveryError::Locked => Ok(stop("locked", "Recovery did not start")),
+        RecoveryError::NoRecovery => Ok(stop("unrecoverable", "Nothing can be read again")),
+        _ => Err(Failure::trouble(error)),
+    }
 }
 
 fn alarm(error: Error) -> Result<Stop, Failure> {
     let Error::Integrity(violation) = error else { return Err(Failure::trouble(error)) };
+    let explanation =
+        format!("Recovery passed, but reading back failed, and locked the memory: {violation}.");
     Ok(Stop {
         outcome: "refused",
-        place: json!({ "check": "read", "line": violation.line.address() }),
-        explanation: format!(
-            "Recovery passed, but reading back failed, and locked the memory: {violation}."
-        ),
+        check: Some(Check::Read),
+        line: Some(violation.line),
+        data: None,
+        explanation,
     })
 }
 
@@ -133,8 +144,13 @@ fn as_json(chip: &Chip, result: &Result<Contents, Stop>) -> Value {
         };
         json!({ "lines": lines, "sha256": sha256, "reads": asked.iter().map(read).collect::<Vec<_>>() })
     });
-    let failure = result.as_ref().err().map(|Stop { place, explanation, .. }| {
-        json!({ "check": place["check"], "line": place["line"], "data": place["data"], "explanation": explanation })
+    let failure = result.as_ref().err().map(|stop| {
+        json!({
+            "check": stop.check.map(Check::name),
+            "line": stop.line.map(LineAddr::address),
+            "data": stop.data.as_ref().map(|data| [data.start(), data.end()]),
+            "explanation": stop.explanation,
+        })
     });
     json!({
         "schema": 1,
@@ -177,7 +193,7 @@ fn describe(
         Ok(Contents { lines, sha256, asked }) => {
             rows.push((
                 "result".to_owned(),
-                format!("recovered: {} lines are not zeros", HumanCount(*lines)),
+                format!("recovered, with data in {} lines", HumanCount(*lines)),
             ));
             rows.push(("sha256".to_owned(), sha256.clone()));
             rows.extend(
@@ -185,11 +201,11 @@ fn describe(
             );
             String::new()
         }
-        Err(Stop { outcome, place, explanation }) => {
+        Err(Stop { outcome, line, explanation, .. }) => {
             rows.push(("result".to_owned(), outcome.to_uppercase()));
-            let word = place["line"].as_u64().map(LineAddr::containing);
+
             let word =
-                word.map(|it| format!(" That line is word @{:x} of memory.hex.", it.number()));
+                line.map(|it| format!(" That line is word @{:x} of memory.hex.", it.number()));
             format!("\n{}", paragraph(&format!("{explanation}{}", word.unwrap_or_default())))
         }
     };

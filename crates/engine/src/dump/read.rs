@@ -96,7 +96,7 @@ impl Loader<'_> {
         }
         end.filter(|_| reached < end).map_or(Ok(()), |end| {
             let problem = format!(
-                "it is cut off: {CHIP_FILE} says that it goes on to the word @{end:x}; copy it again, \
+                "it is cut off, or from another dump: {CHIP_FILE} says that it goes on to the word @{end:x}; copy it again, \
                  or to erase that word write zeros in its place"
             );
             Err(Flaw::new(reader.line.saturating_sub(1).max(1), problem).of(&path))

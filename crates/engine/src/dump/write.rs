@@ -33,6 +33,8 @@ use crate::{LineAddr, PoweredOff};
 pub struct DumpDir {
     path: PathBuf,
     may_replace: bool,
+    /// Whether the folder was made for this, and so goes again if no dump comes.
+    is_ours: bool,
 }
 
 /// A complete file under a temporary name, and the name that it is to get.
@@ -44,7 +46,8 @@ impl DumpDir {
     /// # Errors
     /// If it cannot be written, or has a file of a dump.
     pub fn create(path: impl Into<PathBuf>) -> Result<Self, DumpError> {
-        let dir = Self { may_replace: false, ..Self::replace(path)? };
+        let mut dir = Self::replace(path)?;
+        dir.may_replace = false;
         dir.check_vacant().map(|()| dir)
     }
 
@@ -57,10 +60,11 @@ impl DumpDir {
         if path.exists() && !path.is_dir() {
             return Err(DumpError::NotAFolder(path));
         }
+        let is_ours = !path.exists();
         fs::create_dir_all(&path)
             .and_then(|()| NamedTempFile::new_in(&path))
             .map_err(failed(&path))?;
-        Ok(Self { path, may_replace: true })
+        Ok(Self { path, may_replace: true, is_ours })
     }
 
     /// The folder.
@@ -150,6 +154,15 @@ impl DumpDir {
         let files = [MEMORY_FILE, SIDE_BAND_FILE, CHIP_FILE].map(|name| self.path.join(name));
         let found = files.into_iter().find(|file| file.symlink_metadata().is_ok());
         found.map_or(Ok(()), |file| Err(DumpError::Exists(file)))
+    }
+}
+
+impl Drop for DumpDir {
+    fn drop(&mut self) {
+        if self.is_ours {
+            // This fails, as it should, unless the folder is empty.
+            let _ = fs::remove_dir(&self.path);
+        }
     }
 }
 

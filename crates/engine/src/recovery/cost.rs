@@ -32,13 +32,21 @@ pub(super) struct Tries {
     pub(super) tags: u64,
 }
 
+/// What it took to finish an interrupted re-encryption.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Finished {
+    /// The lines that the overflow moved.
+    pub(crate) lines: u64,
+    /// Those that it had not reached.
+    pub(crate) left: u64,
+}
+
 impl RecoveryCost {
-    /// `moved` is the lines that an interrupted re-encryption had to move, and those that were left.
     pub(super) fn new(
         layout: &Layout,
         recovery: Recovery,
         tries: Tries,
-        moved: Option<(u64, u64)>,
+        finished: Option<Finished>,
     ) -> Self {
         let levels = layout.geometry().map_or(&[][..], |geometry| geometry.stored_levels());
         let from_base = levels.get(recovery.level.into()..).unwrap_or_default();
@@ -62,7 +70,7 @@ impl RecoveryCost {
             cost.data_tags += tries.tags + (lines - tries.lines) * (recovery.stop_loss - 1);
             cost.reads += with_tags(lines);
         }
-        if let Some((lines, left)) = moved {
+        if let Some(Finished { lines, left }) = finished {
             cost.reads += with_tags(lines) + with_tags(left);
             cost.writes += with_tags(left);
             cost.data_tags += lines + 2 * left;

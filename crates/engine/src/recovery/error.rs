@@ -28,7 +28,7 @@ pub enum RecoveryError {
     Engine(#[from] Error),
 }
 
-/// A check that recovery makes.
+/// A check that can refuse a memory after a power cut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Check {
@@ -42,6 +42,9 @@ pub enum Check {
     Node,
     /// Each line of a page that was being encrypted again must be under its new or its old counter.
     Reencryption,
+    /// What recovery did not look at must verify when it is used. That fails as an
+    /// [`Error::Integrity`], and never as a [`Refusal`].
+    Read,
 }
 
 /// The check that a recovery failed, and where.
@@ -60,7 +63,7 @@ pub struct Refusal {
 impl Check {
     /// Every check.
     pub const ALL: &[Self] =
-        &[Self::LeafMac, Self::DataMac, Self::Root, Self::Node, Self::Reencryption];
+        &[Self::LeafMac, Self::DataMac, Self::Root, Self::Node, Self::Reencryption, Self::Read];
 
     /// Its name in JSON.
     pub const fn name(self) -> &'static str {
@@ -70,6 +73,7 @@ impl Check {
             Self::Root => "root",
             Self::Node => "node",
             Self::Reencryption => "reencryption",
+            Self::Read => "read",
         }
     }
 

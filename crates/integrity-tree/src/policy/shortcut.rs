@@ -49,7 +49,12 @@ impl Policy for Shortcut {
     }
 
     fn durability(&self) -> Durability {
-        Durability { stop_loss: Some(self.stop_loss), is_summed: true, ..Durability::default() }
+        Durability {
+            stop_loss: Some(self.stop_loss),
+            commits_root: true,
+            is_summed: true,
+            ..Durability::default()
+        }
     }
 
     fn check(&self, design: &Design, mac: Mac) -> Result<(), String> {

@@ -50,7 +50,9 @@ impl<S: Store, O: Observer> Rebuilder<'_, S, O> {
     /// them, and `base` too unless that `is_stored`.
     pub(super) fn ascend(
         &mut self,
-        (first, mut base, is_stored): (u8, Written, bool),
+        first: u8,
+        mut base: Written,
+        is_stored: bool,
         root: &[Line],
     ) -> Result<(), Error> {
         let rules = self.rules;

@@ -4,7 +4,7 @@ use sealmem_engine::{Persist, RecoveryError};
 
 use super::fault::Fault;
 use super::journal::{Journal, Step, committed_lines};
-use super::{Failure, Phase, Point};
+use super::{Failure, Halt, Phase, Point};
 
 /// `deed` is what an adversary did while the power was off.
 pub(super) fn failure(
@@ -38,21 +38,11 @@ pub(super) fn failure(
     }
 }
 
-pub(super) fn halt(journal: &Journal) -> Option<Failure> {
+pub(super) fn halt(journal: &Journal) -> Option<Halt> {
     let (request, fault) = journal.halt.as_ref()?;
-    let how = match fault {
-        Fault::Alarm(error) => error.clone(),
-        _ => "a read gave wrong data".to_owned(),
-    };
-    Some(Failure {
-        point: Point::after(journal.steps.len() as u64),
-        outcome: fault.outcome(),
-        tampered: false,
-        request: Some(*request),
-        explanation: format!(
-            "The run itself failed, with no crash, so it has no later points: {how}."
-        ),
-    })
+    let explanation =
+        if let Fault::Alarm(error) = fault { error } else { "a read gave wrong data" };
+    Some(Halt { request: *request, explanation: explanation.to_owned() })
 }
 
 fn cut(journal: &Journal, step: &Step) -> String {

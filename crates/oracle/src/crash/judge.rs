@@ -12,7 +12,8 @@ use crate::Error;
 use crate::ledger::{Exposure, Ledger, Watcher};
 
 /// After a recovery, the lines of this many writes before the cut are written again, and of as many
-/// after it. A line that read back right has not lost its counter, so only these can repeat a pad.
+/// after it. So is each whose last write repeated an earlier content. Any other that read back right has
+/// not lost its counter, so it cannot repeat a pad.
 const WRITES_AROUND: usize = 16;
 const LINES_PER_PAGE: u64 = PAGE_BYTES / LINE_BYTES as u64;
 
@@ -58,7 +59,8 @@ impl<'a> Recovered<'a> {
             Ok((memory, cost)) => Ok(Ok(Self { changes: memory.observer().count, memory, cost })),
             Err(RecoveryError::Refused(refusal)) => Ok(Err(Fault::Refused(refusal))),
             Err(RecoveryError::Engine(error)) => Fault::alarm(error).map(Err),
-            Err(_) => Ok(Err(Fault::NoRecovery)),
+            Err(RecoveryError::NoRecovery) => Ok(Err(Fault::NoRecovery)),
+            Err(error) => Ok(Err(Fault::Alarm(error.to_string()))),
         }
     }
 }
@@ -168,7 +170,9 @@ impl<'a> Judge<'a> {
         let fresh = |line: LineAddr| {
             Line::from_words([!line.number(), self.changes as u64, 1, 2, 3, 5, 8, 13])
         };
-        let lines = writes[around].iter().map(|write| write.line);
+        let repeats =
+            self.latest.iter().map(|write| &writes[*write]).filter(|write| write.is_repeat);
+        let lines = writes[around].iter().chain(repeats).map(|write| write.line);
         let written =
             lines.clone().try_for_each(|line| memory.write(line.address(), fresh(line).as_bytes()));
         match written.and_then(|()| memory.flush()) {

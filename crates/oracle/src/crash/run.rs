@@ -10,9 +10,6 @@ use super::fault::Fault;
 use super::journal::Journal;
 use super::{Attack, Options, Phase, Point, explain};
 
-/// The name under which an attack counts if recovery passes it and a read then raises the alarm.
-const READ: &str = "read";
-
 /// How one point ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -113,14 +110,14 @@ pub struct Run {
     /// The second cuts, inside recoveries. They are not points of their own: one that fails makes its
     /// point fail.
     pub recovery_cuts: Outcomes,
-    /// The dearest of the recoveries that accepted the memory.
+    /// The costliest of the recoveries that accepted the memory.
     pub recovery_cost: Option<RecoveryCost>,
     /// What came of each attack, if they were asked for.
     pub tampering: Vec<Tampering>,
     /// The earliest point that did not recover, or at which an attack was missed.
     pub first_failure: Option<Failure>,
     /// How the scheme failed with no crash at all, which ended the run early.
-    pub halt: Option<Failure>,
+    pub halt: Option<Halt>,
     /// What the memory was made from.
     pub config: Config,
 }
@@ -142,6 +139,16 @@ pub struct Failure {
     pub explanation: String,
 }
 
+/// A request that failed with no crash: with an alarm, wrong data or an exhausted counter.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Halt {
+    /// Its place in the batch, or the batch's length for the final flush.
+    pub request: usize,
+    /// How it failed, for people.
+    pub explanation: String,
+}
+
 /// What came of one kind of attack, at the points that recover without it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -150,7 +157,7 @@ pub struct Tampering {
     pub attack: Attack,
     /// The attacks that altered memory.
     pub attempts: u64,
-    /// How many each [check](Check::name) of recovery caught, and under `read` those that a read did.
+    /// How many each [check](Check::name) caught.
     pub caught: BTreeMap<&'static str, u64>,
     /// Those after which the memory had its true contents, since recovery did not use what was altered.
     pub harmless: u64,
@@ -166,7 +173,7 @@ impl Run {
 
     pub(super) fn new(journal: &Journal, options: &Options) -> Self {
         let config = journal.start.config().clone();
-        let checks = Check::ALL.iter().map(|check| check.name()).chain([READ]);
+        let checks = Check::ALL.iter().map(|check| check.name());
         let caught: BTreeMap<_, _> = checks.map(|name| (name, 0)).collect();
         let untried = |&attack| Tampering {
             attack,
@@ -209,7 +216,7 @@ impl Run {
             Some(Fault::Refused(refusal)) => {
                 *tally.caught.entry(refusal.check.name()).or_default() += 1
             }
-            Some(Fault::Alarm(_)) => *tally.caught.entry(READ).or_default() += 1,
+            Some(Fault::Alarm(_)) => *tally.caught.entry(Check::Read.name()).or_default() += 1,
             Some(_) => {
                 tally.missed += 1;
                 return fault;

@@ -214,7 +214,7 @@ fn s5_the_root_that_verifies_must_not_run_ahead_of_the_ancestors() {
         { SHORTCUT }.leaf_changed(tree, change)
     });
     one_root.background = |tree, leaf| link(tree, leaf, false);
-    assert_eq!(one_root.run(4).halt.unwrap().outcome, Outcome::FalseAlarm);
+    assert!(one_root.run(4).halt.unwrap().explanation.starts_with("integrity violation"));
 }
 
 #[test]

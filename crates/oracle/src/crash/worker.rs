@@ -27,8 +27,12 @@ impl<'a> Worker<'a> {
     }
 
     /// Judges the point after `changes` changes, which must not be behind the last one. It has recovered
-    /// only if it does so after each cut of its recovery too.
-    pub(super) fn visit(&mut self, changes: usize) -> Result<(), Error> {
+    /// only if it does so after each cut of its recovery too. Says whether `may_go_on` let it finish.
+    pub(super) fn visit(
+        &mut self,
+        changes: usize,
+        may_go_on: impl Fn() -> bool,
+    ) -> Result<bool, Error> {
         self.advance(changes)?;
         let (mut outcome, cuts) = match self.options.points {
             Points::One(point) if point.recovery_changes > 0 => (Outcome::Recovered, vec![point]),
@@ -39,13 +43,16 @@ impl<'a> Worker<'a> {
         };
         let witness = self.watch_recovery(!cuts.is_empty());
         for point in cuts {
+            if !may_go_on() {
+                return Ok(false);
+            }
             let inside = self.visit_inside(point, &witness)?;
             self.run.recovery_cuts.add(inside);
             outcome = if outcome == Outcome::Recovered { inside } else { outcome };
         }
         let last = changes.checked_sub(1).map(|it| &self.journal.steps[it]);
         self.run.add_point(last.map_or(Phase::Start, |step| step.phase), outcome);
-        Ok(())
+        Ok(true)
     }
 
     pub(super) fn into_machine(
@@ -76,10 +83,7 @@ impl<'a> Worker<'a> {
             }
             Err(fault) => (Some(fault), 0),
         };
-        if self.options.tamper && fault.is_none() {
-            Attack::ALL.iter().try_for_each(|attack| self.attack(point, *attack))?;
-        }
-        Ok((self.conclude(point, fault), changes))
+        Ok((self.conclude(point, &[], fault)?, changes))
     }
 
     fn watch_recovery(&mut self, is_to_be_cut: bool) -> Witness {
@@ -100,11 +104,11 @@ impl<'a> Worker<'a> {
             }
             Err(fault) => Some(fault),
         };
-        Ok(self.conclude(point, fault))
+        self.conclude(point, changes, fault)
     }
 
-    fn attack(&mut self, point: Point, attack: Attack) -> Result<(), Error> {
-        let mut machine = cut(&self.chip, &mut self.store);
+    fn attack(&mut self, point: Point, changes: &[Persist], attack: Attack) -> Result<(), Error> {
+        let mut machine = cut_again(cut(&self.chip, &mut self.store), changes)?;
         let mut generator = self.options.generator(self.changes, attack as u8 + 1);
         let made = attack.make(self.journal, self.changes, machine.store_mut(), &mut generator);
         let Some(deed) = made.map_err(Error::Host)? else { return Ok(()) };
@@ -119,10 +123,21 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    fn conclude(&mut self, point: Point, fault: Option<Fault>) -> Outcome {
-        let Some(fault) = fault else { return Outcome::Recovered };
+    /// Attacks a point that recovered, at which a recovery had made `changes`, or notes one that did not.
+    fn conclude(
+        &mut self,
+        point: Point,
+        changes: &[Persist],
+        fault: Option<Fault>,
+    ) -> Result<Outcome, Error> {
+        let Some(fault) = fault else {
+            let mut attacks = Attack::ALL.iter().filter(|_| self.options.tamper);
+            return attacks
+                .try_for_each(|it| self.attack(point, changes, *it))
+                .map(|()| Outcome::Recovered);
+        };
         self.run.add_failure(point, || explain::failure(self.journal, point, None, &fault));
-        fault.outcome()
+        Ok(fault.outcome())
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use indicatif::HumanCount;
 use sealmem::oracle::crash::{Failure as Failed, Outcome, Outcomes, Phase, Run, Tampering};
 use sealmem::replay::{Requests, Settings};
-use sealmem::{Backend, Direction, Recovery, Size};
+use sealmem::{Backend, Check, Direction, Recovery, Size};
 use serde_json::{Value, json};
 
 use super::again;
@@ -13,16 +13,6 @@ use crate::args::CrashArgs;
 use crate::failure::Failure;
 use crate::output::{self, bullet, columns, figures, paragraph};
 use crate::recovery_text;
-
-/// The name of each check in JSON, and its heading.
-const CHECKS: [(&str, &str); 6] = [
-    ("leaf_mac", "leaf MAC"),
-    ("data_mac", "data MAC"),
-    ("root", "root"),
-    ("node", "node"),
-    ("reencryption", "record"),
-    ("read", "a read"),
-];
 
 pub(super) struct Report<'a> {
     pub(super) args: &'a CrashArgs,
@@ -50,11 +40,12 @@ impl Report<'_> {
             let mut json = json!(run);
             json["recovery"] = recovery_text::json(recovery(run));
             json["recovery_cost"] = recovery_text::cost_json(run.recovery_cost, self.seconds(run));
-            for (key, failure) in [("first_failure", &run.first_failure), ("halt", &run.halt)] {
-                if let Some(failure) = failure {
-                    json[key]["record"] = json!(self.record(failure));
-                    json[key]["command"] = json!(self.command(run, failure));
-                }
+            if let Some(failure) = &run.first_failure {
+                json["first_failure"]["record"] = json!(self.record(failure));
+                json["first_failure"]["command"] = json!(self.command(run, failure));
+            }
+            if let Some(halt) = &run.halt {
+                json["halt"]["record"] = json!(self.requests.record_of(halt.request));
             }
             json
         });
@@ -135,16 +126,17 @@ impl Report<'_> {
     fn attacks(&self) -> String {
         let tried =
             || self.runs.iter().flat_map(|run| run.tampering.iter().map(move |it| (run, it)));
-        let caught = |it: &Tampering, check| it.caught.get(check).copied().unwrap_or(0);
+        let caught =
+            |it: &Tampering, check: &Check| it.caught.get(check.name()).copied().unwrap_or(0);
         let checks =
-            || CHECKS.iter().filter(|(check, _)| tried().any(|(_, it)| caught(it, *check) > 0));
+            || Check::ALL.iter().filter(|check| tried().any(|(_, it)| caught(it, check) > 0));
         let rows = tried().filter(|(_, it)| it.attempts > 0).map(|(run, it)| {
-            let counts = [it.attempts].into_iter().chain(checks().map(|check| caught(it, check.0)));
+            let counts = [it.attempts].into_iter().chain(checks().map(|check| caught(it, check)));
             let counts =
                 counts.chain([it.harmless, it.missed]).map(|it| HumanCount(it).to_string());
             row(&run.scheme, [it.attack.name().to_owned()].into_iter().chain(counts))
         });
-        let names = checks().map(|(_, heading)| format!("by {heading}"));
+        let names = checks().map(|check| format!("by {}", check.name().replace("_mac", " MAC")));
         let names = ["", "attempts"].map(String::from).into_iter().chain(names);
         under(
             row("tampering", names.chain(["harmless", "MISSED"].map(String::from))),
@@ -157,7 +149,17 @@ impl Report<'_> {
     fn failures(&self) -> Vec<String> {
         let (mut texts, mut without_recovery) = (Vec::new(), Vec::new());
         for run in &self.runs {
-            for failure in run.halt.iter().chain(&run.first_failure) {
+            texts.extend(run.halt.iter().map(|halt| {
+                let record = self.requests.record_of(halt.request);
+                let when = record.map_or("after the trace".to_owned(), |it| {
+                    format!("at record {it} of the trace")
+                });
+                let (name, how) = (&run.scheme, &halt.explanation);
+                paragraph(&format!(
+                    "{name} failed with no crash {when}, so it has no later points: {how}."
+                ))
+            }));
+            if let Some(failure) = &run.first_failure {
                 let has_none = failure.outcome == Outcome::Unrecoverable;
                 without_recovery.extend(has_none.then_some(&*run.scheme));
                 if !has_none || without_recovery.len() == 1 {
@@ -196,7 +198,7 @@ impl Report<'_> {
         if !self.complete {
             notes.insert(
                 0,
-                "PARTIAL: the sweep was stopped, and covers only the points shown.".to_owned(),
+                "PARTIAL: this covers only the schemes and the points shown.".to_owned(),
             );
         }
         if self.runs.iter().any(|run| args.points <= run.changes) {
@@ -215,12 +217,9 @@ impl Report<'_> {
         if args.tamper {
             notes.push("Attacks were made only at the points that recover without one.".to_owned());
         }
-        notes.extend(args.dump.dump.iter().map(|path| {
-            format!(
-                "The machine is saved in {}, with its power off, for `sealmem recover`.",
-                path.display()
-            )
-        }));
+        if args.source.source.as_os_str() == "-" && !self.runs.iter().all(Run::passed) {
+            notes.push("To give a failure again, pipe the same trace into its command.".to_owned());
+        }
         notes
     }
 
