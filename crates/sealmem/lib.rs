@@ -20,6 +20,7 @@
 //! | Keep data in encrypted, authenticated, replay-protected memory | [`SecureMemory`] |
 //! | Measure what a scheme costs on a trace | [`replay::Replay`] |
 //! | Cut the power and recover | [`SecureMemory::crash`], [`DumpDir`] |
+//! | Attack a scheme, or any implementation of your own | [`oracle::Oracle`] |
 //! | Learn whether a scheme survives a crash at any point | [`oracle::crash::Sweep`] |
 //! | Read, convert or generate traces | [`trace::Trace`] |
 //! | Check hardware against known answers | [`vectors`] |

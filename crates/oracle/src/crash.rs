@@ -3,9 +3,27 @@
 //! The requests are played once, and each change to the persistent state is kept. A point is the state
 //! after some number of those changes. There the write queue drains, the scheme's recovery runs, all
 //! that was written is read back, and more is written to see whether a nonce repeats.
+//!
+//! ```
+//! use sealmem_engine::{Batch, Config, Scheme};
+//! use sealmem_oracle::crash::{Options, Outcome, Sweep};
+//!
+//! let mut requests = Batch::new();
+//! (0..10).for_each(|byte| requests.write(0x1000, &[byte; 64]));
+//! let sweep = |name| {
+//!     let config = Config::new(Scheme::named(name).unwrap(), 1 << 20);
+//!     Sweep::new(config, &requests, Options::default())?.run()
+//! };
+//!
+//! assert!(sweep("scue")?.passed());
+//! // Each write changes the root and then its leaf, and the power can fail between the two.
+//! assert_eq!(sweep("bmt-eager")?.outcomes[Outcome::FalseAlarm], 10);
+//! # Ok::<(), sealmem_oracle::Error>(())
+//! ```
 
 mod explain;
 mod fault;
+mod history;
 mod journal;
 mod judge;
 mod plan;

@@ -9,6 +9,9 @@ pub enum Error {
     /// A memory could not be made, or failed for a reason that is not the scheme's.
     #[error(transparent)]
     Engine(#[from] sealmem_engine::Error),
+    /// The subject does not fit the small machine that it was to run on.
+    #[error("{0}")]
+    Setup(String),
     /// The run has no such point. The message says which it has.
     #[error("{0}")]
     Point(String),

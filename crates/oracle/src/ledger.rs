@@ -28,6 +28,13 @@ pub(crate) struct Watcher {
 }
 
 impl Watcher {
+    /// Whether [`observe`](Self::observe) would do anything.
+    #[inline(always)]
+    pub(crate) fn heeds(event: Event) -> bool {
+        use Event::{Pad, Tag, Transfer};
+        matches!(event, Pad { direction, .. } | Tag { direction, .. } | Transfer { direction, .. } if direction == Direction::Write)
+    }
+
     #[inline(always)]
     pub(crate) fn observe(&mut self, event: Event) {
         match event {

@@ -1,30 +1,47 @@
-//! Judges a secure memory by running it.
-//!
-//! A [`crash::Sweep`] cuts the power wherever the persistent state changes, runs the scheme's real
-//! recovery, and checks what survived:
+//! Judges a secure memory by attacking it, and hands back the smallest counterexample.
 //!
 //! ```
-//! use sealmem_engine::{Batch, Config, Scheme};
-//! use sealmem_oracle::crash::{Options, Outcome, Sweep};
+//! use sealmem_engine::Scheme;
+//! use sealmem_oracle::{Oracle, Property, Verdict};
 //!
-//! let mut requests = Batch::new();
-//! (0..10).for_each(|byte| requests.write(0x1000, &[byte; 64]));
-//! let sweep = |name| {
-//!     let config = Config::new(Scheme::named(name).unwrap(), 1 << 20);
-//!     Sweep::new(config, &requests, Options::default())?.run()
-//! };
+//! let report = Oracle::new().check(&Scheme::named("mac-only").unwrap().into())?;
+//! assert!(report.passed(), "{report}");
 //!
-//! assert!(sweep("scue")?.passed());
-//! // Each write changes the root and then its leaf, and the power can fail between the two.
-//! assert_eq!(sweep("bmt-eager")?.outcomes[Outcome::FalseAlarm], 10);
+//! // It does not claim to stop a replay, and it does not.
+//! assert_eq!(report[Property::Splice].verdict, Verdict::Holds);
+//! assert_eq!(report[Property::Replay].verdict, Verdict::Broken);
+//! println!("{}", report[Property::Replay].counterexample.as_ref().unwrap().story);
 //! # Ok::<(), sealmem_oracle::Error>(())
 //! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Check a scheme on our engine, built in or your own | [`Oracle`] |
+//! | Check any other implementation | [`BlackBox`] |
+//! | Play a counterexample again, or an attack of your own | [`script::Script`] |
+//! | Use its random runs in a property test | [`strategy`] |
+//! | Cut the power at every point of a trace | [`crash::Sweep`] |
 
 #![forbid(unsafe_code)]
 
+mod black_box;
+mod check;
 pub mod crash;
 mod error;
 mod ledger;
-mod plain;
+mod machine;
+mod play;
+mod property;
+pub mod script;
+mod stage;
+pub mod strategy;
+mod subject;
+mod wire;
 
+pub use black_box::{Alarm, BlackBox, Place};
+pub use check::{Counterexample, Effort, Finding, Oracle, Report, Verdict};
 pub use error::Error;
+pub use play::Tally;
+pub use property::Property;
+pub use subject::Subject;
+pub use wire::Wire;

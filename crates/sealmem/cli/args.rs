@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, value_parser};
+use sealmem::oracle::Oracle;
 use sealmem::oracle::crash::Point;
 use sealmem::trace::Format;
 use sealmem::{Scheme, Size};
@@ -31,6 +32,10 @@ pub(crate) enum Command {
     Crash(Box<CrashArgs>),
     /// Recover a machine from a dump, and verify all that it holds
     Recover(RecoverArgs),
+    /// Attack the schemes, and print which properties hold
+    Check(CheckArgs),
+    /// Play a script of requests, attacks and crashes, such as a counterexample
+    Script(ScriptArgs),
     /// Count or convert a trace
     #[command(subcommand)]
     Trace(TraceCommand),
@@ -147,6 +152,47 @@ pub(crate) struct RecoverArgs {
     /// The budget of host memory [default: three quarters of what is free]
     #[arg(long, value_name = "SIZE")]
     pub(crate) max_memory: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  sealmem check
+  sealmem check --scheme hmt-paper --save found; sealmem script found/hmt-paper-replay.script")]
+pub(crate) struct CheckArgs {
+    /// Schemes from `sealmem schemes`, separated by commas, or all [default: all but hmt-paper]
+    #[arg(long, value_name = "S")]
+    pub(crate) scheme: Vec<String>,
+    /// Random runs for each property of each scheme
+    #[arg(long, value_name = "N", default_value_t = Oracle::new().cases, value_parser = count)]
+    pub(crate) cases: u64,
+    /// Also try every sequence of up to this many steps; each more takes ten times as long
+    #[arg(long, value_name = "N", default_value_t = Oracle::new().depth, value_parser = value_parser!(u8).range(..=12))]
+    pub(crate) depth: u8,
+    /// Fixes the keys and the runs
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) seed: u64,
+    /// Save each counterexample as a script; no other file is replaced
+    #[arg(long, value_name = "DIR")]
+    pub(crate) save: Option<PathBuf>,
+    /// Threads to use; results do not depend on it [default: all cores]
+    #[arg(long, value_name = "N")]
+    pub(crate) jobs: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ScriptArgs {
+    /// The script, or - for standard input
+    pub(crate) file: PathBuf,
+    /// The scheme to play it on [default: the one that it names]
+    #[arg(long, value_name = "S", value_parser = scheme(), ignore_case = true, hide_possible_values = true)]
+    pub(crate) scheme: Option<Scheme>,
     /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
@@ -300,14 +346,22 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().to_owned(), value.to_owned()))
 }
 
-/// `all` is `u64::MAX`.
-fn any_points(text: &str) -> Result<u64, &'static str> {
+fn count(text: &str) -> Result<u64, &'static str> {
     let (digits, unit) = [("k", 1_000), ("M", 1_000_000)]
         .into_iter()
         .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))
         .unwrap_or((text, 1));
     let count = digits.parse::<u64>().ok().map(|count| count.saturating_mul(unit));
-    count.or((text == "all").then_some(u64::MAX)).ok_or("write all, or a count like 500 or 10k")
+    count.ok_or("write a count like 500 or 10k")
+}
+
+/// `all` is `u64::MAX`.
+fn any_points(text: &str) -> Result<u64, &'static str> {
+    if text == "all" {
+        Ok(u64::MAX)
+    } else {
+        count(text).or(Err("write all, or a count like 500 or 10k"))
+    }
 }
 
 fn some_points(text: &str) -> Result<u64, &'static str> {

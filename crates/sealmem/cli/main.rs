@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod check;
 mod crash;
 mod failure;
 mod interrupt;
@@ -11,6 +12,7 @@ mod recover;
 mod recovery_text;
 mod replay;
 mod schemes;
+mod script;
 mod setup;
 mod source;
 mod trace;
@@ -28,6 +30,8 @@ fn main() -> ExitCode {
         Command::Replay(args) => replay::run(&args),
         Command::Crash(args) => crash::run(&args),
         Command::Recover(args) => recover::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Script(args) => script::run(&args),
         Command::Trace(command) => trace::run(&command),
         Command::Schemes(args) => schemes::run(&args),
         Command::Machines => replay::list_machines(),

@@ -1,9 +1,13 @@
 //! Results go to standard output, and all else to standard error.
 
+use std::borrow::Cow;
 use std::fmt::Display;
+use std::fs::OpenOptions;
 use std::io::{self, Write};
+use std::path::Path;
 
 use comfy_table::{CellAlignment, Table, presets};
+use tempfile::NamedTempFile;
 
 use crate::failure::Failure;
 
@@ -65,4 +69,22 @@ pub(crate) fn paragraph(text: &str) -> String {
 pub(crate) fn bullet(text: &str) -> String {
     let options = textwrap::Options::new(WIDTH).initial_indent("- ").subsequent_indent("  ");
     textwrap::fill(text, options) + "\n"
+}
+
+pub(crate) fn row(first: &str, rest: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    [first.to_owned()].into_iter().chain(rest.into_iter().map(|cell| cell.to_string())).collect()
+}
+
+/// For a POSIX shell. `shlex` would quote the `=` of every setting.
+pub(crate) fn quoted(word: &str) -> Cow<'_, str> {
+    match word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.,:/=+".contains(&byte)) {
+        true if !word.is_empty() => word.into(),
+        _ => format!("'{}'", word.replace('\'', r"'\''")).into(),
+    }
+}
+
+/// A file under a temporary name, with the permissions of any new file.
+pub(crate) fn stage_in(folder: &Path) -> io::Result<NamedTempFile> {
+    let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
+    tempfile::Builder::new().make_in(folder, create)
 }

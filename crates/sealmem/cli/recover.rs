@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use crate::args::RecoverArgs;
 use crate::failure::{Failure, Outcome, Status};
 use crate::output::{self, bullet, columns, paragraph};
-use crate::{recovery_text, source};
+use crate::{recovery_text, setup, source};
 
 /// What a memory that has recovered holds.
 struct Contents {
@@ -36,8 +36,7 @@ struct Stop {
 pub(crate) fn run(args: &RecoverArgs) -> Outcome {
     let (started, settings) = (Instant::now(), settings(args)?);
     let backend = Backend::from_env()?.unwrap_or_else(Backend::fastest);
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs()).build_global();
-    threads.map_err(|error| Failure::trouble(format!("cannot start threads: {error}")))?;
+    setup::start_threads(&settings)?;
     let progress = source::progress(None).with_message("reading the dump");
     let machine = PoweredOff::load_with(&args.folder, &Scheme::all(), settings.max_memory_bytes())?;
     let chip = machine.chip().clone();

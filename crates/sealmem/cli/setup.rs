@@ -1,4 +1,4 @@
-//! What `replay` and `crash` both do first: resolve the settings, and make the folders for dumps.
+//! What commands do first: resolve the settings, start threads, and make the folders for dumps.
 
 use sealmem::replay::Settings;
 use sealmem::{Backend, Config, DumpDir};
@@ -42,4 +42,10 @@ pub(crate) fn dump_folders(args: &DumpArgs, configs: &[Config]) -> Result<Vec<Du
         if args.force { DumpDir::replace(path) } else { DumpDir::create(path) }
     });
     Ok(folders.collect::<Result<_, _>>()?)
+}
+
+/// For a command whose library calls run on rayon's own threads.
+pub(crate) fn start_threads(settings: &Settings) -> Result<(), Failure> {
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs()).build_global();
+    threads.map_err(|error| Failure::trouble(format!("cannot start threads: {error}")))
 }

@@ -1,6 +1,6 @@
 //! `sealmem trace`.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -134,8 +134,7 @@ fn write_file(path: &Path, format: Format, trace: &mut Trace) -> Result<Vec<Stri
         return write_to(&File::create(path).map_err(failed)?);
     }
     let folder = path.parent().unwrap_or(path);
-    let create = |path: &Path| fs::OpenOptions::new().write(true).create_new(true).open(path);
-    let staged = tempfile::Builder::new().make_in(folder, create).map_err(failed)?;
+    let staged = output::stage_in(folder).map_err(failed)?;
     let losses = write_to(staged.as_file())?;
     staged.as_file().sync_all().map_err(failed)?;
     staged.persist(path).map(|_| losses).map_err(|error| failed(error.error))

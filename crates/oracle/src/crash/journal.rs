@@ -11,10 +11,10 @@ use sealmem_engine::{
 };
 
 use super::fault::Fault;
+use super::history::History;
 use super::{Options, Phase, Point};
 use crate::Error;
 use crate::ledger::{Ledger, Watcher};
-use crate::plain::History;
 
 /// What the host keeps for each change and for each write, with the slack of growing lists.
 const BYTES_PER_CHANGE: u64 = 400;

@@ -1,11 +1,10 @@
 //! The command that reproduces a failure.
 
-use std::borrow::Cow;
-
 use sealmem::oracle::crash::Failure;
 use sealmem::replay::Settings;
 
 use crate::args::CrashArgs;
+use crate::output::quoted;
 
 /// With the same source and machine, for one scheme and one point.
 pub(super) fn command(
@@ -38,12 +37,4 @@ pub(super) fn command(
     add("--at", &format!("{prefix}{}", failure.point));
     words.extend(failure.tampered.then(|| "--tamper".to_owned()));
     words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
-}
-
-/// For a POSIX shell. `shlex` would quote the `=` of every setting.
-fn quoted(word: &str) -> Cow<'_, str> {
-    match word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.,:/=+".contains(&byte)) {
-        true if !word.is_empty() => word.into(),
-        _ => format!("'{}'", word.replace('\'', r"'\''")).into(),
-    }
 }

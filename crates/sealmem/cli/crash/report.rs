@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::again;
 use crate::args::CrashArgs;
 use crate::failure::Failure;
-use crate::output::{self, bullet, columns, figures, paragraph};
+use crate::output::{self, bullet, columns, figures, paragraph, row};
 use crate::recovery_text;
 
 pub(super) struct Report<'a> {
@@ -238,10 +238,6 @@ impl Report<'_> {
 
 fn recovery(run: &Run) -> Option<Recovery> {
     run.config.layout().ok()?.recovery()
-}
-
-fn row(first: &str, rest: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
-    [first.to_owned()].into_iter().chain(rest.into_iter().map(|cell| cell.to_string())).collect()
 }
 
 /// A table, or nothing if it would have only its heading.

@@ -1,0 +1,59 @@
+//! Trying to break each property of a subject, and handing back the smallest counterexample.
+
+mod exhaustive;
+mod report;
+mod search;
+mod shrink;
+
+use rayon::prelude::*;
+
+pub use self::report::{Counterexample, Effort, Finding, Report, Verdict};
+use self::search::Search;
+use crate::stage::Stage;
+use crate::{Error, Property, Subject};
+
+/// How hard to search. The result depends only on these, and not on the threads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Oracle {
+    /// Random runs for each property. The default is 2,000.
+    pub cases: u64,
+    /// The longest of the sequences that are all tried, on the smallest machine. Each step more takes
+    /// about ten times as long. The default is 3.
+    pub depth: u8,
+    /// Fixes the keys and the runs. The default is 0.
+    pub seed: u64,
+}
+
+impl Default for Oracle {
+    fn default() -> Self {
+        Self { cases: 2_000, depth: 3, seed: 0 }
+    }
+}
+
+impl Oracle {
+    /// The usual search, which takes about a second.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Tries to break every property of `subject`, claimed or not, on rayon's threads.
+    ///
+    /// # Errors
+    /// If no memory can be made of it.
+    pub fn check(&self, subject: &Subject) -> Result<Report, Error> {
+        let stages = Stage::all(subject, self.seed)?;
+        let search = |property: &Property| Search::new(subject, &stages, *property).run(self);
+        let searches: Vec<_> = Property::ALL.par_iter().with_max_len(1).map(search).collect();
+        let searches = searches.into_iter().collect::<Result<Vec<_>, _>>()?;
+        // A search can break another property than its own, such as a pad under a replay.
+        let finding = |own: &Search<'_>| {
+            let found = [own]
+                .into_iter()
+                .chain(&searches)
+                .find_map(|it| it.counterexample(own.property).transpose());
+            Ok(Finding::new(subject, own.property, own.effort, found.transpose()?))
+        };
+        Ok(Report::new(subject, searches.iter().map(finding).collect::<Result<_, Error>>()?))
+    }
+}

@@ -1,0 +1,158 @@
+//! The search for one property: every short sequence, then any sweep, then random runs.
+
+use std::collections::BTreeMap;
+
+use proptest::strategy::{Strategy, ValueTree};
+use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use super::shrink::shrink;
+use super::{Counterexample, Effort, Oracle};
+use crate::play::{self, Play};
+use crate::script::Step;
+use crate::stage::Stage;
+use crate::{Error, Property, Subject, strategy};
+
+/// Shrinking can end short of the smallest, so it starts from up to this many runs.
+const STARTS: usize = 6;
+/// For this many random runs, one honest run has its power cut at every point.
+const CASES_PER_SWEEP: u64 = 200;
+
+pub(super) struct Search<'a> {
+    pub(super) subject: &'a Subject,
+    pub(super) stages: &'a [Stage],
+    pub(super) property: Property,
+    pub(super) effort: Effort,
+    /// The runs that broke each property.
+    found: BTreeMap<Property, Vec<(&'a Stage, Vec<Step>)>>,
+}
+
+impl<'a> Search<'a> {
+    pub(super) fn new(subject: &'a Subject, stages: &'a [Stage], property: Property) -> Self {
+        Self { subject, stages, property, effort: Effort::default(), found: BTreeMap::new() }
+    }
+
+    pub(super) fn run(mut self, oracle: &Oracle) -> Result<Self, Error> {
+        if matches!(self.property, Property::Crash | Property::Rollback) && !self.has_recovery()? {
+            return Ok(self);
+        }
+        self.try_every_sequence(oracle.depth)?;
+        let seed: [u8; 16] =
+            Xoshiro256PlusPlus::seed_from_u64(oracle.seed ^ (self.property as u64) << 56).random();
+        let mut runner = TestRunner::new_with_rng(
+            Config::default(),
+            TestRng::from_seed(RngAlgorithm::XorShift, &seed),
+        );
+        if self.property == Property::Crash {
+            self.for_cases(
+                Property::Correct,
+                oracle.cases.div_ceil(CASES_PER_SWEEP),
+                &mut runner,
+                Self::sweep,
+            )?;
+        }
+        self.for_cases(self.property, oracle.cases, &mut runner, |search, stage, steps| {
+            search.effort.cases += 1;
+            search.play(stage, steps, &[]).map(drop)
+        })?;
+        Ok(self)
+    }
+
+    /// The shortest that the runs which broke `property` shrink to.
+    pub(super) fn counterexample(
+        &self,
+        property: Property,
+    ) -> Result<Option<Counterexample>, Error> {
+        let mut shrunk = Vec::new();
+        for (stage, steps) in self.found.get(&property).into_iter().flatten() {
+            shrunk.push((stage, shrink(self.subject, stage, steps.clone(), property)?));
+        }
+        let Some((stage, steps)) = shrunk.into_iter().min_by_key(|(_, steps)| steps.len()) else {
+            return Ok(None);
+        };
+        let script = stage.script(steps);
+        Ok(Some(Counterexample {
+            story: play::tell(self.subject, &stage.rig, &script.steps)?,
+            script,
+        }))
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        self.found.get(&self.property).is_some_and(|runs| runs.len() >= STARTS)
+    }
+
+    /// Plays `steps` and then `ending`. Says whether the power failed inside the last of `steps`.
+    pub(super) fn play(
+        &mut self,
+        stage: &'a Stage,
+        steps: &[Step],
+        ending: &[Step],
+    ) -> Result<bool, Error> {
+        let mut play = Play::new(self.subject, &stage.rig)?;
+        let was_cut = play.run(steps).was_cut();
+        play.run(ending);
+        self.effort.tally += play.tally();
+        for property in play.broken() {
+            let runs = self.found.entry(property).or_default();
+            if runs.len() < STARTS {
+                runs.push((
+                    stage,
+                    steps.iter().chain(ending).take(play.steps()).copied().collect(),
+                ));
+            }
+        }
+        Ok(was_cut)
+    }
+
+    fn has_recovery(&mut self) -> Result<bool, Error> {
+        let Some(stage) = self.stages.first() else { return Ok(false) };
+        self.play(stage, &[Step::Crash { after: None }, Step::Recover], &[])?;
+        Ok(self.effort.tally.recoveries > 0)
+    }
+
+    /// Gives `each` up to `count` random runs for `property`, on one stage after another.
+    fn for_cases(
+        &mut self,
+        property: Property,
+        count: u64,
+        runner: &mut TestRunner,
+        each: impl Fn(&mut Self, &'a Stage, &[Step]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let strategies: Vec<_> = self
+            .stages
+            .iter()
+            .map(|it| (it, strategy::steps(self.subject, it, property)))
+            .collect();
+        for (_, (stage, strategy)) in (0..count).zip(strategies.iter().cycle()) {
+            if self.is_done() {
+                break;
+            }
+            // Only a filter can refuse, and these strategies have none.
+            if let Ok(steps) = strategy.new_tree(runner) {
+                each(self, stage, &steps.current())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Cuts the power at every point of an honest run.
+    fn sweep(&mut self, stage: &'a Stage, steps: &[Step]) -> Result<(), Error> {
+        let mut lines: Vec<_> =
+            steps.to_vec().iter_mut().flat_map(Step::lines_mut).map(|line| *line).collect();
+        lines.sort_unstable();
+        lines.dedup();
+        let ending = strategy::ending(&lines, true);
+        for (place, call) in steps.iter().enumerate() {
+            for changes in 0.. {
+                let cut =
+                    [&steps[..place], &[Step::Crash { after: Some(changes) }, *call]].concat();
+                self.effort.points += 1;
+                if self.is_done() || !self.play(stage, &cut, &ending)? {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+}

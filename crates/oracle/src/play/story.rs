@@ -1,0 +1,172 @@
+//! A run, told step by step.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Note, Play, Tally, Violation};
+use crate::machine::Rig;
+use crate::script::{Age, Step, Tamper};
+use crate::{Alarm, Error, Property, Subject};
+
+const WIDTH: usize = 100;
+/// A longer step has its line to itself.
+const WIDEST_STEP: usize = 44;
+
+/// What happened when a [`Script`](crate::script::Script) was played. It displays as a numbered list.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Story {
+    /// The subject's name.
+    pub scheme: String,
+    /// The properties that it broke, whether or not it claims them.
+    pub broken: Vec<Property>,
+    /// Each step that was played. The one that breaks a property is the last.
+    pub steps: Vec<Beat>,
+    /// How much it did.
+    pub tally: Tally,
+}
+
+/// One step of a [`Story`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Beat {
+    /// Its line in the script.
+    pub step: String,
+    /// What came of it, for people.
+    pub outcome: String,
+}
+
+pub(crate) fn tell(subject: &Subject, rig: &Rig, steps: &[Step]) -> Result<Story, Error> {
+    let (mut play, mut beats) = (Play::new(subject, rig)?, Vec::new());
+    for &step in steps {
+        if let Some(line) = { step }.lines_mut().find(|line| line.number() >= rig.lines) {
+            return Err(Error::Setup(format!(
+                "{line} is outside the memory of {}",
+                subject.name()
+            )));
+        }
+        let goes_on = play.step(step);
+        beats.push(Beat { step: step.to_string(), outcome: outcome(step, &play.notes) });
+        if !goes_on {
+            break;
+        }
+    }
+    Ok(Story {
+        scheme: subject.name().to_owned(),
+        broken: play.broken(),
+        steps: beats,
+        tally: play.tally(),
+    })
+}
+
+fn outcome(step: Step, notes: &[Note]) -> String {
+    let mut writes = notes
+        .iter()
+        .filter_map(|note| if let Note::Wrote(write) = note { Some(*write) } else { None });
+    let opening = match (step, writes.next(), writes.next_back()) {
+        (_, Some(first), Some(last)) => Some(format!("These are writes {first} to {last}.")),
+        (_, Some(only), None) => Some(format!("This is write {only}.")),
+        (Step::Snapshot(_), ..) => Some("The adversary notes all that is in memory.".to_owned()),
+        (Step::Crash { after: Some(changes) }, ..) => Some(format!(
+            "The power will fail after {} of the next call.",
+            counted(changes as usize, "persistent change")
+        )),
+        _ => None,
+    };
+    let sentences: Vec<_> =
+        opening.into_iter().chain(notes.iter().filter_map(|note| sentence(step, note))).collect();
+    if sentences.is_empty() { "Nothing happens.".to_owned() } else { sentences.join(" ") }
+}
+
+fn sentence(step: Step, note: &Note) -> Option<String> {
+    Some(match note {
+        Note::Wrote(_) => return None,
+        Note::Gave(write) => format!("It gives {}, which is right.", data(*write)),
+        Note::Flushed => "All cached metadata goes to memory.".to_owned(),
+        Note::Recovered => "The power is back, and recovery accepts the memory.".to_owned(),
+        Note::Alarm(Alarm::NoRecovery) => "The memory has no recovery, so the run ends.".to_owned(),
+        Note::Alarm(alarm) => format!("The memory raises an alarm: {alarm}."),
+        Note::Refused => "The memory is locked, and refuses.".to_owned(),
+        Note::Cut { is_acknowledged: true } if matches!(step, Step::Write { .. }) => {
+            "The power fails inside it, after it is acknowledged.".to_owned()
+        }
+        Note::Cut { .. } => "The power fails inside it.".to_owned(),
+        Note::Off if matches!(step, Step::Crash { .. }) => "The power fails.".to_owned(),
+        Note::Off => "Then the power fails.".to_owned(),
+        Note::Altered(lines) if lines.is_empty() => {
+            "The adversary changes nothing by that.".to_owned()
+        }
+        Note::Altered(lines) => {
+            let Step::Tamper { tamper, after } = step else { return None };
+            let lines = match &lines[..] {
+                [only] => format!("the line at {only}"),
+                _ => counted(lines.len(), "line"),
+            };
+            let deed = match tamper {
+                Tamper::Flip { .. } => format!("flips a bit of {lines}"),
+                Tamper::Splice { from, .. } => {
+                    format!("copies what belongs to {from} into {lines}")
+                }
+                Tamper::Restore { age: Age::Blank, .. } => format!("erases {lines}"),
+                Tamper::Restore { .. } => format!("puts back an earlier state of {lines}"),
+            };
+            let when = after
+                .map(|it| format!(", after {} of the next call", counted(it as usize, "fetch")));
+            format!("The adversary {deed}{}.", when.unwrap_or_default())
+        }
+        Note::Fetched(step) => format!("The memory fetches what step {} altered.", step + 1),
+        Note::Broke(violation) => format!("BROKEN: {}.", explain(violation)),
+    })
+}
+
+fn explain(violation: &Violation) -> String {
+    match *violation {
+        Violation::Read { found, latest } => format!(
+            "with no alarm it gives {}, and not {}",
+            found.map_or("what nobody wrote".to_owned(), data),
+            data(latest)
+        ),
+        Violation::FalseAlarm => "nothing that it fetched had been altered".to_owned(),
+        Violation::Unlocked => "it serves this, though it has raised an alarm".to_owned(),
+        Violation::Reuse(nonce) => format!(
+            "the line at {} leaves the chip under the counter {} for a second time, with another content",
+            nonce.line(),
+            nonce.counter()
+        ),
+        Violation::NoRecovery => "it claims to survive a crash".to_owned(),
+    }
+}
+
+fn data(write: u64) -> String {
+    if write == 0 { "a blank line".to_owned() } else { format!("the data of write {write}") }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    let ending = match (count, noun.ends_with('h')) {
+        (1, _) => "",
+        (_, true) => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+impl fmt::Display for Story {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lengths = self.steps.iter().map(|beat| beat.step.len());
+        let width = lengths.filter(|length| *length <= WIDEST_STEP).max().unwrap_or(0);
+        let digits = self.steps.len().to_string().len() + 1;
+        let indent = " ".repeat(digits + 2 + width + 2);
+        for (number, Beat { step, outcome }) in (1..).zip(&self.steps) {
+            let mut start = format!("{number:>digits$}. {step:<width$}  ");
+            if step.len() > width {
+                writeln!(f, "{}", start.trim_end())?;
+                start.clone_from(&indent);
+            }
+            let options =
+                textwrap::Options::new(WIDTH).initial_indent(&start).subsequent_indent(&indent);
+            writeln!(f, "{}", textwrap::fill(outcome, options))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+//! Runs of a memory under attack, as text that can be saved, edited and played again.
+//!
+//! ```
+//! use sealmem_engine::Scheme;
+//! use sealmem_oracle::Property;
+//! use sealmem_oracle::script::Script;
+//!
+//! let script: Script = "#sealmem-script 1
+//!     write 0x40
+//!     flush
+//!     snapshot 1
+//!     write 0x40
+//!     flush
+//!     restore everything from 1
+//!     read 0x40".parse()?;
+//!
+//! let broken = |name| script.play(&Scheme::named(name).unwrap().into()).map(|story| story.broken);
+//! assert_eq!(broken("mac-only")?, [Property::Replay]);
+//! assert_eq!(broken("sgx")?, []);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod parse;
+mod setup;
+mod step;
+
+use std::fmt;
+
+pub use self::parse::ParseError;
+pub(crate) use self::setup::Setup;
+pub(crate) use self::step::{Age, Extent, Roles, Step, Tamper};
+use crate::machine::Rig;
+pub use crate::play::{Beat, Story};
+use crate::{Error, Subject, play};
+
+const MAGIC: &str = "#sealmem-script";
+/// The version of the format.
+const VERSION: u32 = 1;
+
+/// A small machine, and the steps of a memory and its adversary. It parses from its text and displays as it.
+///
+/// A step names a data address and a role, and no line of the store, so it can be played on any subject.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Script {
+    pub(crate) scheme: Option<String>,
+    pub(crate) setup: Setup,
+    pub(crate) steps: Vec<Step>,
+}
+
+impl Script {
+    /// The scheme that it was written for.
+    pub fn scheme(&self) -> Option<&str> {
+        self.scheme.as_deref()
+    }
+
+    /// How many steps it has.
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Whether it has none.
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// Plays it on `subject`, until it ends or breaks a property.
+    ///
+    /// # Errors
+    /// If the subject does not fit the script's machine, or an address is outside it.
+    pub fn play(&self, subject: &Subject) -> Result<Story, Error> {
+        play::tell(subject, &Rig::new(subject, &self.setup)?, &self.steps)
+    }
+}
+
+impl fmt::Display for Script {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{MAGIC} {VERSION}")?;
+        self.scheme.iter().try_for_each(|name| {
+            writeln!(f, "scheme = {}", name.replace(|it: char| it.is_control() || it == '#', " "))
+        })?;
+        writeln!(f, "{}", self.setup)?;
+        self.steps.iter().try_for_each(|step| writeln!(f, "{step}"))
+    }
+}
+
+/// As its text, so that a property test prints a failing case that can be played.
+impl fmt::Debug for Script {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\n{self}")
+    }
+}

@@ -1,0 +1,232 @@
+//! Reading a script.
+
+use std::iter::Peekable;
+use std::str::{FromStr, SplitWhitespace};
+
+use rustc_hash::FxHashSet;
+use sealmem_engine::{LINE_BYTES, LineAddr, Role};
+
+use super::{Age, Extent, MAGIC, Roles, Script, Setup, Step, Tamper, VERSION};
+
+/// The store remembers every line that it was sent, so these bound the host's memory.
+const MAX_STEPS: usize = 10_000;
+const MAX_WRITES: u64 = 100_000;
+
+/// What is wrong with the text of a script, and how to put it right.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {problem}")]
+#[non_exhaustive]
+pub struct ParseError {
+    /// The line, from 1.
+    pub line: usize,
+    /// The cause and the remedy.
+    pub problem: String,
+}
+
+impl FromStr for Script {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let mut lines = (1..).zip(text.lines()).skip_while(|(_, text)| text.trim().is_empty());
+        let (line, first) = lines.next().unwrap_or((1, ""));
+        check_version(first).map_err(|problem| ParseError { line, problem })?;
+
+        let script = Self { scheme: None, setup: Setup::default(), steps: Vec::new() };
+        let mut parser = Parser { script, snapshots: FxHashSet::default(), writes: 0 };
+        for (line, text) in lines {
+            let text = text.split('#').next().unwrap_or_default().trim();
+            parser.add(text).map_err(|problem| ParseError { line, problem })?;
+        }
+        Ok(parser.script)
+    }
+}
+
+fn check_version(first: &str) -> Result<(), String> {
+    match first.trim().strip_prefix(MAGIC).map(|version| version.trim().parse()) {
+        Some(Ok(VERSION)) => Ok(()),
+        Some(Ok(version @ 2..)) => Err(format!(
+            "this release reads scripts of version {VERSION}, not {version}; play it with a newer sealmem"
+        )),
+        _ => Err(format!("a script begins with `{MAGIC} {VERSION}` on a line of its own")),
+    }
+}
+
+struct Parser {
+    script: Script,
+    snapshots: FxHashSet<u32>,
+    writes: u64,
+}
+
+impl Parser {
+    fn add(&mut self, text: &str) -> Result<(), String> {
+        match text.split_once('=') {
+            _ if text.is_empty() => Ok(()),
+            Some((key, value)) => self.set(key.trim(), value.trim().trim_matches('"')),
+            None => {
+                let step = Words(text.to_ascii_lowercase().split_whitespace().peekable()).step()?;
+                self.check(step).map(|()| self.script.steps.push(step))
+            }
+        }
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
+        if !self.script.steps.is_empty() {
+            return Err("a setting follows a step; move it above the first step".to_owned());
+        } else if key == "scheme" {
+            self.script.scheme = Some(value.to_owned());
+        } else if !self
+            .script
+            .setup
+            .set(key, value)
+            .map_err(|problem| format!("{key}: {problem}"))?
+        {
+            return Err(format!(
+                "a script has no key `{}`; it has {}",
+                key.escape_debug(),
+                Setup::KEYS
+            ));
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, mut step: Step) -> Result<(), String> {
+        let size = self.script.setup.size_bytes;
+        if let Some(line) = step.lines_mut().find(|line| line.address() >= size) {
+            return Err(format!(
+                "{line} is outside the memory, which ends before {size:#x}; raise memory.size"
+            ));
+        }
+        match step {
+            Step::Snapshot(number) => _ = self.snapshots.insert(number),
+            Step::Write { times, .. } => self.writes += u64::from(times),
+            Step::Tamper { tamper: Tamper::Restore { age: Age::Snapshot(number), .. }, .. }
+                if !self.snapshots.contains(&number) =>
+            {
+                return Err(format!("there is no `snapshot {number}` above; add one"));
+            }
+            _ => {}
+        }
+        if self.script.steps.len() == MAX_STEPS || self.writes > MAX_WRITES {
+            return Err(format!(
+                "a script has at most {MAX_STEPS} steps and {MAX_WRITES} writes; split it"
+            ));
+        }
+        Ok(())
+    }
+}
+
+struct Words<'a>(Peekable<SplitWhitespace<'a>>);
+
+impl Words<'_> {
+    fn step(mut self) -> Result<Step, String> {
+        type Read = fn(&mut Words<'_>) -> Option<Step>;
+        let (read, usage): (Read, _) = match self.0.next().unwrap_or_default() {
+            "read" => (|it| Some(Step::Read(it.line()?)), "read ADDRESS"),
+            "write" => (
+                |it| {
+                    Some(Step::Write {
+                        line: it.line()?,
+                        times: it.option("times")?.map_or(Some(1), |n| (n > 0).then_some(n))?,
+                    })
+                },
+                "write ADDRESS [times N]",
+            ),
+            "flush" => (|_| Some(Step::Flush), "flush"),
+            "crash" => (|it| Some(Step::Crash { after: it.option("after")? }), "crash [after N]"),
+            "recover" => (|_| Some(Step::Recover), "recover"),
+            "snapshot" => (|it| it.number().map(Step::Snapshot), "snapshot N"),
+            "flip" => (|it| it.tamper(Words::flip), "flip ADDRESS ROLES bit N [after N]"),
+            "splice" => {
+                (|it| it.tamper(Words::splice), "splice ADDRESS ROLES from ADDRESS [after N]")
+            }
+            "restore" => (
+                |it| it.tamper(Words::restore),
+                "restore (ADDRESS ROLES | ADDRESS subtree LEVEL | everything) (blank | from SNAPSHOT | back N) [after N]",
+            ),
+            other => {
+                let other: String = other.chars().take(40).collect();
+                return Err(format!(
+                    "`{}` is no step; there are read, write, flush, crash, recover, snapshot, flip, splice and restore",
+                    other.escape_debug()
+                ));
+            }
+        };
+        read(&mut self).filter(|_| self.0.next().is_none()).ok_or_else(|| {
+            let hints = [
+                ("ADDRESS", format!("; an ADDRESS is a multiple of {LINE_BYTES}, like 0x40")),
+                ("ROLES", ", and ROLES are like data,mac,level0".to_owned()),
+            ];
+            let hints: String =
+                hints.into_iter().filter(|(word, _)| usage.contains(word)).map(|it| it.1).collect();
+            format!("write this step as `{usage}`{hints}")
+        })
+    }
+
+    fn tamper(&mut self, read: fn(&mut Self) -> Option<Tamper>) -> Option<Step> {
+        Some(Step::Tamper { tamper: read(self)?, after: self.option("after")? })
+    }
+
+    fn flip(&mut self) -> Option<Tamper> {
+        Some(Tamper::Flip { line: self.line()?, roles: self.roles()?, bit: self.option("bit")?? })
+    }
+
+    fn splice(&mut self) -> Option<Tamper> {
+        let (line, roles) = (self.line()?, self.roles()?);
+        Some(Tamper::Splice { line, roles, from: self.takes("from").then(|| self.line())?? })
+    }
+
+    fn restore(&mut self) -> Option<Tamper> {
+        let extent = match self.takes("everything") {
+            true => Extent::Everything,
+            false => match (self.line()?, self.option("subtree")?) {
+                (line, Some(level)) => Extent::Subtree { line, level: level.try_into().ok()? },
+                (line, None) => Extent::Path { line, roles: self.roles()? },
+            },
+        };
+        let age = match self.0.next()? {
+            "blank" => Age::Blank,
+            "from" => Age::Snapshot(self.number()?),
+            "back" => Age::Back(self.number()?),
+            _ => return None,
+        };
+        Some(Tamper::Restore { extent, age })
+    }
+
+    fn roles(&mut self) -> Option<Roles> {
+        let role = |name: &str| match name {
+            "data" => Some(Role::Data),
+            "mac" => Some(Role::Mac),
+            _ => name
+                .strip_prefix("level")?
+                .parse()
+                .ok()
+                .filter(|it| *it <= Roles::MAX_LEVEL)
+                .map(Role::Tree),
+        };
+        self.0
+            .next()?
+            .split(',')
+            .try_fold(Roles(0), |all, name| Some(Roles(all.0 | Roles::of(role(name)?).0)))
+    }
+
+    fn line(&mut self) -> Option<LineAddr> {
+        let address: u64 = self.number()?;
+        address.is_multiple_of(LINE_BYTES as u64).then(|| LineAddr::containing(address))
+    }
+
+    /// The number after `word`, if that comes next. It is `None` if the number is bad.
+    fn option(&mut self, word: &str) -> Option<Option<u32>> {
+        if self.takes(word) { self.number().map(Some) } else { Some(None) }
+    }
+
+    fn takes(&mut self, word: &str) -> bool {
+        self.0.next_if_eq(&word).is_some()
+    }
+
+    fn number<T: TryFrom<u64>>(&mut self) -> Option<T> {
+        let word = self.0.next()?;
+        let (digits, radix) = word.strip_prefix("0x").map_or((word, 10), |digits| (digits, 16));
+        u64::from_str_radix(digits, radix).ok()?.try_into().ok()
+    }
+}

@@ -1,0 +1,167 @@
+//! The oracle's random runs, as [proptest] strategies for tests of your own.
+//!
+//! ```
+//! use proptest::test_runner::TestRunner;
+//! use sealmem_engine::Scheme;
+//! use sealmem_oracle::{Property, Subject, strategy};
+//!
+//! let subject = Subject::from(Scheme::sgx());
+//! TestRunner::deterministic().run(&strategy::scripts(&subject, Property::Replay)?, |script| {
+//!     proptest::prop_assert_eq!(script.play(&subject)?.broken, []);
+//!     Ok(())
+//! })?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A run is a state machine's: a few rounds of honest steps, each followed by what the property is about,
+//! and then a read of every line. It uses two to four addresses, so that its steps meet often. Nothing
+//! here knows any scheme.
+
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+use proptest::sample::{select, subsequence};
+use proptest::strategy::Union;
+use sealmem_engine::{LINE_BYTES, LineAddr};
+
+use crate::script::{Age, Extent, Roles, Script, Step, Tamper};
+use crate::stage::Stage;
+use crate::{Error, Property, Subject};
+
+const MOST_LINES: usize = 4;
+
+type Steps = BoxedStrategy<Vec<Step>>;
+
+/// Scripts that try to break `property` of `subject`, on small machines.
+///
+/// # Errors
+/// If the subject fits none of those machines.
+pub fn scripts(subject: &Subject, property: Property) -> Result<BoxedStrategy<Script>, Error> {
+    let on_stage = |stage: Stage| {
+        steps(subject, &stage, property).prop_map(move |steps| stage.script(steps)).boxed()
+    };
+    Ok(Union::new(Stage::all(subject, 0)?.into_iter().map(on_stage)).boxed())
+}
+
+pub(crate) fn steps(subject: &Subject, stage: &Stage, property: Property) -> Steps {
+    let honest = vec(honest(stage), if property == Property::Correct { 1..30 } else { 1..10 });
+    let rounds = vec((honest, trouble(subject, stage, property)), 1..=3);
+    let lines =
+        subsequence(stage.lines.clone(), 2..=MOST_LINES.min(stage.lines.len())).prop_shuffle();
+    let writes_on = matches!(property, Property::PadUnique | Property::Crash | Property::Rollback);
+    let join = move |(lines, rounds, flushes): (Vec<LineAddr>, Vec<(Vec<_>, Vec<_>)>, bool)| {
+        let mut steps: Vec<Step> = rounds
+            .into_iter()
+            .flat_map(|(honest, trouble)| honest.into_iter().chain(trouble))
+            .collect();
+        // Until now a step has named its lines by their places among those that the run uses.
+        let named = steps.iter_mut().flat_map(Step::lines_mut);
+        named.for_each(|line| *line = lines[line.number() as usize % lines.len()]);
+        steps.extend(flushes.then_some(Step::Flush).into_iter().chain(ending(&lines, writes_on)));
+        steps
+    };
+    (lines, rounds, any::<bool>()).prop_map(join).boxed()
+}
+
+/// Reads every line. If it `writes_on`, it then writes each, which would repeat a nonce that was lost.
+pub(crate) fn ending(lines: &[LineAddr], writes_on: bool) -> Vec<Step> {
+    let reads = lines.iter().map(|line| Step::Read(*line));
+    let writes = lines.iter().map(|&line| Step::Write { line, times: 1 });
+    let more = writes.chain([Step::Flush]).chain(reads.clone());
+    reads.chain(more.filter(|_| writes_on)).collect()
+}
+
+/// The first of a run's lines comes most often.
+fn line() -> impl Strategy<Value = LineAddr> + Clone {
+    (0..MOST_LINES as u64 + 1).prop_map(|place| LineAddr::from_number(place.saturating_sub(1)))
+}
+
+fn honest(stage: &Stage) -> impl Strategy<Value = Step> + use<> {
+    // Only a long burst overflows counters that could not be narrowed.
+    let longest: u32 = if stage.rig.setup.minor_bits.is_some() { 10 } else { 300 };
+    let times = prop_oneof![80 => Just(1), 19 => 2..10u32, 1 => 2..longest];
+    prop_oneof![
+        6 => (line(), times).prop_map(|(line, times)| Step::Write { line, times }),
+        3 => line().prop_map(Step::Read),
+        2 => Just(Step::Flush),
+        1 => Just(Step::Snapshot(1)),
+    ]
+}
+
+fn trouble(subject: &Subject, stage: &Stage, property: Property) -> Steps {
+    let attacks = |kinds: &[Property]| vec(attack(stage, kinds), 1..=2).boxed();
+    let any_kind = [Property::Spoof, Property::Splice, Property::Replay, Property::Replay];
+    match property {
+        Property::Correct => Just(Vec::new()).boxed(),
+        Property::Spoof | Property::Splice | Property::Replay => attacks(&[property]),
+        Property::Crash => power_cut(stage, Just(Vec::new()).boxed()),
+        Property::Rollback => {
+            prop_oneof![8 => power_cut(stage, attacks(&any_kind)), 1 => attacks(&any_kind)].boxed()
+        }
+        Property::PadUnique => {
+            let claimed = [Property::Crash, Property::Rollback]
+                .into_iter()
+                .filter(|it| subject.claims().contains(it));
+            let crashes = claimed.map(|property| trouble(subject, stage, property));
+            Union::new([Just(Vec::new()).boxed(), attacks(&any_kind)].into_iter().chain(crashes))
+                .boxed()
+        }
+    }
+}
+
+/// A crash between two calls or inside one, perhaps another inside the recovery, and `while_off`.
+fn power_cut(stage: &Stage, while_off: Steps) -> Steps {
+    let cut = || count().prop_map(|changes| Step::Crash { after: Some(changes) });
+    let first = prop_oneof![
+        1 => Just(vec![Step::Crash { after: None }]),
+        2 => (cut(), honest(stage)).prop_map(|(cut, call)| vec![cut, call, Step::Crash { after: None }]),
+    ];
+    let second = option::weighted(0.25, cut().prop_map(|cut| [cut, Step::Recover]));
+    let join = |(mut steps, second, while_off, last): (Vec<_>, Option<[_; 2]>, Vec<_>, bool)| {
+        let (before, after) = if last { (second, None) } else { (None, second) };
+        steps.extend(
+            before.into_iter().flatten().chain(while_off).chain(after.into_iter().flatten()),
+        );
+        steps
+    };
+    (first, second, while_off, any::<bool>()).prop_map(join).boxed()
+}
+
+/// Of fetches or changes. A request has a few, and an overflow or a recovery many.
+fn count() -> impl Strategy<Value = u32> {
+    prop_oneof![3 => 0..4u32, 2 => 0..12u32, 1 => 0..100u32]
+}
+
+fn attack(stage: &Stage, kinds: &[Property]) -> impl Strategy<Value = Step> + use<> {
+    let (all, single) = (stage.roles, || select(stage.roles.each().collect::<Vec<_>>()));
+    let some = any::<u64>()
+        .prop_map(move |bits| if bits & all.0 == 0 { all } else { Roles(bits & all.0) });
+    let roles =
+        prop_oneof![3 => select(stage.paths().collect::<Vec<_>>()), 2 => single(), 1 => some]
+            .boxed();
+    let tamper = |kind: &Property| match kind {
+        Property::Spoof => {
+            // A line's first bits are the likeliest to be in use.
+            let bit = prop_oneof![0..16u32, 56..80u32, 0..16 * LINE_BYTES as u32];
+            (line(), single(), bit)
+                .prop_map(|(line, roles, bit)| Tamper::Flip { line, roles, bit })
+                .boxed()
+        }
+        Property::Splice => (line(), roles.clone(), line())
+            .prop_map(|(line, roles, from)| Tamper::Splice { line, roles, from })
+            .boxed(),
+        _ => {
+            let levels = all.0.ilog2().saturating_sub(1).max(1) as u8;
+            let extent = prop_oneof![
+                5 => (line(), roles.clone()).prop_map(|(line, roles)| Extent::Path { line, roles }),
+                2 => (line(), 0..levels).prop_map(|(line, level)| Extent::Subtree { line, level }),
+                1 => Just(Extent::Everything),
+            ];
+            let back = prop_oneof![4 => Just(1), 1 => 0..6u32].prop_map(Age::Back);
+            let age = prop_oneof![1 => Just(Age::Blank), 2 => Just(Age::Snapshot(1)), 2 => back];
+            (extent, age).prop_map(|(extent, age)| Tamper::Restore { extent, age }).boxed()
+        }
+    };
+    (Union::new(kinds.iter().map(tamper)), option::weighted(0.2, count()))
+        .prop_map(|(tamper, after)| Step::Tamper { tamper, after })
+}

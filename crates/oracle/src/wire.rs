@@ -1,0 +1,178 @@
+//! The store that the oracle supplies: it remembers all that it has held, and does as the adversary says.
+
+use std::cell::{RefCell, RefMut};
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::{Range, RangeInclusive};
+use std::rc::Rc;
+
+use sealmem_engine::{LINE_BYTES, Line, LineAddr, Nonce, Store};
+
+use crate::ledger::{Exposure, Ledger};
+
+/// A line without its alignment, which would double the size of each record.
+pub(crate) type Bytes = [u8; LINE_BYTES];
+
+/// A memory's way to the store that the adversary owns. It starts as zeros, and a clone is the same wire.
+///
+/// A write of one line is atomic. From the moment that the power fails, every call returns an error.
+#[derive(Clone, Debug, Default)]
+pub struct Wire(Rc<RefCell<Far>>);
+
+/// The far end of a wire.
+#[derive(Debug, Default)]
+pub(crate) struct Far {
+    cells: BTreeMap<LineAddr, Cell>,
+    /// Every write of the memory's, each with the one before it to the same line.
+    log: Vec<(Bytes, Option<usize>)>,
+    /// For each attack that changed something, whether the memory has fetched what it changed.
+    pub(crate) fetched: Vec<bool>,
+    /// Attacks that wait for a fetch: how many come before it, their number and what they do.
+    pub(crate) waiting: Vec<(u32, usize, Vec<Patch>)>,
+    /// How many more writes go through before the power fails, and whether it has.
+    pub(crate) fuse: Option<u32>,
+    pub(crate) is_dead: bool,
+    ledger: Ledger,
+    pub(crate) nonces: u64,
+    /// The first nonce that had two contents.
+    pub(crate) reuse: Option<Nonce>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Cell {
+    now: Bytes,
+    last_write: Option<usize>,
+    /// The attack that last altered it, unless the memory has written it since.
+    attack: Option<usize>,
+}
+
+/// Some bytes that the adversary puts in a line.
+#[derive(Clone, Debug)]
+pub(crate) struct Patch {
+    pub(crate) line: LineAddr,
+    pub(crate) bytes: Range<usize>,
+    /// A line that has them in the same place.
+    pub(crate) content: Bytes,
+}
+
+/// A store as it was.
+pub(crate) struct Checkpoint(BTreeMap<LineAddr, Cell>, usize);
+
+impl Wire {
+    /// Writes a line that was encrypted or tagged under its address and `counter`. Only a memory that
+    /// writes such lines this way can be checked for `pad-unique`.
+    ///
+    /// # Errors
+    /// If the power has failed.
+    pub fn write_sealed(&mut self, address: LineAddr, counter: u64, line: &Line) -> io::Result<()> {
+        self.write(address, line)?;
+        self.far().expose(Exposure::new(Nonce::new(address, counter), line));
+        Ok(())
+    }
+
+    pub(crate) fn far(&self) -> RefMut<'_, Far> {
+        self.0.borrow_mut()
+    }
+}
+
+impl Store for Wire {
+    fn read(&mut self, address: LineAddr, line: &mut Line) -> io::Result<()> {
+        let mut far = self.far();
+        far.check_power()?;
+        if !far.waiting.is_empty() {
+            far.count_fetch();
+        }
+        let cell = far.cells.get(&address).copied().unwrap_or(Cell::BLANK);
+        cell.attack.into_iter().for_each(|attack| far.fetched[attack] = true);
+        *line = cell.now.into();
+        Ok(())
+    }
+
+    fn write(&mut self, address: LineAddr, line: &Line) -> io::Result<()> {
+        let far = &mut *self.far();
+        far.is_dead |= far.fuse == Some(0);
+        far.check_power()?;
+        far.fuse = far.fuse.map(|left| left - 1);
+        let cell = far.cells.entry(address).or_insert(Cell::BLANK);
+        far.log.push((*line.as_bytes(), cell.last_write));
+        *cell = Cell { now: *line.as_bytes(), last_write: Some(far.log.len() - 1), attack: None };
+        Ok(())
+    }
+
+    /// A line that the adversary erased is still named, so that a recovery is seen to fetch it.
+    fn first_written(&self, lines: RangeInclusive<LineAddr>) -> Option<LineAddr> {
+        let far = self.far();
+        far.cells.range(lines.start()..).next().map(|(at, _)| *at).filter(|at| at <= lines.end())
+    }
+}
+
+impl Cell {
+    const BLANK: Self = Self { now: [0; LINE_BYTES], last_write: None, attack: None };
+}
+
+impl Far {
+    pub(crate) fn now(&self, line: LineAddr) -> Bytes {
+        self.cells.get(&line).unwrap_or(&Cell::BLANK).now
+    }
+
+    /// How many writes the memory has made.
+    pub(crate) fn time(&self) -> usize {
+        self.log.len()
+    }
+
+    /// Every line that was ever written or altered.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = LineAddr> {
+        self.cells.keys().copied()
+    }
+
+    /// What the memory has written to `line` before `time`, newest first, and last its blank start.
+    pub(crate) fn past(&self, line: LineAddr, time: usize) -> impl Iterator<Item = &Bytes> {
+        let last = self.cells.get(&line).and_then(|cell| cell.last_write);
+        let writes = std::iter::successors(last, |write| self.log[*write].1);
+        writes
+            .filter(move |write| *write < time)
+            .map(|write| &self.log[write].0)
+            .chain([&Cell::BLANK.now])
+    }
+
+    /// Makes the changes of attack number `attack`.
+    pub(crate) fn alter(&mut self, attack: usize, patches: &[Patch]) {
+        for Patch { line, bytes, content } in patches {
+            let cell = self.cells.entry(*line).or_insert(Cell::BLANK);
+            if cell.now[bytes.clone()] != content[bytes.clone()] {
+                cell.now[bytes.clone()].copy_from_slice(&content[bytes.clone()]);
+                let genuine = cell.last_write.map_or(&Cell::BLANK.now, |write| &self.log[write].0);
+                cell.attack = (cell.now != *genuine).then_some(attack);
+            }
+        }
+    }
+
+    pub(crate) fn expose(&mut self, exposure: Exposure) {
+        self.nonces += 1;
+        if self.ledger.add(exposure, 0) {
+            self.reuse.get_or_insert(exposure.nonce);
+        }
+    }
+
+    pub(crate) fn checkpoint(&self) -> Checkpoint {
+        Checkpoint(self.cells.clone(), self.log.len())
+    }
+
+    pub(crate) fn go_back(&mut self, Checkpoint(cells, time): Checkpoint) {
+        self.cells = cells;
+        self.log.truncate(time);
+    }
+
+    fn check_power(&self) -> io::Result<()> {
+        if self.is_dead { Err(io::Error::other("the power has failed")) } else { Ok(()) }
+    }
+
+    fn count_fetch(&mut self) {
+        for (before, attack, patches) in std::mem::take(&mut self.waiting) {
+            match before.checked_sub(1) {
+                Some(before) => self.waiting.push((before, attack, patches)),
+                None => self.alter(attack, &patches),
+            }
+        }
+    }
+}

@@ -1,0 +1,227 @@
+//! `sealmem check`.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use indicatif::HumanCount;
+use rayon::prelude::*;
+use sealmem::oracle::script::Script;
+use sealmem::oracle::{Effort, Finding, Oracle, Property, Report, Verdict};
+use sealmem::replay::Settings;
+use sealmem::{Backend, Scheme};
+use serde_json::{Map, Value, json};
+
+use crate::args::CheckArgs;
+use crate::failure::{Failure, Outcome, Status};
+use crate::output::{self, bullet, columns, figures};
+use crate::{setup, source};
+
+/// A scheme's report, and the file of each counterexample that was saved.
+struct Checked {
+    report: Report,
+    saved: Vec<(Property, PathBuf)>,
+}
+
+pub(crate) fn run(args: &CheckArgs) -> Outcome {
+    let (started, backend) =
+        (Instant::now(), Backend::from_env()?.unwrap_or_else(Backend::fastest));
+    let mut settings = Settings::new();
+    args.jobs.as_ref().map(|jobs| settings.set("jobs", jobs)).transpose()?;
+    let schemes: Vec<_> = match &args.scheme[..] {
+        [] => Scheme::all().into_iter().filter(|scheme| scheme.weakness().is_none()).collect(),
+        names => settings
+            .set("scheme", names.join(","))?
+            .configs()?
+            .into_iter()
+            .map(|it| it.scheme)
+            .collect(),
+    };
+    args.save.as_deref().map(prepare).transpose()?;
+    setup::start_threads(&settings)?;
+    let mut oracle = Oracle::new();
+    (oracle.cases, oracle.depth, oracle.seed) = (args.cases, args.depth, args.seed);
+
+    let progress = source::progress(Some(schemes.len() as u64));
+    let check = |scheme: &Scheme| oracle.check(&scheme.clone().into()).inspect(|_| progress.inc(1));
+    let reports: Vec<_> =
+        schemes.par_iter().with_max_len(1).map(check).collect::<Result<_, _>>()?;
+    progress.finish_and_clear();
+
+    let mut all: Vec<_> =
+        reports.into_iter().map(|report| Checked { report, saved: Vec::new() }).collect();
+    // The report is not lost because a file cannot be written.
+    let saved =
+        args.save.iter().try_for_each(|folder| all.iter_mut().try_for_each(|it| it.save(folder)));
+    if args.json {
+        output::print_json(&json!({
+            "schema": 1,
+            "setup": { "cases": oracle.cases, "depth": oracle.depth, "seed": oracle.seed },
+            "host": { "backend": backend.name(), "seconds": started.elapsed().as_secs_f64() },
+            "runs": all.iter().map(Checked::json).collect::<Vec<_>>(),
+        }))?;
+    } else {
+        output::print(describe(args, &all))?;
+    }
+    saved.map(|()| Status::of(all.iter().all(|it| it.report.passed()), true))
+}
+
+/// A long search must not end with nowhere to save.
+fn prepare(folder: &Path) -> Result<(), Failure> {
+    if folder.exists() && !folder.is_dir() {
+        return Err(Failure::bad_input(format!(
+            "{} is not a folder; give --save another name",
+            folder.display()
+        )));
+    }
+    let probed = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
+    probed.map(drop).map_err(|error| cannot_write(folder, &error))
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Failure {
+    Failure::trouble(format!("cannot write {}: {error}", path.display()))
+}
+
+impl Checked {
+    fn save(&mut self, folder: &Path) -> Result<(), Failure> {
+        for finding in self.report.findings() {
+            if let Some(example) = &finding.counterexample {
+                let stem = format!("{}-{}", self.report.scheme, finding.property);
+                let path =
+                    save(folder, &stem, &example.script).map_err(|it| cannot_write(folder, &it))?;
+                self.saved.push((finding.property, path));
+            }
+        }
+        Ok(())
+    }
+
+    fn json(&self) -> Value {
+        let by_property = |value: &dyn Fn(&Finding) -> Option<Value>| -> Map<_, _> {
+            let findings = self.report.findings().iter();
+            findings.filter_map(|it| Some((it.property.to_string(), value(it)?))).collect()
+        };
+        let claims = self.report.findings().iter().filter(|it| it.is_claimed).map(|it| it.property);
+        json!({
+            "scheme": self.report.scheme,
+            "claims": claims.collect::<Vec<_>>(),
+            "properties": by_property(&|it| Some(json!(it.verdict))),
+            "counterexamples": by_property(&|it| self.file_of(it).map(|path| json!(path.to_string_lossy()))),
+            "stories": by_property(&|it| Some(json!(it.counterexample.as_ref()?.story.steps))),
+            "effort": by_property(&|it| Some(json!(it.effort))),
+        })
+    }
+
+    fn file_of(&self, finding: &Finding) -> Option<&Path> {
+        self.saved
+            .iter()
+            .find(|(property, _)| *property == finding.property)
+            .map(|(_, path)| &**path)
+    }
+}
+
+/// A file that holds anything else is kept, and this one gets a number.
+fn save(folder: &Path, stem: &str, script: &Script) -> io::Result<PathBuf> {
+    let (text, mut path) = (script.to_string(), folder.join(format!("{stem}.script")));
+    for number in 2.. {
+        if path.symlink_metadata().is_err() {
+            let mut staged = output::stage_in(folder)?;
+            staged.write_all(text.as_bytes())?;
+            staged.persist_noclobber(&path)?;
+            break;
+        } else if path.is_file() && fs::read(&path).is_ok_and(|held| held == text.as_bytes()) {
+            break;
+        }
+        path = folder.join(format!("{stem}-{number}.script"));
+    }
+    Ok(path)
+}
+
+fn describe(args: &CheckArgs, all: &[Checked]) -> String {
+    let cell = |finding: &Finding| match finding.is_broken_claim() {
+        true => "BROKEN".to_owned(),
+        false => finding.verdict.to_string(),
+    };
+    let heading = output::row("scheme", Property::ALL);
+    let rows =
+        all.iter().map(|it| output::row(&it.report.scheme, it.report.findings().iter().map(cell)));
+    let mut sections = vec![columns([heading].into_iter().chain(rows)), effort(all)];
+    for checked in all {
+        let is_told = |finding: &&Finding| finding.is_claimed || all.len() == 1;
+        sections.extend(
+            checked.report.findings().iter().filter(is_told).filter_map(|it| story(checked, it)),
+        );
+    }
+    sections.push(notes(args, all).iter().map(|note| bullet(note)).collect());
+    sections.join("\n")
+}
+
+/// Summed over the schemes.
+fn effort(all: &[Checked]) -> String {
+    type Column = (&'static str, fn(&Effort) -> u64);
+    let columns: [Column; 6] = [
+        ("random runs", |it| it.cases),
+        ("sequences", |it| it.sequences),
+        ("operations", |it| it.tally.operations),
+        ("attacks", |it| it.tally.attacks),
+        ("took effect", |it| it.tally.took_effect),
+        ("caught", |it| it.tally.caught),
+    ];
+    let rows = Property::ALL.iter().map(|property| {
+        let sum =
+            |(_, figure): Column| all.iter().map(|it| figure(&it.report[*property].effort)).sum();
+        output::row(property.name(), columns.map(sum).map(HumanCount))
+    });
+    figures(1, [output::row("searched", columns.map(|it| it.0))].into_iter().chain(rows))
+}
+
+fn story(checked: &Checked, finding: &Finding) -> Option<String> {
+    let (name, property, example) =
+        (&checked.report.scheme, finding.property, finding.counterexample.as_ref()?);
+    let claim = if finding.is_claimed { "which it claims" } else { "which it does not claim" };
+    let again = checked
+        .file_of(finding)
+        .map(|path| format!("  sealmem script {}\n", output::quoted(&path.to_string_lossy())));
+    Some(format!(
+        "{name} breaks {property}, {claim}:\n{}{}",
+        example.story,
+        again.unwrap_or_default()
+    ))
+}
+
+fn notes(args: &CheckArgs, all: &[Checked]) -> Vec<String> {
+    let findings = || all.iter().flat_map(|it| it.report.findings());
+    let has = |verdict| findings().any(|it| it.verdict == verdict);
+    let points: u64 = findings().map(|it| it.effort.points).sum();
+    let swept = format!(
+        " For crash, the power was also cut at each of the {} points of some honest runs.",
+        HumanCount(points)
+    );
+    let notes = [
+        Some(format!(
+            "\"holds\" means that no counterexample was found, and is no proof. Each property of each scheme \
+             had every sequence of up to {} steps on a tiny tree (--depth), and then {} random runs on small \
+             memories (--cases), unless it broke sooner.{}",
+            args.depth,
+            HumanCount(args.cases),
+            if points > 0 { &swept } else { "" }
+        )),
+        Some(
+            "An attack took effect if it changed a line that the memory then fetched. Only those count as \
+             caught, when an alarm followed."
+                .to_owned(),
+        ),
+        has(Verdict::NotApplicable).then(|| {
+            "n/a: the scheme has no recovery or no nonces, or no attack took effect.".to_owned()
+        }),
+        has(Verdict::Broken).then(|| {
+            let more = match (&args.save, all.len()) {
+                (Some(folder), _) => format!("Each counterexample is saved in {}.", folder.display()),
+                (None, 1) => "--save DIR saves each counterexample as a script.".to_owned(),
+                (None, _) => "--scheme NAME tells the story of each, and --save DIR saves them.".to_owned(),
+            };
+            format!("Only a claim that is BROKEN fails the check; \"broken\" is not claimed. {more}")
+        }),
+    ];
+    notes.into_iter().flatten().collect()
+}
