@@ -16,7 +16,7 @@ use crate::{Error, Property, Subject};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Oracle {
-    /// Random runs for each property. The default is 2,000.
+    /// Random runs for each property. The default is 4,000.
     pub cases: u64,
     /// The longest of the sequences that are all tried, on the smallest machine. Each step more takes
     /// about ten times as long. The default is 3.
@@ -27,7 +27,7 @@ pub struct Oracle {
 
 impl Default for Oracle {
     fn default() -> Self {
-        Self { cases: 2_000, depth: 3, seed: 0 }
+        Self { cases: 4_000, depth: 3, seed: 0 }
     }
 }
 
@@ -55,5 +55,15 @@ impl Oracle {
             Ok(Finding::new(subject, own.property, own.effort, found.transpose()?))
         };
         Ok(Report::new(subject, searches.iter().map(finding).collect::<Result<_, Error>>()?))
+    }
+
+    /// Tries to break just `property`, on this thread.
+    ///
+    /// # Errors
+    /// As for [`check`](Self::check).
+    pub fn check_only(&self, subject: &Subject, property: Property) -> Result<Finding, Error> {
+        let stages = Stage::all(subject, self.seed)?;
+        let search = Search::new(subject, &stages, property).run(self)?;
+        Ok(Finding::new(subject, property, search.effort, search.counterexample(property)?))
     }
 }

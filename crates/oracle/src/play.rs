@@ -93,8 +93,8 @@ pub(crate) struct Play<'a> {
     is_off: bool,
     has_crashed: bool,
     is_locked: bool,
-    has_no_recovery: bool,
-    violation: Option<Violation>,
+    is_over: bool,
+    broken: Vec<Property>,
     steps: usize,
     /// What the last step did.
     notes: Vec<Note>,
@@ -116,8 +116,8 @@ impl<'a> Play<'a> {
             is_off: false,
             has_crashed: false,
             is_locked: false,
-            has_no_recovery: false,
-            violation: None,
+            is_over: false,
+            broken: Vec::new(),
             steps: 0,
             notes: Vec::new(),
             tally: Tally::default(),
@@ -132,7 +132,7 @@ impl<'a> Play<'a> {
 
     /// Says whether the run goes on after `step`.
     fn step(&mut self, step: Step) -> bool {
-        if self.is_over() {
+        if self.is_over {
             return false;
         }
         self.notes.clear();
@@ -149,11 +149,7 @@ impl<'a> Play<'a> {
         }
         self.look_at_the_bus();
         self.steps += 1;
-        !self.is_over()
-    }
-
-    fn is_over(&self) -> bool {
-        self.violation.is_some() || self.has_no_recovery
+        !self.is_over
     }
 
     /// How many steps were played.
@@ -163,37 +159,22 @@ impl<'a> Play<'a> {
 
     /// Whether the last step left the run as it was, or ended it.
     pub(crate) fn is_dead_end(&self) -> bool {
-        self.is_over()
+        self.is_over
             || self.is_locked
             || matches!(&self.notes[..], [Note::Altered(lines)] if lines.is_empty())
     }
 
     /// Whether the power failed inside a call of the last step.
     pub(crate) fn was_cut(&self) -> bool {
-        !self.is_over() && self.notes.iter().any(|note| matches!(note, Note::Cut { .. }))
+        !self.is_over && self.notes.iter().any(|note| matches!(note, Note::Cut { .. }))
     }
 
     pub(crate) fn tally(&self) -> Tally {
         Tally { nonces: self.wire.far().nonces, ..self.tally }
     }
 
-    /// The properties that the run has broken, by what it took to go wrong.
-    pub(crate) fn broken(&self) -> Vec<Property> {
-        let attack = self.attacks.iter().filter(|it| it.is_fetched).map(|it| it.kind).max();
-        let cause = match (self.has_crashed, attack) {
-            (true, Some(_)) => Property::Rollback,
-            (true, None) => Property::Crash,
-            (false, attack) => attack.unwrap_or(Property::Correct),
-        };
-        match self.violation {
-            None => Vec::new(),
-            Some(Violation::Reuse(_)) if !self.has_crashed => vec![Property::PadUnique],
-            Some(Violation::Reuse(_)) if self.subject.claims().contains(&cause) => {
-                vec![Property::PadUnique, cause]
-            }
-            Some(Violation::NoRecovery) => vec![Property::Crash],
-            Some(_) => vec![cause],
-        }
+    pub(crate) fn broken(&self) -> &[Property] {
+        &self.broken
     }
 
     fn write(&mut self, line: LineAddr, times: u32) {
@@ -201,7 +182,7 @@ impl<'a> Play<'a> {
         let cut = self.cut.take();
         for left in (0..times).rev() {
             self.power_on();
-            if self.is_over() || self.is_locked && left > 0 {
+            if self.is_over || self.is_locked && left > 0 {
                 continue;
             }
             self.cut = cut.filter(|_| left == 0);
@@ -218,7 +199,7 @@ impl<'a> Play<'a> {
 
     fn request(&mut self, call: Call<'_>) {
         self.power_on();
-        if self.is_over() {
+        if self.is_over {
             return;
         }
         match (self.call(call), call) {
@@ -236,7 +217,7 @@ impl<'a> Play<'a> {
 
     /// A recovery that no step asked for takes no cut that is waiting.
     fn power_on(&mut self) {
-        if self.is_off && !self.is_over() {
+        if self.is_off && !self.is_over {
             let cut = self.cut.take();
             self.call(Call::Recover);
             self.cut = cut;
@@ -284,7 +265,7 @@ impl<'a> Play<'a> {
             Alarm::NoRecovery if self.subject.claims().contains(&Property::Crash) => {
                 self.violate(Violation::NoRecovery)
             }
-            Alarm::NoRecovery => self.has_no_recovery = true,
+            Alarm::NoRecovery => self.is_over = true,
             _ if self.tally.took_effect == 0 => self.violate(Violation::FalseAlarm),
             _ => self.tally.caught = self.tally.took_effect,
         }
@@ -332,10 +313,30 @@ impl<'a> Play<'a> {
         reuse.into_iter().for_each(|nonce| self.violate(Violation::Reuse(nonce)));
     }
 
+    /// Which property that breaks follows from what it took. A repeated nonce does not end the run, or it
+    /// would hide the stale data that it may lead to.
     fn violate(&mut self, violation: Violation) {
-        if self.violation.is_none() {
-            self.notes.push(Note::Broke(violation.clone()));
-            self.violation = Some(violation);
+        let attack = self.attacks.iter().filter(|it| it.is_fetched).map(|it| it.kind).max();
+        let cause = match (self.has_crashed, attack) {
+            (true, Some(_)) => Property::Rollback,
+            (true, None) => Property::Crash,
+            (false, attack) => attack.unwrap_or(Property::Correct),
+        };
+        let properties: &[_] = match violation {
+            Violation::Reuse(_) if !self.has_crashed => &[Property::PadUnique],
+            Violation::Reuse(_) if self.subject.claims().contains(&cause) => {
+                &[Property::PadUnique, cause]
+            }
+            Violation::NoRecovery => &[Property::Crash],
+            _ => &[cause],
+        };
+        let new: Vec<_> =
+            properties.iter().filter(|it| !self.broken.contains(it)).copied().collect();
+        let ends = !matches!(violation, Violation::Reuse(_));
+        if !self.is_over && (ends || !new.is_empty()) {
+            self.broken.extend(new);
+            self.notes.push(Note::Broke(violation));
+            self.is_over = ends;
         }
     }
 }

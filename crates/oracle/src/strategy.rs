@@ -14,7 +14,7 @@
 //! ```
 //!
 //! A run is a state machine's: a few rounds of honest steps, each followed by what the property is about,
-//! and then a read of every line. It uses two to four addresses, so that its steps meet often. Nothing
+//! and then a read of every line. It uses four addresses, so that its steps meet often. Nothing
 //! here knows any scheme.
 
 use proptest::collection::vec;
@@ -44,23 +44,36 @@ pub fn scripts(subject: &Subject, property: Property) -> Result<BoxedStrategy<Sc
 }
 
 pub(crate) fn steps(subject: &Subject, stage: &Stage, property: Property) -> Steps {
-    let honest = vec(honest(stage), if property == Property::Correct { 1..30 } else { 1..10 });
-    let rounds = vec((honest, trouble(subject, stage, property)), 1..=3);
-    let lines =
-        subsequence(stage.lines.clone(), 2..=MOST_LINES.min(stage.lines.len())).prop_shuffle();
+    let honest =
+        vec(honest(stage).boxed(), if property == Property::Correct { 1..30 } else { 1..10 });
+    let round = (honest, trouble(subject, stage, property));
+    let rounds = prop_oneof![vec(round.clone(), 1), vec(round, 2..=3)];
+    let lines = subsequence(stage.lines.clone(), MOST_LINES.min(stage.lines.len())).prop_shuffle();
     let writes_on = matches!(property, Property::PadUnique | Property::Crash | Property::Rollback);
-    let join = move |(lines, rounds, flushes): (Vec<LineAddr>, Vec<(Vec<_>, Vec<_>)>, bool)| {
-        let mut steps: Vec<Step> = rounds
-            .into_iter()
-            .flat_map(|(honest, trouble)| honest.into_iter().chain(trouble))
-            .collect();
+    let join = move |(lines, opening, rounds, flushes): (
+        Vec<LineAddr>,
+        _,
+        Vec<(Vec<_>, Vec<_>)>,
+        bool,
+    )| {
+        let rounds =
+            rounds.into_iter().flat_map(|(honest, trouble)| honest.into_iter().chain(trouble));
+        let mut steps: Vec<Step> = opening;
+        steps.extend(rounds);
         // Until now a step has named its lines by their places among those that the run uses.
         let named = steps.iter_mut().flat_map(Step::lines_mut);
         named.for_each(|line| *line = lines[line.number() as usize % lines.len()]);
         steps.extend(flushes.then_some(Step::Flush).into_iter().chain(ending(&lines, writes_on)));
         steps
     };
-    (lines, rounds, any::<bool>()).prop_map(join).boxed()
+    (lines, opening(), rounds, prop::bool::weighted(0.7)).prop_map(join).boxed()
+}
+
+/// Most runs begin with every line in memory, since that is where an adversary has something to alter.
+fn opening() -> impl Strategy<Value = Vec<Step>> {
+    let write = |place| Step::Write { line: LineAddr::from_number(place), times: 1 };
+    let stored: Vec<_> = (0..MOST_LINES as u64).map(write).chain([Step::Flush]).collect();
+    prop_oneof![1 => Just(Vec::new()), 2 => Just(stored)]
 }
 
 /// Reads every line. If it `writes_on`, it then writes each, which would repeat a nonce that was lost.
@@ -71,9 +84,8 @@ pub(crate) fn ending(lines: &[LineAddr], writes_on: bool) -> Vec<Step> {
     reads.chain(more.filter(|_| writes_on)).collect()
 }
 
-/// The first of a run's lines comes most often.
 fn line() -> impl Strategy<Value = LineAddr> + Clone {
-    (0..MOST_LINES as u64 + 1).prop_map(|place| LineAddr::from_number(place.saturating_sub(1)))
+    (0..MOST_LINES as u64).prop_map(LineAddr::from_number)
 }
 
 fn honest(stage: &Stage) -> impl Strategy<Value = Step> + use<> {
@@ -89,7 +101,20 @@ fn honest(stage: &Stage) -> impl Strategy<Value = Step> + use<> {
 }
 
 fn trouble(subject: &Subject, stage: &Stage, property: Property) -> Steps {
-    let attacks = |kinds: &[Property]| vec(attack(stage, kinds), 1..=2).boxed();
+    let attacks = |kinds: &[Property]| {
+        // A write or a write-back may make a lie its own, where a read would have caught it.
+        let write = line().prop_map(|line| Step::Write { line, times: 1 });
+        let steps = (
+            attack(stage, kinds),
+            option::weighted(0.3, attack(stage, kinds)),
+            option::weighted(0.3, write),
+        );
+        steps
+            .prop_map(|(first, second, write)| {
+                [Some(first), second, write].into_iter().flatten().collect()
+            })
+            .boxed()
+    };
     let any_kind = [Property::Spoof, Property::Splice, Property::Replay, Property::Replay];
     match property {
         Property::Correct => Just(Vec::new()).boxed(),
@@ -137,12 +162,12 @@ fn attack(stage: &Stage, kinds: &[Property]) -> impl Strategy<Value = Step> + us
     let some = any::<u64>()
         .prop_map(move |bits| if bits & all.0 == 0 { all } else { Roles(bits & all.0) });
     let roles =
-        prop_oneof![3 => select(stage.paths().collect::<Vec<_>>()), 2 => single(), 1 => some]
+        prop_oneof![3 => select(stage.paths().collect::<Vec<_>>()), 3 => single(), 1 => some]
             .boxed();
     let tamper = |kind: &Property| match kind {
         Property::Spoof => {
             // A line's first bits are the likeliest to be in use.
-            let bit = prop_oneof![0..16u32, 56..80u32, 0..16 * LINE_BYTES as u32];
+            let bit = prop_oneof![0..3u32, 63..68u32, 0..16 * LINE_BYTES as u32];
             (line(), single(), bit)
                 .prop_map(|(line, roles, bit)| Tamper::Flip { line, roles, bit })
                 .boxed()
@@ -158,7 +183,7 @@ fn attack(stage: &Stage, kinds: &[Property]) -> impl Strategy<Value = Step> + us
                 1 => Just(Extent::Everything),
             ];
             let back = prop_oneof![4 => Just(1), 1 => 0..6u32].prop_map(Age::Back);
-            let age = prop_oneof![1 => Just(Age::Blank), 2 => Just(Age::Snapshot(1)), 2 => back];
+            let age = prop_oneof![1 => Just(Age::Blank), 1 => Just(Age::Snapshot(1)), 2 => back];
             (extent, age).prop_map(|(extent, age)| Tamper::Restore { extent, age }).boxed()
         }
     };

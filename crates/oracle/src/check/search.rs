@@ -93,7 +93,7 @@ impl<'a> Search<'a> {
         let was_cut = play.run(steps).was_cut();
         play.run(ending);
         self.effort.tally += play.tally();
-        for property in play.broken() {
+        for &property in play.broken() {
             let runs = self.found.entry(property).or_default();
             if runs.len() < STARTS {
                 runs.push((

@@ -21,7 +21,7 @@ pub struct Story {
     pub scheme: String,
     /// The properties that it broke, whether or not it claims them.
     pub broken: Vec<Property>,
-    /// Each step that was played. The one that breaks a property is the last.
+    /// Each step that was played. Wrong data or a false alarm ends the run.
     pub steps: Vec<Beat>,
     /// How much it did.
     pub tally: Tally,
@@ -54,7 +54,7 @@ pub(crate) fn tell(subject: &Subject, rig: &Rig, steps: &[Step]) -> Result<Story
     }
     Ok(Story {
         scheme: subject.name().to_owned(),
-        broken: play.broken(),
+        broken: play.broken().to_vec(),
         steps: beats,
         tally: play.tally(),
     })
