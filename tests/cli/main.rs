@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod check;
 mod crash;
 mod dump;
 mod dump_trees;

@@ -67,3 +67,14 @@ fn dumps_of_version_1_recover() {
         assert_eq!(report["recovery_cost"]["reencrypted_lines"] != 0, name == "dump-1-crash");
     }
 }
+
+#[test]
+fn a_script_of_version_1_plays() {
+    let folder = Folder::with("s", fixture("script-1.script"));
+    let report = folder.run("script s --json", 1).json();
+    assert_eq!(
+        (&report["broken"], report["steps"].as_array().unwrap().len()),
+        (&json!(["rollback"]), 15)
+    );
+    folder.run("script s --scheme scue", 0);
+}

@@ -16,7 +16,7 @@ use crate::{Error, Property, Subject};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Oracle {
-    /// Random runs for each property. The default is 4,000.
+    /// Random runs for each property. The default is 3,000.
     pub cases: u64,
     /// The longest of the sequences that are all tried, on the smallest machine. Each step more takes
     /// about ten times as long. The default is 3.
@@ -27,12 +27,12 @@ pub struct Oracle {
 
 impl Default for Oracle {
     fn default() -> Self {
-        Self { cases: 4_000, depth: 3, seed: 0 }
+        Self { cases: 3_000, depth: 3, seed: 0 }
     }
 }
 
 impl Oracle {
-    /// The usual search, which takes about a second.
+    /// The usual search, which takes a few seconds.
     pub fn new() -> Self {
         Self::default()
     }

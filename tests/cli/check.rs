@@ -1,0 +1,99 @@
+//! `sealmem check` and `sealmem script`.
+
+use serde_json::json;
+
+use crate::{Folder, expect};
+
+#[test]
+fn the_matrix_leaves_out_the_unsound_scheme_and_only_the_host_differs_between_threads() {
+    let [one, two] = [1, 2].map(|jobs| {
+        let mut report = Folder::new()
+            .run(&format!("check --cases 40 --depth 1 --json --jobs {jobs}"), 0)
+            .json();
+        assert!(report["host"].take()["seconds"].is_number());
+        report
+    });
+    assert_eq!((&one, &one["schema"]), (&two, &json!(1)));
+    let runs = one["runs"].as_array().unwrap();
+    assert!(runs.len() == 16 && runs.iter().all(|run| run["scheme"] != "hmt-paper"));
+    let sgx = runs.iter().find(|run| run["scheme"] == "sgx").unwrap();
+    assert_eq!(sgx["claims"], json!(["correct", "spoof", "splice", "replay", "pad-unique"]));
+    assert_eq!(
+        (&sgx["properties"]["replay"], &sgx["properties"]["crash"]),
+        (&json!("holds"), &json!("n/a"))
+    );
+    assert!(
+        sgx["effort"]["replay"]["took_effect"].as_u64() > Some(0)
+            && sgx["counterexamples"] == json!({})
+    );
+}
+
+#[test]
+fn a_broken_claim_fails_and_its_saved_script_breaks_that_scheme_and_not_the_sound_one() {
+    let folder = Folder::new();
+    let run = &folder.run("check --scheme hmt-paper --cases 1500 --save found --json", 1).json()["runs"]
+        [0];
+    assert_eq!(run["properties"]["replay"], "broken");
+    let file = run["counterexamples"]["replay"].as_str().unwrap();
+    let story = folder.run(&format!("script {file}"), 1).out;
+    assert!(
+        story.contains("BROKEN") && story.ends_with("hmt-paper breaks replay, which it claims.\n"),
+        "{story}"
+    );
+    let story = folder.run(&format!("script {file} --scheme hmt"), 0).out;
+    assert!(story.contains("alarm") && story.ends_with("hmt breaks no property.\n"), "{story}");
+}
+
+#[test]
+fn saving_again_replaces_no_file() {
+    let (folder, line) = (Folder::new(), "check --scheme none --cases 20 --save d");
+    assert!(folder.run(line, 0).out.contains("no counterexample was found"));
+    let saved = folder.read("d/none-spoof.script");
+    folder.write("d/none-spoof.script", "mine");
+    for _ in 0..2 {
+        assert!(folder.run(line, 0).out.contains("sealmem script d/none-spoof-2.script\n"));
+    }
+    assert_eq!(
+        [folder.read("d/none-spoof.script"), folder.read("d/none-spoof-2.script")],
+        ["mine".to_owned(), saved]
+    );
+    folder.run("check --save d/none-spoof.script", 2).is_error_with(&["not a folder"]);
+}
+
+#[test]
+fn a_script_as_an_editor_saves_it_plays_the_same() {
+    let text = "\u{feff}\r\n#sealmem-script 1\r\nscheme = \"None\"\r\n\r\n\tWRITE 64 # a note\r\nflip 0X40  data bit 0\r\nread 0x40";
+    let report = expect(Folder::new().command("script - --json").write_stdin(text), 1).json();
+    assert_eq!(
+        (&report["broken"], &report["steps"][1]["step"]),
+        (&json!(["spoof"]), &json!("flip 0x40 data bit 0"))
+    );
+}
+
+#[test]
+fn a_bad_script_is_refused_with_its_line_and_the_remedy() {
+    let folder = Folder::with("s", "W 0x40\n");
+    folder.run("script s", 2).is_error_with(&["s, line 1", "#sealmem-script 1"]);
+    folder.write("s", "#sealmem-script 2\n");
+    folder.run("script s", 2).is_error_with(&["s, line 1", "newer sealmem"]);
+    for (text, parts) in [
+        ("read 0", &["names no scheme", "--scheme"][..]),
+        ("scheme = mine", &["no scheme `mine`"]),
+        ("shceme = sgx", &["line 2", "no key `shceme`", "memory.size"]),
+        ("memory.size = big", &["line 2", "64KiB"]),
+        ("scheme = sgx\nmemory.size = 100", &["memory.size", "try 4KiB"]),
+        ("scheme = scue\ncounters.minor_bits = 9", &["counters.minor_bits", "1 to 7 bits"]),
+        ("read 0\nseed = 1", &["line 3", "above the first step"]),
+        ("raed 0", &["line 2", "`raed` is no step"]),
+        ("read 0x41", &["line 2", "multiple of 64"]),
+        ("read 0 now", &["line 2", "`read ADDRESS`"]),
+        ("read 0x200000", &["line 2", "raise memory.size"]),
+        ("write 0 times 0", &["line 2", "[times N]"]),
+        ("write 0 times 100001", &["line 2", "at most"]),
+        ("flip 0 leaf bit 0", &["line 2", "data,mac,level0"]),
+        ("restore everything from 1", &["line 2", "no `snapshot 1`"]),
+    ] {
+        folder.write("s", format!("#sealmem-script 1\n{text}\n"));
+        folder.run("script s", 2).is_error_with(&[&["s"], parts].concat());
+    }
+}
