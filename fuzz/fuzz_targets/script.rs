@@ -7,9 +7,7 @@ use sealmem::oracle::script::Script;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(script) = text.parse::<Script>() else { return };
-    let again: Script = script.to_string().parse().unwrap();
-    assert_eq!(again.len(), script.len());
-    assert_eq!(again.to_string().parse(), Ok(again));
+    assert_eq!(script.to_string().parse().as_ref(), Ok(&script));
 
     // A long burst or a large cache only takes longer.
     let is_quick = script.to_string().lines().all(|line| match line.rsplit_once(' ') {

@@ -42,6 +42,8 @@ fn a_broken_claim_fails_and_its_saved_script_breaks_that_scheme_and_not_the_soun
     );
     let story = folder.run(&format!("script {file} --scheme hmt"), 0).out;
     assert!(story.contains("alarm") && story.ends_with("hmt breaks no property.\n"), "{story}");
+    let both = folder.run(&format!("script {file} --scheme hmt,hmt-paper"), 1).out;
+    assert_eq!(both, "hmt breaks no property.\nhmt-paper breaks replay, which it claims.\n");
 }
 
 #[test]
@@ -63,7 +65,8 @@ fn saving_again_replaces_no_file() {
 #[test]
 fn a_script_as_an_editor_saves_it_plays_the_same() {
     let text = "\u{feff}\r\n#sealmem-script 1\r\nscheme = \"None\"\r\n\r\n\tWRITE 64 # a note\r\nflip 0X40  data bit 0\r\nread 0x40";
-    let report = expect(Folder::new().command("script - --json").write_stdin(text), 1).json();
+    let report =
+        &expect(Folder::new().command("script - --json").write_stdin(text), 1).json()["runs"][0];
     assert_eq!(
         (&report["broken"], &report["steps"][1]["step"]),
         (&json!(["spoof"]), &json!("flip 0x40 data bit 0"))
@@ -90,6 +93,7 @@ fn a_bad_script_is_refused_with_its_line_and_the_remedy() {
         ("read 0x200000", &["line 2", "raise memory.size"]),
         ("write 0 times 0", &["line 2", "[times N]"]),
         ("write 0 times 100001", &["line 2", "at most"]),
+        (&"flip 0 data bit 0 after 1\n".repeat(17), &["line 18", "at most 16 attacks"]),
         ("flip 0 leaf bit 0", &["line 2", "data,mac,level0"]),
         ("restore everything from 1", &["line 2", "no `snapshot 1`"]),
     ] {

@@ -71,7 +71,7 @@ fn dumps_of_version_1_recover() {
 #[test]
 fn a_script_of_version_1_plays() {
     let folder = Folder::with("s", fixture("script-1.script"));
-    let report = folder.run("script s --json", 1).json();
+    let report = &folder.run("script s --json", 1).json()["runs"][0];
     assert_eq!(
         (&report["broken"], report["steps"].as_array().unwrap().len()),
         (&json!(["rollback"]), 15)

@@ -12,29 +12,48 @@ use self::search::Search;
 use crate::stage::Stage;
 use crate::{Error, Property, Subject};
 
-/// How hard to search. The result depends only on these, and not on the threads.
+/// How hard to search. The result depends only on these settings, and not on the threads.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Oracle {
-    /// Random runs for each property. The default is 3,000.
-    pub cases: u64,
-    /// The longest of the sequences that are all tried, on the smallest machine. Each step more takes
-    /// about ten times as long. The default is 3.
-    pub depth: u8,
-    /// Fixes the keys and the runs. The default is 0.
-    pub seed: u64,
+    cases: u64,
+    depth: u8,
+    seed: u64,
 }
 
 impl Default for Oracle {
     fn default() -> Self {
-        Self { cases: 3_000, depth: 3, seed: 0 }
+        Self { cases: Self::CASES, depth: Self::DEPTH, seed: 0 }
     }
 }
 
 impl Oracle {
+    /// The usual number of [random runs](Self::cases).
+    pub const CASES: u64 = 3_000;
+    /// The usual [depth](Self::depth).
+    pub const DEPTH: u8 = 3;
+
     /// The usual search, which takes a few seconds.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Makes this many random runs for each property.
+    #[must_use]
+    pub fn cases(self, cases: u64) -> Self {
+        Self { cases, ..self }
+    }
+
+    /// Tries all sequences up to this length, on the smallest machine. Each step more takes about ten times
+    /// as long.
+    #[must_use]
+    pub fn depth(self, depth: u8) -> Self {
+        Self { depth, ..self }
+    }
+
+    /// Fixes the keys and the runs. The default is 0.
+    #[must_use]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
     }
 
     /// Tries to break every property of `subject`, claimed or not, on rayon's threads.

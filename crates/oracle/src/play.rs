@@ -1,56 +1,23 @@
 //! Playing steps on a memory beside the plain model, until one of them breaks a property.
 
 mod adversary;
+mod blame;
 mod model;
 mod story;
-
-use std::ops::AddAssign;
+mod tally;
 
 use rustc_hash::FxHashMap;
-use sealmem_engine::{LineAddr, Nonce};
-use serde::Serialize;
+use sealmem_engine::LineAddr;
 
 use self::adversary::Adversary;
+use self::blame::Violation;
 use self::model::Model;
 pub(crate) use self::story::tell;
-pub use self::story::{Beat, Story};
+pub use self::story::{Scene, Story};
+pub use self::tally::Tally;
 use crate::machine::{Answer, Call, Machine, Rig};
 use crate::script::{Step, Tamper};
 use crate::{Alarm, Error, Property, Subject, Wire};
-
-/// How much some runs did.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Tally {
-    /// Reads, writes, flushes and recoveries of a memory that was not locked.
-    pub operations: u64,
-    /// The reads among them that gave the right data.
-    pub reads: u64,
-    /// The recoveries among them that accepted the memory.
-    pub recoveries: u64,
-    /// Lines that left the chip under a known nonce.
-    pub nonces: u64,
-    /// Attacks that were tried.
-    pub attacks: u64,
-    /// Those that changed a line which the memory then fetched.
-    pub took_effect: u64,
-    /// Those among the last that an alarm followed. The rest did no harm, unless a property broke.
-    pub caught: u64,
-}
-
-/// What went wrong.
-#[derive(Clone, Debug)]
-enum Violation {
-    /// A read gave the data of write `found`, or of none, in place of that of write `latest`.
-    Read {
-        found: Option<u64>,
-        latest: u64,
-    },
-    FalseAlarm,
-    Unlocked,
-    Reuse(Nonce),
-    NoRecovery,
-}
 
 /// Something that happened in a step, for the story.
 #[derive(Clone, Debug)]
@@ -65,18 +32,17 @@ enum Note {
         is_acknowledged: bool,
     },
     Off,
-    Altered(Vec<LineAddr>),
+    /// The attack of this step landed, and changed these lines.
+    Altered(usize, Vec<LineAddr>),
+    /// The call ended before the fetch that this step waited for.
+    Missed(usize),
     /// The memory fetched what this step altered.
     Fetched(usize),
-    Broke(Violation),
-}
-
-/// An attack that was to change the store.
-#[derive(Clone, Copy, Debug)]
-struct Attack {
-    kind: Property,
-    step: usize,
-    is_fetched: bool,
+    /// It is no news if it only breaks again what is broken.
+    Broke {
+        violation: Violation,
+        is_news: bool,
+    },
 }
 
 /// One run.
@@ -87,15 +53,17 @@ pub(crate) struct Play<'a> {
     wire: Wire,
     model: Model,
     snapshots: FxHashMap<u32, usize>,
-    attacks: Vec<Attack>,
+    /// For each attack that has landed, its kind if it has taken effect.
+    effects: Vec<Option<Property>>,
     /// The cut that waits for the next call.
     cut: Option<u32>,
     is_off: bool,
     has_crashed: bool,
     is_locked: bool,
     is_over: bool,
+    has_judged_reuse: bool,
     broken: Vec<Property>,
-    steps: usize,
+    played: Vec<Step>,
     /// What the last step did.
     notes: Vec<Note>,
     tally: Tally,
@@ -111,14 +79,15 @@ impl<'a> Play<'a> {
             wire,
             model: Model::default(),
             snapshots: FxHashMap::default(),
-            attacks: Vec::new(),
+            effects: Vec::new(),
             cut: None,
             is_off: false,
             has_crashed: false,
             is_locked: false,
             is_over: false,
+            has_judged_reuse: false,
             broken: Vec::new(),
-            steps: 0,
+            played: Vec::new(),
             notes: Vec::new(),
             tally: Tally::default(),
         })
@@ -136,6 +105,7 @@ impl<'a> Play<'a> {
             return false;
         }
         self.notes.clear();
+        self.played.push(step);
         match step {
             Step::Read(line) => self.request(Call::Read(line)),
             Step::Flush => self.request(Call::Flush),
@@ -148,20 +118,19 @@ impl<'a> Play<'a> {
             Step::Tamper { tamper, after } => self.tamper(tamper, after),
         }
         self.look_at_the_bus();
-        self.steps += 1;
         !self.is_over
     }
 
     /// How many steps were played.
     pub(crate) fn steps(&self) -> usize {
-        self.steps
+        self.played.len()
     }
 
     /// Whether the last step left the run as it was, or ended it.
     pub(crate) fn is_dead_end(&self) -> bool {
         self.is_over
             || self.is_locked
-            || matches!(&self.notes[..], [Note::Altered(lines)] if lines.is_empty())
+            || matches!(&self.notes[..], [Note::Altered(_, lines)] if lines.is_empty())
     }
 
     /// Whether the power failed inside a call of the last step.
@@ -229,7 +198,7 @@ impl<'a> Play<'a> {
         self.is_off = false;
         self.tally.operations += u64::from(!self.is_locked);
         let answer = self.machine.call(call, cut.filter(|_| !self.is_locked));
-        self.wire.far().waiting.clear();
+        self.notes.extend(self.wire.far().waiting.drain(..).map(|(_, step, _)| Note::Missed(step)));
         self.look_at_the_bus();
         match &answer {
             Answer::Cut { is_acknowledged } => {
@@ -247,7 +216,7 @@ impl<'a> Play<'a> {
                 self.notes.push(Note::Recovered);
             }
             Answer::Whole(Ok(_)) => {}
-            Answer::Whole(Err(alarm)) => self.hear(alarm),
+            Answer::Whole(Err(alarm)) => self.hear(alarm, is_recovery),
         }
         if cut.is_some() {
             self.crash();
@@ -255,17 +224,20 @@ impl<'a> Play<'a> {
         answer
     }
 
-    fn hear(&mut self, alarm: &Alarm) {
+    fn hear(&mut self, alarm: &Alarm, is_recovery: bool) {
         if std::mem::replace(&mut self.is_locked, true) {
             return self.notes.push(Note::Refused);
         }
         self.notes.push(Note::Alarm(alarm.clone()));
         match alarm {
-            Alarm::Exhausted => {}
-            Alarm::NoRecovery if self.subject.claims().contains(&Property::Crash) => {
+            // No counter is so narrow that one write uses it up.
+            Alarm::Exhausted if self.model.writes() > 1 => {}
+            Alarm::NoRecovery
+                if is_recovery && self.subject.claims().contains(&Property::Crash) =>
+            {
                 self.violate(Violation::NoRecovery)
             }
-            Alarm::NoRecovery => self.is_over = true,
+            Alarm::NoRecovery if is_recovery => self.is_over = true,
             _ if self.tally.took_effect == 0 => self.violate(Violation::FalseAlarm),
             _ => self.tally.caught = self.tally.took_effect,
         }
@@ -280,30 +252,25 @@ impl<'a> Play<'a> {
     }
 
     fn tamper(&mut self, tamper: Tamper, after: Option<u32>) {
-        let mut store = self.wire.far();
+        let (mut store, step) = (self.wire.far(), self.played.len() - 1);
         let (machine, snapshots, lines) = (&*self.machine, &self.snapshots, self.rig.lines);
-        let adversary = Adversary { machine, store: &store, snapshots, lines };
-        let (patches, kind) = adversary.plan(tamper);
-        // One that waits may yet change a line that the memory writes before then.
-        let changed = patches.iter().filter(|patch| after.is_some() || adversary.changes(patch));
-        let mut lines: Vec<_> = changed.map(|patch| patch.line).collect();
-        lines.dedup();
-        let number = self.attacks.len();
-        self.attacks.push(Attack { kind, step: self.steps, is_fetched: false });
-        store.fetched.push(false);
+        let deed = Adversary { machine, store: &store, snapshots, lines }.plan(tamper);
         match after {
-            Some(fetches) => store.waiting.push((fetches, number, patches)),
-            None => store.alter(number, &patches),
+            Some(fetches) => store.waiting.push((fetches, step, deed)),
+            None => store.attack(step, &deed),
         }
         self.tally.attacks += 1;
-        self.notes.push(Note::Altered(lines));
     }
 
-    /// Sees which attacks have taken effect, and whether a nonce has come twice.
+    /// Sees which attacks have landed or taken effect, and whether a nonce has come twice.
     fn look_at_the_bus(&mut self) {
         let mut store = self.wire.far();
-        for (attack, is_fetched) in self.attacks.iter_mut().zip(&store.fetched) {
-            if *is_fetched && !self.is_locked && !std::mem::replace(&mut attack.is_fetched, true) {
+        for attack in &mut store.attacks[self.effects.len()..] {
+            self.notes.push(Note::Altered(attack.step, std::mem::take(&mut attack.lines)));
+            self.effects.push(None);
+        }
+        for (attack, effect) in store.attacks.iter().zip(&mut self.effects) {
+            if attack.is_fetched && !self.is_locked && effect.replace(attack.kind).is_none() {
                 self.tally.took_effect += 1;
                 self.notes.push(Note::Fetched(attack.step));
             }
@@ -311,44 +278,5 @@ impl<'a> Play<'a> {
         let reuse = store.reuse.take();
         drop(store);
         reuse.into_iter().for_each(|nonce| self.violate(Violation::Reuse(nonce)));
-    }
-
-    /// Which property that breaks follows from what it took. A repeated nonce does not end the run, or it
-    /// would hide the stale data that it may lead to.
-    fn violate(&mut self, violation: Violation) {
-        let attack = self.attacks.iter().filter(|it| it.is_fetched).map(|it| it.kind).max();
-        let cause = match (self.has_crashed, attack) {
-            (true, Some(_)) => Property::Rollback,
-            (true, None) => Property::Crash,
-            (false, attack) => attack.unwrap_or(Property::Correct),
-        };
-        let properties: &[_] = match violation {
-            Violation::Reuse(_) if !self.has_crashed => &[Property::PadUnique],
-            Violation::Reuse(_) if self.subject.claims().contains(&cause) => {
-                &[Property::PadUnique, cause]
-            }
-            Violation::NoRecovery => &[Property::Crash],
-            _ => &[cause],
-        };
-        let new: Vec<_> =
-            properties.iter().filter(|it| !self.broken.contains(it)).copied().collect();
-        let ends = !matches!(violation, Violation::Reuse(_));
-        if !self.is_over && (ends || !new.is_empty()) {
-            self.broken.extend(new);
-            self.notes.push(Note::Broke(violation));
-            self.is_over = ends;
-        }
-    }
-}
-
-impl AddAssign for Tally {
-    fn add_assign(&mut self, other: Self) {
-        self.operations += other.operations;
-        self.reads += other.reads;
-        self.recoveries += other.recoveries;
-        self.nonces += other.nonces;
-        self.attacks += other.attacks;
-        self.took_effect += other.took_effect;
-        self.caught += other.caught;
     }
 }

@@ -30,7 +30,7 @@ pub use self::parse::ParseError;
 pub(crate) use self::setup::Setup;
 pub(crate) use self::step::{Age, Extent, Roles, Step, Tamper};
 use crate::machine::Rig;
-pub use crate::play::{Beat, Story};
+pub use crate::play::{Scene, Story};
 use crate::{Error, Subject, play};
 
 const MAGIC: &str = "#sealmem-script";
@@ -72,11 +72,15 @@ impl Script {
     }
 }
 
+fn fits_name(letter: char) -> bool {
+    letter.is_alphanumeric() || "-_.".contains(letter)
+}
+
 impl fmt::Display for Script {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{MAGIC} {VERSION}")?;
         self.scheme.iter().try_for_each(|name| {
-            writeln!(f, "scheme = {}", name.replace(|it: char| it.is_control() || it == '#', " "))
+            writeln!(f, "scheme = {}", name.replace(|it| !fits_name(it), "-"))
         })?;
         writeln!(f, "{}", self.setup)?;
         self.steps.iter().try_for_each(|step| writeln!(f, "{step}"))

@@ -61,7 +61,7 @@ impl Stage {
     /// The data; then with its MAC; and so on up to the whole path.
     pub(crate) fn paths(&self) -> impl Iterator<Item = Roles> + use<> {
         let all = self.roles;
-        all.each().map(move |role| Roles(all.0 & Roles::lowest(role.0.ilog2() + 1).0))
+        all.each().map(move |role| Roles(all.0 & role.and_below().0))
     }
 
     /// A snapshot that was never taken is of the blank start, and the script says so.

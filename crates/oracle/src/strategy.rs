@@ -13,10 +13,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A run is a state machine's: a few rounds of honest steps, each followed by what the property is about,
-//! and then a read of every line. It uses four addresses, so that its steps meet often. Nothing
-//! here knows any scheme.
+//! A run is a few rounds of honest steps, each followed by what the property is about, and then a read of
+//! every line. Every step is legal in every state of the model, so none has a precondition. A run uses four
+//! addresses, so that its steps meet often. Nothing here knows any scheme.
 
+/// The version that these strategies are for.
+pub use proptest;
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
@@ -49,7 +51,6 @@ pub(crate) fn steps(subject: &Subject, stage: &Stage, property: Property) -> Ste
     let round = (honest, trouble(subject, stage, property));
     let rounds = prop_oneof![vec(round.clone(), 1), vec(round, 2..=3)];
     let lines = subsequence(stage.lines.clone(), MOST_LINES.min(stage.lines.len())).prop_shuffle();
-    let writes_on = matches!(property, Property::PadUnique | Property::Crash | Property::Rollback);
     let join = move |(lines, opening, rounds, flushes): (
         Vec<LineAddr>,
         _,
@@ -63,7 +64,7 @@ pub(crate) fn steps(subject: &Subject, stage: &Stage, property: Property) -> Ste
         // Until now a step has named its lines by their places among those that the run uses.
         let named = steps.iter_mut().flat_map(Step::lines_mut);
         named.for_each(|line| *line = lines[line.number() as usize % lines.len()]);
-        steps.extend(flushes.then_some(Step::Flush).into_iter().chain(ending(&lines, writes_on)));
+        steps.extend(flushes.then_some(Step::Flush).into_iter().chain(ending(&lines, property)));
         steps
     };
     (lines, opening(), rounds, prop::bool::weighted(0.7)).prop_map(join).boxed()
@@ -76,8 +77,9 @@ fn opening() -> impl Strategy<Value = Vec<Step>> {
     prop_oneof![1 => Just(Vec::new()), 2 => Just(stored)]
 }
 
-/// Reads every line. If it `writes_on`, it then writes each, which would repeat a nonce that was lost.
-pub(crate) fn ending(lines: &[LineAddr], writes_on: bool) -> Vec<Step> {
+/// Reads every line. If `property` covers nonces it then writes each, which would repeat one that was lost.
+pub(crate) fn ending(lines: &[LineAddr], property: Property) -> Vec<Step> {
+    let writes_on = matches!(property, Property::PadUnique | Property::Crash | Property::Rollback);
     let reads = lines.iter().map(|line| Step::Read(*line));
     let writes = lines.iter().map(|&line| Step::Write { line, times: 1 });
     let more = writes.chain([Step::Flush]).chain(reads.clone());

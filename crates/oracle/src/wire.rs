@@ -1,17 +1,22 @@
 //! The store that the oracle supplies: it remembers all that it has held, and does as the adversary says.
 
+mod deed;
+
 use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::io;
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use sealmem_engine::{LINE_BYTES, Line, LineAddr, Nonce, Store};
 
+pub(crate) use self::deed::Deed;
+use self::deed::Patch;
+use crate::Property;
 use crate::ledger::{Exposure, Ledger};
 
 /// A line without its alignment, which would double the size of each record.
-pub(crate) type Bytes = [u8; LINE_BYTES];
+type Bytes = [u8; LINE_BYTES];
 
 /// A memory's way to the store that the adversary owns. It starts as zeros, and a clone is the same wire.
 ///
@@ -25,10 +30,10 @@ pub(crate) struct Far {
     cells: BTreeMap<LineAddr, Cell>,
     /// Every write of the memory's, each with the one before it to the same line.
     log: Vec<(Bytes, Option<usize>)>,
-    /// For each attack that changed something, whether the memory has fetched what it changed.
-    pub(crate) fetched: Vec<bool>,
-    /// Attacks that wait for a fetch: how many come before it, their number and what they do.
-    pub(crate) waiting: Vec<(u32, usize, Vec<Patch>)>,
+    /// Those that have landed.
+    pub(crate) attacks: Vec<Attack>,
+    /// Attacks that wait for a fetch: how many come before it, their step and what they do.
+    pub(crate) waiting: Vec<(u32, usize, Deed)>,
     /// How many more writes go through before the power fails, and whether it has.
     pub(crate) fuse: Option<u32>,
     pub(crate) is_dead: bool,
@@ -46,13 +51,14 @@ struct Cell {
     attack: Option<usize>,
 }
 
-/// Some bytes that the adversary puts in a line.
-#[derive(Clone, Debug)]
-pub(crate) struct Patch {
-    pub(crate) line: LineAddr,
-    pub(crate) bytes: Range<usize>,
-    /// A line that has them in the same place.
-    pub(crate) content: Bytes,
+#[derive(Debug)]
+pub(crate) struct Attack {
+    pub(crate) step: usize,
+    /// The property that is to stop it.
+    pub(crate) kind: Property,
+    /// Those that it changed.
+    pub(crate) lines: Vec<LineAddr>,
+    pub(crate) is_fetched: bool,
 }
 
 /// A store as it was.
@@ -83,7 +89,7 @@ impl Store for Wire {
             far.count_fetch();
         }
         let cell = far.cells.get(&address).copied().unwrap_or(Cell::BLANK);
-        cell.attack.into_iter().for_each(|attack| far.fetched[attack] = true);
+        cell.attack.into_iter().for_each(|attack| far.attacks[attack].is_fetched = true);
         *line = cell.now.into();
         Ok(())
     }
@@ -111,7 +117,7 @@ impl Cell {
 }
 
 impl Far {
-    pub(crate) fn now(&self, line: LineAddr) -> Bytes {
+    fn now(&self, line: LineAddr) -> Bytes {
         self.cells.get(&line).unwrap_or(&Cell::BLANK).now
     }
 
@@ -126,7 +132,7 @@ impl Far {
     }
 
     /// What the memory has written to `line` before `time`, newest first, and last its blank start.
-    pub(crate) fn past(&self, line: LineAddr, time: usize) -> impl Iterator<Item = &Bytes> {
+    fn past(&self, line: LineAddr, time: usize) -> impl Iterator<Item = &Bytes> {
         let last = self.cells.get(&line).and_then(|cell| cell.last_write);
         let writes = std::iter::successors(last, |write| self.log[*write].1);
         writes
@@ -135,16 +141,17 @@ impl Far {
             .chain([&Cell::BLANK.now])
     }
 
-    /// Makes the changes of attack number `attack`.
-    pub(crate) fn alter(&mut self, attack: usize, patches: &[Patch]) {
-        for Patch { line, bytes, content } in patches {
-            let cell = self.cells.entry(*line).or_insert(Cell::BLANK);
-            if cell.now[bytes.clone()] != content[bytes.clone()] {
-                cell.now[bytes.clone()].copy_from_slice(&content[bytes.clone()]);
-                let genuine = cell.last_write.map_or(&Cell::BLANK.now, |write| &self.log[write].0);
-                cell.attack = (cell.now != *genuine).then_some(attack);
-            }
+    pub(crate) fn attack(&mut self, step: usize, deed: &Deed) {
+        let ((patches, kind), mut lines) = (deed.patches(self), Vec::new());
+        for Patch(place, content) in patches {
+            let cell = self.cells.entry(place.line).or_insert(Cell::BLANK);
+            cell.now[place.bytes.clone()].copy_from_slice(&content[place.bytes.clone()]);
+            let genuine = cell.last_write.map_or(&Cell::BLANK.now, |write| &self.log[write].0);
+            cell.attack = (cell.now != *genuine).then_some(self.attacks.len());
+            lines.push(place.line);
         }
+        lines.dedup();
+        self.attacks.push(Attack { step, kind, lines, is_fetched: false });
     }
 
     pub(crate) fn expose(&mut self, exposure: Exposure) {
@@ -168,10 +175,10 @@ impl Far {
     }
 
     fn count_fetch(&mut self) {
-        for (before, attack, patches) in std::mem::take(&mut self.waiting) {
+        for (before, step, deed) in std::mem::take(&mut self.waiting) {
             match before.checked_sub(1) {
-                Some(before) => self.waiting.push((before, attack, patches)),
-                None => self.alter(attack, &patches),
+                Some(before) => self.waiting.push((before, step, deed)),
+                None => self.attack(step, &deed),
             }
         }
     }

@@ -20,8 +20,7 @@ fn play(name: &str, steps: &str) -> Story {
 #[test]
 fn each_scheme_holds_what_it_claims_and_each_baseline_no_more() {
     use Property::{Replay, Splice, Spoof};
-    let mut oracle = Oracle::new();
-    (oracle.cases, oracle.depth) = (300, 2);
+    let oracle = Oracle::new().cases(300).depth(2);
     for scheme in Scheme::all().into_iter().filter(|scheme| scheme.weakness().is_none()) {
         let report = oracle.check(&scheme.into()).unwrap();
         for finding in report.findings() {
@@ -37,8 +36,7 @@ fn each_scheme_holds_what_it_claims_and_each_baseline_no_more() {
 #[test]
 fn hmt_as_published_is_replayed_in_a_few_steps_that_the_sound_form_survives() {
     for seed in 0..20 {
-        let mut oracle = Oracle::new();
-        oracle.seed = seed;
+        let oracle = Oracle::new().seed(seed);
         let finding = oracle.check_only(&subject("hmt-paper"), Property::Replay).unwrap();
         let script = finding.counterexample.unwrap().script;
         assert!(script.len() <= 12, "{script}");
@@ -49,8 +47,7 @@ fn hmt_as_published_is_replayed_in_a_few_steps_that_the_sound_form_survives() {
 
 #[test]
 fn the_exhaustive_search_alone_finds_a_short_attack_and_counts_its_sequences() {
-    let mut oracle = Oracle::new();
-    oracle.cases = 0;
+    let oracle = Oracle::new().cases(0);
     let replay = oracle.check_only(&subject("mac-only"), Property::Replay).unwrap();
     assert_eq!((replay.verdict, replay.effort.cases), (Verdict::Broken, 0));
     let honest = oracle.check_only(&subject("sgx"), Property::Correct).unwrap().effort;
@@ -106,6 +103,55 @@ fn an_attack_can_come_between_two_fetches_of_one_request() {
 }
 
 #[test]
+fn an_attack_that_waits_is_judged_by_what_it_changes_when_it_lands() {
+    let steps = "write 0; flush; write 0; flush; restore 0 data,mac,level0 back 1; \
+                 splice 0 data,mac,level0 from 0 after 0; restore 0 data,mac,level0 back 0; read 0";
+    let story = play("mac-only", steps);
+    assert!(story.broken.is_empty() && story.tally.reads == 1, "{story}");
+}
+
+#[test]
+fn an_attack_is_not_blamed_for_what_happens_without_it() {
+    let story = play("none", "write 0; write 0x40; crash; flip 0 data bit 0; read 0");
+    assert_eq!(story.broken, [Property::Rollback]);
+    // The write is lost in the crash. That the adversary also flips a bit of its line changes nothing.
+    let story = play("sit-lazy", "write 0; crash; flip 0 level1 bit 0; read 0");
+    assert_eq!(
+        (&story.broken[..], story.tally.took_effect),
+        (&[Property::Crash][..], 1),
+        "{story}"
+    );
+}
+
+#[test]
+fn a_memory_that_refuses_everything_or_is_never_tested_does_not_pass() {
+    struct Sulky(Alarm);
+
+    impl BlackBox for Sulky {
+        fn read(&mut self, _: LineAddr) -> Result<Line, Alarm> {
+            Err(self.0.clone())
+        }
+
+        fn write(&mut self, _: LineAddr, _: &Line) -> Result<(), Alarm> {
+            Err(self.0.clone())
+        }
+
+        fn locate(&self, _: LineAddr) -> Vec<Place> {
+            Vec::new()
+        }
+    }
+    for alarm in [Alarm::Exhausted, Alarm::NoRecovery, Alarm::Store] {
+        let sulky = Subject::black_box("sulky", 4096, move |_| Sulky(alarm.clone()));
+        let report = Oracle::new().cases(10).check(&sulky).unwrap();
+        assert_eq!(report[Property::Correct].verdict, Verdict::Broken, "{report}");
+    }
+    let report = Oracle::new().cases(0).depth(0).check(&subject("scue")).unwrap();
+    assert!(
+        !report.passed() && report.findings().iter().all(|it| it.verdict == Verdict::NotApplicable)
+    );
+}
+
+#[test]
 fn a_subtree_is_put_back_with_all_that_is_under_it_and_nothing_else() {
     let stale = |line| {
         let steps = "write 0; write 0x40; write 0x1000; flush; snapshot 1; write 0; write 0x40; write 0x1000; flush";
@@ -157,8 +203,7 @@ fn a_black_box_with_no_nonces_and_no_recovery_is_not_judged_on_them() {
         }
     }
     use Verdict::{Broken, Holds, NotApplicable as Na};
-    let mut oracle = Oracle::new();
-    oracle.cases = 50;
+    let oracle = Oracle::new().cases(50);
     for size in [0, 64, 4096] {
         let report = oracle.check(&Subject::black_box("plain", size, Plain)).unwrap();
         let verdicts: Vec<_> = report.findings().iter().map(|finding| finding.verdict).collect();

@@ -167,10 +167,10 @@ pub(crate) struct CheckArgs {
     #[arg(long, value_name = "S")]
     pub(crate) scheme: Vec<String>,
     /// Random runs for each property of each scheme
-    #[arg(long, value_name = "N", default_value_t = Oracle::new().cases, value_parser = count)]
+    #[arg(long, value_name = "N", default_value_t = Oracle::CASES, value_parser = count)]
     pub(crate) cases: u64,
     /// Also try every sequence of up to this many steps; each more takes ten times as long
-    #[arg(long, value_name = "N", default_value_t = Oracle::new().depth, value_parser = value_parser!(u8).range(..=12))]
+    #[arg(long, value_name = "N", default_value_t = Oracle::DEPTH, value_parser = value_parser!(u8).range(..=12))]
     pub(crate) depth: u8,
     /// Fixes the keys and the runs
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -190,9 +190,9 @@ pub(crate) struct CheckArgs {
 pub(crate) struct ScriptArgs {
     /// The script, or - for standard input
     pub(crate) file: PathBuf,
-    /// The scheme to play it on [default: the one that it names]
-    #[arg(long, value_name = "S", value_parser = scheme(), ignore_case = true, hide_possible_values = true)]
-    pub(crate) scheme: Option<Scheme>,
+    /// Schemes to play it on, separated by commas, or all [default: the one that it names]
+    #[arg(long, value_name = "S")]
+    pub(crate) scheme: Vec<String>,
     /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,

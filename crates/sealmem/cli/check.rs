@@ -31,17 +31,11 @@ pub(crate) fn run(args: &CheckArgs) -> Outcome {
     args.jobs.as_ref().map(|jobs| settings.set("jobs", jobs)).transpose()?;
     let schemes: Vec<_> = match &args.scheme[..] {
         [] => Scheme::all().into_iter().filter(|scheme| scheme.weakness().is_none()).collect(),
-        names => settings
-            .set("scheme", names.join(","))?
-            .configs()?
-            .into_iter()
-            .map(|it| it.scheme)
-            .collect(),
+        names => setup::schemes(names)?,
     };
     args.save.as_deref().map(prepare).transpose()?;
     setup::start_threads(&settings)?;
-    let mut oracle = Oracle::new();
-    (oracle.cases, oracle.depth, oracle.seed) = (args.cases, args.depth, args.seed);
+    let oracle = Oracle::new().cases(args.cases).depth(args.depth).seed(args.seed);
 
     let progress = source::progress(Some(schemes.len() as u64));
     let check = |scheme: &Scheme| oracle.check(&scheme.clone().into()).inspect(|_| progress.inc(1));
@@ -57,7 +51,7 @@ pub(crate) fn run(args: &CheckArgs) -> Outcome {
     if args.json {
         output::print_json(&json!({
             "schema": 1,
-            "setup": { "cases": oracle.cases, "depth": oracle.depth, "seed": oracle.seed },
+            "setup": { "cases": args.cases, "depth": args.depth, "seed": args.seed },
             "host": { "backend": backend.name(), "seconds": started.elapsed().as_secs_f64() },
             "runs": all.iter().map(Checked::json).collect::<Vec<_>>(),
         }))?;
@@ -138,8 +132,8 @@ fn save(folder: &Path, stem: &str, script: &Script) -> io::Result<PathBuf> {
 }
 
 fn describe(args: &CheckArgs, all: &[Checked]) -> String {
-    let cell = |finding: &Finding| match finding.is_broken_claim() {
-        true => "BROKEN".to_owned(),
+    let cell = |finding: &Finding| match finding.fails() {
+        true => finding.verdict.to_string().to_uppercase(),
         false => finding.verdict.to_string(),
     };
     let heading = output::row("scheme", Property::ALL);
@@ -199,9 +193,8 @@ fn notes(args: &CheckArgs, all: &[Checked]) -> Vec<String> {
     );
     let notes = [
         Some(format!(
-            "\"holds\" means that no counterexample was found, and is no proof. Each property of each scheme \
-             had every sequence of up to {} steps on a tiny tree (--depth), and then {} random runs on small \
-             memories (--cases), unless it broke sooner.{}",
+            "\"holds\" means that no counterexample was found, and is no proof. Each had every sequence to \
+             depth {} on a tiny tree (--depth), and then {} random runs on small memories (--cases).{}",
             args.depth,
             HumanCount(args.cases),
             if points > 0 { &swept } else { "" }
@@ -212,7 +205,9 @@ fn notes(args: &CheckArgs, all: &[Checked]) -> Vec<String> {
                 .to_owned(),
         ),
         has(Verdict::NotApplicable).then(|| {
-            "n/a: the scheme has no recovery or no nonces, or no attack took effect.".to_owned()
+            let fails = findings().any(|it| it.fails() && it.verdict == Verdict::NotApplicable);
+            let more = if fails { " A claim that is N/A fails the check; raise --cases." } else { "" };
+            format!("n/a: the scheme has no recovery or no nonces, or no attack took effect.{more}")
         }),
         has(Verdict::Broken).then(|| {
             let more = match (&args.save, all.len()) {
@@ -220,7 +215,7 @@ fn notes(args: &CheckArgs, all: &[Checked]) -> Vec<String> {
                 (None, 1) => "--save DIR saves each counterexample as a script.".to_owned(),
                 (None, _) => "--scheme NAME tells the story of each, and --save DIR saves them.".to_owned(),
             };
-            format!("Only a claim that is BROKEN fails the check; \"broken\" is not claimed. {more}")
+            format!("A claim that is BROKEN fails the check; \"broken\" is not claimed. {more}")
         }),
     ];
     notes.into_iter().flatten().collect()

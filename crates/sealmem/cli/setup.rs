@@ -49,3 +49,9 @@ pub(crate) fn start_threads(settings: &Settings) -> Result<(), Failure> {
     let threads = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs()).build_global();
     threads.map_err(|error| Failure::trouble(format!("cannot start threads: {error}")))
 }
+
+/// The schemes that the values of `--scheme` name.
+pub(crate) fn schemes(names: &[String]) -> Result<Vec<sealmem::Scheme>, Failure> {
+    let configs = Settings::new().set("scheme", names.join(","))?.configs()?;
+    Ok(configs.into_iter().map(|config| config.scheme).collect())
+}

@@ -14,10 +14,7 @@ impl<'a> Search<'a> {
     pub(super) fn try_every_sequence(&mut self, depth: u8) -> Result<(), Error> {
         let Some(stage) = self.stages.first() else { return Ok(()) };
         let alphabet = alphabet(self.subject, stage, self.property);
-        let ending = strategy::ending(
-            &[stage.lines[0], stage.neighbour],
-            self.property >= Property::PadUnique,
-        );
+        let ending = strategy::ending(&[stage.lines[0], stage.neighbour], self.property);
         self.effort.alphabet = alphabet.len() as u64;
         for length in 1..=depth {
             self.extend(stage, &mut Vec::new(), length.into(), &alphabet, &ending)?;

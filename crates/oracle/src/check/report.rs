@@ -83,9 +83,9 @@ impl Report {
         Self { scheme: subject.name().to_owned(), findings }
     }
 
-    /// Whether the subject broke nothing that it claims.
+    /// Whether none of its findings [fails](Finding::fails).
     pub fn passed(&self) -> bool {
-        self.findings.iter().all(|finding| !finding.is_broken_claim())
+        self.findings.iter().all(|finding| !finding.fails())
     }
 
     /// One for each property.
@@ -98,6 +98,7 @@ impl Index<Property> for Report {
     type Output = Finding;
 
     fn index(&self, property: Property) -> &Finding {
+        // They are in the order of `Property::ALL`, which is that of the declaration.
         &self.findings[property as usize]
     }
 }
@@ -132,9 +133,15 @@ impl Finding {
         }
     }
 
-    /// Whether it is both claimed and broken.
-    pub fn is_broken_claim(&self) -> bool {
-        self.is_claimed && self.verdict == Verdict::Broken
+    /// Whether it is claimed, and was broken or never put to the test. Only `pad-unique` may go untested,
+    /// since a black box need not report its nonces.
+    pub fn fails(&self) -> bool {
+        self.is_claimed
+            && match self.verdict {
+                Verdict::Holds => false,
+                Verdict::Broken => true,
+                Verdict::NotApplicable => self.property != Property::PadUnique,
+            }
     }
 }
 
@@ -162,13 +169,13 @@ impl fmt::Display for Report {
             )?;
         }
         for finding in self.findings.iter().filter(|finding| finding.is_claimed) {
-            if let Some(Counterexample { script, story }) = &finding.counterexample {
-                writeln!(
-                    f,
-                    "\nIt breaks {} in {} steps:\n{story}",
-                    finding.property,
-                    script.len()
-                )?;
+            let property = finding.property;
+            match &finding.counterexample {
+                Some(example) => writeln!(f, "\nIt breaks {property}:\n{}", example.story)?,
+                None if finding.fails() => {
+                    writeln!(f, "\nIt claims {property}, but nothing put that to the test.")?
+                }
+                None => {}
             }
         }
         Ok(())

@@ -108,7 +108,8 @@ impl<'a> Search<'a> {
     fn has_recovery(&mut self) -> Result<bool, Error> {
         let Some(stage) = self.stages.first() else { return Ok(false) };
         self.play(stage, &[Step::Crash { after: None }, Step::Recover], &[])?;
-        Ok(self.effort.tally.recoveries > 0)
+        // A blank memory that recovers is no evidence.
+        Ok(std::mem::take(&mut self.effort).tally.recoveries > 0)
     }
 
     /// Gives `each` up to `count` random runs for `property`, on one stage after another.
@@ -142,7 +143,7 @@ impl<'a> Search<'a> {
             steps.to_vec().iter_mut().flat_map(Step::lines_mut).map(|line| *line).collect();
         lines.sort_unstable();
         lines.dedup();
-        let ending = strategy::ending(&lines, true);
+        let ending = strategy::ending(&lines, Property::Crash);
         for (place, call) in steps.iter().enumerate() {
             for changes in 0.. {
                 let cut =

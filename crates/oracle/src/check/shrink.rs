@@ -1,5 +1,7 @@
 //! Making a counterexample small: until no step can go, no two can, and none can be made simpler.
 
+use sealmem_engine::Role;
+
 use crate::play::Play;
 use crate::script::{Age, Extent, Roles, Step, Tamper};
 use crate::stage::Stage;
@@ -86,7 +88,7 @@ fn gentler(tamper: Tamper) -> Vec<Tamper> {
                     fewer_roles(roles).map(|roles| Extent::Path { line, roles }).collect()
                 }
                 Extent::Subtree { line, level } => {
-                    vec![Extent::Path { line, roles: Roles::lowest(u32::from(level) + 3) }]
+                    vec![Extent::Path { line, roles: Roles::of(Role::Tree(level)).and_below() }]
                 }
                 Extent::Everything => Vec::new(),
             };

@@ -18,6 +18,10 @@ impl Model {
         (self.writes, data_of(self.writes))
     }
 
+    pub(super) fn writes(&self) -> u64 {
+        self.writes
+    }
+
     pub(super) fn acknowledge(&mut self, line: LineAddr, write: u64) {
         let allowed = self.allowed.entry(line).or_default();
         allowed.clear();

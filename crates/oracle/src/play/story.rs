@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use sealmem_engine::LineAddr;
 use serde::Serialize;
 
 use super::{Note, Play, Tally, Violation};
@@ -22,7 +23,7 @@ pub struct Story {
     /// The properties that it broke, whether or not it claims them.
     pub broken: Vec<Property>,
     /// Each step that was played. Wrong data or a false alarm ends the run.
-    pub steps: Vec<Beat>,
+    pub steps: Vec<Scene>,
     /// How much it did.
     pub tally: Tally,
 }
@@ -30,7 +31,7 @@ pub struct Story {
 /// One step of a [`Story`].
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Beat {
+pub struct Scene {
     /// Its line in the script.
     pub step: String,
     /// What came of it, for people.
@@ -38,7 +39,7 @@ pub struct Beat {
 }
 
 pub(crate) fn tell(subject: &Subject, rig: &Rig, steps: &[Step]) -> Result<Story, Error> {
-    let (mut play, mut beats) = (Play::new(subject, rig)?, Vec::new());
+    let (mut play, mut scenes) = (Play::new(subject, rig)?, Vec::new());
     for &step in steps {
         if let Some(line) = { step }.lines_mut().find(|line| line.number() >= rig.lines) {
             return Err(Error::Setup(format!(
@@ -47,7 +48,7 @@ pub(crate) fn tell(subject: &Subject, rig: &Rig, steps: &[Step]) -> Result<Story
             )));
         }
         let goes_on = play.step(step);
-        beats.push(Beat { step: step.to_string(), outcome: outcome(step, &play.notes) });
+        scenes.push(Scene { step: step.to_string(), outcome: outcome(step, &play) });
         if !goes_on {
             break;
         }
@@ -55,12 +56,12 @@ pub(crate) fn tell(subject: &Subject, rig: &Rig, steps: &[Step]) -> Result<Story
     Ok(Story {
         scheme: subject.name().to_owned(),
         broken: play.broken().to_vec(),
-        steps: beats,
+        steps: scenes,
         tally: play.tally(),
     })
 }
 
-fn outcome(step: Step, notes: &[Note]) -> String {
+fn outcome(step: Step, Play { notes, played, .. }: &Play<'_>) -> String {
     let mut writes = notes
         .iter()
         .filter_map(|note| if let Note::Wrote(write) = note { Some(*write) } else { None });
@@ -72,20 +73,27 @@ fn outcome(step: Step, notes: &[Note]) -> String {
             "The power will fail after {} of the next call.",
             counted(changes as usize, "persistent change")
         )),
+        (Step::Tamper { after: Some(fetches), .. }, ..) => Some(format!(
+            "The adversary waits for {} of the next call.",
+            counted(fetches as usize, "fetch")
+        )),
         _ => None,
     };
-    let sentences: Vec<_> =
-        opening.into_iter().chain(notes.iter().filter_map(|note| sentence(step, note))).collect();
+    let mut sentences: Vec<_> = opening
+        .into_iter()
+        .chain(notes.iter().filter_map(|note| sentence(step, note, played)))
+        .collect();
+    sentences.dedup();
     if sentences.is_empty() { "Nothing happens.".to_owned() } else { sentences.join(" ") }
 }
 
-fn sentence(step: Step, note: &Note) -> Option<String> {
+fn sentence(step: Step, note: &Note, played: &[Step]) -> Option<String> {
     Some(match note {
-        Note::Wrote(_) => return None,
+        Note::Wrote(_) | Note::Broke { is_news: false, .. } => return None,
         Note::Gave(write) => format!("It gives {}, which is right.", data(*write)),
         Note::Flushed => "All cached metadata goes to memory.".to_owned(),
         Note::Recovered => "The power is back, and recovery accepts the memory.".to_owned(),
-        Note::Alarm(Alarm::NoRecovery) => "The memory has no recovery, so the run ends.".to_owned(),
+        Note::Alarm(Alarm::NoRecovery) => "The memory says that it has no recovery.".to_owned(),
         Note::Alarm(alarm) => format!("The memory raises an alarm: {alarm}."),
         Note::Refused => "The memory is locked, and refuses.".to_owned(),
         Note::Cut { is_acknowledged: true } if matches!(step, Step::Write { .. }) => {
@@ -94,30 +102,33 @@ fn sentence(step: Step, note: &Note) -> Option<String> {
         Note::Cut { .. } => "The power fails inside it.".to_owned(),
         Note::Off if matches!(step, Step::Crash { .. }) => "The power fails.".to_owned(),
         Note::Off => "Then the power fails.".to_owned(),
-        Note::Altered(lines) if lines.is_empty() => {
-            "The adversary changes nothing by that.".to_owned()
-        }
-        Note::Altered(lines) => {
-            let Step::Tamper { tamper, after } = step else { return None };
-            let lines = match &lines[..] {
-                [only] => format!("the line at {only}"),
-                _ => counted(lines.len(), "line"),
-            };
-            let deed = match tamper {
-                Tamper::Flip { .. } => format!("flips a bit of {lines}"),
-                Tamper::Splice { from, .. } => {
-                    format!("copies what belongs to {from} into {lines}")
-                }
-                Tamper::Restore { age: Age::Blank, .. } => format!("erases {lines}"),
-                Tamper::Restore { .. } => format!("puts back an earlier state of {lines}"),
-            };
-            let when = after
-                .map(|it| format!(", after {} of the next call", counted(it as usize, "fetch")));
-            format!("The adversary {deed}{}.", when.unwrap_or_default())
-        }
+        Note::Altered(number, lines) => match *played.get(*number)? {
+            Step::Tamper { tamper, after: None } => {
+                format!("The adversary {}.", deed(tamper, lines))
+            }
+            Step::Tamper { tamper, .. } => {
+                format!("Now step {} {}.", number + 1, deed(tamper, lines))
+            }
+            _ => return None,
+        },
+        Note::Missed(step) => format!("The fetch that step {} waits for never comes.", step + 1),
         Note::Fetched(step) => format!("The memory fetches what step {} altered.", step + 1),
-        Note::Broke(violation) => format!("BROKEN: {}.", explain(violation)),
+        Note::Broke { violation, .. } => format!("BROKEN: {}.", explain(violation)),
     })
+}
+
+fn deed(tamper: Tamper, lines: &[LineAddr]) -> String {
+    let lines = match lines {
+        [] => return "changes nothing by that".to_owned(),
+        [only] => format!("the line at {only}"),
+        _ => counted(lines.len(), "line"),
+    };
+    match tamper {
+        Tamper::Flip { .. } => format!("flips a bit of {lines}"),
+        Tamper::Splice { from, .. } => format!("copies what belongs to {from} into {lines}"),
+        Tamper::Restore { age: Age::Blank, .. } => format!("erases {lines}"),
+        Tamper::Restore { .. } => format!("puts back an earlier state of {lines}"),
+    }
 }
 
 fn explain(violation: &Violation) -> String {
@@ -153,11 +164,11 @@ fn counted(count: usize, noun: &str) -> String {
 
 impl fmt::Display for Story {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lengths = self.steps.iter().map(|beat| beat.step.len());
+        let lengths = self.steps.iter().map(|scene| scene.step.len());
         let width = lengths.filter(|length| *length <= WIDEST_STEP).max().unwrap_or(0);
         let digits = self.steps.len().to_string().len() + 1;
         let indent = " ".repeat(digits + 2 + width + 2);
-        for (number, Beat { step, outcome }) in (1..).zip(&self.steps) {
+        for (number, Scene { step, outcome }) in (1..).zip(&self.steps) {
             let mut start = format!("{number:>digits$}. {step:<width$}  ");
             if step.len() > width {
                 writeln!(f, "{}", start.trim_end())?;

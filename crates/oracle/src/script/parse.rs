@@ -6,11 +6,14 @@ use std::str::{FromStr, SplitWhitespace};
 use rustc_hash::FxHashSet;
 use sealmem_engine::{LINE_BYTES, LineAddr, Role};
 
-use super::{Age, Extent, MAGIC, Roles, Script, Setup, Step, Tamper, VERSION};
+use super::setup::number;
+use super::{Age, Extent, MAGIC, Roles, Script, Setup, Step, Tamper, VERSION, fits_name};
 
 /// The store remembers every line that it was sent, so these bound the host's memory.
 const MAX_STEPS: usize = 10_000;
 const MAX_WRITES: u64 = 100_000;
+/// Each may hold a list of every line.
+const MAX_WAITING: u32 = 16;
 
 /// What is wrong with the text of a script, and how to put it right.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,7 +36,7 @@ impl FromStr for Script {
         check_version(first).map_err(|problem| ParseError { line, problem })?;
 
         let script = Self { scheme: None, setup: Setup::default(), steps: Vec::new() };
-        let mut parser = Parser { script, snapshots: FxHashSet::default(), writes: 0 };
+        let mut parser = Parser { script, snapshots: FxHashSet::default(), writes: 0, waiting: 0 };
         for (line, text) in lines {
             let text = text.split('#').next().unwrap_or_default().trim();
             parser.add(text).map_err(|problem| ParseError { line, problem })?;
@@ -56,6 +59,8 @@ struct Parser {
     script: Script,
     snapshots: FxHashSet<u32>,
     writes: u64,
+    /// The attacks that wait for the next call.
+    waiting: u32,
 }
 
 impl Parser {
@@ -74,6 +79,11 @@ impl Parser {
         if !self.script.steps.is_empty() {
             return Err("a setting follows a step; move it above the first step".to_owned());
         } else if key == "scheme" {
+            if !value.chars().all(fits_name) {
+                return Err(
+                    "scheme: a name has only letters, digits and `-_.`, like bmt-lazy".to_owned()
+                );
+            }
             self.script.scheme = Some(value.to_owned());
         } else if !self
             .script
@@ -107,7 +117,16 @@ impl Parser {
             }
             _ => {}
         }
-        if self.script.steps.len() == MAX_STEPS || self.writes > MAX_WRITES {
+        match step {
+            Step::Tamper { after: Some(_), .. } => self.waiting += 1,
+            Step::Read(_) | Step::Write { .. } | Step::Flush => self.waiting = 0,
+            _ => {}
+        }
+        if self.waiting > MAX_WAITING {
+            return Err(format!(
+                "at most {MAX_WAITING} attacks can wait for one call; put a request before this one"
+            ));
+        } else if self.script.steps.len() == MAX_STEPS || self.writes > MAX_WRITES {
             return Err(format!(
                 "a script has at most {MAX_STEPS} steps and {MAX_WRITES} writes; split it"
             ));
@@ -225,8 +244,6 @@ impl Words<'_> {
     }
 
     fn number<T: TryFrom<u64>>(&mut self) -> Option<T> {
-        let word = self.0.next()?;
-        let (digits, radix) = word.strip_prefix("0x").map_or((word, 10), |digits| (digits, 16));
-        u64::from_str_radix(digits, radix).ok()?.try_into().ok()
+        number(self.0.next()?)
     }
 }

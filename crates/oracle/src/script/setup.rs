@@ -46,8 +46,8 @@ impl Setup {
 
     /// Says whether there is such a key.
     pub(super) fn set(&mut self, key: &str, value: &str) -> Result<bool, String> {
-        fn count<T: std::str::FromStr>(value: &str) -> Result<T, String> {
-            value.parse().map_err(|_| {
+        fn count<T: TryFrom<u64>>(value: &str) -> Result<T, String> {
+            number(value).ok_or_else(|| {
                 format!("`{}` is not a count that fits; write it like 4", value.escape_debug())
             })
         }
@@ -91,7 +91,7 @@ impl Setup {
         loop {
             let cache = CacheConfig::new(bytes, self.cache_ways);
             config.cache =
-                cache.map_err(|error| unfit(&format!("metadata_cache.size: {error}")))?;
+                cache.map_err(|error| unfit(&format!("metadata_cache.size and .ways: {error}")))?;
             match config.layout() {
                 Ok(_) => return Ok(config),
                 // A cache for each level needs a line for each.
@@ -106,6 +106,12 @@ impl Setup {
             }
         }
     }
+}
+
+/// In decimal, or in hexadecimal after `0x`.
+pub(super) fn number<T: TryFrom<u64>>(word: &str) -> Option<T> {
+    let (digits, radix) = word.strip_prefix("0x").map_or((word, 10), |digits| (digits, 16));
+    u64::from_str_radix(digits, radix).ok()?.try_into().ok()
 }
 
 impl fmt::Display for Setup {

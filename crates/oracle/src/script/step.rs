@@ -85,9 +85,9 @@ impl Roles {
         })
     }
 
-    /// The first `count` on the way from the data to the root.
-    pub(crate) fn lowest(count: u32) -> Self {
-        Self(!u64::MAX.unbounded_shl(count))
+    /// All on the way from the data to the highest of these.
+    pub(crate) fn and_below(self) -> Self {
+        Self(u64::MAX.unbounded_shr(self.0.leading_zeros()))
     }
 
     pub(crate) fn has(self, role: Role) -> bool {

@@ -17,6 +17,7 @@ enum Flaw {
     NodesAmongData,
     UsesThenIncrements,
     CounterWraps,
+    CounterWrapsToBlank,
     MacOmitsAddress,
     TagHasWalkedAddress,
     WriteBackLeavesParent,
@@ -165,10 +166,10 @@ impl BlackBox for Memory {
 
     fn write(&mut self, line: LineAddr, content: &Line) -> Result<(), Alarm> {
         self.begin(line)?;
-        let step = if self.flaw == Flaw::CounterWraps {
-            |it| it % 15 + 1
-        } else {
-            |it: u64| it.wrapping_add(1)
+        let step = match self.flaw {
+            Flaw::CounterWraps => |it| it % 15 + 1,
+            Flaw::CounterWrapsToBlank => |it| (it + 1) % 16,
+            _ => |it: u64| it.wrapping_add(1),
         };
         let counter =
             self.advance(leaf_of(line), step, self.flaw != Flaw::WriteSkipsVerification)?;
@@ -200,9 +201,11 @@ fn each_flaw_is_caught() {
         (Flaw::NodesAmongData, Correct),
         (Flaw::UsesThenIncrements, Correct),
         (Flaw::CounterWraps, PadUnique),
+        (Flaw::CounterWrapsToBlank, Correct),
         (Flaw::MacOmitsAddress, Splice),
         (Flaw::TagHasWalkedAddress, Correct),
         (Flaw::WriteBackLeavesParent, Replay),
+        (Flaw::WriteBackLeavesParent, PadUnique),
         (Flaw::BelievesFetchedBlank, Replay),
         (Flaw::AsksParentBeforeCache, Correct),
         (Flaw::BlankLineIsWhatMemoryHolds, Spoof),

@@ -25,15 +25,20 @@ enum Flaw {
     NeverWrittenComesFirst,
     ChecksOnlyEcc,
     SkipsRoot,
+    ComparesOneRootCounter,
     TagsBeforeRootCheck,
     RebuildsFromSecondRead,
     AdjustsRoot,
     NoRecord,
+    RecordClearedBeforeLeaf,
+    TriggerMayBeOld,
     FinishesFromWhateverVerifies,
     ReencryptsUnverified,
     RewritesAdvanceRoot,
     TagFollowsRegister,
     TagLacksIndex,
+    TagInOwnGroup,
+    DrainsOutOfOrder,
     TagWithoutDataCounts,
     MetadataIsTagged,
 }
@@ -78,6 +83,10 @@ fn sealed(line: LineAddr, counter: u64, content: &Line) -> Group {
     (vec![(line, Some(counter), cipher), (mac_line(line), None, mac(line, counter, &cipher))], None)
 }
 
+fn first_line(group: &Group) -> Option<LineAddr> {
+    group.0.first().map(|line| line.0)
+}
+
 fn stored(index: usize, leaf: Leaf) -> (LineAddr, Option<u64>, Line) {
     let packed = pack(&[leaf.0, leaf.1[0], leaf.1[1], hash((index, leaf))]);
     (node_line((0, index as u64)), Some(leaf.sum()), packed)
@@ -108,7 +117,8 @@ impl Memory {
     }
 
     fn commit(&mut self, group: Group) -> Result<(), Alarm> {
-        let earlier = self.queue.back_mut().filter(|earlier| earlier.0[0].0 == group.0[0].0);
+        let earlier =
+            self.queue.back_mut().filter(|earlier| first_line(earlier) == first_line(&group));
         match (self.flaw, earlier) {
             (Flaw::CoalescingKeepsEarlierTag, Some(earlier)) => earlier.0.extend(group.0),
             (Flaw::CoalescingDropsLeaf, Some(earlier)) => *earlier = group,
@@ -178,6 +188,7 @@ impl Memory {
             .open(other, counters, if self.flaw == Flaw::ReencryptsUnverified { 0 } else { !0 })?
             .1;
         let tag = (self.flaw == Flaw::RewritesAdvanceRoot).then(|| self.tag(index)).flatten();
+        self.record.take_if(|_| self.flaw == Flaw::RecordClearedBeforeLeaf);
         self.commit((sealed(other, leaf.counter(0), &content).0, tag))?;
         self.commit((vec![stored(index, leaf)], None))?;
         self.record = None;
@@ -240,8 +251,12 @@ impl BlackBox for Memory {
             lines.push(stored(index, leaf));
         }
         self.record = (overflows && self.flaw != Flaw::NoRecord).then_some((line, old));
-        let tag = self.tag(index);
+        let mut tag = self.tag(index);
+        let late = tag.take_if(|_| self.flaw == Flaw::TagInOwnGroup);
         self.commit((lines, tag))?;
+        if late.is_some() {
+            self.commit((Vec::new(), late))?;
+        }
         if overflows { self.finish(line, leaf, &[old.counter(1 - slot)]) } else { Ok(()) }
     }
 
@@ -250,6 +265,9 @@ impl BlackBox for Memory {
     }
 
     fn crash(&mut self) {
+        if self.flaw == Flaw::DrainsOutOfOrder {
+            self.queue.make_contiguous().reverse();
+        }
         self.drain(0).unwrap();
         if self.flaw == Flaw::TagWithoutDataCounts && self.cached.is_some() {
             self.root[0] += 1;
@@ -264,10 +282,14 @@ impl BlackBox for Memory {
         if self.flaw == Flaw::TagsBeforeRootCheck {
             self.store_leaves(&leaves)?;
         }
-        let sums = [0, 1].map(|half| {
+        let sums: [u64; 2] = [0, 1].map(|half| {
             leaves[half * LEAVES / 2..][..LEAVES / 2].iter().map(|leaf| leaf.sum()).sum()
         });
-        let checked = self.lock.require(sums == self.root || self.flaw == Flaw::SkipsRoot);
+        let checked = self.lock.require(match self.flaw {
+            Flaw::SkipsRoot => true,
+            Flaw::ComparesOneRootCounter => sums[0] == self.root[0],
+            _ => sums == self.root,
+        });
         if self.flaw == Flaw::AdjustsRoot {
             self.root = sums;
         }
@@ -278,6 +300,11 @@ impl BlackBox for Memory {
         (self.issued, self.sums) = (self.root, std::array::from_fn(|index| leaves[index].sum()));
         if let Some((cause, old)) = self.record {
             let (leaf, other) = (self.after_overflow(old), old.counter(1 - place(cause).1));
+            if self.flaw == Flaw::TriggerMayBeOld {
+                let content =
+                    self.open(cause, &[leaf.counter(0), old.counter(place(cause).1)], !0)?.1;
+                self.commit(sealed(cause, leaf.counter(0), &content))?;
+            }
             self.open(cause, &[leaf.counter(0)], !0)?;
             let older =
                 (0..other).rev().filter(|_| self.flaw == Flaw::FinishesFromWhateverVerifies);
@@ -302,9 +329,10 @@ fn it_is_sound_with_no_flaw() {
 
 #[test]
 fn each_flaw_is_caught() {
-    use Property::{Crash, PadUnique, Rollback, Spoof};
+    use Property::{Crash, PadUnique, Replay, Rollback, Spoof};
     let flaws = [
         (Flaw::MajorRisesByOne, Crash),
+        (Flaw::MajorRisesByOne, Replay),
         (Flaw::BusBeforeCommit, PadUnique),
         (Flaw::CoalescingKeepsEarlierTag, Crash),
         (Flaw::CoalescingDropsLeaf, Crash),
@@ -312,6 +340,11 @@ fn each_flaw_is_caught() {
         (Flaw::NeverWrittenComesFirst, Crash),
         (Flaw::ChecksOnlyEcc, Crash),
         (Flaw::SkipsRoot, Rollback),
+        (Flaw::ComparesOneRootCounter, Rollback),
+        (Flaw::RecordClearedBeforeLeaf, Crash),
+        (Flaw::TriggerMayBeOld, Rollback),
+        (Flaw::TagInOwnGroup, Crash),
+        (Flaw::DrainsOutOfOrder, Crash),
         (Flaw::TagsBeforeRootCheck, PadUnique),
         (Flaw::RebuildsFromSecondRead, Rollback),
         (Flaw::AdjustsRoot, Rollback),
