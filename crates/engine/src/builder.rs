@@ -1,10 +1,12 @@
 //! Making a memory from the caller's own parts.
 
 use getrandom::SysRng;
-use integrity_tree::Bus;
+use integrity_tree::{Bus, Persistent};
 
 use crate::memory::draw_keys;
-use crate::{Backend, Config, Error, Keys, Observer, SecureMemory, SparseStore, Store};
+use crate::{
+    Backend, Config, ConfigError, Error, Keys, Line, Observer, SecureMemory, SparseStore, Store,
+};
 
 /// Makes a [`SecureMemory`] that has the caller's own store, observer, keys or back end.
 ///
@@ -76,6 +78,25 @@ impl<S: Store, O: Observer> Builder<S, O> {
         let backend = or_default_backend(self.backend)?;
         let keys = self.keys.map_or_else(|| draw_keys(&mut SysRng), Ok)?;
         SecureMemory::assemble(self.config, backend, Bus::new(self.store, self.observer), keys)
+    }
+
+    /// Goes on with a memory that was [flushed](SecureMemory::flush), from its [`root`](SecureMemory::root), its
+    /// [keys](Self::keys) and its store. Nothing is read until it is used or
+    /// [verified](SecureMemory::verify). **Only one memory may ever write from one root**, or pads repeat.
+    ///
+    /// # Errors
+    /// As for [`build`](Self::build), and if the root is not that of such a tree.
+    pub fn resume(self, root: Vec<Line>) -> Result<SecureMemory<S, O>, Error> {
+        let mut memory = self.build()?;
+        let no_tree =
+            ConfigError::new(Some("scheme"), "only a scheme with a tree has a root to resume from");
+        let mut datapath =
+            memory.datapath.take().filter(|_| memory.layout.root_bytes() > 0).ok_or(no_tree)?;
+        let state = Persistent::new(datapath.tree.design(), root, None)
+            .map_err(|error| ConfigError::new(None, error))?;
+        datapath.tree = datapath.tree.resume(&mut memory.bus, &state).map_err(Error::Tree)?;
+        memory.datapath = Some(datapath);
+        Ok(memory)
     }
 }
 

@@ -1,6 +1,8 @@
 //! What happens to one line on its way to or from memory.
 
-use integrity_tree::{Bus, Error, Family, Moved, Stamp, Tree, Visit};
+mod page;
+
+use integrity_tree::{Bus, Counters, Error, Family, Moved, Split, Stamp, Tree, Visit};
 use mee_core::{Mac, Nonce, Suite, Tag};
 
 use crate::layout::Metadata;
@@ -53,6 +55,8 @@ pub(crate) struct Datapath {
     verify_old_data: bool,
     /// Whether its parts are the [`USUAL`](Lines) ones.
     pub(crate) is_usual: bool,
+    /// The format of its leaves, if it can serve [whole pages](page).
+    page_format: Option<Split>,
     /// The lines that the write in progress must seal again.
     moved: Vec<Moved>,
 }
@@ -80,6 +84,8 @@ impl Datapath {
     ) -> Result<Self, crate::Error> {
         let suite = Suite::new(&keys, parts.mac.unwrap_or(Mac::CarterWegman), backend)?;
         let has_tree = !matches!(parts.family, Family::None);
+        let is_usual =
+            (parts.mac, parts.tags) == (Some(Mac::CarterWegman), TagSite::Lines) && has_tree;
         let tree = Tree::new(metadata.design.clone(), suite, parts.policy());
         Ok(Self {
             keys,
@@ -92,8 +98,11 @@ impl Datapath {
                 has_tree,
             },
             verify_old_data: config.verify_old_data && parts.mac.is_some(),
-            is_usual: (parts.mac, parts.tags) == (Some(Mac::CarterWegman), TagSite::Lines)
-                && has_tree,
+            is_usual,
+            page_format: match parts.counters {
+                Counters::Split(split) if is_usual && config.used_queue().is_none() => Some(split),
+                _ => None,
+            },
             moved: Vec::new(),
         })
     }

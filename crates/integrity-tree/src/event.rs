@@ -153,6 +153,12 @@ pub trait Observer {
     /// Called as `event` happens.
     fn observe(&mut self, event: Event);
 
+    /// Whether it wants events at all. If not, whole pages may be served at once, with some left out.
+    #[inline(always)]
+    fn is_listening(&self) -> bool {
+        true
+    }
+
     /// Called as the persistent state changes, if it [`JOURNALS`](Self::JOURNALS).
     #[inline(always)]
     fn persist(&mut self, change: &Persist) {
@@ -171,6 +177,11 @@ pub trait Observer {
 impl Observer for () {
     #[inline(always)]
     fn observe(&mut self, _: Event) {}
+
+    #[inline(always)]
+    fn is_listening(&self) -> bool {
+        false
+    }
 }
 
 impl Observer for Vec<Event> {

@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use mee_core::{Line, LineAddr, Suite};
 
 use crate::geometry::Position;
+use crate::node::Fetched;
 use crate::rules::Rules;
 use crate::{Bus, Error, Observer, Persistent, Rebuild, Recovery, Store, Tree};
 
@@ -57,7 +58,7 @@ impl Tree {
     /// # Errors
     /// If a check or the store fails, or `state` and `recovery` are not those of this design.
     pub fn recover<S: Store, O: Observer>(
-        mut self,
+        self,
         bus: &mut Bus<S, O>,
         state: &Persistent,
         recovery: Recovery,
@@ -81,27 +82,51 @@ impl Tree {
                 rebuilder.ascend(recovery.level, base, is_stored, state.root())?;
             }
         }
+        self.resume(bus, state)
+    }
+
+    /// Turns a new tree into the one that was flushed and left `state`. It reads nothing: each node is
+    /// verified when it is first fetched.
+    ///
+    /// # Errors
+    /// If `state` is not that of this design.
+    pub fn resume<S: Store, O: Observer>(
+        mut self,
+        bus: &mut Bus<S, O>,
+        state: &Persistent,
+    ) -> Result<Self, Error> {
+        state.check(self.design()).map_err(|_| Error::Foreign)?;
         self.chip.set_root(state.root());
         bus.resume_counts(state.counts());
         Ok(self)
     }
 
     /// Flushes the tree, verifies every stored node, and gives the leaves that are not blank, lowest
-    /// first. With no tree, they are those that the store says are not.
+    /// first. With no tree, they are those that the store says are not, as it holds them.
     ///
     /// # Errors
     /// As for [`flush`](Self::flush), and if a node does not verify.
     pub fn written_leaves(
         &mut self,
         bus: &mut Bus<impl Store, impl Observer>,
-    ) -> Result<Vec<u64>, Error> {
+    ) -> Result<Written, Error> {
         self.flush(bus)?;
         let (root, mut leaves) = (self.root().copied().collect::<Vec<_>>(), Vec::new());
         self.walk(bus, |walk, _| {
             let mut rebuilder = Rebuilder { rules: walk.rules, bus: &mut *walk.bus };
             match Recovery::after_flush(&walk.rules.design).rebuild {
-                Rebuild::Nothing => leaves = rebuilder.stored(0),
-                _ => rebuilder.descend(&root, &mut |leaf| leaves.push(leaf))?,
+                Rebuild::Nothing => {
+                    for index in rebuilder.stored(0) {
+                        let mut leaf = Fetched::default();
+                        leaf.read::<false>(
+                            rebuilder.bus,
+                            walk.rules,
+                            Position { level: 0, index },
+                        )?;
+                        leaves.push((index, leaf.unverified(walk.rules)));
+                    }
+                }
+                _ => rebuilder.descend(&root, &mut |batch| leaves.extend(batch))?,
             }
             Ok(leaves)
         })

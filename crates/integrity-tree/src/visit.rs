@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use mee_core::{Line, Suite};
+use mee_core::{Line, Nonce, Suite};
 
 use crate::geometry::Position;
 use crate::node::{Stamps, Verified};
@@ -101,6 +101,22 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
             );
         }
         Visit::new(self.tree, self.bus).advance_any(entry.leaf.0, (entry.index, entry.slot), moved)
+    }
+
+    /// Advances all of a leaf's 64 [split](crate::Split::page) counters, and returns them. It does nothing if
+    /// the leaf has other counters, one would overflow, or the policy must hear of each change.
+    #[inline(always)]
+    pub fn advance_page(&mut self, leaf: Leaf<'a>) -> Option<[u64; 64]> {
+        let Counters::Split(split) = self.tree.rules.design.counters else { return None };
+        let stepped = split.step_page(self.content(leaf)).filter(|_| self.tree.is_passive)?;
+        let counters = split.page(&stepped).filter(|it| it[0] <= Nonce::MAX_COUNTER)?;
+        self.tree
+            .walk(self.bus, |walk, _| {
+                *walk.chip.change(leaf.0) = stepped;
+                Ok(())
+            })
+            .ok()?;
+        Some(counters)
     }
 
     #[inline(never)]

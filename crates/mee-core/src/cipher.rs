@@ -5,6 +5,9 @@ use core::fmt;
 use crate::backend::{Dispatch, job};
 use crate::{Backend, BackendError, Keys, Line, Nonce, Tag, Wiring};
 
+/// A batch compares this many tags at a time.
+const GROUP: usize = 64;
+
 /// The MEE's counter-mode encryption and Carter-Wegman MAC, keyed and bound to a back end.
 ///
 /// The expanded keys are wiped on drop and `Debug` does not show them.
@@ -85,13 +88,13 @@ impl Cipher {
     /// # Errors
     /// If a line does not match its tag, that line and all after it are zeros and those before it
     /// are plaintext. If the slices differ in length, nothing is changed.
+    #[inline]
     pub fn open_batch(
         &self,
         nonces: &[Nonce],
         lines: &mut [Line],
         tags: &[Tag],
     ) -> Result<(), CipherError> {
-        const GROUP: usize = 16;
         check_lengths(nonces, lines, tags)?;
         let mut computed = [Tag::default(); GROUP];
         for start in (0..lines.len()).step_by(GROUP) {
@@ -101,6 +104,29 @@ impl Cipher {
             self.0.crypt_batch::<{ job::OPEN }>(nonces, &mut lines[group], computed);
             if let Some(forged) = Tag::first_difference(computed, tags) {
                 lines[start + forged..].fill(Line::ZERO);
+                return Err(CipherError::Forged { index: start + forged });
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks each line of ciphertext against its tag, and decrypts nothing.
+    ///
+    /// # Errors
+    /// If a line does not match its tag, or the slices differ in length.
+    #[inline]
+    pub fn check_batch(
+        &self,
+        nonces: &[Nonce],
+        lines: &[Line],
+        tags: &[Tag],
+    ) -> Result<(), CipherError> {
+        check_lengths(nonces, lines, tags)?;
+        let mut computed = [Tag::default(); GROUP];
+        for (start, tags) in (0..).step_by(GROUP).zip(tags.chunks(GROUP)) {
+            let (group, computed) = (start..start + tags.len(), &mut computed[..tags.len()]);
+            self.0.tag_batch(&nonces[group.clone()], &lines[group], computed);
+            if let Some(forged) = Tag::first_difference(computed, tags) {
                 return Err(CipherError::Forged { index: start + forged });
             }
         }

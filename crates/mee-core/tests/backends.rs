@@ -96,6 +96,7 @@ proptest! {
             let (mut lines, mut tags) = (plain.clone(), vec![Tag::default(); plain.len()]);
             cipher.seal_batch(&nonces, &mut lines, &mut tags)?;
             prop_assert_eq!((&lines, &tags), (&encrypted, &expected_tags), "{:?}", cipher);
+            cipher.check_batch(&nonces, &lines, &tags)?;
             cipher.open_batch(&nonces, &mut lines, &tags)?;
             prop_assert_eq!(&lines, &plain);
         }
@@ -139,6 +140,7 @@ proptest! {
             prop_assert!(cipher.open(nonces[index], &mut alone, tags[index]).is_err());
             prop_assert_eq!(alone, Line::ZERO);
 
+            prop_assert_eq!(cipher.check_batch(&nonces, &lines, &tags), Err(CipherError::Forged { index }));
             let result = cipher.open_batch(&nonces, &mut lines, &tags);
             prop_assert_eq!(result, Err(CipherError::Forged { index }));
             prop_assert!(lines[..index].iter().all(|line| *line == plain));

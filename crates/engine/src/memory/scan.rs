@@ -1,9 +1,12 @@
 //! Reading all that a memory holds.
 
-use integrity_tree::Placement;
+use integrity_tree::{Placement, Written};
 
 use super::SecureMemory;
-use crate::{Error, LINE_BYTES, Line, LineAddr, Observer, PAGE_BYTES, Store};
+use crate::frames::LINES_PER_PAGE;
+use crate::{Error, LINE_BYTES, Line, LineAddr, Observer, Store};
+
+type Found<'a> = &'a mut dyn FnMut(LineAddr, &Line);
 
 impl<S: Store, O: Observer> SecureMemory<S, O> {
     /// Flushes the memory, verifies all of it from the root, and calls `found` with each line of data
@@ -12,30 +15,74 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
     /// # Errors
     /// As for [`read`](Self::read). The lines that were found before are genuine.
     pub fn scan(&mut self, mut found: impl FnMut(LineAddr, &Line)) -> Result<(), Error> {
+        self.visit_written(Some(&mut found))
+    }
+
+    /// As [`scan`](Self::scan), with nothing to show. It is faster, since it need not decrypt.
+    ///
+    /// # Errors
+    /// As for [`read`](Self::read).
+    pub fn verify(&mut self) -> Result<(), Error> {
+        self.visit_written(None)
+    }
+
+    fn visit_written(&mut self, mut found: Option<Found<'_>>) -> Result<(), Error> {
         self.flush()?;
         let first = LineAddr::containing(*self.layout.data().start());
         let lines = self.layout.data_bytes() / LINE_BYTES as u64;
-        let (mut run, mut runs) = (PAGE_BYTES / LINE_BYTES as u64, Vec::new());
+        let (mut run, mut leaves) = (LINES_PER_PAGE as u64, Vec::new());
         if let Some(datapath) = &mut self.datapath {
             run = datapath.tree.design().counters.format().arity() as u64;
-            runs = datapath.tree.written_leaves(&mut self.bus).map_err(|error| {
-                self.locked = true;
-                Error::from_tree(error, None, &self.layout)
-            })?;
+            leaves =
+                datapath.tree.written_leaves(&mut self.bus).map_err(|error| self.lock(error))?;
         }
+        if found.is_none() {
+            self.check_pages(first, &mut leaves).map_err(|error| self.lock(error))?;
+        }
+        let mut runs: Vec<_> = leaves.into_iter().map(|(index, _)| index).collect();
         // With no root to say what was written, only the store can.
         if self.layout.root_bytes() == 0 {
             runs.extend(Placement::contiguous(first).written(self.store(), lines, run));
             runs.sort_unstable();
             runs.dedup();
         }
-        let mut line = Line::ZERO;
-        for index in runs.into_iter().flat_map(|it| it * run..lines.min((it + 1) * run)) {
-            self.read(first.plus(index).address(), line.as_bytes_mut())?;
-            if line != Line::ZERO {
-                found(first.plus(index), &line);
+        let mut content = vec![Line::ZERO; run as usize];
+        for start in runs.into_iter().map(|it| it * run).filter(|start| *start < lines) {
+            let content = &mut content[..run.min(lines - start) as usize];
+            self.read(first.plus(start).address(), bytemuck::cast_slice_mut(content))?;
+            if let Some(found) = &mut found {
+                let written = (start..).zip(&*content).filter(|(_, line)| **line != Line::ZERO);
+                written.for_each(|(index, line)| found(first.plus(index), line));
             }
         }
         Ok(())
+    }
+
+    /// Checks each page that can be checked at once, and leaves the others in `leaves`.
+    fn check_pages(
+        &mut self,
+        first: LineAddr,
+        leaves: &mut Written,
+    ) -> Result<(), integrity_tree::Error> {
+        let Some(datapath) = &mut self.datapath else { return Ok(()) };
+        self.backend.run(
+            #[inline(always)]
+            || {
+                let (mut page, mut others) = ([Line::ZERO; LINES_PER_PAGE], Vec::new());
+                for (index, leaf) in &*leaves {
+                    let first = first.plus(index * LINES_PER_PAGE as u64);
+                    if !datapath.check_page(&mut self.bus, (first, leaf), &mut page)? {
+                        others.push((*index, *leaf));
+                    }
+                }
+                *leaves = others;
+                Ok(())
+            },
+        )
+    }
+
+    fn lock(&mut self, error: integrity_tree::Error) -> Error {
+        self.locked = true;
+        Error::from_tree(error, None, &self.layout)
     }
 }

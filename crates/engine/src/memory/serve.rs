@@ -5,9 +5,13 @@ use integrity_tree::Bus;
 use super::SecureMemory;
 use crate::batch::Request;
 use crate::datapath::{Datapath, read_plain, write_plain};
+use crate::frames::{LINES_PER_PAGE, Page};
 use crate::layout::Zone;
 use crate::span::Span;
-use crate::{BatchError, Direction, Error, Event, LINE_BYTES, LineAddr, Observer, Store};
+use crate::{
+    BatchError, Direction, Error, Event, LINE_BYTES, Line, LineAddr, Observer, PAGE_BYTES, Role,
+    Store,
+};
 
 /// A batch prefetches this many requests at a time, and this many ahead.
 const LOOK_AHEAD: usize = 8;
@@ -103,13 +107,78 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
             let (first, last) = self.layout.data().into_inner();
             return Err(Error::OutOfRange { address, length, first, last });
         }
+        if length < PAGE_BYTES as usize
+            || self.datapath.as_ref().and_then(|it| it.page_format(&self.bus)).is_none()
+        {
+            return self.serve_lines(request, input, output);
+        }
         self.backend.run(
             #[inline(always)]
             || {
-                for span in Span::split(address, request.buffer()) {
+                let (mut piece, mut page) =
+                    (Request { length: 0, ..*request }, [Line::ZERO; LINES_PER_PAGE]);
+                while piece.buffer().end < request.buffer().end {
+                    (piece.address, piece.at) =
+                        (piece.address + piece.length as u64, piece.buffer().end);
+                    let to_boundary = (PAGE_BYTES - piece.address % PAGE_BYTES) as usize;
+                    piece.length = to_boundary.min(request.buffer().end - piece.at);
+                    if !self.serve_page(&piece, input, output, &mut page)? {
+                        self.serve_lines(&piece, input, output)?;
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    /// Says whether `request` was one page that could be served at once.
+    #[inline(always)]
+    fn serve_page(
+        &mut self,
+        request: &Request,
+        input: &[u8],
+        output: &mut [u8],
+        page: &mut Page,
+    ) -> Result<bool, Error> {
+        let is_page = request.length == PAGE_BYTES as usize
+            && self.layout.zone(request.address) == Zone::Data;
+        let Some(datapath) = self.datapath.as_deref_mut().filter(|_| is_page) else {
+            return Ok(false);
+        };
+        let first = LineAddr::containing(request.address);
+        let served = match request.direction {
+            Direction::Read => datapath.read_page(&mut self.bus, first, page),
+            Direction::Write => {
+                bytemuck::cast_slice_mut(page).copy_from_slice(&input[request.buffer()]);
+                datapath.write_page(&mut self.bus, first, page)
+            }
+        };
+        if matches!((&served, request.direction), (Ok(true), Direction::Read)) {
+            output[request.buffer()].copy_from_slice(bytemuck::cast_slice(page));
+        }
+        served.map_err(|error| {
+            let address = match error {
+                integrity_tree::Error::Mismatch { role: Role::Data, line } => line.address(),
+                _ => request.address,
+            };
+            Error::from_tree(error, Some(address), &self.layout)
+        })
+    }
+
+    #[inline(never)]
+    fn serve_lines(
+        &mut self,
+        request: &Request,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> Result<(), Error> {
+        self.backend.run(
+            #[inline(always)]
+            || {
+                for span in Span::split(request.address, request.buffer()) {
                     let is_data = self.layout.zone(span.address) == Zone::Data;
                     let datapath = self.datapath.as_deref_mut().filter(|_| is_data);
-                    match direction {
+                    match request.direction {
                         Direction::Read => read::<false>(datapath, &mut self.bus, span, output),
                         Direction::Write => write::<false>(datapath, &mut self.bus, span, input),
                     }

@@ -8,6 +8,8 @@ use super::{Advance, CounterFormat, check_fit, largest};
 use crate::ShapeError;
 
 const MAX_MINOR_BITS: u32 = 32;
+/// The minors of a page are taken this many at a time, which fit a word.
+const GROUP: usize = 8;
 
 /// What happens to a node of [`Split`] counters when a minor is full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +79,53 @@ impl Split {
     /// As for [`new`](Self::new).
     pub fn with_minor_bits(self, minor_bits: u32) -> Result<Self, ShapeError> {
         Self::new(self.arity, minor_bits, self.major_bits, self.overflow)
+    }
+
+    /// The counters of a node that has 64, unless one was never written.
+    #[inline(always)]
+    pub fn page(&self, node: &Line) -> Option<[u64; 64]> {
+        let minors = self.page_minors(node)?;
+        let major = self.major(node).saturating_mul(1 << self.minor_bits);
+        let vouches = if self.overflow == Overflow::Sparse { 0 } else { major };
+        let is_written = minors.iter().fold(true, |all, minor| all & (vouches | minor != 0));
+        is_written.then(|| minors.map(|minor| major | minor))
+    }
+
+    /// A node that has 64 counters, with each advanced once, unless one would overflow.
+    #[inline(always)]
+    pub(crate) fn step_page(&self, node: &Line) -> Option<Line> {
+        let (width, mut stepped) = (self.minor_bits, *node);
+        if self.page_minors(node)?.iter().fold(false, |any, minor| any | (*minor == largest(width)))
+        {
+            return None;
+        }
+        let ones = (0..GROUP as u32).fold(0, |ones, place| ones | 1 << (place * width));
+        for (offset, bits) in self.groups() {
+            stepped.set_bits(offset, bits, node.bits(offset, bits) + ones);
+        }
+        Some(stepped)
+    }
+
+    #[inline(always)]
+    fn page_minors(&self, node: &Line) -> Option<[u64; 64]> {
+        let (width, mut minors) = (self.minor_bits, [0; 64]);
+        if self.arity != 64 {
+            return None;
+        }
+        for (group, (offset, bits)) in
+            minors.as_chunks_mut::<GROUP>().0.iter_mut().zip(self.groups())
+        {
+            let packed = node.bits(offset, bits);
+            *group = std::array::from_fn(|place| packed >> (place as u32 * width) & largest(width));
+        }
+        Some(minors)
+    }
+
+    /// The offset and the width of each group of minors.
+    #[inline(always)]
+    fn groups(&self) -> impl Iterator<Item = (u32, u32)> {
+        let bits = GROUP as u32 * self.minor_bits;
+        (0..64 / GROUP as u32).map(move |group| (self.major_bits + group * bits, bits))
     }
 
     #[inline]

@@ -3,17 +3,17 @@
 use mee_core::Line;
 use rayon::prelude::*;
 
-use super::{NODES_PER_BATCH, NODES_PER_TASK, Rebuilder, quiet_bus};
+use super::{NODES_PER_BATCH, NODES_PER_TASK, Rebuilder, Written, quiet_bus};
 use crate::geometry::Position;
 use crate::node::{Fetched, Stamps, Verified};
 use crate::{Error, Observer, Store};
 
 impl<S: Store, O: Observer> Rebuilder<'_, S, O> {
-    /// Calls `found` with each leaf that is not blank, lowest first.
+    /// Calls `found` with the leaves that are not blank, a batch at a time, lowest first.
     pub(super) fn descend(
         &mut self,
         root: &[Line],
-        found: &mut dyn FnMut(u64),
+        found: &mut dyn FnMut(Written),
     ) -> Result<(), Error> {
         let root: Vec<_> = (0..).zip(root.iter().copied()).collect();
         self.verify_children(self.rules.ladder().root_level() - 1, &root, found)
@@ -24,7 +24,7 @@ impl<S: Store, O: Observer> Rebuilder<'_, S, O> {
         &mut self,
         level: u8,
         parents: &[(u64, Line)],
-        found: &mut dyn FnMut(u64),
+        found: &mut dyn FnMut(Written),
     ) -> Result<(), Error> {
         let rules = self.rules;
         let (shape, binding) = (rules.ladder().level(level), &rules.layer(level).binding);
@@ -48,7 +48,7 @@ impl<S: Store, O: Observer> Rebuilder<'_, S, O> {
             let children = checked.into_iter().collect::<Result<Vec<_>, _>>()?;
             match level.checked_sub(1) {
                 Some(below) => self.verify_children(below, &children, found)?,
-                None => children.iter().for_each(|(leaf, _)| found(*leaf)),
+                None => found(children),
             }
         }
         Ok(())

@@ -169,6 +169,18 @@ impl Dispatch {
         }
     }
 
+    #[inline]
+    pub(crate) fn tag_batch(&self, nonces: &[Nonce], lines: &[Line], tags: &mut [Tag]) {
+        #[cfg(target_arch = "x86_64")]
+        if let Kernel::Vaes(keys) = &self.0 {
+            // SAFETY: `Dispatch::new` makes this variant only if the CPU has its features.
+            return unsafe { vaes::tag_batch(keys, nonces, lines, tags) };
+        }
+        for ((nonce, line), tag) in nonces.iter().zip(lines).zip(tags) {
+            *tag = self.tag(*nonce, line);
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn tag(&self, nonce: Nonce, line: &Line) -> Tag {
         Tag::from_word(on_kernel!(self.tag(nonce, line)))

@@ -60,6 +60,20 @@ pub(super) fn crypt_batch<const JOB: u8>(
     }
 }
 
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
+pub(super) fn tag_batch(keys: &Schedule, nonces: &[Nonce], lines: &[Line], tags: &mut [Tag]) {
+    let ((nonce_fours, nonces_left), (line_fours, lines_left)) =
+        (nonces.as_chunks(), lines.as_chunks::<4>());
+    let (tag_fours, tags_left) = tags.as_chunks_mut();
+    for ((nonces, lines), tags) in nonce_fours.iter().zip(line_fours).zip(tag_fours) {
+        let products = [0, 1, 2, 3].map(|i| products(keys, load(&lines[i])));
+        *tags = tag_four(products, masks(keys, load_nonces(nonces))).map(Tag::from_word);
+    }
+    for ((nonce, line), out) in nonces_left.iter().zip(lines_left).zip(tags_left) {
+        *out = Tag::from_word(tag(keys, *nonce, line));
+    }
+}
+
 #[inline]
 #[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 pub(super) fn tag(keys: &Schedule, nonce: Nonce, line: &Line) -> u64 {
@@ -105,8 +119,7 @@ fn crypt_four<const JOB: u8>(
     nonces: &[Nonce; 4],
     lines: &mut [Line; 4],
 ) -> [u64; 4] {
-    // SAFETY: a `Nonce` is two `u64` with no padding, and any bits make a vector.
-    let nonces = unsafe { transmute::<[Nonce; 4], __m512i>(*nonces) };
+    let nonces = load_nonces(nonces);
     let firsts = shift_x_over_y(nonces, 58);
     let blocks = [
         _mm512_shuffle_i64x2::<0x00>(firsts, firsts),
@@ -115,20 +128,31 @@ fn crypt_four<const JOB: u8>(
         _mm512_shuffle_i64x2::<0xff>(firsts, firsts),
     ]
     .map(|first| _mm512_xor_si512(first, block_numbers()));
-    let mask_blocks = match keys.wiring.tag_nonce {
-        TagNonce::Packed => shift_x_over_y(nonces, 56),
-        TagNonce::CounterBlock => firsts,
-    };
     let pads = encrypt(|round| load(&keys.wide_encryption[round]), keys.wiring.byte_order, blocks);
-    let [masks] =
-        encrypt(|round| broadcast(keys.mask[round]), keys.wiring.byte_order, [mask_blocks]);
-
-    let [a, b, c, d] = [0, 1, 2, 3].map(|i| {
+    let masks = masks(keys, nonces);
+    let products = [0, 1, 2, 3].map(|i| {
         let input = load(&lines[i]);
         let output = _mm512_xor_si512(input, pads[i]);
         store(&mut lines[i], output);
         products(keys, if JOB == job::SEAL { output } else { input })
     });
+    tag_four(products, masks)
+}
+
+#[inline]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
+fn masks(keys: &Schedule, nonces: __m512i) -> __m512i {
+    let blocks = match keys.wiring.tag_nonce {
+        TagNonce::Packed => shift_x_over_y(nonces, 56),
+        TagNonce::CounterBlock => shift_x_over_y(nonces, 58),
+    };
+    encrypt(|round| broadcast(keys.mask[round]), keys.wiring.byte_order, [blocks])[0]
+}
+
+/// From the products of four lines.
+#[inline]
+#[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
+fn tag_four([a, b, c, d]: [__m512i; 4], masks: __m512i) -> [u64; 4] {
     // Two steps of pairing neighbours leave the sum of line `i` in lane `i`.
     let sums = add_neighbours(add_neighbours(a, b), add_neighbours(c, d));
     let polynomial = _mm512_set1_epi64(POLYNOMIAL);
@@ -217,6 +241,12 @@ fn block_numbers() -> __m512i {
 #[target_feature(enable = "vaes,vpclmulqdq,avx512f,avx512bw,avx512vl,bmi1,bmi2")]
 fn broadcast(integer: u128) -> __m512i {
     _mm512_broadcast_i32x4(register(integer))
+}
+
+#[inline(always)]
+fn load_nonces(nonces: &[Nonce; 4]) -> __m512i {
+    // SAFETY: a `Nonce` is two `u64` with no padding, and any bits make a vector.
+    unsafe { transmute(*nonces) }
 }
 
 #[inline(always)]

@@ -1,0 +1,82 @@
+//! Whole pages at once, verifying a whole memory, and resuming one from its root.
+
+#![cfg(test)]
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use sealmem_engine::{
+    Builder, Config, Error, Event, Keys, LineAddr, Observer, Scheme, SecureMemory,
+};
+
+const SIZE: u64 = 64 << 10;
+
+fn builder(scheme: &Scheme) -> Builder {
+    SecureMemory::builder(Config::new(scheme.clone(), SIZE))
+        .keys(Keys::from_bytes([1; 16], [2; 16], [3; 64]))
+}
+
+/// It listens, so it gets every line by itself.
+struct Listener;
+
+impl Observer for Listener {
+    fn observe(&mut self, _: Event) {}
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn pages_store_the_same_bytes_as_their_lines_through_overflows(
+        name in prop::sample::select(&["mmt", "vault"][..]),
+        writes in vec((0..20_000u64, 0..14_000usize, 1..40u8), 1..12),
+    ) {
+        let scheme = Scheme::named(name).unwrap();
+        let (mut by_page, mut by_line) = (builder(&scheme).build()?, builder(&scheme).observer(Listener).build()?);
+        let mut expected = vec![0; SIZE as usize];
+        for (address, length, times) in writes {
+            for round in 0..times {
+                let data: Vec<_> = (0..length).map(|at| (at % 251) as u8 ^ round).collect();
+                by_page.write(address, &data)?;
+                by_line.write(address, &data)?;
+                expected[address as usize..][..length].copy_from_slice(&data);
+            }
+        }
+        let mut found = vec![0xff; SIZE as usize - 7];
+        by_page.read(7, &mut found)?;
+        prop_assert!(found == expected[7..]);
+        by_page.verify()?;
+        by_line.verify()?;
+        prop_assert!(by_page.store().lines().eq(by_line.store().lines()) && by_page.root().eq(by_line.root()));
+    }
+}
+
+#[test]
+fn a_resumed_memory_has_its_data_and_verifying_finds_any_line_that_was_altered() {
+    let data: Vec<_> = (0..4096 + 200).map(|at| at as u8).collect();
+    for scheme in ["mmt", "sgx", "hmt", "scue"].map(|name| Scheme::named(name).unwrap()) {
+        let resumed = || {
+            let mut memory = builder(&scheme).build().unwrap();
+            memory.write(0, &data).unwrap();
+            memory.flush().unwrap();
+            let root = memory.root().copied().collect();
+            builder(&scheme).store(memory.into_parts().0).resume(root).unwrap()
+        };
+        let (mut memory, mut found) = (resumed(), vec![0; data.len()]);
+        memory.write(9000, b"more").and_then(|()| memory.verify()).unwrap();
+        memory.read(0, &mut found).unwrap();
+        assert_eq!(found, data);
+
+        let lines: Vec<LineAddr> = resumed().store().lines().map(|(at, _)| at).collect();
+        for line in lines.into_iter().filter(|it| scheme.name() == "mmt" || it.address() < SIZE) {
+            for by_reading in [false, true] {
+                let mut memory = resumed();
+                memory.store_mut().get_mut(line).unwrap().as_bytes_mut()[1] ^= 4;
+                let result = if by_reading { memory.read(0, &mut found) } else { memory.verify() };
+                assert!(matches!(result, Err(Error::Integrity(_))) && memory.is_locked(), "{line}");
+            }
+        }
+    }
+    assert!(builder(&Scheme::named("mac-only").unwrap()).resume(Vec::new()).is_err());
+    assert!(builder(&Scheme::named("mmt").unwrap()).resume(Vec::new()).is_err());
+}
