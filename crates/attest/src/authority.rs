@@ -1,0 +1,137 @@
+//! The authority, which admits nodes and numbers them.
+
+pub(crate) mod allowed;
+pub(crate) mod state;
+
+use std::fmt;
+use std::fs::{self, File, TryLockError};
+use std::net::{SocketAddr, TcpStream};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use self::allowed::AllowList;
+use self::state::State;
+use crate::enrolment::{Admission, Answer, Application, Presentation};
+use crate::evidence::{Certificate, Credential, Quote, Report, Role};
+use crate::keys::{PublicKey, SecretKey};
+use crate::tls::{Service, Session, Tls};
+use crate::{Error, Identity, Machine, Measurement, Peer, Refusal, Server, files};
+
+/// It checks each node's machine and measurement, and gives it a node id that it never gives again.
+///
+/// Its folder has `authority.json`, its keys and the next id; `allowed.txt`, the measurements that it admits;
+/// and `machine.json`, one [`Machine`] to start with. It makes whichever is missing.
+pub struct Authority {
+    folder: PathBuf,
+    key: SecretKey,
+    manufacturer: PublicKey,
+    state: Mutex<State>,
+    allowed: AllowList,
+    /// Two that ran from one folder would give out the same ids.
+    _lock: File,
+}
+
+impl Authority {
+    /// The name of the machine's file in its folder.
+    pub const MACHINE_FILE: &str = "machine.json";
+
+    /// Takes up the state in `folder`, or starts anew there.
+    ///
+    /// # Errors
+    /// If a file is malformed or cannot be written, or another authority has the folder.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self, Error> {
+        let folder = folder.as_ref().to_owned();
+        let open = || File::options().create(true).append(true).open(folder.join("authority.lock"));
+        let lock = fs::create_dir_all(&folder)
+            .and_then(|()| open())
+            .map_err(|it| files::unwritable(&folder, it))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::InUse(folder.clone()),
+            TryLockError::Error(problem) => files::unwritable(&folder, problem),
+        })?;
+        let (state, allowed) =
+            (State::open(&folder)?, AllowList::open(&folder.join("allowed.txt"))?);
+        if !folder.join(Self::MACHINE_FILE).exists() {
+            state.manufacture()?.save(folder.join(Self::MACHINE_FILE))?;
+        }
+        let (key, manufacturer) = (state.authority_key.clone(), state.manufacturer_key.public()?);
+        Ok(Self { folder, key, manufacturer, state: state.into(), allowed, _lock: lock })
+    }
+
+    /// Makes another machine for the authority in `folder`, which may be running.
+    ///
+    /// # Errors
+    /// If the folder holds none.
+    pub fn manufacture(folder: impl AsRef<Path>) -> Result<Machine, Error> {
+        State::read(folder.as_ref())?.manufacture()
+    }
+
+    /// The machine in its folder.
+    ///
+    /// # Errors
+    /// As for [`Machine::load`].
+    pub fn machine(&self) -> Result<Machine, Error> {
+        Machine::load(self.folder.join(Self::MACHINE_FILE))
+    }
+
+    /// Adds to the allow-list, for good. A new one has only the default measurement.
+    ///
+    /// # Errors
+    /// If its file cannot be written.
+    pub fn allow(&mut self, measurement: Measurement) -> Result<(), Error> {
+        self.allowed.add(measurement)
+    }
+
+    /// Serves at `address` until the server is dropped, and tells `heard` what came of each caller.
+    ///
+    /// # Errors
+    /// If it cannot listen there.
+    pub fn serve(
+        self,
+        address: SocketAddr,
+        heard: impl Fn(SocketAddr, Result<Peer, Error>) + Send + Sync + 'static,
+    ) -> Result<Server, Error> {
+        let tls = Tls::new(&self.key, Service::Authority)?;
+        Server::start(address, move |stream| self.enrol(&tls, stream), heard)
+    }
+
+    fn enrol(&self, tls: &Tls, stream: TcpStream) -> Result<Peer, Error> {
+        let mut session = tls.accept(stream)?;
+        let Presentation { machine_key, certificate } = session.hear()?;
+        if !self.manufacturer.has_signed(&Certificate(machine_key), &certificate) {
+            return Err(session.refuse(Refusal::Machine));
+        }
+        session.say(&Answer::Ok(self.key.sign(&Report(machine_key))?))?;
+
+        let (Application { measurement, incarnation, quote }, node_key) =
+            (session.hear()?, session.peer_key);
+        let due = Quote {
+            measurement,
+            node_key,
+            incarnation,
+            role: Role::Applicant,
+            session: session.binding,
+        };
+        if !machine_key.has_signed(&due, &quote) {
+            return Err(session.refuse(Refusal::Quote));
+        } else if !self.allowed.measurements.contains(&measurement) {
+            return Err(session.refuse(Refusal::Measurement));
+        }
+        let node_id = self.issue_node_id(&mut session)?;
+        let peer = Peer { identity: Identity { node_id, incarnation }, measurement };
+        let endorsement = self.key.sign(&Credential { peer, machine_key, node_key })?;
+        session.say(&Answer::Ok(Admission { node_id, endorsement })).map(|()| peer)
+    }
+
+    fn issue_node_id(&self, session: &mut Session) -> Result<u64, Error> {
+        let issued =
+            self.state.lock().unwrap_or_else(PoisonError::into_inner).issue_node_id(&self.folder);
+        issued.inspect_err(|_| drop(session.refuse(Refusal::Unavailable)))
+    }
+}
+
+impl fmt::Debug for Authority {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Authority").field("folder", &self.folder).finish_non_exhaustive()
+    }
+}

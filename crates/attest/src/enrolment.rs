@@ -1,0 +1,30 @@
+//! The messages between a node and the authority. The handshake is the first of the paper's three phases.
+
+use serde::{Deserialize, Serialize};
+
+use crate::keys::{PublicKey, Signature};
+use crate::{Measurement, Refusal};
+
+/// The second phase. Its answer is the signature of a [`Report`](crate::evidence::Report).
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Presentation {
+    pub(crate) machine_key: PublicKey,
+    pub(crate) certificate: Signature,
+}
+
+/// The third phase. Its answer is an [`Admission`].
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Application {
+    pub(crate) measurement: Measurement,
+    pub(crate) incarnation: [u8; 16],
+    pub(crate) quote: Signature,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Admission {
+    pub(crate) node_id: u64,
+    /// Of the node's [`Credential`](crate::evidence::Credential).
+    pub(crate) endorsement: Signature,
+}
+
+pub(crate) type Answer<T> = Result<T, Refusal>;

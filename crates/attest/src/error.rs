@@ -1,0 +1,120 @@
+//! What can go wrong.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// Why attestation or a link failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The other side refused this one.
+    #[error("the other side refused this node: {0}")]
+    Refused(Refusal),
+    /// This side refused the other.
+    #[error("the other side was refused: {0}")]
+    Untrusted(Refusal),
+    /// The authority's key is not the one that the machine knows.
+    #[error("that authority did not make this machine; use a machine file from its folder")]
+    UnknownAuthority,
+    /// Nothing answered.
+    #[error("cannot connect to {address}: {problem}")]
+    Connect {
+        /// Where it was tried.
+        address: SocketAddr,
+        /// What came of it.
+        problem: io::Error,
+    },
+    /// The address cannot be listened on.
+    #[error("cannot listen on {address}: {problem}")]
+    Listen {
+        /// That address.
+        address: SocketAddr,
+        /// What came of it.
+        problem: io::Error,
+    },
+    /// The other side hung up.
+    #[error("the link was closed")]
+    Closed,
+    /// The other side was silent, or too slow, for longer than the timeout.
+    #[error("the link timed out")]
+    TimedOut,
+    /// The socket failed in another way.
+    #[error("the link failed: {0}")]
+    Io(io::Error),
+    /// The TLS handshake failed.
+    #[error("the handshake failed: {0}")]
+    Handshake(String),
+    /// A frame was altered, replayed or out of order.
+    #[error("a frame does not verify")]
+    Forged,
+    /// A frame is longer than is allowed. Nothing was allocated for it.
+    #[error("a frame of {bytes} bytes is over the limit of {limit}")]
+    Oversized {
+        /// Its length.
+        bytes: usize,
+        /// The most that was allowed.
+        limit: usize,
+    },
+    /// A genuine frame does not hold the message that was due.
+    #[error("a message is malformed")]
+    Malformed,
+    /// A file cannot be read, or holds something else.
+    #[error("{}: {problem}", path.display())]
+    BadFile {
+        /// That file.
+        path: PathBuf,
+        /// The line, the cause and the remedy.
+        problem: String,
+    },
+    /// A file cannot be written.
+    #[error("cannot write {}: {problem}", path.display())]
+    Unwritable {
+        /// That file.
+        path: PathBuf,
+        /// What came of it.
+        problem: io::Error,
+    },
+    /// Another authority is running from the folder.
+    #[error("another authority is using {}; stop it, or choose another folder", .0.display())]
+    InUse(PathBuf),
+    /// The operating system gave no random bytes, or a primitive refused its input.
+    #[error("the cryptography failed")]
+    Crypto,
+}
+
+/// Why a node is not believed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// Its machine's certificate is not the manufacturer's.
+    #[error("its machine is not from the authority's manufacturer")]
+    Machine,
+    /// Its quote is not for this session, or not by its machine.
+    #[error("its quote is not for this session")]
+    Quote,
+    /// Its software is not on the allow-list.
+    #[error("its measurement is not on the authority's allow-list")]
+    Measurement,
+    /// Its credential is not from this node's authority.
+    #[error("it has not attested to the same authority")]
+    Credential,
+    /// The authority could not record a new node id.
+    #[error("the authority cannot save its state")]
+    Unavailable,
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        use io::ErrorKind::{
+            BrokenPipe, ConnectionAborted, ConnectionReset, TimedOut, UnexpectedEof, WouldBlock,
+        };
+        match error.kind() {
+            BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof => Self::Closed,
+            TimedOut | WouldBlock => Self::TimedOut,
+            _ => Self::Io(error),
+        }
+    }
+}

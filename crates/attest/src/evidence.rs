@@ -1,0 +1,98 @@
+//! What the manufacturer, a machine and the authority each vouch for.
+
+use serde::{Deserialize, Serialize};
+
+use crate::keys::{PublicKey, Signature, Statement};
+use crate::tls::Session;
+use crate::{Measurement, Peer, Refusal};
+
+/// By the manufacturer: this is the key of a machine that it made.
+#[derive(Serialize)]
+pub(crate) struct Certificate(pub(crate) PublicKey);
+
+/// By the authority: it has checked that machine's certificate.
+#[derive(Serialize)]
+pub(crate) struct Report(pub(crate) PublicKey);
+
+/// By a machine: it runs this, and the node with this key is at this end of this session. Only the
+/// signature travels, so a verifier can fill in nothing but what it knows itself.
+#[derive(Serialize)]
+pub(crate) struct Quote {
+    pub(crate) measurement: Measurement,
+    pub(crate) node_key: PublicKey,
+    pub(crate) incarnation: [u8; 16],
+    pub(crate) role: Role,
+    pub(crate) session: [u8; 32],
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub(crate) enum Role {
+    Applicant,
+    Initiator,
+    Responder,
+}
+
+/// By the authority: it admitted this node.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Credential {
+    pub(crate) peer: Peer,
+    pub(crate) machine_key: PublicKey,
+    pub(crate) node_key: PublicKey,
+}
+
+/// What each end of a link shows the other.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Evidence {
+    pub(crate) credential: Credential,
+    pub(crate) endorsement: Signature,
+    pub(crate) quote: Signature,
+}
+
+impl Credential {
+    pub(crate) fn quote(&self, role: Role, session: &Session) -> Quote {
+        let Peer { identity, measurement } = self.peer;
+        Quote {
+            measurement,
+            node_key: self.node_key,
+            incarnation: identity.incarnation,
+            role,
+            session: session.binding,
+        }
+    }
+}
+
+impl Evidence {
+    /// The peer that holds the other end of `session` in `role`.
+    pub(crate) fn check(
+        &self,
+        authority: PublicKey,
+        role: Role,
+        session: &Session,
+    ) -> Result<Peer, Refusal> {
+        let Self { credential, endorsement, quote } = self;
+        if !authority.has_signed(credential, endorsement) || credential.node_key != session.peer_key
+        {
+            Err(Refusal::Credential)
+        } else if !credential.machine_key.has_signed(&credential.quote(role, session), quote) {
+            Err(Refusal::Quote)
+        } else {
+            Ok(credential.peer)
+        }
+    }
+}
+
+impl Statement for Certificate {
+    const CONTEXT: &str = "sealmem certificate 1";
+}
+
+impl Statement for Report {
+    const CONTEXT: &str = "sealmem report 1";
+}
+
+impl Statement for Quote {
+    const CONTEXT: &str = "sealmem quote 1";
+}
+
+impl Statement for Credential {
+    const CONTEXT: &str = "sealmem credential 1";
+}

@@ -1,0 +1,88 @@
+//! Small versioned files that only their owner can read, and that are replaced whole or not at all.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+use zeroize::Zeroizing;
+
+use crate::Error;
+
+pub(crate) const VERSION: u32 = 1;
+const MOST_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Existing {
+    Keep,
+    Replace,
+}
+
+/// `remedy` says where a good file comes from.
+pub(crate) fn read(path: &Path, remedy: &str) -> Result<Zeroizing<String>, Error> {
+    let mut text = Zeroizing::new(String::with_capacity(4096));
+    let problem = match File::open(path)
+        .and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text))
+    {
+        Ok(bytes) if bytes as u64 > MOST_BYTES => "it is over 1 MiB".to_owned(),
+        Ok(_) if text.starts_with('\u{feff}') => {
+            return Ok(text.split_off('\u{feff}'.len_utf8()).into());
+        }
+        Ok(_) => return Ok(text),
+        Err(error) => error.to_string(),
+    };
+    Err(Error::BadFile { path: path.into(), problem: format!("{problem}; {remedy}") })
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, remedy: &str) -> Result<T, Error> {
+    parse_json(&read(path, remedy)?, remedy)
+        .map_err(|problem| Error::BadFile { path: path.into(), problem })
+}
+
+pub(crate) fn parse_json<T: DeserializeOwned>(text: &str, remedy: &str) -> Result<T, String> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let malformed = |error| format!("{error}; {remedy}");
+    match serde_json::from_str::<Versioned>(text).map_err(malformed)?.version {
+        VERSION => serde_json::from_str(text).map_err(malformed),
+        other => Err(format!(
+            "this release reads version {VERSION}, not {other}; use the sealmem that wrote it"
+        )),
+    }
+}
+
+pub(crate) fn write_json(
+    path: &Path,
+    value: &impl Serialize,
+    existing: Existing,
+) -> Result<(), Error> {
+    let mut text = Zeroizing::new(
+        serde_json::to_vec_pretty(value).map_err(|error| unwritable(path, error.into()))?,
+    );
+    text.push(b'\n');
+    write(path, &text, existing)
+}
+
+/// It is on the disk when this returns.
+pub(crate) fn write(path: &Path, bytes: &[u8], existing: Existing) -> Result<(), Error> {
+    let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let write = || {
+        let mut staged = NamedTempFile::new_in(folder)?;
+        staged.write_all(bytes)?;
+        staged.as_file().sync_all()?;
+        match existing {
+            Existing::Keep => staged.persist_noclobber(path)?,
+            Existing::Replace => staged.persist(path)?,
+        };
+        if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+    };
+    write().map_err(|problem| unwritable(path, problem))
+}
+
+pub(crate) fn unwritable(path: &Path, problem: io::Error) -> Error {
+    Error::Unwritable { path: path.into(), problem }
+}

@@ -1,0 +1,76 @@
+//! Who a node is, and what it runs.
+
+use std::fmt;
+
+use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
+
+/// One boot of one node. A node that starts again is another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Identity {
+    pub(crate) node_id: u64,
+    pub(crate) incarnation: [u8; 16],
+}
+
+/// The SHA-256 of some software. It displays in hex, and the default is that of the name `sealmem`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Measurement(pub(crate) [u8; 32]);
+
+/// A node that has proved who it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Peer {
+    pub(crate) identity: Identity,
+    pub(crate) measurement: Measurement,
+}
+
+impl Identity {
+    /// The number that the authority gave it, and gives to no other.
+    pub fn node_id(&self) -> u64 {
+        self.node_id
+    }
+}
+
+impl Measurement {
+    /// The measurement of `software`, which may be its image or just its name.
+    pub fn of(software: impl AsRef<[u8]>) -> Self {
+        let mut bytes = [0; 32];
+        bytes.copy_from_slice(digest(&SHA256, software.as_ref()).as_ref());
+        Self(bytes)
+    }
+}
+
+impl Peer {
+    /// Who it is.
+    pub fn identity(&self) -> Identity {
+        self.identity
+    }
+
+    /// What it runs.
+    pub fn measurement(&self) -> Measurement {
+        self.measurement
+    }
+}
+
+impl Default for Measurement {
+    fn default() -> Self {
+        Self::of("sealmem")
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "node {}", self.node_id)
+    }
+}
+
+impl fmt::Display for Measurement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&hex::encode(self.0))
+    }
+}
+
+impl fmt::Debug for Measurement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Measurement({self})")
+    }
+}

@@ -1,0 +1,100 @@
+//! Liars that the public API cannot play.
+
+use super::*;
+use crate::{Authority, Refusal};
+
+fn with_authority(test: impl FnOnce(&Machine, SocketAddr)) {
+    let folder = tempfile::tempdir().unwrap();
+    let authority = Authority::open(&folder).unwrap();
+    let machine = authority.machine().unwrap();
+    test(&machine, authority.serve(anywhere(), |_, _| {}).unwrap().address());
+}
+
+fn anywhere() -> SocketAddr {
+    ([127, 0, 0, 1], 0).into()
+}
+
+#[test]
+fn evidence_serves_only_its_own_node_session_and_role() {
+    with_authority(|machine, authority| {
+        let [alice, bob, thief] =
+            [(); 3].map(|()| Node::enrol(machine, Measurement::default(), authority).unwrap());
+        let server = bob.listen(anywhere(), |_, _| {}).unwrap();
+        let answer = |caller: &Node, evidence: &dyn Fn(&Session) -> Evidence| {
+            let mut session = caller.0.tls.connect(server.address()).unwrap();
+            session.say(&evidence(&session)).unwrap();
+            session.hear::<Answer<Evidence>>().unwrap().err()
+        };
+        let (earlier, by_alice) =
+            (alice.0.tls.connect(server.address()).unwrap(), |role, session: &Session| {
+                alice.evidence(role, session).unwrap()
+            });
+        assert_eq!(answer(&alice, &|session| by_alice(Role::Initiator, session)), None);
+        assert_eq!(answer(&alice, &|_| by_alice(Role::Initiator, &earlier)), Some(Refusal::Quote));
+        assert_eq!(
+            answer(&alice, &|session| by_alice(Role::Responder, session)),
+            Some(Refusal::Quote)
+        );
+        assert_eq!(
+            answer(&thief, &|session| by_alice(Role::Initiator, session)),
+            Some(Refusal::Credential)
+        );
+        let renumbered = |session: &Session| {
+            let mut evidence = by_alice(Role::Initiator, session);
+            evidence.credential.peer.identity.node_id += 1;
+            evidence
+        };
+        assert_eq!(answer(&alice, &renumbered), Some(Refusal::Credential));
+    });
+}
+
+#[test]
+fn a_listener_whose_quote_is_not_for_this_session_is_refused() {
+    with_authority(|machine, authority| {
+        let [alice, bob] =
+            [(); 2].map(|()| Node::enrol(machine, Measurement::default(), authority).unwrap());
+        let lie = move |stream| {
+            let mut session = bob.0.tls.accept(stream).unwrap();
+            session.hear::<Evidence>().unwrap();
+            session.binding[0] ^= 1;
+            session.say(&Answer::Ok(bob.evidence(Role::Responder, &session).unwrap())).unwrap();
+        };
+        let server = Server::start(anywhere(), lie, |_, ()| {}).unwrap();
+        assert!(matches!(alice.connect(server.address()), Err(Error::Untrusted(Refusal::Quote))));
+    });
+}
+
+#[test]
+fn the_authority_refuses_a_reused_quote_and_a_forged_machine() {
+    with_authority(|machine, authority| {
+        let (key, fuses, measurement) =
+            (SecretKey::generate().unwrap(), &machine.0, Measurement::default());
+        let (tls, mut first_quote) = (Tls::new(&key, Service::Authority).unwrap(), None);
+        let refusals = [(); 2].map(|()| {
+            let mut session = tls.connect(authority).unwrap();
+            let (machine_key, certificate) =
+                (fuses.machine_key.public().unwrap(), Signature::from_bytes(fuses.certificate));
+            session.say(&Presentation { machine_key, certificate }).unwrap();
+            session.hear_answer::<Signature>().unwrap();
+            let (node_key, incarnation) = (key.public().unwrap(), [7; 16]);
+            let fresh = Quote {
+                measurement,
+                node_key,
+                incarnation,
+                role: Role::Applicant,
+                session: session.binding,
+            };
+            let quote = *first_quote.get_or_insert(fuses.machine_key.sign(&fresh).unwrap());
+            session.say(&Application { measurement, incarnation, quote }).unwrap();
+            session.hear::<Answer<Admission>>().unwrap().err()
+        });
+        assert_eq!(refusals, [None, Some(Refusal::Quote)]);
+
+        let mut forged = machine.clone();
+        forged.0.machine_key = key;
+        assert!(matches!(
+            Node::enrol(&forged, measurement, authority),
+            Err(Error::Refused(Refusal::Machine))
+        ));
+    });
+}

@@ -1,0 +1,47 @@
+//! A finished handshake whose peer has yet to say who it is.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::enrolment::Answer;
+use crate::keys::PublicKey;
+use crate::{Error, Link, LinkReader, LinkWriter, Peer, Refusal};
+
+/// No message of attestation comes near it.
+const MOST_MESSAGE_BYTES: usize = 1024;
+
+pub(crate) struct Session {
+    pub(crate) peer_key: PublicKey,
+    /// A value that both ends have, and no other session does.
+    pub(crate) binding: [u8; 32],
+    pub(super) reader: LinkReader,
+    pub(super) writer: LinkWriter,
+}
+
+impl Session {
+    pub(crate) fn say(&mut self, message: &impl Serialize) -> Result<(), Error> {
+        self.writer.send(&postcard::to_stdvec(message).map_err(|_| Error::Malformed)?)?;
+        self.writer.flush()
+    }
+
+    pub(crate) fn hear<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+        match postcard::take_from_bytes(self.reader.receive(MOST_MESSAGE_BYTES)?) {
+            Ok((message, [])) => Ok(message),
+            _ => Err(Error::Malformed),
+        }
+    }
+
+    pub(crate) fn hear_answer<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+        self.hear::<Answer<T>>()?.map_err(Error::Refused)
+    }
+
+    /// Tells the peer why, if it is still there.
+    pub(crate) fn refuse(&mut self, refusal: Refusal) -> Error {
+        let _ = self.say(&Answer::<()>::Err(refusal));
+        Error::Untrusted(refusal)
+    }
+
+    pub(crate) fn into_link(self, peer: Peer) -> Link {
+        Link { peer, reader: self.reader, writer: self.writer }
+    }
+}

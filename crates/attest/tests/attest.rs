@@ -1,0 +1,158 @@
+//! Attestation and links, over loopback.
+
+#![cfg(test)]
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use sealmem_attest::{Authority, Error, Link, Machine, Measurement, Node, Refusal, Server};
+use tempfile::tempdir;
+
+fn anywhere() -> SocketAddr {
+    ([127, 0, 0, 1], 0).into()
+}
+
+fn start(folder: &Path) -> (Machine, Server) {
+    let authority = Authority::open(folder).unwrap();
+    (authority.machine().unwrap(), authority.serve(anywhere(), |_, _| {}).unwrap())
+}
+
+fn enrol((machine, authority): &(Machine, Server)) -> Node {
+    Node::enrol(machine, Measurement::default(), authority.address()).unwrap()
+}
+
+fn linked() -> (Link, Link) {
+    let folder = tempdir().unwrap();
+    let (world, (links, accepted)) = (start(folder.path()), mpsc::channel());
+    let server =
+        enrol(&world).listen(anywhere(), move |_, link| links.send(link).unwrap()).unwrap();
+    (enrol(&world).connect(server.address()).unwrap(), accepted.recv().unwrap().unwrap())
+}
+
+#[test]
+fn no_node_id_is_given_twice_across_restarts_and_one_folder_serves_one_authority() {
+    let (folder, mut ids) = (tempdir().unwrap(), Vec::new());
+    for _ in 0..3 {
+        let world = start(folder.path());
+        assert!(matches!(Authority::open(&folder), Err(Error::InUse(_))));
+        std::thread::scope(|scope| {
+            let nodes = [(); 4].map(|()| scope.spawn(|| enrol(&world)));
+            ids.extend(nodes.map(|node| node.join().unwrap().identity().node_id()));
+        });
+    }
+    ids.sort_unstable();
+    assert_eq!(ids, Vec::from_iter(1..=12));
+}
+
+#[test]
+fn a_measurement_is_refused_until_it_is_allowed() {
+    let (folder, other) = (tempdir().unwrap(), Measurement::of("other"));
+    let attempt = || {
+        let (_, authority) = start(folder.path());
+        Node::enrol(&Authority::manufacture(&folder).unwrap(), other, authority.address())
+    };
+    assert!(matches!(attempt(), Err(Error::Refused(Refusal::Measurement))));
+    Authority::open(&folder).unwrap().allow(other).unwrap();
+    attempt().unwrap();
+}
+
+#[test]
+fn a_node_or_a_machine_of_another_authority_is_refused() {
+    let folders = [(); 2].map(|()| tempdir().unwrap());
+    let [ours, theirs] = folders.each_ref().map(|it| start(it.path()));
+    let server = enrol(&ours).listen(anywhere(), |_, link| assert!(link.is_err())).unwrap();
+    assert!(matches!(
+        enrol(&theirs).connect(server.address()),
+        Err(Error::Refused(Refusal::Credential))
+    ));
+    let strayed = Node::enrol(&theirs.0, Measurement::default(), ours.1.address());
+    assert!(matches!(strayed, Err(Error::UnknownAuthority)));
+    let error = enrol(&ours).connect(ours.1.address()).unwrap_err().to_string();
+    assert!(error.contains("an authority was taken for a node"), "{error}");
+}
+
+#[test]
+fn silent_and_babbling_callers_hold_nobody_up() {
+    let folder = tempdir().unwrap();
+    let world = start(folder.path());
+    let listener = enrol(&world).listen(anywhere(), |_, _| {}).unwrap();
+    let mut silent = Vec::new();
+    for address in [world.1.address(), listener.address()] {
+        silent.extend((0..100).map(|_| TcpStream::connect(address).unwrap()));
+        for garbage in [
+            &b"GET / HTTP/1.1\r\n\r\n"[..],
+            b"\x16\x03\x01\xff\xff",
+            b"\x16\x03\x01\x00\x04\x07\x00\x00\x00",
+        ] {
+            let mut babbler = TcpStream::connect(address).unwrap();
+            babbler.write_all(garbage).unwrap();
+            let _ = babbler.read_to_end(&mut Vec::new());
+        }
+    }
+    enrol(&world).connect(listener.address()).unwrap();
+    // The oldest were hung up on, and the newest still wait.
+    silent.iter().for_each(|it| it.set_nonblocking(true).unwrap());
+    assert!(matches!(silent[0].read(&mut [0]), Ok(0)) && silent[199].read(&mut [0]).is_err());
+}
+
+#[test]
+fn an_oversized_or_forged_frame_ends_the_link() {
+    for (raw, expected) in [
+        (&[0xff; 4][..], "4294967295 bytes is over the limit of 4194304"),
+        (&[0; 20], "does not verify"),
+    ] {
+        let (near, mut far) = linked();
+        let mut writer = near.split().1;
+        writer
+            .send(b"first")
+            .and_then(|()| writer.send_raw(raw))
+            .and_then(|()| writer.send(b"last"))
+            .unwrap();
+        writer.flush().unwrap();
+        assert_eq!(far.receive(5).unwrap(), b"first");
+        assert!(far.receive(usize::MAX).unwrap_err().to_string().contains(expected));
+        assert!(matches!(far.receive(5), Err(Error::Closed)));
+    }
+}
+
+#[test]
+fn a_peer_that_trickles_times_out() {
+    let (near, mut far) = linked();
+    far.set_timeout(Duration::from_millis(100)).unwrap();
+    let (mut writer, closer) = (near.split().1, far.closer().unwrap());
+    let trickle = std::thread::spawn(move || {
+        for _ in 0..300 {
+            writer.send_raw(&[0]).and_then(|()| writer.flush())?;
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok::<_, Error>(())
+    });
+    assert!(matches!(far.split().0.receive_raw(&mut [0; 300]), Err(Error::TimedOut)));
+    closer.close();
+    assert!(trickle.join().unwrap().is_err());
+}
+
+#[test]
+fn a_damaged_file_is_named_with_its_line_and_left_alone() {
+    for (name, text, parts) in [
+        (
+            "authority.json",
+            "{\n\"version\": 1,\n\"authority_key\": 7}",
+            &["line 3", "new folder"][..],
+        ),
+        ("authority.json", "{\"version\": 2}", &["version 1, not 2"]),
+        ("allowed.txt", "# mine\n\nabc\n", &["line 3", "64 hex digits"]),
+        ("allowed.txt", "#sealmem-allowed 2\n", &["line 1", "the sealmem that wrote it"]),
+        ("machine.json", "", &["line 1", "first starts"]),
+    ] {
+        let folder = tempdir().unwrap();
+        fs::write(folder.path().join(name), text).unwrap();
+        let error = Authority::open(&folder).and_then(|it| it.machine()).unwrap_err().to_string();
+        assert!(error.contains(name) && parts.iter().all(|part| error.contains(part)), "{error}");
+        assert_eq!(fs::read_to_string(folder.path().join(name)).unwrap(), text);
+    }
+}

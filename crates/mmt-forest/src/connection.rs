@@ -1,0 +1,197 @@
+//! Passing objects between two enclaves over TCP.
+
+mod hello;
+mod inbound;
+mod listener;
+mod options;
+mod outbound;
+mod shared;
+mod stats;
+mod supervisor;
+mod transfer;
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use self::hello::{End, Greeted};
+pub use self::listener::Listener;
+pub use self::options::{Channel, Options};
+use self::shared::{Ending, Flight, Job, Shared};
+pub use self::stats::Stats;
+use self::transfer::Pending;
+pub use self::transfer::{Copying, Message, Moving, Outcome};
+use crate::attest::{Measurement, Peer, Server};
+use crate::closure::timed;
+use crate::monitor::{Sealed, Tenant};
+use crate::protocol::{Fate, Mode};
+use crate::wire::{Frame, Offer};
+use crate::{Error, Object, Writable};
+
+/// A two-way connection between two enclaves, on any [`Channel`].
+///
+/// Any number of transfers can be on their way, and they arrive in order. One that fails does not stop those
+/// after it. If the link is lost, the end that dialled makes another and asks what became of each move.
+///
+/// Dropping it sends what is queued, and waits for the peer's goodbye.
+pub struct Connection {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+    server: Option<Arc<Server>>,
+}
+
+impl Connection {
+    pub(crate) fn dial(
+        tenant: Tenant,
+        address: SocketAddr,
+        options: Options,
+    ) -> Result<Self, Error> {
+        static DIALLED: AtomicU64 = AtomicU64::new(0);
+        let end = End { tenant, options };
+        let greeted = end.dial(address, DIALLED.fetch_add(1, Ordering::Relaxed), false)?;
+        Self::start(end, greeted, Some(address))
+    }
+
+    fn start(end: End, greeted: Greeted, address: Option<SocketAddr>) -> Result<Self, Error> {
+        let shared = Arc::new(Shared::new(end, &greeted));
+        let own = shared.clone();
+        let thread = thread::Builder::new()
+            .name("link reader".into())
+            .spawn(move || own.supervise(greeted, address))?;
+        Ok(Self { shared, thread: Some(thread), server: None })
+    }
+
+    /// The node at the other end.
+    pub fn peer(&self) -> Peer {
+        self.shared.peer
+    }
+
+    /// What the enclave at the other end runs, as its monitor says.
+    pub fn peer_enclave(&self) -> Measurement {
+        self.shared.peer_enclave
+    }
+
+    /// New memory of the kind that its channel carries, which reads as zeros.
+    ///
+    /// # Errors
+    /// As for [`Enclave::allocate`](crate::Enclave::allocate).
+    pub fn allocate(&self, bytes: u64) -> Result<Writable, Error> {
+        self.shared.end.tenant.allocate(bytes, self.shared.end.options.channel.memory())
+    }
+
+    /// Starts to move `object` to the peer, with a `label` of the caller's. All its trees move, or none.
+    pub fn send(&self, object: Writable, label: u64) -> Moving {
+        Moving { pending: self.begin(&object, Mode::Move, label), object: object.0 }
+    }
+
+    /// Starts to send a copy that nobody can ever write. With delegation the peer learns the object's keys,
+    /// so [rekey](Writable::rekey) it before it gets data that the peer must not have.
+    pub fn send_copy(&self, object: &Object, label: u64) -> Copying {
+        Copying(self.begin(object, Mode::Copy, label))
+    }
+
+    /// Waits for the next object.
+    ///
+    /// # Errors
+    /// [`Error::Closed`] or [`Error::Lost`], once all that had arrived has been taken.
+    pub fn receive(&self) -> Result<Message, Error> {
+        self.receive_by(None)
+    }
+
+    /// The same, for at most `timeout`.
+    ///
+    /// # Errors
+    /// As for [`receive`](Self::receive), and [`Error::TimedOut`].
+    pub fn receive_within(&self, timeout: Duration) -> Result<Message, Error> {
+        self.receive_by(Instant::now().checked_add(timeout))
+    }
+
+    /// What this end has done so far.
+    pub fn stats(&self) -> Stats {
+        self.shared.state.lock().stats
+    }
+
+    fn receive_by(&self, deadline: Option<Instant>) -> Result<Message, Error> {
+        let mut state = self.shared.state.lock();
+        loop {
+            match (state.arrived.pop_front(), state.ending, deadline) {
+                (Some(message), ..) => return Ok(message),
+                (_, Some(ending), _) => return Err(ending.into()),
+                (.., Some(deadline)) if Instant::now() >= deadline => return Err(Error::TimedOut),
+                (.., Some(deadline)) => _ = self.shared.arrival.wait_until(&mut state, deadline),
+                (.., None) => self.shared.arrival.wait(&mut state),
+            }
+        }
+    }
+
+    fn begin(&self, object: &Object, mode: Mode, label: u64) -> Pending {
+        let End { tenant, options } = &self.shared.end;
+        tenant.check_owns(object)?;
+        if object.kind() != options.channel.memory() {
+            return Err(Error::WrongMemory(object.kind()));
+        }
+        object.0.freeze(mode)?;
+        self.enqueue(object, mode, label).inspect_err(|_| object.0.settle(mode, Fate::Cancelled))
+    }
+
+    fn enqueue(&self, Object(region): &Object, mode: Mode, label: u64) -> Pending {
+        let (shared, mut seal_time) = (&*self.shared, Duration::ZERO);
+        let shape = &shared.end.tenant.monitor.forest().shape;
+        let Sealed { frames, roots, failures } = match shared.end.options.channel {
+            Channel::Secure => Sealed::default(),
+            _ => timed(&mut seal_time, || region.seal())?,
+        };
+        if !Offer::has_room(roots.len(), shape) {
+            return Err(Error::TooManyTrees);
+        }
+        let state = &mut *shared.state.lock();
+        state.ending.map_or(Ok(()), Err)?;
+        state.stats.seal += seal_time;
+        let (id, (done, pending)) =
+            (shared.ledger().lock().begin(shared.peer.identity(), mode), mpsc::sync_channel(1));
+        state.flights.insert(id, Flight { region: region.clone(), mode, done });
+        let offer = Offer {
+            id,
+            settled_below: 0,
+            mode,
+            label,
+            bytes: region.bytes,
+            levels: shape.levels,
+            failures,
+            roots,
+        };
+        shared.queue(state, Job::Send(offer, region.clone(), frames));
+        Ok(pending)
+    }
+}
+
+impl From<Ending> for Error {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Closed => Self::Closed,
+            Ending::Lost => Self::Lost,
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let mut state = self.shared.state.lock();
+        state.is_dropped = true;
+        self.shared.queue(&mut state, Job::Say(Frame::Bye));
+        drop(state);
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl fmt::Debug for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Connection")
+            .field("peer", &self.peer())
+            .field("options", &self.shared.end.options)
+            .finish_non_exhaustive()
+    }
+}

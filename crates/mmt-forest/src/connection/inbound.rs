@@ -1,0 +1,88 @@
+//! The thread that reads a link. It never waits for the enclave or for the other direction.
+
+use std::time::Instant;
+
+use super::shared::{Ending, Job, Shared};
+use crate::attest::{Identity, LinkReader};
+use crate::closure::{Body, reason};
+use crate::wire::{Frame, Offer, malformed};
+use crate::{Error, Message, Object, Reason, Stats};
+
+impl Shared {
+    /// Reads what `from` sends, until the link ends.
+    pub(super) fn read(&self, from: Identity, reader: &mut LinkReader) -> Error {
+        loop {
+            if let Err(error) =
+                Frame::receive(reader).and_then(|frame| self.hear(from, frame, reader))
+            {
+                return error;
+            }
+        }
+    }
+
+    fn hear(&self, from: Identity, frame: Frame, reader: &mut LinkReader) -> Result<(), Error> {
+        match frame {
+            Frame::Offer(offer) => self.take(from, &offer, reader)?,
+            Frame::Answer(id, verdict) => {
+                self.settle(&mut self.state.lock(), id, |ledger, id| ledger.hear(from, id, verdict))
+            }
+            Frame::Query(id) => {
+                let verdict = self.ledger().lock().queried(from, id);
+                self.queue(&mut self.state.lock(), Job::Say(Frame::Answer(id, verdict)));
+            }
+            Frame::Bye => {
+                let state = &mut *self.state.lock();
+                state.has_heard_bye = true;
+                self.stop(state, Ending::Closed);
+                self.queue(state, Job::Say(Frame::Bye));
+            }
+            Frame::Ping => {}
+            Frame::Hello(_) => return Err(malformed()),
+        }
+        Ok(())
+    }
+
+    fn take(&self, from: Identity, offer: &Offer, reader: &mut LinkReader) -> Result<(), Error> {
+        let (tenant, channel) = (&self.end.tenant, self.end.options.channel);
+        let shape = &tenant.monitor.forest().shape;
+        offer.check(channel, shape)?;
+        let is_decided =
+            self.ledger().lock().offered(from, offer.id, offer.settled_below).is_some();
+        let region = match is_decided || from != self.peer.identity() {
+            true => Err(Reason::Closed),
+            false => tenant.reserve(offer.bytes, channel.memory()).map_err(|error| reason(&error)),
+        };
+
+        let (mut stats, started, cipher_time) =
+            (Stats::default(), Instant::now(), reader.cipher_time());
+        let closure = Body { channel, shape, offer, stats: &mut stats }
+            .receive(reader, region.as_deref().map_err(|it| *it))?;
+        stats.decrypt = reader.cipher_time() - cipher_time;
+        stats.receive =
+            started.elapsed().saturating_sub(stats.decrypt + stats.memory_write + stats.verify);
+
+        // One that is refused is freed before its sender hears of it and tries again.
+        let region = closure.and(region);
+        let state = &mut *self.state.lock();
+        let region = region
+            .and_then(|region| if state.is_dropped { Err(Reason::Closed) } else { Ok(region) });
+        let (verdict, installs) = self.ledger().lock().decide(
+            from,
+            offer.id,
+            region.as_ref().map(drop).map_err(|it| *it),
+        );
+        state.stats += stats;
+        self.queue(state, Job::Say(Frame::Answer(offer.id, verdict)));
+        if let (Ok(region), true) = (region, installs) {
+            region.inherit_failures(offer.failures);
+            region.open(offer.mode.on_arrival());
+            state.arrived.push_back(Message {
+                label: offer.label,
+                mode: offer.mode,
+                object: Object(region),
+            });
+            self.arrival.notify_all();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! How a connection is set up.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::attest::Measurement;
+use crate::{Error, MemoryKind};
+
+/// Longer waits would overflow a clock.
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+
+type Report = Arc<dyn Fn(&Error) + Send + Sync>;
+
+/// How an object's bytes travel. The protocol around them is the same for all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Channel {
+    /// From normal memory to normal memory, **with no protection**.
+    Plain,
+    /// Out of the sender's trees, through AES-128-GCM, and into new trees at the receiver.
+    Secure,
+    /// The trees themselves, as they lie in memory.
+    #[default]
+    Delegation,
+}
+
+/// The settings of one end of a [`Connection`](crate::Connection).
+#[derive(Clone)]
+#[must_use]
+pub struct Options {
+    pub(super) channel: Channel,
+    pub(super) peer_enclave: Option<Measurement>,
+    pub(super) timeout: Duration,
+    pub(super) patience: Duration,
+    pub(super) delay: Duration,
+    on_trouble: Option<Report>,
+}
+
+impl Channel {
+    /// Every channel.
+    pub const ALL: &[Self] = &[Self::Plain, Self::Secure, Self::Delegation];
+
+    /// Its name in reports.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Secure => "secure",
+            Self::Delegation => "delegation",
+        }
+    }
+
+    pub(super) fn memory(self) -> MemoryKind {
+        if self == Self::Plain { MemoryKind::Normal } else { MemoryKind::Secure }
+    }
+}
+
+impl Options {
+    /// Delegation, with any enclave on any node that the same authority admitted.
+    pub fn new() -> Self {
+        let (timeout, patience) = (Duration::from_secs(10), Duration::from_secs(30));
+        Self {
+            channel: Channel::Delegation,
+            peer_enclave: None,
+            timeout,
+            patience,
+            delay: Duration::ZERO,
+            on_trouble: None,
+        }
+    }
+
+    /// Both ends must choose the same.
+    pub fn channel(self, channel: Channel) -> Self {
+        Self { channel, ..self }
+    }
+
+    /// Refuses a peer enclave that runs anything else.
+    pub fn peer_enclave(self, measurement: Measurement) -> Self {
+        Self { peer_enclave: Some(measurement), ..self }
+    }
+
+    /// A link that is silent for this long is given up, and made again. The default is 10 seconds, and the
+    /// least 10 milliseconds. A live peer is never silent, since it sends pings.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: timeout.clamp(Duration::from_millis(10), LONGEST), ..self }
+    }
+
+    /// How long to try for a new link. Then the connection ends, and any move that is in doubt leaves its object
+    /// read-only for good. The default is 30 seconds.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience: patience.min(LONGEST), ..self }
+    }
+
+    /// Holds back all that this end sends for so long, as a distant link would. Both ends should have the same.
+    pub fn delay(self, delay: Duration) -> Self {
+        Self { delay: delay.min(LONGEST), ..self }
+    }
+
+    /// Tells `report` of each link that is lost, and each caller that is turned away.
+    pub fn on_trouble(self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        Self { on_trouble: Some(Arc::new(report)), ..self }
+    }
+
+    pub(super) fn report(&self, error: &Error) {
+        self.on_trouble.iter().for_each(|report| report(error));
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Display for Channel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("channel", &self.channel)
+            .field("timeout", &self.timeout)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,119 @@
+//! A transfer as its sender and its receiver see it.
+
+use std::sync::mpsc::Receiver;
+
+use crate::protocol::{Fate, Mode};
+use crate::{Error, Object, Writable};
+
+/// The error is of a transfer that could not begin.
+pub(super) type Pending = Result<Receiver<Fate>, Error>;
+
+/// A move on its way. Dropping it does not stop the move, and frees the object if that fails.
+#[derive(Debug)]
+#[must_use = "the object is lost if the move fails and nobody takes it back"]
+pub struct Moving {
+    pub(super) object: Object,
+    pub(super) pending: Pending,
+}
+
+/// A copy on its way. Until that ends, its object cannot be written.
+#[derive(Debug)]
+#[must_use = "only waiting tells whether it arrived"]
+pub struct Copying(pub(super) Pending);
+
+/// How a move ended.
+#[derive(Debug)]
+#[must_use]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The receiver has verified all of it and owns it. Here its keys are erased.
+    Moved,
+    /// It did not move and never will, so here it is again.
+    Kept(Writable, Error),
+    /// It may have moved, so here it is read-only for good. It can still be sent as a copy, or
+    /// [duplicated](crate::Enclave::duplicate).
+    InDoubt(Object),
+}
+
+/// An object that has arrived, and has been verified.
+#[derive(Debug)]
+pub struct Message {
+    pub(super) label: u64,
+    pub(super) mode: Mode,
+    pub(super) object: Object,
+}
+
+impl Moving {
+    /// The object, which can be read until it has moved.
+    pub fn object(&self) -> &Object {
+        &self.object
+    }
+
+    /// Waits for its end. That comes at the latest when the connection runs out of
+    /// [patience](crate::Options::patience).
+    pub fn wait(self) -> Outcome {
+        match wait(self.pending) {
+            Ok(()) => Outcome::Moved,
+            Err(Error::InDoubt) => Outcome::InDoubt(self.object),
+            Err(error) => Outcome::Kept(Writable(self.object), error),
+        }
+    }
+}
+
+impl Copying {
+    /// Waits for its end.
+    ///
+    /// # Errors
+    /// If it did not arrive, or [may not have](Error::InDoubt).
+    pub fn wait(self) -> Result<(), Error> {
+        wait(self.0)
+    }
+}
+
+impl Outcome {
+    /// For a sender that does not want its object back.
+    ///
+    /// # Errors
+    /// Unless it moved.
+    pub fn into_result(self) -> Result<(), Error> {
+        match self {
+            Self::Moved => Ok(()),
+            Self::Kept(_, error) => Err(error),
+            Self::InDoubt(_) => Err(Error::InDoubt),
+        }
+    }
+}
+
+impl Message {
+    /// The number that its sender gave it, which was sealed with it.
+    pub fn label(&self) -> u64 {
+        self.label
+    }
+
+    /// Its object, to read.
+    pub fn object(&self) -> &Object {
+        &self.object
+    }
+
+    /// Its object, with no right to write it.
+    pub fn into_object(self) -> Object {
+        self.object
+    }
+
+    /// The right to write it, if it was moved here.
+    ///
+    /// # Errors
+    /// The object, if it is a copy.
+    pub fn into_writable(self) -> Result<Writable, Object> {
+        if self.mode == Mode::Move { Ok(Writable(self.object)) } else { Err(self.object) }
+    }
+}
+
+fn wait(pending: Pending) -> Result<(), Error> {
+    match pending?.recv().unwrap_or(Fate::Unknown) {
+        Fate::Delivered => Ok(()),
+        Fate::Cancelled => Err(Error::Cancelled),
+        Fate::Refused(reason) => Err(Error::Refused(reason)),
+        Fate::Unknown => Err(Error::InDoubt),
+    }
+}

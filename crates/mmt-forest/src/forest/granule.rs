@@ -1,0 +1,145 @@
+//! One tree's worth of the pool, on lease.
+
+use std::sync::Arc;
+
+use parking_lot::MutexGuard;
+use zeroize::Zeroizing;
+
+use super::shape::PAGE;
+use super::tree::Tree;
+use super::{Forest, Frame, GlobalAddress, MemoryKind, Root};
+use crate::Error;
+
+/// What is at one granule of physical memory.
+pub(super) enum Slot {
+    /// It is normal memory, or it waits for a closure.
+    Bare(Frame),
+    Planted(Box<Tree>),
+}
+
+/// Dropping it erases any key, and makes it normal memory again.
+pub(crate) struct Granule {
+    pub(super) forest: Arc<Forest>,
+    pub(super) index: usize,
+    pub(super) kind: MemoryKind,
+}
+
+impl Slot {
+    pub(super) fn frame(&mut self, bytes: usize) -> Result<&mut Frame, Error> {
+        Ok(match self {
+            Self::Bare(frame) => frame.map(bytes)?,
+            Self::Planted(tree) => tree.memory.store_mut(),
+        })
+    }
+
+    fn uproot(&mut self) -> Frame {
+        match std::mem::replace(self, Self::Bare(Frame::Unmapped)) {
+            Self::Bare(frame) => frame,
+            Self::Planted(tree) => tree.memory.into_parts().0,
+        }
+    }
+}
+
+impl Granule {
+    pub(crate) fn physical_address(&self) -> u64 {
+        self.index as u64 * self.forest.tree_bytes()
+    }
+
+    pub(crate) fn global_address(&self) -> Option<GlobalAddress> {
+        if let Slot::Planted(tree) = &*self.slot() { Some(tree.root.address) } else { None }
+    }
+
+    /// Makes it read as zeros: secure memory by a new tree, with a new address and a new key.
+    pub(crate) fn clear(&self, bytes: usize) -> Result<(), Error> {
+        match self.kind {
+            MemoryKind::Normal => self.fill(|frame| {
+                frame[..bytes].fill(0);
+                Ok(())
+            }),
+            _ => self.plant(Root::generate(self.forest.next_address(), &self.forest.shape)?),
+        }
+    }
+
+    /// Takes the root of the closure that it was [filled](Self::fill) with, and verifies all under it.
+    pub(crate) fn install(&self, root: Root) -> Result<(), Error> {
+        self.plant(root)?;
+        match &mut *self.slot() {
+            Slot::Planted(tree) => Ok(tree.memory.verify()?),
+            Slot::Bare(_) => Err(Error::Revoked),
+        }
+    }
+
+    /// Writes its frame directly, as a network card would.
+    pub(crate) fn fill<T>(
+        &self,
+        write: impl FnOnce(&mut [u8]) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        write(self.slot().frame(self.forest.shape.frame_bytes)?.bytes_mut()?)
+    }
+
+    /// Its frame as it is now, and its root if it has one.
+    pub(crate) fn seal(&self) -> Result<(Frame, Option<Root>), Error> {
+        let slot = &mut *self.slot();
+        let root = if let Slot::Planted(tree) = slot { Some(tree.seal()?) } else { None };
+        Ok((slot.frame(self.forest.shape.frame_bytes)?.lend(), root))
+    }
+
+    pub(crate) fn read(&self, offset: usize, buffer: &mut [u8]) -> Result<(), Error> {
+        match (&mut *self.slot(), self.kind) {
+            (Slot::Planted(tree), _) => tree.memory.read(offset as u64, buffer)?,
+            (bare, MemoryKind::Normal) => buffer.copy_from_slice(
+                &bare.frame(self.forest.shape.frame_bytes)?.bytes()[offset..][..buffer.len()],
+            ),
+            _ => return Err(Error::Revoked),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn write(&self, offset: usize, data: &[u8]) -> Result<(), Error> {
+        match (&mut *self.slot(), self.kind) {
+            (Slot::Planted(tree), _) => tree.write(offset, data)?,
+            (bare, MemoryKind::Normal) => bare.frame(self.forest.shape.frame_bytes)?.bytes_mut()?
+                [offset..][..data.len()]
+                .copy_from_slice(data),
+            _ => return Err(Error::Revoked),
+        }
+        Ok(())
+    }
+
+    /// Encrypts all that was written again, into a new tree in another granule.
+    pub(crate) fn rekey(&mut self) -> Result<(), Error> {
+        let pages = match &*self.slot() {
+            Slot::Planted(tree) => tree.root.pages.clone(),
+            Slot::Bare(_) => return Ok(()),
+        };
+        let mut page = Zeroizing::new([0; PAGE]);
+        for fresh in self.forest.lease(1, self.kind)? {
+            fresh.clear(0)?;
+            for offset in pages.iter().map(|number| number * PAGE) {
+                self.read(offset, &mut *page).and_then(|()| fresh.write(offset, &*page))?;
+            }
+            *self = fresh;
+        }
+        Ok(())
+    }
+
+    fn plant(&self, root: Root) -> Result<(), Error> {
+        let (Forest { shape, watcher, .. }, mut slot) = (&*self.forest, self.slot());
+        slot.frame(shape.frame_bytes)?;
+        *slot = Slot::Planted(Tree::new(shape, root, slot.uproot(), watcher.clone())?.into());
+        Ok(())
+    }
+
+    fn slot(&self) -> MutexGuard<'_, Slot> {
+        self.forest.slots[self.index].lock()
+    }
+}
+
+impl Drop for Granule {
+    fn drop(&mut self) {
+        let mut slot = self.slot();
+        *slot = Slot::Bare(slot.uproot());
+        drop(slot);
+        self.forest.give_back(self.index);
+    }
+}

@@ -1,0 +1,98 @@
+//! Where the parts of one tree lie, and which of them a closure carries.
+
+use std::ops::Range;
+
+use sealmem_engine::{CacheConfig, Config, LINE_BYTES, PAGE_BYTES, Scheme};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+pub(crate) const PAGE: usize = PAGE_BYTES as usize;
+/// A few paths. Each tree has a cache of its own, so none of its nodes outlasts it.
+const CACHE_BYTES: u64 = 1 << 10;
+
+/// A tree's data, then its MACs, its leaves and its other nodes, with no gaps.
+#[derive(Debug)]
+pub(crate) struct Shape {
+    pub(crate) levels: u8,
+    pub(crate) data_bytes: usize,
+    mac_bytes: usize,
+    pub(crate) frame_bytes: usize,
+    pub(super) config: Config,
+}
+
+/// A bit for each page of a tree, set if it was ever written. Page `n` is bit `n % 8` of byte `n / 8`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Pages(pub(crate) Vec<u8>);
+
+impl Shape {
+    pub(crate) fn new(levels: u8) -> Result<Self, Error> {
+        let unfit = || Error::Config(format!("a tree has 2, 3 or 4 levels, not {levels}"));
+        let data_bytes = if (2..=4).contains(&levels) {
+            64 << 10 << (5 * (levels - 2))
+        } else {
+            return Err(unfit());
+        };
+        let mut config = Config::new(Scheme::named("mmt").ok_or_else(unfit)?, data_bytes);
+        (config.levels, config.cache) =
+            (Some(levels), CacheConfig::new(CACHE_BYTES, 4).map_err(|_| unfit())?);
+        let layout = config.layout().map_err(sealmem_engine::Error::from)?;
+        let [data_bytes, mac_bytes, tree_bytes] =
+            [data_bytes, layout.mac_bytes(), layout.tree_bytes()].map(|it| it as usize);
+        Ok(Self {
+            levels,
+            data_bytes,
+            mac_bytes,
+            frame_bytes: data_bytes + mac_bytes + tree_bytes,
+            config,
+        })
+    }
+
+    /// Even an empty object has a tree, so the pool bounds how many there are.
+    pub(crate) fn trees_for(&self, bytes: u64) -> u64 {
+        bytes.div_ceil(self.data_bytes as u64).max(1)
+    }
+
+    pub(crate) fn no_pages(&self) -> Pages {
+        Pages(vec![0; self.bitmap_bytes()])
+    }
+
+    pub(crate) fn bitmap_bytes(&self) -> usize {
+        self.data_bytes / PAGE / 8
+    }
+
+    /// The bytes of a closure, lowest first: each written page, its MACs and its leaf, and every other node.
+    pub(crate) fn ranges(&self, pages: &Pages) -> Vec<Range<usize>> {
+        let count = self.data_bytes / PAGE;
+        let leaves = self.data_bytes + self.mac_bytes;
+        let parts = [(0, PAGE), (self.data_bytes, self.mac_bytes / count), (leaves, LINE_BYTES)];
+        let of_pages = parts.into_iter().flat_map(|(start, each)| {
+            pages.iter().map(move |page| start + page * each..start + (page + 1) * each)
+        });
+        let mut ranges: Vec<Range<usize>> = Vec::new();
+        for range in of_pages.chain(std::iter::once(leaves + count * LINE_BYTES..self.frame_bytes))
+        {
+            match ranges.last_mut() {
+                Some(last) if last.end == range.start => last.end = range.end,
+                _ => ranges.push(range),
+            }
+        }
+        ranges
+    }
+}
+
+impl Pages {
+    pub(super) fn add(&mut self, bytes: Range<usize>) {
+        if !bytes.is_empty() {
+            (bytes.start / PAGE..bytes.end.div_ceil(PAGE))
+                .for_each(|page| self.0[page / 8] |= 1 << (page % 8));
+        }
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = usize> {
+        let bytes = self.0.iter().enumerate().filter(|(_, byte)| **byte != 0);
+        bytes.flat_map(|(at, byte)| {
+            (0..8).filter(move |bit| byte >> bit & 1 == 1).map(move |bit| at * 8 + bit)
+        })
+    }
+}

@@ -1,0 +1,229 @@
+//! Who may write a tree: the decisions of delegation, with no sockets, clocks or bytes.
+//!
+//! A sender gets write access back only if its roots never left, or if the very receiver that they were for
+//! has refused them for good. So a crash may lose a tree, but cannot fork one. Each `from` is the attested peer
+//! of the link that a message came on.
+
+#[cfg(test)]
+mod model;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The state of a tree's root. All the trees of one object change state together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RootState {
+    /// It has no key, and its memory is normal memory again.
+    Invalid,
+    /// It can be read and written.
+    Valid,
+    /// A transfer of it is open, or in doubt. It can only be read.
+    Sending,
+    /// Its closure is arriving.
+    Waiting,
+    /// It is a copy, or a move of it stayed in doubt. It can never be written again.
+    ReadOnly,
+}
+
+/// Why a receiver refused a transfer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum Reason {
+    /// Its closure was altered on the way, or in the sender's memory.
+    #[error("its closure does not verify")]
+    BadClosure,
+    /// The buffer pool or the root storage is full.
+    #[error("there is no room for it")]
+    NoRoom,
+    /// The link failed before all of it had come.
+    #[error("the link failed while it was on its way")]
+    Interrupted,
+    /// The connection was closed, or its enclave destroyed.
+    #[error("nobody is left to take it")]
+    Closed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum Mode {
+    Move,
+    Copy,
+}
+
+/// A party is one boot of a node, so an id outlasts a link but not a crash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct TransferId<P> {
+    pub(crate) sender: P,
+    pub(crate) receiver: P,
+    pub(crate) number: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Verdict {
+    Committed,
+    Aborted(Reason),
+    Unknown,
+}
+
+/// How a transfer ended for its sender.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Delivered,
+    Cancelled,
+    Refused(Reason),
+    Unknown,
+}
+
+/// One party's memory of its transfers. It never reaches a disk, which could be rolled back.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Ledger<P> {
+    own: P,
+    next_number: u64,
+    open: BTreeMap<u64, Open<P>>,
+    heard: BTreeMap<P, Heard>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Open<P> {
+    receiver: P,
+    mode: Mode,
+    has_left: bool,
+}
+
+/// What a receiver has decided of one sender's transfers.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+struct Heard {
+    /// The sender waits for none below this, so those are forgotten, and never taken.
+    settled_below: u64,
+    decided: BTreeMap<u64, Verdict>,
+}
+
+impl Mode {
+    /// The state of the receiver's roots, once it has committed.
+    pub(crate) fn on_arrival(self) -> RootState {
+        match self {
+            Self::Move => RootState::Valid,
+            Self::Copy => RootState::ReadOnly,
+        }
+    }
+
+    /// The state of the sender's roots, which were in the state `before`.
+    pub(crate) fn after(self, fate: Fate, before: RootState) -> RootState {
+        match (self, fate) {
+            (Self::Move, Fate::Delivered) => RootState::Invalid,
+            (Self::Move, Fate::Unknown) if before == RootState::Valid => RootState::ReadOnly,
+            _ => before,
+        }
+    }
+}
+
+impl Fate {
+    pub(crate) fn may_hide_a_forgery(self) -> bool {
+        matches!(self, Self::Unknown | Self::Refused(Reason::BadClosure | Reason::Interrupted))
+    }
+}
+
+impl<P: Copy + Ord> Ledger<P> {
+    pub(crate) fn new(own: P) -> Self {
+        Self { own, next_number: 0, open: BTreeMap::new(), heard: BTreeMap::new() }
+    }
+
+    pub(crate) fn begin(&mut self, receiver: P, mode: Mode) -> TransferId<P> {
+        let number = self.next_number;
+        self.next_number += 1;
+        self.open.insert(number, Open { receiver, mode, has_left: false });
+        TransferId { sender: self.own, receiver, number }
+    }
+
+    /// Must come before the roots go to `peer`. If they may, it gives the lowest number that is open with it.
+    pub(crate) fn depart(&mut self, id: TransferId<P>, peer: P) -> Option<u64> {
+        self.find(id).filter(|open| open.receiver == peer && !open.has_left)?.has_left = true;
+        self.open.iter().find(|(_, open)| open.receiver == peer).map(|(number, _)| *number)
+    }
+
+    pub(crate) fn has_left(&mut self, id: TransferId<P>) -> bool {
+        self.find(id).is_some_and(|open| open.has_left)
+    }
+
+    /// Ends a transfer that has not left.
+    pub(crate) fn cancel(&mut self, id: TransferId<P>) -> Option<Fate> {
+        self.find(id).filter(|open| !open.has_left)?;
+        self.give_up(id)
+    }
+
+    /// Its link has failed or timed out. A move that has left stays open, in doubt, and is to be queried.
+    pub(crate) fn lose_link(&mut self, id: TransferId<P>) -> Option<Fate> {
+        self.find(id).filter(|open| !open.has_left || open.mode == Mode::Copy)?;
+        self.give_up(id)
+    }
+
+    pub(crate) fn give_up(&mut self, id: TransferId<P>) -> Option<Fate> {
+        let has_left = self.find(id)?.has_left;
+        self.open.remove(&id.number);
+        Some(if has_left { Fate::Unknown } else { Fate::Cancelled })
+    }
+
+    /// Only the receiver can know. Whoever has taken its place can say no more than that it is gone.
+    pub(crate) fn hear(&mut self, from: P, id: TransferId<P>, verdict: Verdict) -> Option<Fate> {
+        self.find(id).filter(|open| open.has_left)?;
+        let fate = match verdict {
+            Verdict::Unknown => Fate::Unknown,
+            _ if from != id.receiver => return None,
+            Verdict::Committed => Fate::Delivered,
+            Verdict::Aborted(reason) => Fate::Refused(reason),
+        };
+        self.open.remove(&id.number);
+        Some(fate)
+    }
+
+    /// Hears an offer, and gives its answer if that is settled already.
+    pub(crate) fn offered(
+        &mut self,
+        from: P,
+        id: TransferId<P>,
+        settled_below: u64,
+    ) -> Option<Verdict> {
+        let heard = self.heard.entry(from).or_default();
+        heard.settled_below = heard.settled_below.max(settled_below);
+        heard.decided = heard.decided.split_off(&heard.settled_below);
+        self.verdict(from, id)
+    }
+
+    /// Records what came of a closure, unless its transfer has been decided meanwhile. Gives the answer, and
+    /// whether to install it.
+    pub(crate) fn decide(
+        &mut self,
+        from: P,
+        id: TransferId<P>,
+        closure: Result<(), Reason>,
+    ) -> (Verdict, bool) {
+        if let Some(verdict) = self.verdict(from, id) {
+            return (verdict, false);
+        }
+        let verdict = closure.map_or_else(Verdict::Aborted, |()| Verdict::Committed);
+        self.heard.entry(from).or_default().decided.insert(id.number, verdict);
+        (verdict, closure.is_ok())
+    }
+
+    /// A transfer that is undecided is aborted first, since its closure may yet come.
+    pub(crate) fn queried(&mut self, from: P, id: TransferId<P>) -> Verdict {
+        self.decide(from, id, Err(Reason::Interrupted)).0
+    }
+
+    /// An id for an earlier boot is unknown: that one may have passed the tree on before it crashed.
+    fn verdict(&self, from: P, id: TransferId<P>) -> Option<Verdict> {
+        let heard = self.heard.get(&from);
+        let is_forgotten = heard.is_some_and(|heard| id.number < heard.settled_below);
+        if (id.sender, id.receiver) != (from, self.own) || is_forgotten {
+            return Some(Verdict::Unknown);
+        }
+        heard?.decided.get(&id.number).copied()
+    }
+
+    fn find(&mut self, id: TransferId<P>) -> Option<&mut Open<P>> {
+        self.open
+            .get_mut(&id.number)
+            .filter(|open| (id.sender, id.receiver) == (self.own, open.receiver))
+    }
+}

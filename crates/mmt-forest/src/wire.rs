@@ -1,0 +1,116 @@
+//! The frames of a connection: a version byte, and then a [`Frame`] in postcard's encoding.
+
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+use zeroize::{Zeroize, Zeroizing};
+
+use crate::attest::{self, Identity, Link, LinkReader, LinkWriter, Measurement};
+use crate::forest::{Root, Shape};
+use crate::protocol::{Mode, TransferId, Verdict};
+use crate::{Channel, Error};
+
+const VERSION: u8 = 1;
+pub(crate) const MOST_HELLO_BYTES: usize = 256;
+
+pub(crate) type Id = TransferId<Identity>;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Frame {
+    Hello(Hello),
+    /// Its body follows.
+    Offer(Offer),
+    Answer(Id, Verdict),
+    Query(Id),
+    Ping,
+    /// No more offers follow.
+    Bye,
+}
+
+/// The first frame each way.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Hello {
+    /// The dialler's number for the connection, which is the same on each of its links.
+    pub(crate) connection: u64,
+    pub(crate) is_resumed: bool,
+    pub(crate) channel: Channel,
+    pub(crate) levels: u8,
+    pub(crate) enclave: Measurement,
+    pub(crate) timeout_ms: u64,
+}
+
+/// The sealed part of a closure. It says exactly how long the body is, and where each byte goes.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Offer {
+    pub(crate) id: Id,
+    pub(crate) settled_below: u64,
+    pub(crate) mode: Mode,
+    pub(crate) label: u64,
+    pub(crate) bytes: u64,
+    pub(crate) levels: u8,
+    pub(crate) failures: u8,
+    /// Only delegation has any.
+    pub(crate) roots: Vec<Root>,
+}
+
+impl Frame {
+    pub(crate) fn encode(&self) -> Result<Zeroizing<Vec<u8>>, Error> {
+        // Its room is made first, since growing would leave keys behind in freed memory.
+        let size = postcard::serialize_with_flavor(self, postcard::ser_flavors::Size::default());
+        let mut bytes = Zeroizing::new(vec![VERSION; 1 + size.map_err(|_| malformed())?]);
+        postcard::to_slice(self, &mut bytes[1..]).map_err(|_| malformed())?;
+        Ok(bytes)
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Self, Error> {
+        match bytes.split_first().ok_or_else(malformed)? {
+            (&VERSION, rest) => match postcard::take_from_bytes(rest) {
+                Ok((frame, [])) => Ok(frame),
+                _ => Err(malformed()),
+            },
+            (other, _) => Err(Error::Mismatch(format!(
+                "speaks version {other}, not {VERSION}; use the same sealmem on both"
+            ))),
+        }
+    }
+
+    pub(crate) fn send(&self, writer: &mut LinkWriter) -> Result<(), Error> {
+        Ok(writer.send(&self.encode()?)?)
+    }
+
+    pub(crate) fn receive(reader: &mut LinkReader) -> Result<Self, Error> {
+        let bytes = reader.receive(Link::MOST_FRAME_BYTES)?;
+        let frame = Self::decode(bytes);
+        bytes.zeroize();
+        frame
+    }
+}
+
+impl Offer {
+    /// Whether the roots of so many trees are sure to fit one frame.
+    pub(crate) fn has_room(trees: usize, shape: &Shape) -> bool {
+        const MOST_BYTES_BESIDE_ROOTS: usize = 128;
+        const MOST_BYTES_BESIDE_PAGES: usize = 64;
+        trees
+            <= (Link::MOST_FRAME_BYTES - MOST_BYTES_BESIDE_ROOTS)
+                / (MOST_BYTES_BESIDE_PAGES + shape.bitmap_bytes())
+    }
+
+    /// Its lengths are used only after this.
+    pub(crate) fn check(&self, channel: Channel, shape: &Shape) -> Result<(), Error> {
+        let fits = match channel {
+            Channel::Delegation => {
+                self.levels == shape.levels
+                    && self.roots.len() as u64 == shape.trees_for(self.bytes)
+                    && self.roots.iter().all(|root| root.pages.0.len() == shape.bitmap_bytes())
+            }
+            Channel::Plain | Channel::Secure => self.roots.is_empty(),
+        };
+        if fits { Ok(()) } else { Err(malformed()) }
+    }
+}
+
+pub(crate) fn malformed() -> Error {
+    attest::Error::Malformed.into()
+}

@@ -1,0 +1,132 @@
+//! What needs a tree's key, which the API never shows.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::thread;
+
+use super::*;
+use crate::attest::{Authority, Node};
+use crate::{Enclave, ForestConfig, MemoryKind, Monitor, Options};
+
+/// A version 1 offer of 5,000 bytes in a tree of two levels, and on the second line its body.
+const FIXTURE: &str = include_str!("../../tests/fixtures/closure-1.hex");
+
+fn anywhere() -> SocketAddr {
+    ([127, 0, 0, 1], 0).into()
+}
+
+fn enclaves() -> [Enclave; 2] {
+    let folder = tempfile::tempdir().unwrap();
+    let authority = Authority::open(&folder).unwrap();
+    let (machine, server) =
+        (authority.machine().unwrap(), authority.serve(anywhere(), |_, _| {}).unwrap());
+    [(); 2].map(|()| {
+        let node = Node::enrol(&machine, Measurement::default(), server.address()).unwrap();
+        Monitor::new(node, ForestConfig::new().levels(2)).unwrap().launch(Measurement::default())
+    })
+}
+
+fn fixture() -> (Offer, [Vec<u8>; 2]) {
+    let parts: [_; 2] =
+        std::array::from_fn(|line| hex::decode(FIXTURE.lines().nth(line).unwrap()).unwrap());
+    let Ok(Frame::Offer(offer)) = Frame::decode(&parts[0]) else { panic!() };
+    (offer, parts)
+}
+
+#[test]
+fn a_closure_of_version_1_opens() {
+    let ([enclave, _], (offer, [sealed, body])) = (enclaves(), fixture());
+    let shape = &enclave.monitor().forest().shape;
+    assert!(
+        offer.check(Channel::Delegation, shape).is_ok()
+            && *Frame::Offer(offer.clone()).encode().unwrap() == sealed
+    );
+    let (region, mut rest) =
+        (enclave.0.reserve(offer.bytes, MemoryKind::Secure).unwrap(), &body[..]);
+    region.with_granules(|granules| {
+        let ranges = shape.ranges(&offer.roots[0].pages);
+        granules[0]
+            .fill(|frame| {
+                Ok(ranges.into_iter().try_for_each(|it| rest.read_exact(&mut frame[it]))?)
+            })
+            .unwrap();
+        granules[0].install(offer.roots[0].clone()).unwrap();
+    });
+    let mut text = [0; 14];
+    region.read(4090, &mut text).unwrap();
+    assert_eq!((&text, rest, offer.mode, offer.label), (b"attack at dawn", &[][..], Mode::Move, 7));
+}
+
+#[test]
+fn an_offer_whose_lengths_do_not_agree_is_refused_and_so_is_a_newer_version() {
+    let (shape, (offer, [mut sealed, _])) = (Shape::new(2).unwrap(), fixture());
+    let changes: [fn(&mut Offer); 4] = [
+        |it| it.bytes = u64::MAX,
+        |it| it.levels = 3,
+        |it| it.roots.clear(),
+        |it| it.roots[0].pages.0.push(1),
+    ];
+    for change in changes {
+        let mut offer = offer.clone();
+        change(&mut offer);
+        assert!(offer.check(Channel::Delegation, &shape).is_err());
+    }
+    assert!(offer.check(Channel::Secure, &shape).is_err());
+    assert!((0..sealed.len()).all(|length| Frame::decode(&sealed[..length]).is_err()));
+    sealed[0] = 2;
+    assert!(
+        Frame::decode(&sealed).is_err_and(|error| error.to_string().contains("version 2, not 1"))
+    );
+}
+
+#[test]
+fn no_key_is_on_the_wire() {
+    let [alice, bob] = enclaves();
+    let (listener, tap) =
+        (bob.listen(anywhere(), Options::new()).unwrap(), TcpListener::bind(anywhere()).unwrap());
+    let (mut object, addresses) =
+        (alice.allocate(5000).unwrap(), [tap.local_addr().unwrap(), listener.address()]);
+    object.write(4090, b"attack at dawn").unwrap();
+    let root = object.0.0.seal().unwrap().roots.remove(0);
+
+    let relay = |mut from: &TcpStream, mut to: &TcpStream| {
+        let (mut seen, mut buffer) = (Vec::new(), [0; 4096]);
+        while let Ok(bytes @ 1..) = from.read(&mut buffer) {
+            seen.extend(&buffer[..bytes]);
+            to.write_all(&buffer[..bytes]).unwrap();
+        }
+        let _ = to.shutdown(Shutdown::Write);
+        seen
+    };
+    let seen: Vec<u8> = thread::scope(|scope| {
+        scope.spawn(|| {
+            alice
+                .connect(addresses[0], Options::new())
+                .unwrap()
+                .send(object, 0)
+                .wait()
+                .into_result()
+                .unwrap()
+        });
+        let (near, far) = (tap.accept().unwrap().0, TcpStream::connect(addresses[1]).unwrap());
+        thread::scope(|scope| {
+            [scope.spawn(|| relay(&near, &far)), scope.spawn(|| relay(&far, &near))]
+                .map(|it| it.join().unwrap())
+                .concat()
+        })
+    });
+    let keys = root.derive_keys(2).unwrap();
+    let secrets = [
+        &root.key.0[..],
+        keys.expose_encryption_key(),
+        keys.expose_mask_key(),
+        keys.expose_hash_key(),
+    ];
+    assert!(seen.len() > 2 * 4096);
+    assert!(
+        secrets
+            .iter()
+            .flat_map(|it| it.chunks(8))
+            .all(|part| !seen.windows(8).any(|window| window == part))
+    );
+}

@@ -1,0 +1,118 @@
+//! Physical memory, its limits, and who owns it.
+
+use mmt_forest::attest::Measurement;
+use mmt_forest::{Error, ForestConfig, MemoryKind, Monitor, Options, RootState};
+
+use crate::{TREE, World, connect, kept, small, text};
+
+#[test]
+fn trees_of_each_depth_have_the_papers_sizes() {
+    let world = World::new();
+    for (levels, data, metadata, roots) in
+        [(2, 64 << 10, 9_280, 32_768), (3, 2 << 20, 296_000, 1_024), (4, 64 << 20, 9_471_040, 32)]
+    {
+        let enclave = world.enclave(ForestConfig::new().levels(levels));
+        let forest = enclave.monitor().forest();
+        assert_eq!(
+            (forest.tree_bytes(), forest.metadata_of(0).unwrap().count(), forest.free_roots()),
+            (data, metadata, roots)
+        );
+    }
+}
+
+#[test]
+fn the_host_may_use_only_normal_memory_and_the_bus_shows_only_ciphertext() {
+    let enclave = World::new().enclave(small());
+    let (forest, mut object) = (enclave.monitor().forest(), enclave.allocate(100).unwrap());
+    object.write(0, &text(0, 100)).unwrap();
+    let (secure, normal) = (object.physical_address(0).unwrap(), 3 * TREE - 5);
+    let meta = forest.metadata_of(secure).unwrap().start;
+    let kinds = [normal, secure, meta, u64::MAX].map(|address| forest.kind_at(address));
+    assert_eq!(
+        kinds,
+        [Some(MemoryKind::Normal), Some(MemoryKind::Secure), Some(MemoryKind::MetaZone), None]
+    );
+
+    let mut found = [0; 10];
+    forest.write(normal, b"over a gap").and_then(|()| forest.read(normal, &mut found)).unwrap();
+    assert_eq!(&found, b"over a gap");
+    for address in [secure, meta, 256 * TREE - 1] {
+        assert!(matches!(forest.read(address, &mut found), Err(Error::Denied { .. })));
+        assert!(matches!(forest.write(address, &found), Err(Error::Denied { .. })));
+    }
+    assert!(matches!(forest.read(u64::MAX, &mut found), Err(Error::OutOfRange { .. })));
+    assert!(forest.probe(secure, |line| !line.as_bytes().starts_with(b"SECRET")).unwrap());
+
+    forest.probe(meta, |line| line.as_bytes_mut()[0] ^= 1).unwrap();
+    assert!(matches!(object.read(0, &mut found), Err(Error::Memory(_))) && found == [0; 10]);
+    drop(object);
+    assert_eq!(forest.kind_at(secure), Some(MemoryKind::Normal));
+}
+
+#[test]
+fn a_granule_that_is_used_again_is_blank_under_a_new_address() {
+    let enclave = World::new().enclave(small());
+    let mut first = enclave.allocate(TREE).unwrap();
+    first.write(0, &text(0, TREE)).unwrap();
+    let (place, trees) = (first.physical_address(0), first.trees());
+    drop(first);
+    let second = enclave.allocate(TREE).unwrap();
+    assert!(second.physical_address(0) == place && second.trees() != trees);
+    assert!(second.to_vec().unwrap().iter().all(|byte| *byte == 0));
+    assert!(matches!(second.read(TREE - 1, &mut [0; 2]), Err(Error::OutOfRange { .. })));
+}
+
+#[test]
+fn a_full_pool_or_root_storage_refuses_and_takes_nothing() {
+    let world = World::new();
+    let enclave = world.enclave(small().pool_bytes(4 * TREE).roots(3));
+    let held = enclave.allocate(2 * TREE).unwrap();
+    let refusal = |bytes| enclave.allocate(bytes).unwrap_err().to_string();
+    assert!(refusal(2 * TREE + 1).contains("pool has 128KiB free and 192KiB is needed"));
+    assert!(refusal(2 * TREE).contains("room for 1 more roots and 2 are needed"));
+    assert!(refusal(u64::MAX).contains("pool"));
+    drop(held);
+    enclave.allocate(3 * TREE).unwrap();
+
+    for (config, part) in [
+        (small().levels(5), "2, 3 or 4"),
+        (small().pool_bytes(TREE + 1), "try 64KiB"),
+        (small().memory_bytes(0), "try 64KiB"),
+    ] {
+        assert!(Monitor::new(world.node(), config).unwrap_err().to_string().contains(part));
+    }
+    assert!(Monitor::new(enclave.monitor().node().clone(), small()).is_err());
+}
+
+#[test]
+fn an_object_has_one_owner_and_ends_with_it_or_when_it_is_revoked() {
+    let world = World::new();
+    let (first, far) = (world.enclave(small()), world.enclave(small()));
+    let (monitor, links) = (first.monitor().clone(), connect(&first, &far, &Options::new()));
+    let (second, free) = (monitor.launch(Measurement::of("second")), monitor.forest().free_bytes());
+    let [given, mut revoked, orphan] = [(); 3].map(|()| first.allocate(1).unwrap());
+
+    assert!(first.assign(&given, &far).is_err());
+    first.assign(&given, &second).unwrap();
+    assert!(matches!(first.assign(&given, &first), Err(Error::NotOwner)));
+    let (mut given, error) = kept(links.0.send(given, 0).wait());
+    assert!(matches!(error, Error::NotOwner));
+
+    monitor.revoke(revoked.id()).unwrap();
+    assert!(
+        matches!(revoked.write(0, b"x"), Err(Error::Revoked))
+            && monitor.revoke(revoked.id()).is_err()
+    );
+    drop(first);
+    assert!(
+        orphan.state() == RootState::Invalid
+            && orphan.to_vec().is_err()
+            && links.0.allocate(1).is_err()
+    );
+    assert!(links.1.send(far.allocate(1).unwrap(), 0).wait().into_result().is_err());
+    given.write(0, b"x").unwrap();
+    assert_eq!(
+        (monitor.enclaves(), monitor.forest().free_bytes()),
+        (vec![Measurement::of("second")], free - TREE)
+    );
+}
