@@ -9,6 +9,8 @@ use sealmem::oracle::crash::Point;
 use sealmem::trace::Format;
 use sealmem::{Scheme, Size};
 
+use crate::forest::ForestCommand;
+
 /// Secure memory that you can run: memory encryption and integrity trees with real cryptography.
 #[derive(Debug, Parser)]
 #[command(
@@ -36,6 +38,9 @@ pub(crate) enum Command {
     Check(CheckArgs),
     /// Play a script of requests, attacks and crashes, such as a counterexample
     Script(ScriptArgs),
+    /// Hand secure memory to another process, with Migratable Merkle Trees
+    #[command(subcommand)]
+    Forest(ForestCommand),
     /// Count or convert a trace
     #[command(subcommand)]
     Trace(TraceCommand),
@@ -110,7 +115,7 @@ pub(crate) struct CrashArgs {
     pub(crate) points: u64,
     /// How often to cut the power again inside the recovery from each point [default: once, at every
     /// eighth point on average]
-    #[arg(long, value_name = "all|N", value_parser = any_points)]
+    #[arg(long, value_name = "all|N", value_parser = count_or_all)]
     pub(crate) recovery_cuts: Option<u64>,
     /// Only this point, from 0, like 120; or 120.7 for a second cut inside its recovery
     #[arg(long, value_name = "[S:]POINT", value_parser = at, conflicts_with_all = ["points", "recovery_cuts"])]
@@ -356,7 +361,7 @@ fn count(text: &str) -> Result<u64, &'static str> {
 }
 
 /// `all` is `u64::MAX`.
-fn any_points(text: &str) -> Result<u64, &'static str> {
+pub(crate) fn count_or_all(text: &str) -> Result<u64, &'static str> {
     if text == "all" {
         Ok(u64::MAX)
     } else {
@@ -365,7 +370,7 @@ fn any_points(text: &str) -> Result<u64, &'static str> {
 }
 
 fn some_points(text: &str) -> Result<u64, &'static str> {
-    Some(any_points(text)?).filter(|count| *count > 0).ok_or("it must be at least 1")
+    Some(count_or_all(text)?).filter(|count| *count > 0).ok_or("it must be at least 1")
 }
 
 fn at(text: &str) -> Result<At, sealmem::oracle::Error> {

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt::Display;
 
-use sealmem::{DumpError, oracle, replay, trace};
+use sealmem::{DumpError, apps, attest, forest, oracle, replay, trace};
 
 pub(crate) type Outcome = Result<Status, Failure>;
 
@@ -40,6 +40,10 @@ impl Failure {
 
     pub(crate) fn trouble(message: impl Display) -> Self {
         Self { status: Status::Trouble, message: message.to_string() }
+    }
+
+    pub(crate) fn within(self, context: impl Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
     }
 
     /// With the whole chain of causes.
@@ -105,6 +109,45 @@ impl From<DumpError> for Failure {
             DumpError::NotAFolder(_) | DumpError::Unreadable { .. } => Self::bad_input(error),
             DumpError::Budget { .. } => Self::trouble(format!("{error}; raise --max-memory")),
             _ => Self::of(Status::Trouble, &error),
+        }
+    }
+}
+
+impl From<attest::Error> for Failure {
+    fn from(error: attest::Error) -> Self {
+        use attest::Error::{BadFile, Forged, InUse, Listen, Refused, UnknownAuthority, Untrusted};
+        match error {
+            Refused(attest::Refusal::Unavailable) => Self::trouble(error),
+            Refused(_) | Untrusted(_) | UnknownAuthority | Forged => {
+                Self::of(Status::CheckFailed, &error)
+            }
+            BadFile { .. } | InUse(_) => Self::bad_input(error),
+            Listen { .. } => Self::trouble(format!("{error}; give --listen another address")),
+            _ => Self::trouble(error),
+        }
+    }
+}
+
+impl From<forest::Error> for Failure {
+    fn from(error: forest::Error) -> Self {
+        use forest::Error::{Config, Link, Memory, Mismatch, Refused};
+        match error {
+            Link(error) => error.into(),
+            Refused(forest::Reason::BadClosure) | Memory(sealmem::Error::Integrity(_)) => {
+                Self::of(Status::CheckFailed, &error)
+            }
+            Config(_) | Mismatch(_) => Self::bad_input(error),
+            _ => Self::trouble(error),
+        }
+    }
+}
+
+impl From<apps::Error> for Failure {
+    fn from(error: apps::Error) -> Self {
+        match error {
+            apps::Error::Forest(error) => error.into(),
+            apps::Error::Setting(_) | apps::Error::Input { .. } => Self::bad_input(error),
+            _ => Self::trouble(error),
         }
     }
 }

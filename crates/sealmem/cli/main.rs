@@ -6,6 +6,7 @@ mod args;
 mod check;
 mod crash;
 mod failure;
+mod forest;
 mod interrupt;
 mod output;
 mod recover;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         Command::Recover(args) => recover::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Script(args) => script::run(&args),
+        Command::Forest(command) => forest::run(&command),
         Command::Trace(command) => trace::run(&command),
         Command::Schemes(args) => schemes::run(&args),
         Command::Machines => replay::list_machines(),

@@ -102,19 +102,30 @@ pub(crate) fn set_length(progress: &ProgressBar, length: Option<u64>) {
 
 /// A small text file, or standard input for `-`, and what errors should call it.
 pub(crate) fn read_text(path: &Path) -> Result<(String, String), Failure> {
+    read_text_within(path, MAX_TEXT_BYTES)
+}
+
+pub(crate) fn read_text_within(path: &Path, most_bytes: u64) -> Result<(String, String), Failure> {
     let is_stdin = path == "-";
     let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
     let mut bytes = Vec::new();
-    let mut read = |from: &mut dyn Read| from.take(MAX_TEXT_BYTES + 1).read_to_end(&mut bytes);
+    let mut read = |from: &mut dyn Read| from.take(most_bytes + 1).read_to_end(&mut bytes);
     let problem = match is_stdin {
         true => read(&mut io::stdin()),
         false => File::open(path).and_then(|mut file| read(&mut file)),
     };
     let problem = match (problem, String::from_utf8(bytes)) {
         (Err(error), _) => format!("cannot read it: {error}"),
-        (Ok(count), _) if count as u64 > MAX_TEXT_BYTES => "it is over the limit of 64 MiB".into(),
+        (Ok(count), _) if count as u64 > most_bytes => {
+            format!("it is over the limit of {} MiB", most_bytes >> 20)
+        }
         (Ok(_), Ok(text)) => return Ok((name, text)),
-        (Ok(_), Err(_)) => "it is not UTF-8 text; save it as UTF-8".to_owned(),
+        (Ok(_), Err(error)) => {
+            let line = error.as_bytes()[..error.utf8_error().valid_up_to()]
+                .split(|byte| *byte == b'\n')
+                .count();
+            format!("line {line} is not UTF-8 text; decompress it, or save it as UTF-8")
+        }
     };
     Err(Failure::bad_input(format!("{name}: {problem}")))
 }

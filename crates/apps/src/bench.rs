@@ -1,0 +1,160 @@
+//! Timing one transfer on each channel, between this process and a worker.
+
+mod phase;
+mod receiver;
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+
+use mmt_forest::{Channel, Connection, Stats};
+
+pub use self::phase::Phase;
+pub(crate) use self::receiver::Setup;
+use self::receiver::{Expected, pattern};
+use crate::crew::Crew;
+use crate::worker::Assignment;
+use crate::{Error, Workers};
+
+const MOST_BYTES: u64 = 1 << 30;
+const MOST_DELAY: Duration = Duration::from_secs(1);
+
+/// The paper's Table IV and Figure 10, over loopback.
+///
+/// The clock starts when a full object is handed to its connection, and stops when the sender has the
+/// receiver's ack, which comes only after any verification. The channels take turns, after one round that
+/// is not timed. The receiver compares every byte, off the clock.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Bench {
+    workers: Workers,
+    sizes: Vec<u64>,
+    levels: u8,
+    delay: Duration,
+    rounds: Option<usize>,
+}
+
+/// One size on one channel.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Row {
+    /// The channel.
+    pub channel: Channel,
+    /// The size of the object.
+    pub bytes: u64,
+    /// How many transfers were timed.
+    pub rounds: usize,
+    /// Their median.
+    pub time: Duration,
+    /// Their least.
+    pub fastest: Duration,
+    /// What went on the wire for one.
+    pub wire_bytes: u64,
+    /// Where the two ends spent the median one. They work at once, so these add up to more than its time.
+    pub phases: Vec<(Phase, Duration)>,
+}
+
+/// A connection, and what its two ends had done after the last transfer.
+struct Lane(Channel, Connection, [Stats; 2]);
+
+impl Bench {
+    /// From 2 KiB to 128 MiB, in trees of 3 levels and with no delay.
+    pub fn new(workers: Workers) -> Self {
+        let sizes = [2, 8, 32, 128, 512, 2 << 10, 8 << 10, 32 << 10, 64 << 10, 128 << 10]
+            .map(|kib| kib << 10)
+            .to_vec();
+        Self { workers, sizes, levels: 3, delay: Duration::ZERO, rounds: None }
+    }
+
+    /// Each from 1 byte to 1 GiB.
+    pub fn sizes(self, sizes: Vec<u64>) -> Self {
+        Self { sizes, ..self }
+    }
+
+    /// Of each tree: 2, 3 or 4.
+    pub fn levels(self, levels: u8) -> Self {
+        Self { levels, ..self }
+    }
+
+    /// Of the link each way, up to a second.
+    pub fn delay(self, delay: Duration) -> Self {
+        Self { delay, ..self }
+    }
+
+    /// For each size. The default is 15, or up to 301 where they are quick.
+    pub fn rounds(self, rounds: usize) -> Self {
+        Self { rounds: Some(rounds.max(1)), ..self }
+    }
+
+    /// Gives a row for each size and channel, and tells `progress` of each size that is done.
+    ///
+    /// # Errors
+    /// If a setting is impossible, a transfer fails, or other bytes arrive.
+    pub fn run(&self, mut progress: impl FnMut(u64)) -> Result<Vec<Row>, Error> {
+        if self.sizes.iter().any(|bytes| !(1..=MOST_BYTES).contains(bytes))
+            || self.delay > MOST_DELAY
+        {
+            return Err(Error::Setting(
+                "a size is from 1 byte to 1GiB, and a delay at most 1s".to_owned(),
+            ));
+        }
+        let mut crew = Crew::start(&self.workers, 1, self.levels)?;
+        let (enclave, setup) =
+            (crew.site.join()?, Setup { site: crew.site.clone(), delay: self.delay });
+        let addresses =
+            crew.ask_all::<Vec<SocketAddr>>(&Assignment::Bench(setup.clone()))?.concat();
+        let connect = |(&channel, address)| {
+            Ok(Lane(channel, enclave.connect(address, setup.options(channel))?, Default::default()))
+        };
+        let mut lanes =
+            Channel::ALL.iter().zip(addresses).map(connect).collect::<Result<Vec<_>, Error>>()?;
+
+        let mut rows = Vec::new();
+        for &bytes in &self.sizes {
+            let quick =
+                if self.delay.is_zero() { ((128 << 20) / bytes).clamp(15, 301) } else { 15 };
+            let (rounds, mut samples) =
+                (self.rounds.unwrap_or(quick as usize), vec![Vec::new(); lanes.len()]);
+            for round in 0..=rounds {
+                for (index, (lane, samples)) in lanes.iter_mut().zip(&mut samples).enumerate() {
+                    let sample = lane
+                        .transfer(&mut crew, Expected { lane: index, bytes, seed: round as u64 })?;
+                    samples.extend((round > 0).then_some(sample));
+                }
+            }
+            rows.extend(samples.into_iter().map(|mut samples| {
+                samples.sort_unstable_by_key(|sample| sample.time);
+                Row { rounds, fastest: samples[0].time, ..samples.swap_remove(rounds / 2) }
+            }));
+            progress(bytes);
+        }
+        Ok(rows)
+    }
+}
+
+impl Lane {
+    fn transfer(&mut self, crew: &mut Crew, expected: Expected) -> Result<Row, Error> {
+        let Self(channel, connection, before) = self;
+        let mut object = connection.allocate(expected.bytes)?;
+        pattern(&expected, |offset, part| Ok(object.write(offset, part)?))?;
+        let started = Instant::now();
+        connection.send(object, 0).wait().into_result()?;
+        let time = started.elapsed();
+
+        let far: Stats = crew.ask_all(&expected)?.pop().unwrap_or_default();
+        let after = [connection.stats(), far];
+        let phases = Phase::ALL
+            .iter()
+            .map(|phase| (*phase, phase.of(&after).saturating_sub(phase.of(before))))
+            .collect();
+        let wire_bytes = after[0].sent_bytes - std::mem::replace(before, after)[0].sent_bytes;
+        Ok(Row {
+            channel: *channel,
+            bytes: expected.bytes,
+            rounds: 1,
+            time,
+            fastest: time,
+            wire_bytes,
+            phases,
+        })
+    }
+}

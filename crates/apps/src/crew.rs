@@ -1,0 +1,157 @@
+//! Worker processes, and an authority for them that lasts as long as they do.
+
+use std::ffi::OsString;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+
+use mmt_forest::attest::{Authority, Machine, Measurement, Node, Server};
+use mmt_forest::{Enclave, ForestConfig, Monitor};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use crate::{Error, pipe};
+
+/// Any free port of loopback.
+pub(crate) const ANY_PORT: SocketAddr =
+    SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+/// Half is the pool, and the host gives only what is used.
+const MEMORY_BYTES: u64 = 8 << 30;
+
+/// What a worker says: an encoded value, or why it failed.
+pub(crate) type Reply = Result<Vec<u8>, String>;
+
+/// How to start a process that calls [`serve`](crate::serve) on its standard input and output.
+#[derive(Clone, Debug)]
+pub struct Workers {
+    program: PathBuf,
+    arguments: Vec<OsString>,
+}
+
+/// All that a process needs to become a node.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Site {
+    machine: PathBuf,
+    authority: SocketAddr,
+    levels: u8,
+}
+
+/// Dropping it ends the processes.
+pub(crate) struct Crew {
+    pub(crate) site: Site,
+    members: Vec<(Child, ChildStdin)>,
+    replies: Receiver<(usize, Option<Reply>)>,
+    _authority: Server,
+    _folder: TempDir,
+}
+
+impl Workers {
+    /// They must be the very program that starts them, or a build of the same source.
+    pub fn new(
+        program: impl Into<PathBuf>,
+        arguments: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> Self {
+        Self { program: program.into(), arguments: arguments.into_iter().map(Into::into).collect() }
+    }
+
+    fn start(
+        &self,
+        index: usize,
+        replies: Sender<(usize, Option<Reply>)>,
+    ) -> std::io::Result<(Child, ChildStdin)> {
+        let mut command = Command::new(&self.program);
+        // When one worker fails, timely panics in all the others, which says nothing new.
+        let mut child = command
+            .args(&self.arguments)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let (orders, mut output) =
+            child.stdin.take().zip(child.stdout.take()).ok_or(std::io::ErrorKind::BrokenPipe)?;
+        thread::Builder::new().spawn(move || {
+            while let Ok(reply) = pipe::read(&mut output) {
+                let _ = replies.send((index, Some(reply)));
+            }
+            let _ = replies.send((index, None));
+        })?;
+        Ok((child, orders))
+    }
+}
+
+impl Site {
+    pub(crate) fn join(&self) -> Result<Enclave, Error> {
+        let node =
+            Node::enrol(&Machine::load(&self.machine)?, Measurement::default(), self.authority)?;
+        let config = ForestConfig::new().levels(self.levels).memory_bytes(MEMORY_BYTES);
+        Ok(Monitor::new(node, config)?.launch(Measurement::of("sealmem worker")))
+    }
+}
+
+impl Crew {
+    pub(crate) fn start(workers: &Workers, count: usize, levels: u8) -> Result<Self, Error> {
+        if !(2..=4).contains(&levels) {
+            return Err(Error::Setting(format!("a tree has 2, 3 or 4 levels, not {levels}")));
+        }
+        let (folder, (sender, replies)) = (TempDir::new()?, mpsc::channel());
+        let authority = Authority::open(&folder)?.serve(ANY_PORT, |_, _| {})?;
+        let site = Site {
+            machine: folder.path().join(Authority::MACHINE_FILE),
+            authority: authority.address(),
+            levels,
+        };
+        let mut crew =
+            Self { site, members: Vec::new(), replies, _authority: authority, _folder: folder };
+        for index in 0..count {
+            let failed = |error| Error::Worker {
+                index,
+                problem: format!("cannot start {}: {error}", workers.program.display()),
+            };
+            crew.members.push(workers.start(index, sender.clone()).map_err(failed)?);
+        }
+        Ok(crew)
+    }
+
+    pub(crate) fn ask_all<T: DeserializeOwned>(
+        &mut self,
+        order: &impl Serialize,
+    ) -> Result<Vec<T>, Error> {
+        self.ask_each(std::iter::repeat(order))
+    }
+
+    /// Gives each worker its order, and waits for every reply or the first failure.
+    pub(crate) fn ask_each<T: DeserializeOwned>(
+        &mut self,
+        orders: impl Iterator<Item = impl Serialize>,
+    ) -> Result<Vec<T>, Error> {
+        for ((_, input), order) in self.members.iter_mut().zip(orders) {
+            // One that has ended is found below, with its reason.
+            let _ = pipe::write(input, &order);
+        }
+        let mut replies = Vec::new();
+        for (index, reply) in self.replies.iter().take(self.members.len()) {
+            let reply = reply.unwrap_or_else(|| {
+                let child = &mut self.members[index].0;
+                let status = child.kill().and_then(|()| child.wait());
+                Err(status.map_or_else(
+                    |error| error.to_string(),
+                    |status| format!("it ended with {status}"),
+                ))
+            });
+            replies.push((index, reply.map_err(|problem| Error::Worker { index, problem })?));
+        }
+        replies.sort_unstable_by_key(|(index, _)| *index);
+        replies.iter().map(|(_, bytes)| pipe::decode(bytes)).collect()
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        for (child, _) in &mut self.members {
+            let _ = child.kill().and_then(|()| child.wait());
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! What can go wrong.
+
+use std::io;
+
+/// Why a workload failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is impossible. The text says what would work.
+    #[error("{0}")]
+    Setting(String),
+    /// An input is malformed.
+    #[error("line {line}: {problem}")]
+    Input {
+        /// The line, from 1.
+        line: usize,
+        /// The cause and the remedy.
+        problem: String,
+    },
+    /// A worker process failed, or could not be started.
+    #[error("worker {index} failed: {problem}")]
+    Worker {
+        /// Which, from 0. The mappers come first.
+        index: usize,
+        /// What it said, or how it ended.
+        problem: String,
+    },
+    /// A peer sent what this program never would.
+    #[error("the peer sent {0}; use the same sealmem on both ends")]
+    Unexpected(&'static str),
+    /// Attestation, the forest or a connection failed.
+    #[error(transparent)]
+    Forest(#[from] mmt_forest::Error),
+    /// A stream, a pipe or a socket failed.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl From<mmt_forest::attest::Error> for Error {
+    fn from(error: mmt_forest::attest::Error) -> Self {
+        Self::Forest(error.into())
+    }
+}

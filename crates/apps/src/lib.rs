@@ -1,0 +1,45 @@
+//! The workloads of the MMT paper, as programs that run across processes.
+//!
+//! ```standalone_crate
+//! use std::{env, io};
+//!
+//! use sealmem_apps::{Cluster, Workers, word_count};
+//!
+//! // The workers are this same program, started again.
+//! if env::args().any(|it| it == "--worker") {
+//!     return Ok(sealmem_apps::serve(io::stdin(), io::stdout())?);
+//! }
+//! let cluster = Cluster::new(Workers::new(env::current_exe()?, ["--worker"])).mappers(2).reducers(3);
+//! let text = "To be, or not to be";
+//! let run = cluster.word_count(text)?;
+//! assert_eq!(run.answer[0], ("be".to_owned(), 2));
+//! assert_eq!(run.answer, word_count::in_one_process(text));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Run WordCount or PageRank on `timely`, over any channel | [`Cluster`] |
+//! | Time the three channels | [`Bench`] |
+//! | Send a file or any stream | [`stream`] |
+
+#![forbid(unsafe_code)]
+
+mod bench;
+mod cluster;
+mod crew;
+mod error;
+mod graph;
+pub mod page_rank;
+mod pipe;
+mod program;
+pub mod stream;
+pub mod word_count;
+mod worker;
+
+pub use bench::{Bench, Phase, Row};
+pub use cluster::{Cluster, Run};
+pub use crew::Workers;
+pub use error::Error;
+pub use graph::Graph;
+pub use worker::serve;

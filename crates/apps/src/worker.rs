@@ -1,0 +1,63 @@
+//! The other side of a [`Crew`](crate::crew::Crew).
+
+use std::io::{Read, Write};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::crew::Reply;
+use crate::{Error, bench, cluster, pipe};
+
+/// The first that a worker is told.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Assignment {
+    Job(cluster::Part),
+    Bench(bench::Setup),
+}
+
+/// A worker's line to the process that started it.
+pub(crate) struct Parent {
+    orders: Receiver<Vec<u8>>,
+    events: Sender<Option<Reply>>,
+}
+
+/// Works for the process that started this one as one of its [`Workers`](crate::Workers), until `input` ends.
+/// The process should then exit at once, since threads may be left that wait for other workers.
+///
+/// # Errors
+/// If `output` fails. Any other failure is reported to that process.
+pub fn serve(mut input: impl Read + Send + 'static, mut output: impl Write) -> Result<(), Error> {
+    let ((orders, ordered), (events, happened)) = (mpsc::channel(), mpsc::channel());
+    let parent = Parent { orders: ordered, events: events.clone() };
+    thread::Builder::new().spawn(move || {
+        while pipe::read_bytes(&mut input).is_ok_and(|order| orders.send(order).is_ok()) {}
+        let _ = events.send(None);
+    })?;
+    thread::Builder::new().spawn(move || {
+        let done =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match parent.order()? {
+                Assignment::Job(part) => part.run(&parent),
+                Assignment::Bench(setup) => setup.receive(&parent),
+            }));
+        let problem = done.map_or_else(
+            |_| Some("it lost another worker".to_owned()),
+            |it| it.err().map(|error| error.to_string()),
+        );
+        problem.map(|problem| parent.events.send(Some(Err(problem))));
+    })?;
+    happened.iter().map_while(|event| event).try_for_each(|reply| pipe::write(&mut output, &reply))
+}
+
+impl Parent {
+    pub(crate) fn order<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        pipe::decode(&self.orders.recv().map_err(|_| Error::Unexpected("no more orders"))?)
+    }
+
+    pub(crate) fn reply(&self, value: &impl Serialize) -> Result<(), Error> {
+        // With nobody to hear it, the process is ending.
+        let _ = self.events.send(Some(Ok(pipe::encode(value)?)));
+        Ok(())
+    }
+}

@@ -1,0 +1,45 @@
+//! `sealmem forest authority` and `machine`.
+
+use sealmem::attest::{Authority, Measurement};
+
+use super::args::{AuthorityArgs, MachineArgs};
+use crate::failure::{Failure, Outcome, Status};
+use crate::output;
+
+pub(super) fn serve(args: &AuthorityArgs) -> Outcome {
+    let mut authority = Authority::open(&args.dir)?;
+    args.allow.iter().try_for_each(|name| authority.allow(Measurement::of(name)))?;
+    let server = authority.serve(args.listen, |from, outcome| match outcome {
+        // It goes on serving though nobody reads its log.
+        Ok(peer) => {
+            _ = output::print(format_args!(
+                "{} at {from} runs {}\n",
+                peer.identity(),
+                peer.measurement()
+            ))
+        }
+        Err(error) => output::remark("warning", format_args!("turned away {from}: {error}")),
+    })?;
+    let machine = args.dir.join(Authority::MACHINE_FILE);
+    output::print(format_args!(
+        "listening on {}\nAttestation is emulated: whoever can read {} can join. Ctrl-C stops it.\n",
+        server.address(),
+        machine.display()
+    ))?;
+    // Each node id is on the disk before it is given out, so there is nothing to do on the way out.
+    loop {
+        std::thread::park();
+    }
+}
+
+pub(super) fn manufacture(args: &MachineArgs) -> Outcome {
+    if args.file.symlink_metadata().is_ok() {
+        return Err(Failure::bad_input(format!(
+            "{} exists; choose another name",
+            args.file.display()
+        )));
+    }
+    Authority::manufacture(&args.dir)?.save(&args.file)?;
+    output::print(format_args!("{} is a new machine; give it to --machine\n", args.file.display()))
+        .map(|()| Status::Held)
+}

@@ -1,0 +1,158 @@
+//! `sealmem forest send` and `receive`.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::Instant;
+
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use sealmem::apps::{self, stream};
+use sealmem::attest::{self, Machine, Measurement, Node};
+use sealmem::forest::{self, Enclave, ForestConfig, Monitor, Options};
+use tempfile::NamedTempFile;
+
+use super::args::{NodeArgs, ReceiveArgs, SendArgs};
+use crate::failure::{Failure, Outcome, Status};
+use crate::output;
+
+/// Both ends run it, and it has the version of how a stream is cut into parts.
+const ENCLAVE: &str = "sealmem file 1";
+
+pub(super) fn send(args: &SendArgs) -> Outcome {
+    let name = args.file.display();
+    let input: Box<dyn Read> = match File::open(&args.file) {
+        _ if args.file == Path::new("-") => Box::new(io::stdin()),
+        Ok(_) if args.file.is_dir() => {
+            return Err(Failure::bad_input(format!("{name} is a folder; send an archive of it")));
+        }
+        file => Box::new(
+            file.map_err(|error| Failure::bad_input(format!("cannot read {name}: {error}")))?,
+        ),
+    };
+    let (enclave, options) = join(&args.node)?;
+    let connection = enclave.connect(args.to, options).map_err(|error| match error {
+        forest::Error::Link(attest::Error::Connect { .. }) => Failure::trouble(format!(
+            "{error}; start `sealmem forest receive`, or give --to its address"
+        )),
+        _ => error.into(),
+    })?;
+    let (started, progress, peer) = (Instant::now(), progress(), connection.peer().identity());
+    let bytes =
+        stream::send(&connection, input, |bytes| progress.inc(bytes)).map_err(
+            |error| match error {
+                apps::Error::Io(error) => Failure::trouble(format!("cannot read {name}: {error}")),
+                _ => Failure::from(error)
+                    .within(format_args!("{peer} did not say that it has stored {name}")),
+            },
+        )?;
+    progress.finish_and_clear();
+    output::print(format_args!(
+        "sent {} to {peer} in {}\n",
+        HumanBytes(bytes),
+        super::time(started.elapsed())
+    ))?;
+    Ok(Status::Held)
+}
+
+pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
+    let (name, is_piped) = (args.file.display(), args.file == Path::new("-"));
+    if !is_piped {
+        // A long wait must not end with nowhere to write.
+        stage(args)?;
+    }
+    let (enclave, options) = join(&args.node)?;
+    let listener = enclave.listen(args.listen, options)?;
+    output::remark("note", format_args!("listening on {}", listener.address()));
+    let connection = listener.accept()?;
+    drop(listener);
+
+    let (started, progress, peer) = (Instant::now(), progress(), connection.peer().identity());
+    let count = |bytes| progress.inc(bytes);
+    let keep = |staged: NamedTempFile| {
+        staged.as_file().sync_all()?;
+        Ok(if args.force {
+            staged.persist(&args.file)
+        } else {
+            staged.persist_noclobber(&args.file)
+        }
+        .map(drop)?)
+    };
+    let received = match is_piped {
+        true => stream::receive(&connection, io::stdout(), count, |_| Ok(())),
+        false => stream::receive(&connection, stage(args)?, count, keep),
+    };
+    progress.finish_and_clear();
+    match received {
+        Ok(bytes) => {
+            let summary = format!(
+                "received {} from {peer} in {}",
+                HumanBytes(bytes),
+                super::time(started.elapsed())
+            );
+            if is_piped { output::remark("note", summary) } else { output::print(summary + "\n")? }
+        }
+        Err(apps::Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => {}
+        Err(apps::Error::Io(error)) => {
+            return Err(Failure::trouble(format!("cannot write {name}: {error}")));
+        }
+        Err(error) if is_piped => {
+            return Err(Failure::from(error).within("the output is cut short"));
+        }
+        Err(error) => {
+            return Err(Failure::from(error).within(format_args!("{name} was not written")));
+        }
+    }
+    Ok(Status::Held)
+}
+
+fn join(args: &NodeArgs) -> Result<(Enclave, Options), Failure> {
+    let node = Node::enrol(
+        &Machine::load(&args.machine)?,
+        Measurement::of(&args.software),
+        args.authority,
+    );
+    let node = node.map_err(|error| match error {
+        attest::Error::Connect { .. } => Failure::trouble(format!(
+            "{error}; start `sealmem forest authority`, or give --authority its address"
+        )),
+        _ => Failure::from(error).within(format_args!("cannot attest to {}", args.authority)),
+    })?;
+    let (monitor, enclave) = (
+        Monitor::new(node, ForestConfig::new().levels(args.trees.levels))?,
+        Measurement::of(ENCLAVE),
+    );
+    let options = Options::new().peer_enclave(enclave).patience(args.patience);
+    Ok((monitor.launch(enclave), options.on_trouble(|error| output::remark("warning", error))))
+}
+
+fn stage(args: &ReceiveArgs) -> Result<NamedTempFile, Failure> {
+    let name = args.file.display();
+    match args.file.symlink_metadata() {
+        Ok(found) if !found.is_file() => {
+            return Err(Failure::bad_input(format!(
+                "{name} is not a plain file; choose another name, or - and a pipe"
+            )));
+        }
+        Ok(_) if !args.force => {
+            return Err(Failure::bad_input(format!(
+                "{name} exists; choose another name, or pass --force"
+            )));
+        }
+        _ if args.file.as_os_str().as_encoded_bytes().ends_with(b"/") => {
+            return Err(Failure::bad_input(format!("{name} names a folder; give a file's name")));
+        }
+        _ => {}
+    }
+    let folder =
+        args.file.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // It came encrypted, so only its owner may read it.
+    let staged = tempfile::Builder::new().prefix("sealmem-").suffix(".partial").tempfile_in(folder);
+    staged.map_err(|error| {
+        Failure::trouble(format!("cannot write in {}: {}", folder.display(), error.kind()))
+    })
+}
+
+fn progress() -> ProgressBar {
+    let style = ProgressStyle::with_template("{bytes} at {bytes_per_sec}");
+    ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
+}

@@ -1,0 +1,167 @@
+//! `sealmem forest run`.
+
+use std::path::Path;
+
+use indicatif::{HumanBytes, HumanCount};
+use sealmem::Backend;
+use sealmem::apps::{self, Cluster, Graph, Run, page_rank, word_count};
+use sealmem::forest::Channel;
+use serde_json::{Value, json};
+
+use super::args::{RunArgs, RunCommand};
+use super::time;
+use crate::failure::{Failure, Outcome, Status};
+use crate::output::{self, figures};
+use crate::source;
+
+/// Every worker has its share in memory, and so does this process.
+const MOST_INPUT_BYTES: u64 = 1 << 30;
+
+/// What is said of an answer: its input, the headings of its two columns, and its rows from the top.
+struct Answer {
+    input: String,
+    headings: [&'static str; 2],
+    rows: Vec<(String, Value)>,
+}
+
+pub(super) fn run(command: &RunCommand, backend: Backend) -> Outcome {
+    match command {
+        RunCommand::Wordcount(args) => {
+            let text = args.file.as_deref().map_or_else(
+                || Ok(word_count::built_in()),
+                |path| read(path).map(|(_, text)| text),
+            )?;
+            let describe = |counts: word_count::Counts| {
+                let [total, distinct] =
+                    [counts.iter().map(|it| it.1).sum(), counts.len() as u64].map(HumanCount);
+                let rows = counts.into_iter().map(|(word, count)| (word, json!(count))).collect();
+                Answer {
+                    input: format!("{total} words, {distinct} different"),
+                    headings: ["word", "count"],
+                    rows,
+                }
+            };
+            report(
+                args,
+                backend,
+                |cluster| cluster.word_count(&text),
+                || word_count::in_one_process(&text),
+                describe,
+            )
+        }
+        RunCommand::Pagerank { iterations, run: args } => {
+            let parse = |path| {
+                let (name, text) = read(path)?;
+                text.parse().map_err(|error| Failure::bad_input(format!("{name}, {error}")))
+            };
+            let graph = args.file.as_deref().map_or_else(|| Ok(Graph::built_in()), parse)?;
+            let describe = |ranks: Vec<f64>| {
+                let mut rows: Vec<_> = graph.names().iter().zip(ranks).collect();
+                rows.sort_by(|a, b| b.1.total_cmp(&a.1));
+                let [vertices, edges] =
+                    [rows.len(), graph.edge_count()].map(|it| HumanCount(it as u64));
+                let rows =
+                    rows.into_iter().map(|(name, rank)| (name.clone(), json!(rank))).collect();
+                Answer {
+                    input: format!("{vertices} vertices, {edges} edges, {iterations} iterations"),
+                    headings: ["vertex", "rank"],
+                    rows,
+                }
+            };
+            report(
+                args,
+                backend,
+                |cluster| cluster.page_rank(&graph, *iterations),
+                || page_rank::in_one_process(&graph, *iterations),
+                describe,
+            )
+        }
+    }
+}
+
+/// Runs `job` over each channel, and compares it with what is `expected`.
+fn report<T: PartialEq>(
+    args: &RunArgs,
+    backend: Backend,
+    job: impl Fn(Cluster) -> Result<Run<T>, apps::Error>,
+    expected: impl FnOnce() -> T,
+    describe: impl FnOnce(T) -> Answer,
+) -> Outcome {
+    let cluster = Cluster::new(super::workers()?)
+        .mappers(args.mappers)
+        .reducers(args.reducers)
+        .levels(args.trees.levels);
+    let channels = if args.channel.is_empty() { Channel::ALL } else { &args.channel };
+    let mut runs = channels
+        .iter()
+        .map(|it| job(cluster.clone().channel(*it)))
+        .collect::<Result<Vec<_>, _>>()?;
+    let expected = expected();
+    let matches: Vec<_> = runs.iter().map(|run| run.answer == expected).collect();
+    // What is printed is what the workers found.
+    let Answer { input, headings, mut rows } =
+        describe(std::mem::replace(&mut runs[0].answer, expected));
+    rows.truncate(args.top.try_into().unwrap_or(usize::MAX));
+    let runs = || channels.iter().zip(&runs).zip(&matches);
+    if args.json {
+        output::print_json(&json!({
+            "schema": 1,
+            "setup": { "mappers": args.mappers, "reducers": args.reducers, "levels": args.trees.levels },
+            "runs": Vec::from_iter(runs().map(|((channel, run), matches)| json!({
+                "channel": channel.name(), "messages": run.messages, "bytes": run.bytes, "matches": matches,
+            }))),
+            "top": Vec::from_iter(rows.into_iter().map(|(name, value)| json!({ headings[0]: name, headings[1]: value }))),
+            "host": {
+                "backend": backend.name(),
+                "seconds": Vec::from_iter(runs().map(|((_, run), _)| run.time.as_secs_f64())),
+                "transfer_seconds": Vec::from_iter(runs().map(|((_, run), _)| run.transfer_time.as_secs_f64())),
+            },
+        }))?;
+    } else {
+        let cell = |value: Value| {
+            value.as_u64().map_or_else(
+                || format!("{:.9}", value.as_f64().unwrap_or(0.0)),
+                |it| HumanCount(it).to_string(),
+            )
+        };
+        let top = rows
+            .into_iter()
+            .map(|(name, value)| [name.replace(char::is_control, "\u{fffd}"), cell(value)]);
+        let heading =
+            ["channel", "time", "in transfers", "messages", "bytes", "same as one process"]
+                .map(str::to_owned);
+        let lines = runs().map(|((channel, run), matches)| {
+            let (messages, matches) =
+                (HumanCount(run.messages).to_string(), if *matches { "yes" } else { "NO" });
+            [
+                channel.to_string(),
+                time(run.time),
+                time(run.transfer_time),
+                messages,
+                HumanBytes(run.bytes).to_string(),
+                matches.to_owned(),
+            ]
+        });
+        output::print(format_args!(
+            "{input}; mappers {}, reducers {}\n\n{}\n{}",
+            args.mappers,
+            args.reducers,
+            figures(1, [headings.map(str::to_owned)].into_iter().chain(top)),
+            figures(1, [heading].into_iter().chain(lines)),
+        ))?;
+    }
+    Ok(Status::of(!matches.contains(&false), true))
+}
+
+/// Its name, and its text.
+fn read(path: &Path) -> Result<(String, String), Failure> {
+    let (name, text) = source::read_text_within(path, MOST_INPUT_BYTES)?;
+    // UTF-16 with no mark passes for UTF-8, and each letter would be a word.
+    match text.lines().position(|line| line.contains('\0')) {
+        Some(index) => Err(Failure::bad_input(format!(
+            "{name}: line {} has a zero byte; save it as UTF-8",
+            index + 1
+        ))),
+        None => Ok((name, text)),
+    }
+}
