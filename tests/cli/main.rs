@@ -6,6 +6,7 @@ mod check;
 mod crash;
 mod dump;
 mod dump_trees;
+mod forest;
 mod fuzzed;
 #[cfg(unix)]
 mod interrupt;

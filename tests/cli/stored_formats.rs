@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::dump::Dump;
+use crate::forest::Site;
 use crate::{Folder, expect, ours};
 
 fn fixture(name: &str) -> String {
@@ -77,4 +78,16 @@ fn a_script_of_version_1_plays() {
         (&json!(["rollback"]), 15)
     );
     folder.run("script s --scheme scue", 0);
+}
+
+#[test]
+fn an_authority_of_version_1_goes_on_with_its_machine_its_ids_and_its_allow_list() {
+    let folder = Folder::with("in", "text");
+    std::fs::create_dir(folder.path("sealmem-authority")).unwrap();
+    for file in ["authority.json", "machine.json", "allowed.txt"] {
+        folder.write(&format!("sealmem-authority/{file}"), fixture(&format!("authority-1/{file}")));
+    }
+    let site = Site::within(folder, "");
+    assert!(site.pass("in --software other", "out").out.contains("to node 3"));
+    assert_eq!(site.folder.read("out"), "text");
 }

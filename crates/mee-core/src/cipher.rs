@@ -6,7 +6,7 @@ use crate::backend::{Dispatch, job};
 use crate::{Backend, BackendError, Keys, Line, Nonce, Tag, Wiring};
 
 /// A batch compares this many tags at a time.
-const GROUP: usize = 64;
+const GROUP: usize = 16;
 
 /// The MEE's counter-mode encryption and Carter-Wegman MAC, keyed and bound to a back end.
 ///

@@ -12,8 +12,11 @@ use crate::tags::TAGS_PER_LINE;
 use crate::{Line, LineAddr, Observer, Role, Store};
 
 const GROUP: usize = TAGS_PER_LINE as usize;
+/// A page goes in this many lines at a time, so that the host fetches the next page while the cipher works.
+const STRIDE: usize = 16;
 
-type Tags = [Tag; LINES_PER_PAGE];
+type Stride = [Line; STRIDE];
+type Tags = [Tag; STRIDE];
 
 impl Datapath {
     #[inline(always)]
@@ -33,11 +36,10 @@ impl Datapath {
         let leaf = visit.entry(self.lines.index_of(first))?.leaf();
         let Some(counters) = format.page(visit.content(leaf)) else { return Ok(false) };
         let (bus, suite) = visit.bus_and_suite();
-        let tags = self.lines.fetch_page(bus, first, page)?;
-        suite
-            .cipher()
-            .open_batch(&nonces(first, counters), page, &tags)
-            .map_err(mismatch(first))?;
+        for (first, nonces, lines) in strides(first, &counters, page) {
+            let tags = self.lines.fetch_stride(bus, first, lines)?;
+            suite.cipher().open_batch(&nonces, lines, &tags).map_err(mismatch(first))?;
+        }
         visit.finish().map(|()| true)
     }
 
@@ -54,11 +56,10 @@ impl Datapath {
         };
         let mut visit = self.tree.visit(bus)?;
         let (bus, suite) = visit.bus_and_suite();
-        let tags = self.lines.fetch_page(bus, first, page)?;
-        suite
-            .cipher()
-            .check_batch(&nonces(first, counters), page, &tags)
-            .map_err(mismatch(first))?;
+        for (first, nonces, lines) in strides(first, &counters, page) {
+            let tags = self.lines.fetch_stride(bus, first, lines)?;
+            suite.cipher().check_batch(&nonces, lines, &tags).map_err(mismatch(first))?;
+        }
         Ok(true)
     }
 
@@ -76,17 +77,11 @@ impl Datapath {
         let (index, mut visit) = (self.lines.index_of(first), self.tree.visit(bus)?);
         let leaf = visit.entry(index)?.leaf();
         let Some(counters) = visit.advance_page(leaf) else { return Ok(false) };
-        let ((bus, suite), mut tags) = (visit.bus_and_suite(), [Tag::default(); LINES_PER_PAGE]);
-        suite
-            .cipher()
-            .seal_batch(&nonces(first, counters), page, &mut tags)
-            .map_err(mismatch(first))?;
-        for (place, line) in (0..).zip(&*page) {
-            bus.write(Role::Data, first.plus(place), line, Stamp::START)?;
-        }
-        for (place, group) in (index..).step_by(GROUP).zip(tags.as_chunks::<GROUP>().0) {
-            let words = Line::from_words(group.map(Tag::value));
-            bus.write(Role::Mac, self.lines.tags.locate(place).0, &words, Stamp::START)?;
+        let ((bus, suite), mut tags) = (visit.bus_and_suite(), [Tag::default(); STRIDE]);
+        for (first, nonces, lines) in strides(first, &counters, page) {
+            self.lines.prefetch_next_page(bus.store(), first);
+            suite.cipher().seal_batch(&nonces, lines, &mut tags).map_err(mismatch(first))?;
+            self.lines.store_stride(bus, first, lines, &tags)?;
         }
         visit.finish().map(|()| true)
     }
@@ -94,33 +89,77 @@ impl Datapath {
 
 impl Lines {
     #[inline(always)]
-    fn fetch_page(
+    fn fetch_stride(
         &self,
         bus: &mut Bus<impl Store, impl Observer>,
         first: LineAddr,
-        page: &mut Page,
+        lines: &mut Stride,
     ) -> Result<Tags, Error> {
-        let (mut tags, mut words) = ([Tag::default(); LINES_PER_PAGE], Line::ZERO);
-        for (place, line) in (0..).zip(page) {
+        let (mut tags, mut words) = ([Tag::default(); STRIDE], Line::ZERO);
+        for (place, line) in (0..).zip(lines) {
             bus.read(Role::Data, first.plus(place), line)?;
         }
-        for (place, group) in
-            (self.index_of(first)..).step_by(GROUP).zip(tags.as_chunks_mut::<GROUP>().0)
-        {
-            bus.read(Role::Mac, self.tags.locate(place).0, &mut words)?;
+        for (holder, group) in self.holders(first).zip(tags.as_chunks_mut::<GROUP>().0) {
+            bus.read(Role::Mac, holder, &mut words)?;
             *group = words.words().map(Tag::from_word);
         }
+        self.prefetch_next_page(bus.store(), first);
         Ok(tags)
+    }
+
+    #[inline(always)]
+    fn store_stride(
+        &self,
+        bus: &mut Bus<impl Store, impl Observer>,
+        first: LineAddr,
+        lines: &Stride,
+        tags: &Tags,
+    ) -> Result<(), Error> {
+        for (place, line) in (0..).zip(lines) {
+            bus.write(Role::Data, first.plus(place), line, Stamp::START)?;
+        }
+        for (holder, group) in self.holders(first).zip(tags.as_chunks::<GROUP>().0) {
+            bus.write(Role::Mac, holder, &Line::from_words(group.map(Tag::value)), Stamp::START)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn prefetch_next_page(&self, store: &impl Store, first: LineAddr) {
+        let next = first.plus(LINES_PER_PAGE as u64);
+        (0..STRIDE as u64)
+            .map(|place| next.plus(place))
+            .chain(self.holders(next))
+            .for_each(|line| store.prefetch(line));
+    }
+
+    /// The lines that hold the tags of a stride.
+    #[inline(always)]
+    fn holders(&self, first: LineAddr) -> impl Iterator<Item = LineAddr> {
+        let holder = self.tags.locate(self.index_of(first)).0;
+        (0..(STRIDE / GROUP) as u64).map(move |place| holder.plus(place))
     }
 }
 
+/// Each with its first line and its nonces.
 #[inline(always)]
-fn nonces(first: LineAddr, counters: [u64; LINES_PER_PAGE]) -> [Nonce; LINES_PER_PAGE] {
-    let mut nonces = [Nonce::default(); LINES_PER_PAGE];
-    for (place, (nonce, counter)) in (0..).zip(nonces.iter_mut().zip(counters)) {
-        *nonce = Nonce::new(first.plus(place), counter);
-    }
-    nonces
+fn strides<'a>(
+    first: LineAddr,
+    counters: &[u64; LINES_PER_PAGE],
+    page: &'a mut Page,
+) -> impl Iterator<Item = (LineAddr, [Nonce; STRIDE], &'a mut Stride)> {
+    let parts = (0..).zip(counters.as_chunks::<STRIDE>().0).zip(page.as_chunks_mut().0);
+    parts.map(
+        #[inline(always)]
+        move |((number, counters), lines)| {
+            let (first, mut nonces) =
+                (first.plus(number * STRIDE as u64), [Nonce::default(); STRIDE]);
+            for (place, (nonce, counter)) in (0..).zip(nonces.iter_mut().zip(counters)) {
+                *nonce = Nonce::new(first.plus(place), *counter);
+            }
+            (first, nonces, lines)
+        },
+    )
 }
 
 fn mismatch(first: LineAddr) -> impl Fn(CipherError) -> Error {

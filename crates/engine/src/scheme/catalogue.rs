@@ -238,7 +238,7 @@ fn mmt() -> Scheme {
     secure("mmt", summary, Parts { shape: Shape::Forest, ..parts }).after(MMT, &[
         "The top node uses 16 of its 32 slots. That gives the sizes of Table V; the paper's arities give twice as much.",
         "It updates lazily. The paper's eager update would overflow a 12-bit minor every 4,096 writes to a subtree.",
-        "The trees of one memory share its keys, and a nonce holds the line's address. The paper gives each tree a key and a global address.",
+        "The trees of one memory share its keys, and a nonce holds the line's address. The paper gives each tree a key and a global address, as `sealmem forest` does.",
     ])
 }
 

@@ -95,6 +95,12 @@ impl Store for Frame {
     }
 
     #[inline(always)]
+    fn prefetch(&self, address: LineAddr) {
+        let lines: &[Line] = bytemuck::try_cast_slice(self.bytes()).unwrap_or_default();
+        lines.get(address.number() as usize).inspect(|line| line.prefetch());
+    }
+
+    #[inline(always)]
     fn write(&mut self, address: LineAddr, line: &Line) -> io::Result<()> {
         let lines = self.bytes_mut()?.as_chunks_mut::<LINE_BYTES>().0;
         *lines.get_mut(address.number() as usize).ok_or(io::ErrorKind::InvalidInput)? =
