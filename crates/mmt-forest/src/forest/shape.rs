@@ -89,6 +89,10 @@ impl Pages {
         }
     }
 
+    pub(super) fn has(&self, page: usize) -> bool {
+        self.0[page / 8] >> (page % 8) & 1 == 1
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = usize> {
         let bytes = self.0.iter().enumerate().filter(|(_, byte)| **byte != 0);
         bytes.flat_map(|(at, byte)| {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::{ZeroizeOnDrop, Zeroizing};
 
 use super::config::Watcher;
+use super::shape::PAGE;
 use super::{Frame, Pages, Shape};
 use crate::{Error, attest};
 
@@ -99,7 +100,14 @@ impl Tree {
     }
 
     pub(super) fn write(&mut self, offset: usize, data: &[u8]) -> Result<(), Error> {
-        self.root.pages.add(offset..offset + data.len());
+        let end = offset + data.len();
+        // A page travels whole, so its other lines must not keep what was there when it was normal memory.
+        for edge in [offset, end].into_iter().filter(|edge| !edge.is_multiple_of(PAGE)) {
+            if !self.root.pages.has(edge / PAGE) {
+                self.memory.store_mut().bytes_mut()?[edge / PAGE * PAGE..][..PAGE].fill(0);
+            }
+        }
+        self.root.pages.add(offset..end);
         Ok(self.memory.write(offset as u64, data)?)
     }
 

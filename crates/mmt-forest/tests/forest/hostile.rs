@@ -15,7 +15,7 @@ struct Scene {
     proxy: Proxy,
     listener: Listener,
     bob: Enclave,
-    _alice: Enclave,
+    alice: Enclave,
     world: World,
 }
 
@@ -31,7 +31,7 @@ impl Scene {
         let proxy = Proxy::to(listener.address());
         let links =
             (alice.connect(proxy.address, options).unwrap(), listener.accept_within(AGES).unwrap());
-        Self { links, proxy, listener, bob, _alice: alice, world }
+        Self { links, proxy, listener, bob, alice, world }
     }
 
     fn object(&self, seed: u64) -> Writable {
@@ -307,4 +307,15 @@ fn the_wire_has_the_ciphertext_as_it_lay_in_memory_and_no_plaintext() {
     let seen = scene.proxy.seen();
     let has = |bytes: &[u8]| seen.windows(bytes.len()).any(|window| window == bytes);
     assert!(has(line.as_bytes()) && !has(b"SECRET"));
+}
+
+#[test]
+fn lines_that_were_never_written_do_not_carry_off_the_hosts_old_data() {
+    let scene = Scene::new();
+    scene.alice.monitor().forest().write(0, &text(0, TREE)).unwrap();
+    let mut object = scene.links.0.allocate(TREE).unwrap();
+    assert_eq!(object.physical_address(0), Some(0));
+    (100..TREE).step_by(8192).for_each(|offset| object.write(offset, &[1; 4096]).unwrap());
+    pass(object, &scene.links);
+    assert!(!scene.proxy.seen().windows(6).any(|window| window == b"SECRET"));
 }
