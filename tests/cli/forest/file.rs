@@ -56,6 +56,6 @@ fn no_file_is_replaced_unasked_and_a_bad_one_is_named() {
     refused("machine mine", 2, &["mine exists"]);
     refused("send missing --authority HERE", 2, &["cannot read missing"]);
     refused("send mine --machine mine --authority HERE", 2, &["mine", "line 3"]);
-    refused("authority --listen 127.0.0.1:0", 3, &["another authority"]);
+    refused("authority --listen 127.0.0.1:0", 2, &["another authority"]);
     assert_eq!(site.folder.read("mine"), "{\n  \"version\": 1,\n");
 }
