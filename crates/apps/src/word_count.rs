@@ -1,4 +1,4 @@
-//! WordCount. A word is a run of letters and digits, in lower case.
+//! WordCount. Words end at Unicode's default boundaries, and are put in lower case.
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::BuildHasher;
@@ -7,6 +7,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
+use unicode_segmentation::UnicodeSegmentation;
 
 /// Each word with how often it came: the commonest first, and then by the word.
 pub type Counts = Vec<(String, u64)>;
@@ -43,7 +44,7 @@ impl Counter {
     pub(crate) fn split(mut text: &str, parts: usize) -> Vec<Self> {
         let part = |left: usize| {
             let start = text.ceil_char_boundary(text.len() / left);
-            let end = text[start..].find(is_gap).map_or(text.len(), |gap| start + gap);
+            let end = text[start..].find(char::is_whitespace).map_or(text.len(), |gap| start + gap);
             let own;
             (own, text) = text.split_at(end);
             Self(own.to_owned())
@@ -73,11 +74,7 @@ pub(crate) fn ordered(counts: impl IntoIterator<Item = (String, u64)>) -> Counts
 }
 
 fn words(text: &str) -> impl Iterator<Item = String> {
-    text.split(is_gap).filter(|word| !word.is_empty()).map(str::to_lowercase)
-}
-
-fn is_gap(letter: char) -> bool {
-    !letter.is_alphanumeric()
+    text.split_whitespace().flat_map(str::unicode_words).map(str::to_lowercase)
 }
 
 #[cfg(test)]
@@ -86,10 +83,10 @@ mod tests {
 
     #[test]
     fn no_cut_falls_inside_a_word() {
-        let text = "Größe, GRÖßE… 日本語 x2\r\ngröße";
+        let text = "Größe, GRÖßE… cafe\u{301}s/x2\r\ngröße";
         assert_eq!(
             in_one_process(text),
-            [("größe".into(), 3), ("x2".into(), 1), ("日本語".into(), 1)]
+            [("größe".into(), 3), ("cafe\u{301}s".into(), 1), ("x2".into(), 1)]
         );
         for parts in 1..40 {
             let mapped =
