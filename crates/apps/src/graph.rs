@@ -49,6 +49,7 @@ impl FromStr for Graph {
     fn from_str(text: &str) -> Result<Self, Error> {
         let (mut graph, mut numbers) =
             (Self { names: Vec::new(), edges: Vec::new() }, HashMap::new());
+        let mut first_line = None;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         if text.starts_with("%%MatrixMarket") {
             return Err(Error::Input {
@@ -65,6 +66,12 @@ impl FromStr for Graph {
                 _ if entry.contains('"') => {
                     return Err(refusal("a name has no quotes, spaces or commas; take them out"));
                 }
+                _ if entry.split(',').any(|field| field.trim().is_empty()) => {
+                    return Err(refusal("a field is empty; an edge is a source and a target"));
+                }
+                _ if entry.split([' ', '\t', ',']).any(|field| field.starts_with('#')) => {
+                    return Err(refusal("a comment takes a line of its own; move it"));
+                }
                 [Some(source), Some(target), None] => [source, target],
                 [.., None] => return Err(refusal("an edge is a source and a target, like `1 2`")),
                 _ => {
@@ -73,6 +80,7 @@ impl FromStr for Graph {
                     ));
                 }
             };
+            first_line.get_or_insert(line);
             let [source, target] = ends.map(|name| {
                 *numbers.entry(name).or_insert_with(|| {
                     graph.names.push(name.to_owned());
@@ -83,12 +91,28 @@ impl FromStr for Graph {
                 source.zip(target).ok_or_else(|| refusal("a graph has at most 2^32 vertices"))?,
             );
         }
-        match graph.edges.is_empty() {
-            true => Err(Error::Input {
-                line: 1,
-                problem: "there is no edge; write one on each line, like `1 2`".into(),
-            }),
-            false => Ok(graph),
-        }
+        let (line, problem) = match first_line {
+            None => (1, "there is no edge; write one on each line, like `1 2`"),
+            Some(line) if graph.has_heading() => {
+                (line, "this looks like a heading; put # before it")
+            }
+            Some(_) => return Ok(graph),
+        };
+        Err(Error::Input { line, problem: problem.to_owned() })
+    }
+}
+
+impl Graph {
+    /// Whether the first edge has the usual names of two columns, or the only names that are not numbers.
+    fn has_heading(&self) -> bool {
+        const HEADINGS: [[&str; 2]; 3] = [["source", "target"], ["from", "to"], ["src", "dst"]];
+        let Some((first, rest)) = self.names.split_first_chunk::<2>() else { return false };
+        let is_number = |name: &String| name.bytes().all(|byte| byte.is_ascii_digit());
+        let is_apart = self.edges[1..].iter().all(|(source, target)| *source.min(target) > 1);
+        let is_usual =
+            HEADINGS.iter().any(|it| first.each_ref().map(|name| name.to_lowercase()) == *it);
+        let is_unlike =
+            !rest.is_empty() && rest.iter().all(is_number) && !first.iter().any(is_number);
+        is_apart && (is_usual || is_unlike)
     }
 }

@@ -51,8 +51,12 @@ impl Authority {
         })?;
         let (state, allowed) =
             (State::open(&folder)?, AllowList::open(&folder.join("allowed.txt"))?);
-        if !folder.join(Self::MACHINE_FILE).exists() {
-            state.manufacture()?.save(folder.join(Self::MACHINE_FILE))?;
+        let path = folder.join(Self::MACHINE_FILE);
+        if !path.exists() {
+            state.manufacture()?.save(&path)?;
+        } else if Machine::load(&path)?.0.authority != state.authority_key.public()?.0 {
+            let problem = "another authority made it; delete it to get a new one".to_owned();
+            return Err(Error::BadFile { path, problem });
         }
         let (key, manufacturer) = (state.authority_key.clone(), state.manufacturer_key.public()?);
         Ok(Self { folder, key, manufacturer, state: state.into(), allowed, _lock: lock })

@@ -90,11 +90,14 @@ impl Body<'_> {
         index: usize,
         ranges: &mut impl Iterator<Item = Range<usize>>,
     ) -> Result<(), Error> {
+        // No lock is held while the peer takes its time, or it could hold up a revocation.
+        let mut frame =
+            region.with_granules(|all| all.get(index).ok_or(Error::Revoked)?.take_frame())?;
+        let bytes = frame.bytes_mut()?;
+        ranges.try_for_each(|range| reader.receive_raw(&mut bytes[range]))?;
         region.with_granules(|granules| {
             let granule = granules.get(index).ok_or(Error::Revoked)?;
-            granule.fill(|frame| {
-                Ok(ranges.try_for_each(|range| reader.receive_raw(&mut frame[range]))?)
-            })?;
+            granule.put_frame(frame);
             let root = self.offer.roots.get(index).cloned();
             root.map_or(Ok(()), |root| timed(&mut self.stats.verify, || granule.install(root)))
         })

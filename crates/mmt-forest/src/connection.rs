@@ -36,7 +36,8 @@ use crate::{Error, Object, Writable};
 /// Any number of transfers can be on their way, and they arrive in order. One that fails does not stop those
 /// after it. If the link is lost, the end that dialled makes another and asks what became of each move.
 ///
-/// Dropping it sends what is queued, and waits for the peer's goodbye.
+/// Dropping it sends what is queued, and waits for the peer's goodbye. It stops waiting when nothing has
+/// settled for as long as its [patience](Options::patience) and its timeout together.
 pub struct Connection {
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
@@ -57,6 +58,7 @@ impl Connection {
 
     fn start(end: End, greeted: Greeted, address: Option<SocketAddr>) -> Result<Self, Error> {
         let shared = Arc::new(Shared::new(end, &greeted));
+        shared.state.lock().is_unaccepted = address.is_none();
         let own = shared.clone();
         let thread = thread::Builder::new()
             .name("link reader".into())
@@ -111,7 +113,11 @@ impl Connection {
 
     /// What this end has done so far.
     pub fn stats(&self) -> Stats {
-        self.shared.state.lock().stats
+        let mut state = self.shared.state.lock();
+        self.shared.tallied.wait_while(&mut state, |state| {
+            state.writing.is_some_and(|id| !state.flights.contains_key(&id))
+        });
+        state.stats
     }
 
     fn receive_by(&self, deadline: Option<Instant>) -> Result<Message, Error> {
@@ -182,6 +188,15 @@ impl Drop for Connection {
         let mut state = self.shared.state.lock();
         state.is_dropped = true;
         self.shared.queue(&mut state, Job::Say(Frame::Bye));
+        self.shared.arrival.notify_all();
+        let Options { patience, timeout, delay, .. } = self.shared.end.options;
+        while !state.is_over {
+            let (open, longest) = (state.flights.len(), patience + timeout + 2 * delay);
+            self.shared.arrival.wait_while_for(&mut state, |state| !state.is_over, longest);
+            if state.flights.len() == open {
+                self.shared.cut(&mut state);
+            }
+        }
         drop(state);
         self.thread.take().map(JoinHandle::join);
     }

@@ -85,11 +85,17 @@ pub enum Error {
     /// The two ends are not set up alike.
     #[error("the peer {0}")]
     Mismatch(String),
+    /// The peer is not the enclave that [was asked for](crate::Options::peer_enclave).
+    #[error("the peer runs another enclave, whose measurement is {0}")]
+    WrongEnclave(attest::Measurement),
+    /// This end refused a transfer. That is only [reported](crate::Options::on_trouble).
+    #[error("refused a transfer: {0}")]
+    Declined(Reason),
     /// The receiver has refused this transfer for good. It can be sent again.
     #[error("the receiver refused it: {0}")]
     Refused(Reason),
-    /// The link failed, or the connection closed, before anything of the transfer had left.
-    #[error("the link ended before it was sent")]
+    /// The link or the connection ended, or the object was revoked, before anything of it had left.
+    #[error("it was cancelled before it left")]
     Cancelled,
     /// The transfer left, and nobody can tell whether it arrived.
     #[error("nobody can tell whether it arrived")]

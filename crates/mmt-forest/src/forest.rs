@@ -98,7 +98,8 @@ impl Forest {
         bytes: u64,
         kind: MemoryKind,
     ) -> Result<Vec<Granule>, Error> {
-        let (count, mut table) = (self.shape.trees_for(bytes), self.table.lock());
+        let count = self.shape.trees_for(bytes);
+        let mut table = self.table.lock();
         let Some(kept) = (table.free.len() as u64).checked_sub(count) else {
             let [needed_bytes, free_bytes] =
                 [count, table.free.len() as u64].map(|it| it.saturating_mul(self.tree_bytes()));

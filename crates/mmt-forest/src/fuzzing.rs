@@ -23,10 +23,13 @@ pub fn receive(frame: &[u8], mut body: &[u8]) {
         .and_then(|()| forest.lease(offer.bytes, MemoryKind::Secure));
     for (granule, root) in granules.into_iter().flatten().zip(offer.roots) {
         let mut ranges = forest.shape.ranges(&root.pages).into_iter();
-        let filled = granule.fill(|frame| {
-            Ok(ranges.try_for_each(|it| std::io::Read::read_exact(&mut body, &mut frame[it]))?)
+        let filled = granule.take_frame().and_then(|mut frame| {
+            let bytes = frame.bytes_mut()?;
+            ranges.try_for_each(|it| std::io::Read::read_exact(&mut body, &mut bytes[it]))?;
+            granule.put_frame(frame);
+            granule.install(root)
         });
-        if filled.and_then(|()| granule.install(root)).is_ok() {
+        if filled.is_ok() {
             assert!(granule.read(0, &mut vec![0; forest.shape.data_bytes]).is_ok());
         }
     }

@@ -11,6 +11,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// Of one sender. An older verdict is forgotten, which can leave its move in doubt but cannot fork it.
+const MOST_VERDICTS: usize = 1 << 16;
+
 /// The state of a tree's root. All the trees of one object change state together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -202,7 +205,13 @@ impl<P: Copy + Ord> Ledger<P> {
             return (verdict, false);
         }
         let verdict = closure.map_or_else(Verdict::Aborted, |()| Verdict::Committed);
-        self.heard.entry(from).or_default().decided.insert(id.number, verdict);
+        let heard = self.heard.entry(from).or_default();
+        heard.decided.insert(id.number, verdict);
+        if heard.decided.len() > MOST_VERDICTS
+            && let Some((oldest, _)) = heard.decided.pop_first()
+        {
+            heard.settled_below = oldest + 1;
+        }
         (verdict, closure.is_ok())
     }
 
@@ -225,5 +234,23 @@ impl<P: Copy + Ord> Ledger<P> {
         self.open
             .get_mut(&id.number)
             .filter(|open| (id.sender, id.receiver) == (self.own, open.receiver))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_queries_is_forgotten_and_what_was_forgotten_is_never_taken() {
+        let (mut ledger, id) =
+            (Ledger::new(1), |number| TransferId { sender: 0, receiver: 1, number });
+        assert_eq!(ledger.decide(0, id(0), Ok(())), (Verdict::Committed, true));
+        (1..2 * MOST_VERDICTS as u64).for_each(|number| _ = ledger.queried(0, id(number)));
+        assert_eq!(ledger.heard[&0].decided.len(), MOST_VERDICTS);
+        assert_eq!(
+            [0, 1].map(|it| ledger.decide(0, id(it), Ok(()))),
+            [(Verdict::Unknown, false); 2]
+        );
     }
 }

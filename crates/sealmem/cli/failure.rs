@@ -130,12 +130,12 @@ impl From<attest::Error> for Failure {
 
 impl From<forest::Error> for Failure {
     fn from(error: forest::Error) -> Self {
-        use forest::Error::{Config, Link, Memory, Mismatch, Refused};
+        use forest::Error::{Config, Link, Memory, Mismatch, Refused, WrongEnclave};
         match error {
             Link(error) => error.into(),
-            Refused(forest::Reason::BadClosure) | Memory(sealmem::Error::Integrity(_)) => {
-                Self::of(Status::CheckFailed, &error)
-            }
+            Refused(forest::Reason::BadClosure)
+            | WrongEnclave(_)
+            | Memory(sealmem::Error::Integrity(_)) => Self::of(Status::CheckFailed, &error),
             Config(_) | Mismatch(_) => Self::bad_input(error),
             _ => Self::trouble(error),
         }

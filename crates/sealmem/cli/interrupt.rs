@@ -1,14 +1,15 @@
 //! Ctrl-C: the first asks the command to stop in good order, and the second ends it.
 
 use std::io::{self, Read, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
-use signal_hook::consts::SIGINT;
-use signal_hook::flag;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::{flag, low_level};
 
 use crate::failure::{Failure, Status};
 
@@ -22,6 +23,23 @@ pub(crate) fn catch() -> Result<(), Failure> {
     flag::register_conditional_shutdown(SIGINT, Status::Interrupted as i32, INTERRUPTED.clone())
         .and_then(|_| flag::register(SIGINT, INTERRUPTED.clone()))
         .map(drop)
+        .map_err(|error| Failure::trouble(format!("cannot catch Ctrl-C: {error}")))
+}
+
+/// For a command that has no order to stop in: Ctrl-C or a request to end does so, once `path` is gone.
+pub(crate) fn remove_before_ending(path: PathBuf) -> Result<(), Failure> {
+    let caught = Arc::new(AtomicUsize::new(0));
+    let register = |signal| flag::register_usize(signal, caught.clone(), signal as usize).map(drop);
+    let registered = [SIGINT, SIGTERM].into_iter().try_for_each(register);
+    let watch = move || {
+        while caught.load(Ordering::Relaxed) == 0 {
+            thread::sleep(PATIENCE);
+        }
+        let _ = std::fs::remove_file(path);
+        let _ = low_level::emulate_default_handler(caught.load(Ordering::Relaxed) as i32);
+    };
+    registered
+        .and_then(|()| thread::Builder::new().spawn(watch).map(drop))
         .map_err(|error| Failure::trouble(format!("cannot catch Ctrl-C: {error}")))
 }
 

@@ -14,6 +14,9 @@ use crate::crew::{ANY_PORT, Site};
 use crate::program::Program;
 use crate::worker::Parent;
 
+/// A caller that takes longer to say which worker it is, is none.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Part {
     pub(super) site: Site,
@@ -115,9 +118,13 @@ impl Part {
         for (socket, other) in sockets.iter_mut().zip(addresses).take(self.index) {
             socket.insert(TcpStream::connect(other.timely)?).write_all(&[self.index as u8])?;
         }
-        for _ in self.index + 1..addresses.len() {
+        while sockets.iter().flatten().count() < addresses.len() - 1 {
             let (mut stream, mut other) = (listener.accept()?.0, [0]);
-            stream.read_exact(&mut other)?;
+            stream.set_read_timeout(Some(LONGEST_SILENCE))?;
+            if stream.read_exact(&mut other).is_err() {
+                continue;
+            }
+            stream.set_read_timeout(None)?;
             *sockets
                 .get_mut(usize::from(other[0]))
                 .ok_or(Error::Unexpected("no worker's number"))? = Some(stream);

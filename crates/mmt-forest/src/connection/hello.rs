@@ -54,12 +54,13 @@ impl End {
 
     fn check(&self, mut greeted: Greeted) -> Result<Greeted, Error> {
         let (Hello { channel, levels, enclave, .. }, own) = (greeted.hello, &self.options);
+        if own.peer_enclave.is_some_and(|expected| expected != enclave) {
+            return Err(Error::WrongEnclave(enclave));
+        }
         Err(Error::Mismatch(if channel != own.channel {
             format!("uses the {channel} channel, not {}; give both ends the same", own.channel)
         } else if channel == Channel::Delegation && levels != self.levels() {
             format!("has trees of {levels} levels, not {}; give both ends the same", self.levels())
-        } else if own.peer_enclave.is_some_and(|expected| expected != enclave) {
-            format!("runs another enclave, whose measurement is {enclave}")
         } else {
             greeted.link.set_timeout(own.timeout + own.delay)?;
             return Ok(greeted);

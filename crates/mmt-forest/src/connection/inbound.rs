@@ -1,12 +1,15 @@
-//! The thread that reads a link. It never waits for the enclave or for the other direction.
+//! The thread that reads a link. Once the enclave has the connection, it never waits for that or for the other direction.
 
 use std::time::Instant;
 
 use super::shared::{Ending, Job, Shared};
-use crate::attest::{Identity, LinkReader};
+use crate::attest::{self, Identity, LinkReader};
 use crate::closure::{Body, reason};
 use crate::wire::{Frame, Offer, malformed};
 use crate::{Error, Message, Object, Reason, Stats};
+
+/// A peer that asks more than this without reading the answers loses its link.
+const MOST_UNSENT_ANSWERS: usize = 1 << 16;
 
 impl Shared {
     /// Reads what `from` sends, until the link ends.
@@ -21,6 +24,11 @@ impl Shared {
     }
 
     fn hear(&self, from: Identity, frame: Frame, reader: &mut LinkReader) -> Result<(), Error> {
+        if self.state.lock().urgent.len() > MOST_UNSENT_ANSWERS
+            && matches!(frame, Frame::Query(_) | Frame::Offer(_))
+        {
+            return Err(attest::Error::TimedOut.into());
+        }
         match frame {
             Frame::Offer(offer) => self.take(from, &offer, reader)?,
             Frame::Answer(id, verdict) => {
@@ -42,10 +50,19 @@ impl Shared {
         Ok(())
     }
 
+    /// A move that was committed before that would be lost with the listener.
+    fn await_acceptance(&self) -> Result<(), Error> {
+        let mut state = self.state.lock();
+        self.arrival
+            .wait_while(&mut state, |it| it.is_unaccepted && !it.is_dropped && it.closer.is_some());
+        if state.is_unaccepted && !state.is_dropped { Err(Error::Closed) } else { Ok(()) }
+    }
+
     fn take(&self, from: Identity, offer: &Offer, reader: &mut LinkReader) -> Result<(), Error> {
         let (tenant, channel) = (&self.end.tenant, self.end.options.channel);
         let shape = &tenant.monitor.forest().shape;
         offer.check(channel, shape)?;
+        self.await_acceptance()?;
         let is_decided =
             self.ledger().lock().offered(from, offer.id, offer.settled_below).is_some();
         let region = match is_decided || from != self.peer.identity() {
@@ -63,6 +80,9 @@ impl Shared {
 
         // One that is refused is freed before its sender hears of it and tries again.
         let region = closure.and(region);
+        if let (Err(reason), false) = (&region, is_decided) {
+            self.end.options.report(&Error::Declined(*reason));
+        }
         let state = &mut *self.state.lock();
         let region = region
             .and_then(|region| if state.is_dropped { Err(Reason::Closed) } else { Ok(region) });

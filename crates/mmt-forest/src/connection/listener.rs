@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -18,7 +18,7 @@ use crate::{Connection, Error, Options};
 const BACKLOG: usize = 64;
 
 /// An enclave's listening socket. That stays open for as long as a connection from it does, so that the
-/// peer can come back.
+/// peer can come back. Nothing arrives on a connection until it has been accepted.
 #[derive(Debug)]
 pub struct Listener {
     accepted: Mutex<Receiver<Connection>>,
@@ -67,15 +67,18 @@ impl Listener {
     /// # Errors
     /// [`Error::TimedOut`].
     pub fn accept_within(&self, timeout: Duration) -> Result<Connection, Error> {
-        self.accepted
-            .lock()
-            .recv_timeout(timeout)
+        let started = Instant::now();
+        let accepted = self.accepted.try_lock_for(timeout).ok_or(Error::TimedOut)?;
+        accepted
+            .recv_timeout(timeout.saturating_sub(started.elapsed()))
             .map(|it| self.hand_out(it))
             .map_err(|_| Error::TimedOut)
     }
 
     fn hand_out(&self, mut connection: Connection) -> Connection {
         connection.server = Some(self.server.clone());
+        connection.shared.state.lock().is_unaccepted = false;
+        connection.shared.arrival.notify_all();
         connection
     }
 }
@@ -88,14 +91,19 @@ impl Switchboard {
             self.resume(key, greeted);
             return Ok(());
         }
-        let (mut known, connection) =
-            (self.known.lock(), Connection::start(self.end.clone(), greeted, None)?);
+        let mut known = self.known.lock();
+        let connection = Connection::start(self.end.clone(), greeted, None)?;
         known.retain(|_, shared| shared.strong_count() > 0);
         known.insert(key, Arc::downgrade(&connection.shared));
         drop(known);
-        self.accepted
-            .try_send(connection)
-            .map_err(|_| Error::Config("too many connections wait to be accepted".to_owned()))
+        self.accepted.try_send(connection).map_err(|error| match error {
+            TrySendError::Full(_) => {
+                Error::Config("too many connections wait to be accepted".into())
+            }
+            TrySendError::Disconnected(_) => {
+                Error::Config("this end takes no more connections".into())
+            }
+        })
     }
 
     fn resume(&self, key: (Identity, u64), greeted: Greeted) {

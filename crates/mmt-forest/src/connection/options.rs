@@ -87,7 +87,7 @@ impl Options {
         Self { timeout: timeout.clamp(Duration::from_millis(10), LONGEST), ..self }
     }
 
-    /// How long to try for a new link. Then the connection ends, and any move that is in doubt leaves its object
+    /// How long to try for a link that answers. Then the connection ends, and any move that is in doubt leaves its object
     /// read-only for good. The default is 30 seconds.
     pub fn patience(self, patience: Duration) -> Self {
         Self { patience: patience.min(LONGEST), ..self }
@@ -98,7 +98,8 @@ impl Options {
         Self { delay: delay.min(LONGEST), ..self }
     }
 
-    /// Tells `report` of each link that is lost, and each caller that is turned away.
+    /// Tells `report` of each link that is lost, each caller that is turned away, and each transfer that this
+    /// end refuses.
     pub fn on_trouble(self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
         Self { on_trouble: Some(Arc::new(report)), ..self }
     }

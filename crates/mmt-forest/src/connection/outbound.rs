@@ -8,7 +8,7 @@ use crate::closure::Body;
 use crate::monitor::Region;
 use crate::protocol::Ledger;
 use crate::wire::{Frame, Offer};
-use crate::{Error, Stats, forest};
+use crate::{Error, RootState, Stats, forest};
 
 impl Shared {
     /// Writes to `to` until the link is cut, or both ends have said goodbye and every answer has gone.
@@ -24,7 +24,11 @@ impl Shared {
                 Job::Say(Frame::Bye) if std::mem::replace(&mut has_said_bye, true) => {}
                 Job::Say(frame) => frame.send(&mut writer).and_then(|()| Ok(writer.flush()?))?,
                 Job::Send(offer, region, frames) => {
-                    self.offer(to, &mut writer, offer, (&region, frames))?
+                    self.state.lock().writing = Some(offer.id);
+                    let sent = self.offer(to, &mut writer, offer, (&region, frames));
+                    self.state.lock().writing = None;
+                    self.tallied.notify_all();
+                    sent?
                 }
             }
         }
@@ -61,7 +65,8 @@ impl Shared {
         mut offer: Offer,
         (region, frames): (&Region, Vec<forest::Frame>),
     ) -> Result<(), Error> {
-        let departure = self.ledger().lock().depart(offer.id, to);
+        let is_revoked = region.state() == RootState::Invalid;
+        let departure = if is_revoked { None } else { self.ledger().lock().depart(offer.id, to) };
         let Some(settled_below) = departure else {
             self.settle(&mut self.state.lock(), offer.id, Ledger::cancel);
             return Ok(());

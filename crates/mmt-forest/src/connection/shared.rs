@@ -24,6 +24,8 @@ pub(super) struct Shared {
     pub(super) work: Condvar,
     /// For the enclave.
     pub(super) arrival: Condvar,
+    /// For whoever wants the stats of a transfer that was answered before the writer had counted it.
+    pub(super) tallied: Condvar,
 }
 
 #[derive(Default)]
@@ -38,6 +40,10 @@ pub(super) struct State {
     pub(super) closer: Option<Closer>,
     /// From the listener.
     pub(super) next_link: Option<Greeted>,
+    /// The offer that is going out.
+    pub(super) writing: Option<Id>,
+    /// It waits in a listener, and takes nothing until the enclave has it.
+    pub(super) is_unaccepted: bool,
     /// The enclave has let go of it.
     pub(super) is_dropped: bool,
     /// Why nothing more will arrive, and nothing more can be sent.
@@ -75,6 +81,7 @@ impl Shared {
             state: Mutex::default(),
             work: Condvar::new(),
             arrival: Condvar::new(),
+            tallied: Condvar::new(),
         }
     }
 
@@ -129,6 +136,7 @@ impl Shared {
     /// Wakes both threads of the link.
     pub(super) fn cut(&self, state: &mut State) {
         state.closer.take().inspect(Closer::close);
+        self.arrival.notify_all();
         self.work.notify_all();
     }
 }

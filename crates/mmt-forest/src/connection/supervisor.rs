@@ -8,15 +8,23 @@ use super::hello::Greeted;
 use super::shared::{Ending, Job, Shared};
 use crate::Error;
 use crate::protocol::Ledger;
-use crate::wire::Frame;
+use crate::wire::{Frame, Id};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
+/// It lasts until the oldest transfer in doubt has settled, however many links come and go before that.
+struct Outage {
+    oldest: Option<Id>,
+    deadline: Instant,
+    pause: Duration,
+}
+
 impl Shared {
     /// The end that dialled has an `address`, and dials again. The other waits for it.
     pub(super) fn supervise(&self, first: Greeted, address: Option<SocketAddr>) {
-        let (number, mut next) = (first.hello.connection, Some(first));
+        let number = first.hello.connection;
+        let (mut next, mut outage) = (Some(first), None::<Outage>);
         while let Some(link) = next.take() {
             let error = self.serve(link).unwrap_or_else(|error| error);
             let mut state = self.state.lock();
@@ -27,14 +35,19 @@ impl Shared {
             if state.is_dropped || state.ending.is_some() && state.flights.is_empty() {
                 break;
             }
+            let oldest = state.flights.keys().next().copied();
             drop(state);
             self.end.options.report(&error);
-            next = self.relink(address, number);
+            outage.take_if(|it| it.oldest != oldest || oldest.is_none());
+            let deadline = Instant::now() + self.end.options.patience;
+            let outage = outage.get_or_insert(Outage { oldest, deadline, pause: FIRST_PAUSE });
+            next = self.relink(address, number, outage);
         }
         let state = &mut *self.state.lock();
         self.stop(state, Ending::Lost);
         self.settle_all(state, Ledger::give_up);
         (state.is_over, state.next_link) = (true, None);
+        self.arrival.notify_all();
     }
 
     /// Gives the error that ended the link, or that kept it from starting.
@@ -76,14 +89,19 @@ impl Shared {
         })
     }
 
-    fn relink(&self, address: Option<SocketAddr>, number: u64) -> Option<Greeted> {
-        let (deadline, mut pause) = (Instant::now() + self.end.options.patience, FIRST_PAUSE);
+    fn relink(
+        &self,
+        address: Option<SocketAddr>,
+        number: u64,
+        outage: &mut Outage,
+    ) -> Option<Greeted> {
+        let deadline = outage.deadline;
         let mut state = self.state.lock();
         while Instant::now() < deadline && !state.is_dropped {
             let dialled = address.and_then(|address| {
                 // A peer that hangs up at once is not dialled in a tight loop.
-                self.work.wait_for(&mut state, pause);
-                pause = LONGEST_PAUSE.min(pause * 2);
+                self.work.wait_for(&mut state, outage.pause);
+                outage.pause = LONGEST_PAUSE.min(outage.pause * 2);
                 parking_lot::MutexGuard::unlocked(&mut state, || {
                     self.end.dial(address, number, true).ok()
                 })

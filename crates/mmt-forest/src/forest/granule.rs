@@ -52,15 +52,15 @@ impl Granule {
     /// Makes it read as zeros: secure memory by a new tree, with a new address and a new key.
     pub(crate) fn clear(&self, bytes: usize) -> Result<(), Error> {
         match self.kind {
-            MemoryKind::Normal => self.fill(|frame| {
-                frame[..bytes].fill(0);
+            MemoryKind::Normal => {
+                self.slot().frame(self.forest.shape.frame_bytes)?.bytes_mut()?[..bytes].fill(0);
                 Ok(())
-            }),
+            }
             _ => self.plant(Root::generate(self.forest.next_address(), &self.forest.shape)?),
         }
     }
 
-    /// Takes the root of the closure that it was [filled](Self::fill) with, and verifies all under it.
+    /// Takes the root of the closure that is in its frame, and verifies all under it.
     pub(crate) fn install(&self, root: Root) -> Result<(), Error> {
         self.plant(root)?;
         match &mut *self.slot() {
@@ -69,12 +69,15 @@ impl Granule {
         }
     }
 
-    /// Writes its frame directly, as a network card would.
-    pub(crate) fn fill<T>(
-        &self,
-        write: impl FnOnce(&mut [u8]) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        write(self.slot().frame(self.forest.shape.frame_bytes)?.bytes_mut()?)
+    /// Gives away its frame to be written directly, as by a network card.
+    pub(crate) fn take_frame(&self) -> Result<Frame, Error> {
+        let mut slot = self.slot();
+        slot.frame(self.forest.shape.frame_bytes)?;
+        Ok(slot.uproot())
+    }
+
+    pub(crate) fn put_frame(&self, frame: Frame) {
+        *self.slot() = Slot::Bare(frame);
     }
 
     /// Its frame as it is now, and its root if it has one.
@@ -124,7 +127,8 @@ impl Granule {
     }
 
     fn plant(&self, root: Root) -> Result<(), Error> {
-        let (Forest { shape, watcher, .. }, mut slot) = (&*self.forest, self.slot());
+        let Forest { shape, watcher, .. } = &*self.forest;
+        let mut slot = self.slot();
         slot.frame(shape.frame_bytes)?;
         *slot = Slot::Planted(Tree::new(shape, root, slot.uproot(), watcher.clone())?.into());
         Ok(())

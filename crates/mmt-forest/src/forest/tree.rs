@@ -6,7 +6,7 @@ use ring::hkdf::{HKDF_SHA256, KeyType, Salt};
 use ring::rand::{SecureRandom, SystemRandom};
 use sealmem_engine::{Event, Keys, Line, Observer, SecureMemory};
 use serde::{Deserialize, Serialize};
-use zeroize::{ZeroizeOnDrop, Zeroizing};
+use zeroize::{Zeroize, Zeroizing};
 
 use super::config::Watcher;
 use super::shape::PAGE;
@@ -32,8 +32,9 @@ pub(crate) struct Root {
     pub(crate) pages: Pages,
 }
 
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, ZeroizeOnDrop)]
-pub(crate) struct TreeKey(pub(crate) [u8; 32]);
+/// It is boxed so that a list of roots leaves no copy behind when it grows.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct TreeKey(pub(crate) Box<[u8; 32]>);
 
 pub(super) struct Tree {
     /// Its counter is that of the last [`seal`](Self::seal).
@@ -53,8 +54,8 @@ impl GlobalAddress {
 impl Root {
     /// Of a tree in which nothing was written.
     pub(super) fn generate(address: GlobalAddress, shape: &Shape) -> Result<Self, Error> {
-        let mut key = TreeKey([0; 32]);
-        SystemRandom::new().fill(&mut key.0).map_err(|_| attest::Error::Crypto)?;
+        let mut key = TreeKey(Box::default());
+        SystemRandom::new().fill(&mut *key.0).map_err(|_| attest::Error::Crypto)?;
         Ok(Self { address, key, counter: 0, pages: shape.no_pages() })
     }
 
@@ -69,7 +70,7 @@ impl Root {
         let (GlobalAddress { node_id, serial }, mut bytes) =
             (self.address, Zeroizing::new([0; DERIVED_BYTES]));
         let info = [&[levels][..], &node_id.to_le_bytes(), &serial.to_le_bytes()];
-        let secret = Salt::new(HKDF_SHA256, b"sealmem tree 1").extract(&self.key.0);
+        let secret = Salt::new(HKDF_SHA256, b"sealmem tree 1").extract(&*self.key.0);
         secret
             .expand(&info, Length)
             .and_then(|it| it.fill(&mut *bytes))
@@ -80,6 +81,12 @@ impl Root {
             from_fn(|at| bytes[16 + at]),
             from_fn(|at| bytes[32 + at]),
         ))
+    }
+}
+
+impl Drop for TreeKey {
+    fn drop(&mut self) {
+        self.0.zeroize();
     }
 }
 

@@ -45,11 +45,10 @@ fn a_closure_of_version_1_opens() {
         (enclave.0.reserve(offer.bytes, MemoryKind::Secure).unwrap(), &body[..]);
     region.with_granules(|granules| {
         let ranges = shape.ranges(&offer.roots[0].pages);
-        granules[0]
-            .fill(|frame| {
-                Ok(ranges.into_iter().try_for_each(|it| rest.read_exact(&mut frame[it]))?)
-            })
-            .unwrap();
+        let mut frame = granules[0].take_frame().unwrap();
+        let bytes = frame.bytes_mut().unwrap();
+        ranges.into_iter().for_each(|it| rest.read_exact(&mut bytes[it]).unwrap());
+        granules[0].put_frame(frame);
         granules[0].install(offer.roots[0].clone()).unwrap();
     });
     let mut text = [0; 14];
@@ -108,6 +107,7 @@ fn no_key_is_on_the_wire() {
                 .into_result()
                 .unwrap()
         });
+        scope.spawn(|| listener.accept().unwrap().receive().unwrap());
         let (near, far) = (tap.accept().unwrap().0, TcpStream::connect(addresses[1]).unwrap());
         thread::scope(|scope| {
             [scope.spawn(|| relay(&near, &far)), scope.spawn(|| relay(&far, &near))]

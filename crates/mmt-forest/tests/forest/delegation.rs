@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use mmt_forest::attest::Measurement;
-use mmt_forest::{Channel, Error, ForestConfig, GlobalAddress, Options, Reason, RootState};
+use mmt_forest::{
+    Channel, Error, ForestConfig, GlobalAddress, Options, Outcome, Reason, RootState,
+};
 use sealmem_engine::{Direction, Event, Role};
 
 use crate::{AGES, TREE, World, anywhere, connect, filled, kept, pass, small, text};
@@ -89,13 +91,15 @@ fn a_tree_goes_round_three_nodes_with_writes_at_each_and_repeats_no_nonce() {
     }
     let (log, mut ledger) = (log.lock().unwrap(), HashSet::new());
     for (tree, event) in &*log {
-        // Each pad has a tag under the same nonce.
-        if let Event::Tag { direction: Direction::Write, nonce, .. } = event {
-            assert!(ledger.insert((tree, nonce)), "{tree} repeats {nonce:?}");
+        if let Event::Pad { direction: Direction::Write, nonce }
+        | Event::Tag { direction: Direction::Write, nonce, .. } = event
+        {
+            let is_pad = matches!(event, Event::Pad { .. });
+            assert!(ledger.insert((tree, nonce, is_pad)), "{tree} repeats {nonce:?}");
         }
     }
     assert!(
-        ledger.len() > 2048 + 6 * 40 * 6
+        ledger.len() > 2 * (2048 + 6 * 40 * 6)
             && log.iter().any(|it| matches!(it.1, Event::Overflow { .. }))
     );
 }
@@ -203,4 +207,34 @@ fn an_idle_link_outlasts_its_timeout() {
     );
     assert!(matches!(links.1.receive_within(Duration::from_millis(1500)), Err(Error::TimedOut)));
     pass(filled(&links.0, b"x"), &links);
+}
+
+#[test]
+fn an_object_that_is_revoked_while_it_is_queued_never_leaves() {
+    let world = World::new();
+    let (alice, bob) = (world.enclave(small()), world.enclave(small()));
+    let (from, to) = connect(&alice, &bob, &Options::new().delay(Duration::from_millis(300)));
+    let moving = from.send(filled(&from, b"recalled"), 0);
+    alice.monitor().revoke(moving.object().id()).unwrap();
+    assert!(matches!(kept(moving.wait()).1, Error::Cancelled));
+    assert!(from.stats().sent_bytes == 0 && to.receive_within(Duration::ZERO).is_err());
+}
+
+#[test]
+fn nothing_moves_to_a_connection_that_nobody_has_accepted() {
+    let world = World::new();
+    let (alice, bob) = (world.enclave(small()), world.enclave(small()));
+    for is_accepted in [true, false] {
+        let listener = bob.listen(anywhere(), Options::new()).unwrap();
+        let from = alice.connect(listener.address(), Options::new()).unwrap();
+        let moving = from.send(filled(&from, b"early"), 0);
+        std::thread::sleep(Duration::from_millis(100));
+        assert_eq!(moving.object().state(), RootState::Sending);
+        let to = is_accepted.then(|| listener.accept().unwrap());
+        drop(listener);
+        match (moving.wait(), to) {
+            (Outcome::Moved, Some(to)) => assert_eq!(to.receive().unwrap().object().len(), 5),
+            (outcome, to) => assert!(to.is_none() && kept(outcome).0.to_vec().unwrap() == b"early"),
+        }
+    }
 }

@@ -319,3 +319,14 @@ fn lines_that_were_never_written_do_not_carry_off_the_hosts_old_data() {
     pass(object, &scene.links);
     assert!(!scene.proxy.seen().windows(6).any(|window| window == b"SECRET"));
 }
+
+#[test]
+fn links_that_come_back_and_never_answer_use_up_the_patience() {
+    let scene = Scene::with(Options::new().patience(Duration::from_millis(500)));
+    scene.proxy.follow(|kind, bytes| {
+        bytes.retain(|_| kind != Kind::Answer);
+        kind != Kind::Answer
+    });
+    assert!(matches!(scene.links.0.send(scene.object(0), 0).wait(), Outcome::InDoubt(_)));
+    assert!((1..10).contains(&scene.links.0.stats().reconnections));
+}

@@ -173,11 +173,12 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let units = [("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0)];
+    let units = [("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0)];
     let seconds = units
         .into_iter()
         .find_map(|(suffix, unit)| Some(text.strip_suffix(suffix)?.parse::<f64>().ok()? * unit));
     seconds
+        .or((text == "0").then_some(0.0))
         .and_then(|it| Duration::try_from_secs_f64(it).ok())
         .ok_or("write a time like 500us, 10ms or 30s")
 }

@@ -33,7 +33,9 @@ pub(super) fn serve(args: &AuthorityArgs) -> Outcome {
 }
 
 pub(super) fn manufacture(args: &MachineArgs) -> Outcome {
-    if args.file.symlink_metadata().is_ok() {
+    if args.file.as_os_str() == "-" {
+        return Err(Failure::bad_input("a machine's key is not printed; give a file's name"));
+    } else if args.file.symlink_metadata().is_ok() {
         return Err(Failure::bad_input(format!(
             "{} exists; choose another name",
             args.file.display()

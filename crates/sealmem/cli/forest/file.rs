@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 
 use super::args::{NodeArgs, ReceiveArgs, SendArgs};
 use crate::failure::{Failure, Outcome, Status};
-use crate::output;
+use crate::{interrupt, output};
 
 /// Both ends run it, and it has the version of how a stream is cut into parts.
 const ENCLAVE: &str = "sealmem file 1";
@@ -79,7 +79,11 @@ pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
     };
     let received = match is_piped {
         true => stream::receive(&connection, io::stdout(), count, |_| Ok(())),
-        false => stream::receive(&connection, stage(args)?, count, keep),
+        false => {
+            let staged = stage(args)?;
+            interrupt::remove_before_ending(staged.path().to_owned())?;
+            stream::receive(&connection, staged, count, keep)
+        }
     };
     progress.finish_and_clear();
     match received {
@@ -137,6 +141,9 @@ fn stage(args: &ReceiveArgs) -> Result<NamedTempFile, Failure> {
             return Err(Failure::bad_input(format!(
                 "{name} exists; choose another name, or pass --force"
             )));
+        }
+        Err(error) if error.kind() == io::ErrorKind::InvalidFilename => {
+            return Err(Failure::bad_input(format!("{name}: {error}; choose another name")));
         }
         _ if args.file.as_os_str().as_encoded_bytes().ends_with(b"/") => {
             return Err(Failure::bad_input(format!("{name} names a folder; give a file's name")));
