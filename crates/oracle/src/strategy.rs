@@ -1,4 +1,4 @@
-//! The oracle's random runs, as [proptest] strategies for tests of your own.
+//! The oracle's random runs, as [proptest](mod@proptest) strategies for tests of your own.
 //!
 //! ```
 //! use proptest::test_runner::TestRunner;
