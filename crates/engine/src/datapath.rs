@@ -188,6 +188,40 @@ impl Datapath {
         lines.seal_again(visit, &mut self.moved).map(|()| finished)
     }
 
+    /// The verified leaf that holds the counter of `line`, and the first line under it.
+    pub(crate) fn leaf(
+        &mut self,
+        bus: &mut Bus<impl Store, impl Observer>,
+        line: LineAddr,
+    ) -> Result<(LineAddr, Line), Error> {
+        let (index, arity) =
+            (self.lines.index_of(line), self.tree.design().counters.format().arity() as u64);
+        let mut visit = self.tree.visit(bus)?;
+        let leaf = visit.entry(index)?.leaf();
+        let content = *visit.content(leaf);
+        visit.finish().map(|()| (self.lines.first.plus(index - index % arity), content))
+    }
+
+    /// Whether each written line under the leaf that begins at `first` has its tag.
+    pub(crate) fn has_intact_lines(
+        &mut self,
+        bus: &mut Bus<impl Store, impl Observer>,
+        first: LineAddr,
+    ) -> Result<bool, Error> {
+        let (first, arity) =
+            (self.lines.index_of(first), self.tree.design().counters.format().arity() as u64);
+        let (lines, mut visit) = (&self.lines, self.tree.visit(bus)?);
+        for index in first..lines.count.min(first + arity) {
+            let entry = visit.entry(index)?;
+            if let Some(counter) = visit.counter(entry)
+                && !lines.is_under(&mut visit, index, counter)?
+            {
+                return visit.finish().map(|()| false);
+            }
+        }
+        visit.finish().map(|()| true)
+    }
+
     /// Hints at the metadata of `line` that is too plentiful for the host's own caches.
     #[inline(always)]
     pub(crate) fn prefetch(&self, store: &impl Store, line: LineAddr) {

@@ -80,3 +80,25 @@ fn a_resumed_memory_has_its_data_and_verifying_finds_any_line_that_was_altered()
     assert!(builder(&Scheme::named("mac-only").unwrap()).resume(Vec::new()).is_err());
     assert!(builder(&Scheme::named("mmt").unwrap()).resume(Vec::new()).is_err());
 }
+
+#[test]
+fn a_leaf_is_a_dirty_bit_and_an_altered_line_is_found_without_locking() {
+    for (name, length) in [("mmt", 4096), ("mmt", 200), ("sgx", 200), ("bmt-lazy", 200)] {
+        let mut memory = builder(&Scheme::named(name).unwrap()).build().unwrap();
+        let leaves = [(); 3].map(|()| {
+            let before = memory.leaf(4096 + 100).unwrap();
+            memory.write(4096, &vec![7; length]).unwrap();
+            before
+        });
+        assert!(leaves[0] == memory.leaf(0).unwrap() && leaves[0].words() == [0; 8], "{name}");
+        assert!(leaves[0] != leaves[1] && leaves[1] != leaves[2]);
+        for is_intact in [false, true] {
+            memory.store_mut().get_mut(LineAddr::containing(4096 + 128)).unwrap().as_bytes_mut()
+                [0] ^= 1;
+            assert_eq!(memory.is_intact(4096).unwrap(), is_intact, "{name}");
+        }
+        assert!(
+            memory.is_intact(0).unwrap() && memory.verify().is_ok() && memory.leaf(SIZE).is_err()
+        );
+    }
+}

@@ -81,7 +81,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         )
     }
 
-    fn lock(&mut self, error: integrity_tree::Error) -> Error {
+    pub(super) fn lock(&mut self, error: integrity_tree::Error) -> Error {
         self.locked = true;
         Error::from_tree(error, None, &self.layout)
     }
