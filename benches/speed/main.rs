@@ -6,6 +6,7 @@
 
 mod cipher;
 mod crash;
+mod heap;
 mod parse;
 mod ratios;
 mod replay;
@@ -16,5 +17,6 @@ fn main() {
     replay::run(&mut bench);
     parse::run(&mut bench);
     crash::run(&mut bench);
+    heap::run(&mut bench);
     bench.print_ratios();
 }

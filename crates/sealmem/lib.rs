@@ -23,11 +23,12 @@
 //! | Attack a scheme, or any implementation of your own | [`oracle::Oracle`] |
 //! | Learn whether a scheme survives a crash at any point | [`oracle::crash::Sweep`] |
 //! | Hand secure memory to another process | `forest`, with `attest` and `apps` |
+//! | Move a running enclave to another process | `migration` |
 //! | Read, convert or generate traces | [`trace::Trace`] |
 //! | Check hardware against known answers | [`vectors`] |
 //! | Use the cipher or the tree alone | [`mee_core`], [`integrity_tree`] |
 //!
-//! With `default-features = false` the crate leaves out the command line, and those three
+//! With `default-features = false` the crate leaves out the command line, and those four
 //! modules, which need a C compiler. The feature `network` brings them back.
 
 #![forbid(unsafe_code)]
@@ -36,12 +37,15 @@ pub mod vectors;
 
 #[doc(inline)]
 pub use sealmem_engine::*;
+#[cfg(feature = "network")]
+pub use {
+    enclave_migration as migration, mmt_forest as forest, sealmem_apps as apps,
+    sealmem_attest as attest,
+};
 pub use {
     integrity_tree, mee_core, sealmem_oracle as oracle, sealmem_replay as replay,
     sealmem_trace as trace,
 };
-#[cfg(feature = "network")]
-pub use {mmt_forest as forest, sealmem_apps as apps, sealmem_attest as attest};
 
 /// Compiles and runs the examples in the README.
 #[cfg(doctest)]

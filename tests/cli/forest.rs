@@ -17,12 +17,12 @@ use crate::{BINARY, Folder, Printed};
 const LONGEST: Duration = Duration::from_secs(60);
 
 /// A process in the background, which is killed when this is dropped.
-struct Running(Child);
+pub(crate) struct Running(pub(crate) Child);
 
 /// A folder in which an authority is running.
 pub(crate) struct Site {
     pub(crate) folder: Folder,
-    authority: SocketAddr,
+    pub(crate) authority: SocketAddr,
     _process: Running,
 }
 
@@ -34,7 +34,7 @@ impl Running {
 
     /// Checks its exit code, and gives the rest of what it printed.
     #[track_caller]
-    fn finish(mut self, exit_code: i32) -> Printed {
+    pub(crate) fn finish(mut self, exit_code: i32) -> Printed {
         let started = Instant::now();
         while self.0.try_wait().unwrap().is_none() {
             assert!(started.elapsed() < LONGEST, "it has not ended");
@@ -54,19 +54,22 @@ impl Drop for Running {
 }
 
 impl Site {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self::within(Folder::new(), "")
     }
 
     pub(crate) fn within(folder: Folder, flags: &str) -> Self {
-        let mut process = background(&folder, &format!("authority --listen 127.0.0.1:0 {flags}"));
+        let mut process =
+            background(&folder, &format!("forest authority --listen 127.0.0.1:0 {flags}"));
         let authority = announced(process.0.stdout.as_mut().unwrap());
         Self { folder, authority, _process: process }
     }
 
     fn receiver(&self, arguments: &str) -> (Running, SocketAddr) {
-        let line =
-            format!("receive {arguments} --listen 127.0.0.1:0 --authority {}", self.authority);
+        let line = format!(
+            "forest receive {arguments} --listen 127.0.0.1:0 --authority {}",
+            self.authority
+        );
         let mut process = background(&self.folder, &line);
         let address = announced(process.0.stderr.as_mut().unwrap());
         (process, address)
@@ -75,7 +78,7 @@ impl Site {
     fn sender(&self, arguments: &str, to: SocketAddr) -> Running {
         background(
             &self.folder,
-            &format!("send {arguments} --to {to} --authority {}", self.authority),
+            &format!("forest send {arguments} --to {to} --authority {}", self.authority),
         )
     }
 
@@ -88,13 +91,13 @@ impl Site {
     }
 }
 
-fn background(folder: &Folder, line: &str) -> Running {
+pub(crate) fn background(folder: &Folder, line: &str) -> Running {
     let mut command = Command::new(BINARY);
-    Running::start(command.current_dir(folder.path("")).arg("forest").args(line.split_whitespace()))
+    Running::start(command.current_dir(folder.path("")).args(line.split_whitespace()))
 }
 
 /// The address at the end of the first line.
-fn announced(output: impl Read) -> SocketAddr {
+pub(crate) fn announced(output: impl Read) -> SocketAddr {
     let mut line = String::new();
     BufReader::with_capacity(1, output).read_line(&mut line).unwrap();
     line.trim_end().split_once("listening on ").expect(&line).1.parse().unwrap()

@@ -10,6 +10,7 @@ mod forest;
 mod fuzzed;
 #[cfg(unix)]
 mod interrupt;
+mod migrate;
 mod outside_traces;
 mod recover;
 mod replay;

@@ -83,11 +83,13 @@ impl Workers {
 }
 
 impl Site {
+    pub(crate) fn enrol(&self) -> Result<Node, Error> {
+        Ok(Node::enrol(&Machine::load(&self.machine)?, Measurement::default(), self.authority)?)
+    }
+
     pub(crate) fn join(&self) -> Result<Enclave, Error> {
-        let node =
-            Node::enrol(&Machine::load(&self.machine)?, Measurement::default(), self.authority)?;
         let config = ForestConfig::new().levels(self.levels).memory_bytes(MEMORY_BYTES);
-        Ok(Monitor::new(node, config)?.launch(Measurement::of("sealmem worker")))
+        Ok(Monitor::new(self.enrol()?, config)?.launch(Measurement::of("sealmem worker")))
     }
 }
 

@@ -31,6 +31,9 @@ pub enum Error {
     /// Attestation, the forest or a connection failed.
     #[error(transparent)]
     Forest(#[from] mmt_forest::Error),
+    /// An enclave or its migration failed.
+    #[error(transparent)]
+    Migration(#[from] enclave_migration::Error),
     /// A stream, a pipe or a socket failed.
     #[error(transparent)]
     Io(#[from] io::Error),

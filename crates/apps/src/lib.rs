@@ -1,4 +1,4 @@
-//! The workloads of the MMT paper, as programs that run across processes.
+//! The workloads of the MMT and ConstMig papers, as programs that run across processes.
 //!
 //! ```standalone_crate
 //! use std::{env, io};
@@ -22,6 +22,8 @@
 //! | Run WordCount or PageRank on `timely`, over any channel | [`Cluster`] |
 //! | Time the three channels | [`Bench`] |
 //! | Send a file or any stream | [`stream`] |
+//! | Run a workload in an enclave that can migrate | [`App`] |
+//! | Time the four methods of migration | [`MigrationBench`] |
 
 #![forbid(unsafe_code)]
 
@@ -30,16 +32,20 @@ mod cluster;
 mod crew;
 mod error;
 mod graph;
+mod migration_bench;
 pub mod page_rank;
 mod pipe;
 mod program;
 pub mod stream;
 pub mod word_count;
 mod worker;
+mod workload;
 
 pub use bench::{Bench, Phase, Row};
 pub use cluster::{Cluster, Run};
 pub use crew::Workers;
 pub use error::Error;
 pub use graph::Graph;
+pub use migration_bench::{MigrationBench, MigrationRow};
 pub use worker::serve;
+pub use workload::{App, Globals, Recipe, Workload};

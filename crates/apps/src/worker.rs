@@ -8,13 +8,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::crew::Reply;
-use crate::{Error, bench, cluster, pipe};
+use crate::{Error, bench, cluster, migration_bench, pipe};
 
 /// The first that a worker is told.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Assignment {
     Job(cluster::Part),
     Bench(bench::Setup),
+    Migration(migration_bench::End),
 }
 
 /// A worker's line to the process that started it.
@@ -40,6 +41,7 @@ pub fn serve(mut input: impl Read + Send + 'static, mut output: impl Write) -> R
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match parent.order()? {
                 Assignment::Job(part) => part.run(&parent),
                 Assignment::Bench(setup) => setup.receive(&parent),
+                Assignment::Migration(end) => end.run(&parent),
             }));
         let problem = done.map_or_else(
             |_| Some("it lost another worker".to_owned()),

@@ -10,6 +10,7 @@ use sealmem::trace::Format;
 use sealmem::{Scheme, Size};
 
 use crate::forest::ForestCommand;
+use crate::migrate::MigrateCommand;
 
 /// Secure memory that you can run: memory encryption and integrity trees with real cryptography.
 #[derive(Debug, Parser)]
@@ -41,6 +42,9 @@ pub(crate) enum Command {
     /// Hand secure memory to another process, with Migratable Merkle Trees
     #[command(subcommand)]
     Forest(ForestCommand),
+    /// Move a running enclave to another process, with a pause of milliseconds
+    #[command(subcommand)]
+    Migrate(MigrateCommand),
     /// Count or convert a trace
     #[command(subcommand)]
     Trace(TraceCommand),

@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt::Display;
 
-use sealmem::{DumpError, apps, attest, forest, oracle, replay, trace};
+use sealmem::{DumpError, apps, attest, forest, migration, oracle, replay, trace};
 
 pub(crate) type Outcome = Result<Status, Failure>;
 
@@ -142,10 +142,26 @@ impl From<forest::Error> for Failure {
     }
 }
 
+impl From<migration::Error> for Failure {
+    fn from(error: migration::Error) -> Self {
+        use migration::Error::{BadPage, Config, Link, Lost, Memory};
+        let is_violation = |it: &_| matches!(it, BadPage(_) | Memory(sealmem::Error::Integrity(_)));
+        match error {
+            Link(error) => error.into(),
+            Config(_) => Self::bad_input(error),
+            _ if is_violation(if let Lost(cause) = &error { cause } else { &error }) => {
+                Self { status: Status::CheckFailed, message: error.to_string() }
+            }
+            _ => Self::trouble(error),
+        }
+    }
+}
+
 impl From<apps::Error> for Failure {
     fn from(error: apps::Error) -> Self {
         match error {
             apps::Error::Forest(error) => error.into(),
+            apps::Error::Migration(error) => error.into(),
             apps::Error::Setting(_) | apps::Error::Input { .. } => Self::bad_input(error),
             _ => Self::trouble(error),
         }

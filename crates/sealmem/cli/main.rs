@@ -8,6 +8,8 @@ mod crash;
 mod failure;
 mod forest;
 mod interrupt;
+mod migrate;
+mod node;
 mod output;
 mod recover;
 mod recovery_text;
@@ -17,6 +19,7 @@ mod script;
 mod setup;
 mod source;
 mod trace;
+mod values;
 mod vectors;
 
 use std::process::ExitCode;
@@ -34,6 +37,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(&args),
         Command::Script(args) => script::run(&args),
         Command::Forest(command) => forest::run(&command),
+        Command::Migrate(command) => migrate::run(&command),
         Command::Trace(command) => trace::run(&command),
         Command::Schemes(args) => schemes::run(&args),
         Command::Machines => replay::list_machines(),

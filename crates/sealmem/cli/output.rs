@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::fs::OpenOptions;
 use std::io::{self, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use comfy_table::{CellAlignment, Table, presets};
 use tempfile::NamedTempFile;
@@ -87,4 +88,14 @@ pub(crate) fn quoted(word: &str) -> Cow<'_, str> {
 pub(crate) fn stage_in(folder: &Path) -> io::Result<NamedTempFile> {
     let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
     tempfile::Builder::new().make_in(folder, create)
+}
+
+/// To three figures.
+pub(crate) fn time(duration: Duration) -> String {
+    let (value, unit) = match duration.as_secs_f64() {
+        seconds @ 0.9995.. => (seconds, "s"),
+        seconds @ 0.000_999_5.. => (seconds * 1e3, "ms"),
+        seconds => (seconds * 1e6, "us"),
+    };
+    format!("{value:.*} {unit}", usize::from(value < 99.95) + usize::from(value < 9.995))
 }

@@ -48,7 +48,7 @@ fn a_receiver_turns_away_those_that_do_not_fit_and_waits_for_one_that_does() {
 fn no_file_is_replaced_unasked_and_a_bad_one_is_named() {
     let site = Site::within(Folder::with("mine", "{\n  \"version\": 1,\n"), "");
     let refused = |line: &str, exit_code, parts: &[&str]| {
-        let line = line.replace("HERE", &site.authority.to_string());
+        let line = format!("forest {line}").replace("HERE", &site.authority.to_string());
         background(&site.folder, &line).finish(exit_code).is_error_with(parts);
     };
     refused("receive mine --authority HERE", 2, &["mine exists", "--force"]);

@@ -1,17 +1,17 @@
 //! The flags of `sealmem forest`.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, value_parser};
 use sealmem::Size;
 use sealmem::forest::Channel;
 
-const AUTHORITY: &str = "127.0.0.1:7400";
+use crate::node::{AUTHORITY, FOLDER, NodeArgs};
+use crate::values::{address, duration, one_of};
+
 const RECEIVER: &str = "127.0.0.1:7401";
-const FOLDER: &str = "sealmem-authority";
 
 #[derive(Debug, Subcommand)]
 #[command(after_help = "\
@@ -61,24 +61,6 @@ pub(crate) struct MachineArgs {
 }
 
 #[derive(Debug, Args)]
-pub(crate) struct NodeArgs {
-    /// Where the authority listens
-    #[arg(long, value_name = "HOST:PORT", default_value = AUTHORITY, value_parser = address)]
-    pub(crate) authority: SocketAddr,
-    /// This machine's key, from that authority
-    #[arg(long, value_name = "FILE", default_value = format!("{FOLDER}/machine.json"))]
-    pub(crate) machine: PathBuf,
-    /// The name whose SHA-256 this node reports as its measurement
-    #[arg(long, value_name = "NAME", default_value = "sealmem")]
-    pub(crate) software: String,
-    /// How long to try again after the link is lost
-    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
-    pub(crate) patience: Duration,
-    #[command(flatten)]
-    pub(crate) trees: TreeArgs,
-}
-
-#[derive(Debug, Args)]
 pub(crate) struct TreeArgs {
     /// 2, 3 or 4, for trees of 64KiB, 2MiB or 64MiB
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u8).range(2..=4))]
@@ -94,6 +76,8 @@ pub(crate) struct SendArgs {
     pub(crate) to: SocketAddr,
     #[command(flatten)]
     pub(crate) node: NodeArgs,
+    #[command(flatten)]
+    pub(crate) trees: TreeArgs,
 }
 
 #[derive(Debug, Args)]
@@ -108,6 +92,8 @@ pub(crate) struct ReceiveArgs {
     pub(crate) force: bool,
     #[command(flatten)]
     pub(crate) node: NodeArgs,
+    #[command(flatten)]
+    pub(crate) trees: TreeArgs,
 }
 
 #[derive(Debug, Subcommand)]
@@ -135,7 +121,7 @@ pub(crate) struct RunArgs {
     #[arg(short, long, value_name = "R", default_value_t = 2)]
     pub(crate) reducers: usize,
     /// The channels to run it over, separated by commas [default: each in turn]
-    #[arg(long, value_name = "C", value_delimiter = ',', value_parser = channel())]
+    #[arg(long, value_name = "C", value_delimiter = ',', value_parser = one_of(Channel::ALL, Channel::name))]
     pub(crate) channel: Vec<Channel>,
     /// How many of the commonest words or highest ranks to print
     #[arg(long, value_name = "N|all", default_value = "10", value_parser = crate::args::count_or_all)]
@@ -163,29 +149,4 @@ pub(crate) struct BenchArgs {
     /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
-}
-
-fn address(text: &str) -> Result<SocketAddr, String> {
-    let found =
-        text.to_socket_addrs().map_err(|error| format!("{error}; write it like {RECEIVER}"))?;
-    // A name such as localhost has both kinds, and the defaults are IPv4.
-    found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| "that host has no address".to_owned())
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let units = [("us", 1e-6), ("µs", 1e-6), ("ms", 1e-3), ("s", 1.0), ("m", 60.0)];
-    let seconds = units
-        .into_iter()
-        .find_map(|(suffix, unit)| Some(text.strip_suffix(suffix)?.parse::<f64>().ok()? * unit));
-    seconds
-        .or((text == "0").then_some(0.0))
-        .and_then(|it| Duration::try_from_secs_f64(it).ok())
-        .ok_or("write a time like 500us, 10ms or 30s")
-}
-
-fn channel() -> impl TypedValueParser<Value = Channel> {
-    let names = PossibleValuesParser::new(Channel::ALL.iter().map(|channel| channel.name()));
-    names.try_map(|name| {
-        Channel::ALL.iter().copied().find(|it| it.name() == name).ok_or("no such channel")
-    })
 }

@@ -6,13 +6,12 @@ use sealmem::{Backend, Size};
 use serde_json::{Map, json};
 
 use super::args::BenchArgs;
-use super::time;
 use crate::failure::{Outcome, Status};
-use crate::output::{self, bullet, figures};
+use crate::output::{self, bullet, figures, time};
 use crate::source;
 
 pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
-    let mut bench = Bench::new(super::workers()?).levels(args.trees.levels).delay(args.delay);
+    let mut bench = Bench::new(crate::node::workers()?).levels(args.trees.levels).delay(args.delay);
     if !args.sizes.is_empty() {
         let mut sizes: Vec<_> = args.sizes.iter().map(|size| size.0).collect();
         sizes.sort_unstable();

@@ -7,12 +7,13 @@ use std::time::Instant;
 
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use sealmem::apps::{self, stream};
-use sealmem::attest::{self, Machine, Measurement, Node};
+use sealmem::attest::{self, Measurement};
 use sealmem::forest::{self, Enclave, ForestConfig, Monitor, Options};
 use tempfile::NamedTempFile;
 
-use super::args::{NodeArgs, ReceiveArgs, SendArgs};
+use super::args::{ReceiveArgs, SendArgs, TreeArgs};
 use crate::failure::{Failure, Outcome, Status};
+use crate::node::NodeArgs;
 use crate::{interrupt, output};
 
 /// Both ends run it, and it has the version of how a stream is cut into parts.
@@ -29,7 +30,7 @@ pub(super) fn send(args: &SendArgs) -> Outcome {
             file.map_err(|error| Failure::bad_input(format!("cannot read {name}: {error}")))?,
         ),
     };
-    let (enclave, options) = join(&args.node)?;
+    let (enclave, options) = join(&args.node, &args.trees)?;
     let connection = enclave.connect(args.to, options).map_err(|error| match error {
         forest::Error::Link(attest::Error::Connect { .. }) => Failure::trouble(format!(
             "{error}; start `sealmem forest receive`, or give --to its address"
@@ -49,7 +50,7 @@ pub(super) fn send(args: &SendArgs) -> Outcome {
     output::print(format_args!(
         "sent {} to {peer} in {}\n",
         HumanBytes(bytes),
-        super::time(started.elapsed())
+        output::time(started.elapsed())
     ))?;
     Ok(Status::Held)
 }
@@ -60,7 +61,7 @@ pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
         // A long wait must not end with nowhere to write.
         stage(args)?;
     }
-    let (enclave, options) = join(&args.node)?;
+    let (enclave, options) = join(&args.node, &args.trees)?;
     let listener = enclave.listen(args.listen, options)?;
     output::remark("note", format_args!("listening on {}", listener.address()));
     let connection = listener.accept()?;
@@ -91,7 +92,7 @@ pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
             let summary = format!(
                 "received {} from {peer} in {}",
                 HumanBytes(bytes),
-                super::time(started.elapsed())
+                output::time(started.elapsed())
             );
             if is_piped { output::remark("note", summary) } else { output::print(summary + "\n")? }
         }
@@ -109,22 +110,9 @@ pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
     Ok(Status::Held)
 }
 
-fn join(args: &NodeArgs) -> Result<(Enclave, Options), Failure> {
-    let node = Node::enrol(
-        &Machine::load(&args.machine)?,
-        Measurement::of(&args.software),
-        args.authority,
-    );
-    let node = node.map_err(|error| match error {
-        attest::Error::Connect { .. } => Failure::trouble(format!(
-            "{error}; start `sealmem forest authority`, or give --authority its address"
-        )),
-        _ => Failure::from(error).within(format_args!("cannot attest to {}", args.authority)),
-    })?;
-    let (monitor, enclave) = (
-        Monitor::new(node, ForestConfig::new().levels(args.trees.levels))?,
-        Measurement::of(ENCLAVE),
-    );
+fn join(args: &NodeArgs, trees: &TreeArgs) -> Result<(Enclave, Options), Failure> {
+    let monitor = Monitor::new(args.enrol()?, ForestConfig::new().levels(trees.levels))?;
+    let enclave = Measurement::of(ENCLAVE);
     let options = Options::new().peer_enclave(enclave).patience(args.patience);
     Ok((monitor.launch(enclave), options.on_trouble(|error| output::remark("warning", error))))
 }

@@ -9,9 +9,8 @@ use sealmem::forest::Channel;
 use serde_json::{Value, json};
 
 use super::args::{RunArgs, RunCommand};
-use super::time;
 use crate::failure::{Failure, Outcome, Status};
-use crate::output::{self, figures};
+use crate::output::{self, figures, time};
 use crate::source;
 
 /// Every worker has its share in memory, and so does this process.
@@ -87,7 +86,7 @@ fn report<T: PartialEq>(
     expected: impl FnOnce() -> T,
     describe: impl FnOnce(T) -> Answer,
 ) -> Outcome {
-    let cluster = Cluster::new(super::workers()?)
+    let cluster = Cluster::new(crate::node::workers()?)
         .mappers(args.mappers)
         .reducers(args.reducers)
         .levels(args.trees.levels);

@@ -1,0 +1,46 @@
+//! What an enclave's access check costs when no migration is running.
+
+use std::hint::black_box;
+
+use enclave_migration::attest::{Authority, Measurement, Node};
+use enclave_migration::internals::read_unchecked;
+use enclave_migration::{Config, Destination, Enclave, Error, Heap, Method, Options, Region};
+
+use crate::ratios::Bench;
+
+/// They stay in the host's caches, where a read is quickest and the check weighs most.
+const LINES: u64 = 1024;
+
+type Read = fn(&Heap, Region, u64, &mut [u8]) -> Result<(), Error>;
+
+pub(crate) fn run(bench: &mut Bench) {
+    let enclave = std::cell::LazyCell::new(migrated);
+    for (name, read) in [("heap/unchecked", read_unchecked as Read), ("heap/checked", Heap::read)] {
+        let work = |(): &mut ()| {
+            let (call, mut line) = (enclave.enter().unwrap(), [0; 64]);
+            let region = *call.globals();
+            (0..LINES).for_each(|at| black_box(read)(&call, region, at * 64, &mut line).unwrap());
+        };
+        bench.time(name, LINES, || _ = &*enclave, work);
+    }
+    bench.compare("heap/checked", "heap/unchecked");
+}
+
+/// The check is longest in a heap that has come from elsewhere.
+fn migrated() -> Enclave<Region> {
+    let (folder, anywhere) = (tempfile::tempdir().unwrap(), ([127, 0, 0, 1], 0).into());
+    let authority = Authority::open(&folder).unwrap();
+    let (machine, software) = (authority.machine().unwrap(), Measurement::default());
+    let authority = authority.serve(anywhere, |_, _| {}).unwrap();
+    let node = Node::enrol(&machine, software, authority.address()).unwrap();
+    let start = |heap: &Heap| {
+        let region = heap.allocate(LINES * 64)?;
+        heap.write(region, 0, &[7; LINES as usize * 64]).map(|()| region)
+    };
+    let here = Enclave::launch(Config::new(software, 1), start).unwrap();
+    let destination = Destination::listen(&node, anywhere, software, Options::new()).unwrap();
+    let _departure =
+        here.migrate(&node, destination.address(), Method::RootHandoff, Options::new());
+    let (there, arrival) = destination.accept().unwrap();
+    arrival.wait().map(|_| there).unwrap()
+}

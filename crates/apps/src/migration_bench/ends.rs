@@ -1,0 +1,107 @@
+//! The benchmark's two processes.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use enclave_migration::{Destination, Method, Options, Tracker};
+use serde::{Deserialize, Serialize};
+
+use super::timeline::{Timeline, now};
+use crate::crew::{ANY_PORT, Site};
+use crate::worker::Parent;
+use crate::{App, Error, Recipe};
+
+/// The workload runs for this long before the migration, and after it.
+const MARGIN: Duration = Duration::from_millis(100);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum End {
+    Source(Site, Recipe, Method),
+    Destination(Site, Tracker),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Report {
+    Departed(Departed),
+    Arrived(Arrived),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Departed {
+    pub(super) timeline: Timeline,
+    pub(super) began: Duration,
+    pub(super) total_time: Duration,
+    pub(super) sent_bytes: u64,
+    pub(super) copy_rounds: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Arrived {
+    pub(super) timeline: Timeline,
+    pub(super) network_faults: u64,
+    pub(super) stalled: Duration,
+    pub(super) operations: u64,
+    pub(super) result: u64,
+}
+
+impl End {
+    pub(crate) fn run(self, parent: &Parent) -> Result<(), Error> {
+        parent.reply(&match self {
+            Self::Source(site, recipe, method) => {
+                Report::Departed(depart(parent, &site, recipe, method)?)
+            }
+            Self::Destination(site, tracker) => Report::Arrived(arrive(parent, &site, tracker)?),
+        })
+    }
+}
+
+fn depart(parent: &Parent, site: &Site, recipe: Recipe, method: Method) -> Result<Departed, Error> {
+    let (node, app) = (site.enrol()?, App::launch(recipe)?);
+    parent.reply(&None::<()>)?;
+    let (address, working) = (parent.order()?, app.clone());
+    let work = thread::Builder::new().name("workload".into()).spawn(move || {
+        let mut timeline = Timeline::default();
+        loop {
+            match timeline.step(&working) {
+                Err(enclave_migration::Error::Migrated) => return Ok(timeline),
+                stepped => stepped?,
+            }
+        }
+    })?;
+    thread::sleep(MARGIN);
+    let (began, started) = (now(), Instant::now());
+    let stats = app.0.migrate(&node, address, method, Options::new())?.wait().into_result()?;
+    let total_time = started.elapsed();
+    let timeline = work.join().unwrap_or(Err(Error::Unexpected("no timeline")))?;
+    Ok(Departed {
+        timeline,
+        began,
+        total_time,
+        sent_bytes: stats.sent_bytes,
+        copy_rounds: stats.rounds,
+    })
+}
+
+fn arrive(parent: &Parent, site: &Site, tracker: Tracker) -> Result<Arrived, Error> {
+    let destination = Destination::listen(
+        &site.enrol()?,
+        ANY_PORT,
+        App::measurement(),
+        Options::new().tracker(tracker),
+    )?;
+    parent.reply(&Some(destination.address()))?;
+    let (enclave, arrival) = destination.accept()?;
+    let (app, mut timeline) = (App(enclave), Timeline::default());
+    while !arrival.has_ended() {
+        timeline.step(&app)?;
+    }
+    let (stats, ended) = (arrival.wait()?, Instant::now());
+    while timeline.step(&app).map(|()| ended.elapsed() < MARGIN)? {}
+    Ok(Arrived {
+        timeline,
+        network_faults: stats.network_faults,
+        stalled: stats.stalled,
+        operations: app.progress()?.1,
+        result: app.result()?,
+    })
+}

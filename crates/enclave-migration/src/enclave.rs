@@ -1,0 +1,109 @@
+//! An emulated enclave: a heap, globals, untrusted state, and safe points between its calls.
+
+mod call;
+mod config;
+mod gate;
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use zeroize::Zeroizing;
+
+pub use self::call::Call;
+pub use self::config::Config;
+use self::gate::Gate;
+use crate::attest::Node;
+use crate::wire::encode_after;
+use crate::{Departure, Error, Heap, Method, Options};
+
+/// An application's state, which can move to another process. A clone is the same enclave.
+///
+/// All that it needs to go on must be in its heap or in its globals `G` whenever no [`Call`] is open. Those
+/// moments are its safe points.
+pub struct Enclave<G>(pub(crate) Arc<Core<Mutex<Option<G>>>>);
+
+pub(crate) struct Core<G: ?Sized = dyn Globals> {
+    pub(crate) config: Config,
+    pub(crate) gate: Gate,
+    pub(crate) heap: Heap,
+    pub(crate) untrusted: Mutex<Vec<u8>>,
+    pub(crate) globals: G,
+}
+
+/// All that a migration needs of them, whatever their type.
+pub(crate) trait Globals: Send + Sync {
+    fn save(&self) -> Result<Zeroizing<Vec<u8>>, Error>;
+    fn wipe(&self);
+}
+
+impl<G> Enclave<G> {
+    /// Makes an empty heap, and has `start` make the globals.
+    ///
+    /// # Errors
+    /// If the sizes are impossible or the host has no room, and those of `start`.
+    pub fn launch(
+        config: Config,
+        start: impl FnOnce(&Heap) -> Result<G, Error>,
+    ) -> Result<Self, Error> {
+        let heap = Heap::new(&config)?;
+        let globals = start(&heap)?;
+        Ok(Self::assemble(config, heap, globals, Vec::new()))
+    }
+
+    pub(crate) fn assemble(config: Config, heap: Heap, globals: G, untrusted: Vec<u8>) -> Self {
+        let (untrusted, globals) = (untrusted.into(), Some(globals).into());
+        Self(Arc::new(Core { config, gate: Gate::default(), heap, untrusted, globals }))
+    }
+
+    /// Begins a call, and waits first if the enclave is paused. Any number of threads can each have one. A thread
+    /// that has one must not begin another, since a pause between the two would wait for the first.
+    ///
+    /// # Errors
+    /// [`Error::Migrated`], once it has left.
+    pub fn enter(&self) -> Result<Call<'_, G>, Error> {
+        self.0.gate.enter().map(|()| Call(&self.0))
+    }
+
+    /// Starts to move it to the [`Destination`](crate::Destination) at `address`, in the background. That may
+    /// be any node that the same authority admitted, if it runs the same enclave.
+    ///
+    /// # Errors
+    /// If it is in a migration or has left, or `method` needs trees and the fault tracker gave it none.
+    pub fn migrate(
+        &self,
+        node: &Node,
+        address: SocketAddr,
+        method: Method,
+        options: Options,
+    ) -> Result<Departure, Error>
+    where
+        G: Serialize + Send + 'static,
+    {
+        Departure::start(self.0.clone(), node.clone(), address, method, options)
+    }
+}
+
+impl<G: Serialize + Send> Globals for Mutex<Option<G>> {
+    fn save(&self) -> Result<Zeroizing<Vec<u8>>, Error> {
+        encode_after(&[], self.lock().as_ref().ok_or(Error::Migrated)?)
+    }
+
+    fn wipe(&self) {
+        self.lock().take();
+    }
+}
+
+impl<G> Clone for Enclave<G> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<G> fmt::Debug for Enclave<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Enclave").field("config", &self.0.config).finish_non_exhaustive()
+    }
+}

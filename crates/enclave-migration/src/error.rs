@@ -1,0 +1,86 @@
+//! What can go wrong.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use sealmem_engine::Size;
+
+use crate::attest;
+
+/// Why an enclave or a migration refused.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is impossible. The text says what would work.
+    #[error("{0}")]
+    Config(String),
+    /// The heap has no gap that is large enough.
+    #[error("the heap has no room for {}; free some regions, or make it larger", Size(*.0))]
+    HeapFull(u64),
+    /// The region was freed, or is another heap's.
+    #[error("the region is not allocated")]
+    NotAllocated,
+    /// The range is not within the region. Nothing was read or written.
+    #[error("{length} bytes at {offset:#x} do not lie within a region of {size} bytes")]
+    OutOfRange {
+        /// Where it starts.
+        offset: u64,
+        /// Its length.
+        length: usize,
+        /// The size of the region.
+        size: u64,
+    },
+    /// A tree of the heap failed, as when its memory was altered. It stays locked.
+    #[error(transparent)]
+    Memory(#[from] sealmem_engine::Error),
+    /// The host has no memory or no thread to spare.
+    #[error("the host is out of resources: {0}")]
+    Host(#[from] io::Error),
+    /// The kernel does not give what the [fault tracker](crate::Tracker::Fault) needs.
+    #[error(
+        "the kernel refuses userfaultfd: {0}; it takes Linux 5.11, 4 KiB pages and a seccomp profile that allows it, or use the access tracker"
+    )]
+    Userfaultfd(io::Error),
+    /// The enclave has left, and can never run here again.
+    #[error("the enclave has migrated")]
+    Migrated,
+    /// It is leaving already, or has not wholly arrived.
+    #[error("the enclave is in a migration; wait for that to end")]
+    Busy,
+    /// Its migration failed for this cause, so what had not arrived never will.
+    #[error("part of the heap is lost, since {0}")]
+    Lost(Arc<Error>),
+    /// The globals cannot be encoded, or are not of the type that the destination expects.
+    #[error("the globals do not encode or decode; both ends need the same type")]
+    Globals,
+    /// Attestation or a link failed.
+    #[error(transparent)]
+    Link(#[from] attest::Error),
+    /// A caller got no migration. That is only [reported](crate::Options::on_trouble).
+    #[error("turned away {from}: {problem}")]
+    TurnedAway {
+        /// Its address.
+        from: SocketAddr,
+        /// Why.
+        problem: Box<Error>,
+    },
+    /// The destination will not go on, for the reason that it gave.
+    #[error("the destination refused: {0}")]
+    Refused(String),
+    /// The page at this address of the heap was altered, replayed or misplaced.
+    #[error("the page at {0:#x} does not verify")]
+    BadPage(u64),
+    /// The peer sent a genuine message that no such peer would.
+    #[error("the peer broke the protocol; use the same sealmem on both ends")]
+    Protocol,
+    /// The source called it off before the key left.
+    #[error("the migration was cancelled")]
+    Cancelled,
+    /// The links failed, and the same peer did not come back and make progress in time.
+    #[error("the peer is gone")]
+    PeerGone,
+    /// Nothing came in the time that was given.
+    #[error("nothing came in time")]
+    TimedOut,
+}

@@ -1,0 +1,170 @@
+//! Trees that travel as they are: their ciphertext on its way out, and on its way in.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use sealmem_engine::{LINE_BYTES, Line};
+
+use super::map::TREES;
+use super::trees::{Engine, Tree};
+use super::{Dram, Group, Map, Trees};
+use crate::Error;
+use crate::batch::{Batch, copy_runs};
+use crate::pages::{PAGE, Pages, SPAN, SPAN_PAGES};
+use crate::vector::PageVector;
+
+/// A leaf without its MAC. It changes with each write to its page, so it is an authenticated dirty bit.
+pub(crate) const COUNTER_BYTES: usize = LINE_BYTES - 8;
+/// An early page that has the right counters and the wrong MACs was a guess at a tag, and a key can bear few.
+const MOST_FORGERIES: u8 = 16;
+
+/// Those of each page of one span. All zeros is a page that was never written.
+pub(crate) type Counters = [[u8; COUNTER_BYTES]; SPAN_PAGES];
+
+/// What has come of one tree.
+#[derive(Default)]
+pub(super) struct Landing {
+    groups: HashSet<Group>,
+    /// By the place of their span in the tree.
+    early: Vec<Counters>,
+    forgeries: u8,
+    /// All that was written has come, so whatever still comes is stale.
+    is_over: bool,
+}
+
+/// A heap whose keys have left. Serving it takes no cryptography, and no trust.
+#[derive(Clone)]
+pub(crate) struct Ciphertext {
+    pub(crate) map: Map,
+    trees: Arc<[Dram]>,
+}
+
+impl Ciphertext {
+    /// The data and the MACs.
+    pub(crate) fn span(&self, span: usize) -> [&[u8]; 2] {
+        let [data, macs, _] = self.map.parts(span);
+        [data, macs].map(|part| &self.trees[span % TREES].bytes()[part])
+    }
+
+    pub(crate) fn nodes(&self, group: Group) -> Result<&[u8], Error> {
+        self.map.nodes(group).map(|range| &self.trees[group.tree].bytes()[range])
+    }
+
+    /// Those of `pages` whose counters are not `known`, or with none, that were ever written.
+    pub(crate) fn unlike(&self, pages: Pages, known: Option<&Counters>) -> Pages {
+        let [.., leaves] = self.map.parts(pages.span);
+        let leaves = self.trees[pages.span % TREES].bytes()[leaves].chunks(LINE_BYTES);
+        let differs = |(place, leaf): (usize, &[u8])| {
+            u64::from(leaf[..COUNTER_BYTES] != known.map_or([0; COUNTER_BYTES], |it| it[place]))
+                << place
+        };
+        pages.within(leaves.enumerate().map(differs).sum())
+    }
+}
+
+impl Trees {
+    pub(crate) fn release(&self) -> Ciphertext {
+        Ciphertext { map: self.map.clone(), trees: self.uproot().into() }
+    }
+
+    /// Copies those of `pages` that have changed since their counters were `sent`, and brings those up to date.
+    pub(crate) fn copy_changed(
+        &self,
+        pages: Pages,
+        sent: &mut Counters,
+        batch: &mut Batch,
+    ) -> Result<(), Error> {
+        let mut tree = self.lock(pages.span);
+        let engine = self.engine(pages.span, &mut tree)?;
+        batch.pages = pages.try_filter(|place| {
+            let now = counters(engine, pages, place)?;
+            Ok::<_, Error>(std::mem::replace(&mut sent[place], now) != now)
+        })?;
+        let ([data, macs, _], frame) = (self.map.parts(pages.span), engine.store().bytes());
+        copy_runs(batch.pages, &frame[data], &mut batch.data);
+        copy_runs(batch.pages, &frame[macs], &mut batch.tags);
+        Ok(())
+    }
+
+    /// Keeps pages that cannot be verified yet, since the roots have not come.
+    pub(crate) fn keep_early(&self, batch: &Batch, counters: &Counters) {
+        let (span, mut tree) = (batch.pages.span, self.lock(batch.pages.span));
+        self.copy_in(&mut tree, batch.written, batch);
+        let early = &mut tree.landing.early;
+        early.resize(early.len().max(span / TREES + 1), [[0; COUNTER_BYTES]; SPAN_PAGES]);
+        batch.pages.places().for_each(|place| early[span / TREES][place] = counters[place]);
+    }
+
+    /// A group that has come before is dropped, since the engine may have changed it.
+    pub(crate) fn install_nodes(&self, group: Group, lines: &[u8]) -> Result<(), Error> {
+        let (range, mut tree) = (self.map.nodes(group)?, self.lock(group.tree));
+        if !tree.landing.is_over && tree.landing.groups.insert(group) {
+            tree.dram().bytes_mut()[range].copy_from_slice(lines);
+        }
+        Ok(())
+    }
+
+    /// The verified counters decide which lines must be there, whatever the batch says was written.
+    pub(crate) fn install(&self, batch: &Batch, restored: &PageVector) -> Result<Pages, Error> {
+        let mut tree = self.lock(batch.pages.span);
+        if !self.has_path(&tree, batch.pages) {
+            return tree.landing.is_over.then_some(batch.pages.within(0)).ok_or(Error::Protocol);
+        }
+        restored.install(batch.pages, |own| {
+            self.copy_in(&mut tree, own.within(batch.written.mask), batch);
+            let engine = self.engine(own.span, &mut tree)?;
+            own.places().try_for_each(|place| match engine.is_intact(offset(own, place))? {
+                true => Ok(()),
+                false => Err(Error::BadPage((own.number(place) * PAGE) as u64)),
+            })
+        })
+    }
+
+    /// Installs those of `pages` that need not be fetched: they were never written, or came early and have
+    /// neither changed since nor been altered.
+    pub(crate) fn adopt(&self, pages: Pages, restored: &PageVector) -> Result<Pages, Error> {
+        let mut tree = self.lock(pages.span);
+        if !self.has_path(&tree, pages) {
+            return Ok(pages.within(0));
+        }
+        let (early, mut forgeries) =
+            (tree.landing.early.get(pages.span / TREES).copied(), tree.landing.forgeries);
+        let engine = self.engine(pages.span, &mut tree)?;
+        let good = restored.missing(pages).try_filter(|place| {
+            let is_current =
+                counters(engine, pages, place)? == early.map_or([0; COUNTER_BYTES], |it| it[place]);
+            let is_good = is_current
+                && forgeries < MOST_FORGERIES
+                && engine.is_intact(offset(pages, place))?;
+            forgeries = forgeries.saturating_add(u8::from(is_current && !is_good));
+            Ok::<_, Error>(is_good)
+        })?;
+        tree.landing.forgeries = forgeries;
+        restored.install(good, |_| Ok(()))
+    }
+
+    pub(super) fn end_landing(&self) {
+        (0..TREES).for_each(|tree| {
+            self.lock(tree).landing = Landing { is_over: true, ..Landing::default() }
+        });
+    }
+
+    fn has_path(&self, tree: &Tree, pages: Pages) -> bool {
+        self.map.path(pages.span).all(|group| tree.landing.groups.contains(&group))
+    }
+
+    fn copy_in(&self, tree: &mut Tree, pages: Pages, batch: &Batch) {
+        let ([data, macs, _], frame) = (self.map.parts(pages.span), tree.dram().bytes_mut());
+        copy_runs(pages, &batch.data, &mut frame[data]);
+        copy_runs(pages, &batch.tags, &mut frame[macs]);
+    }
+}
+
+fn offset(pages: Pages, place: usize) -> u64 {
+    (Map::place(pages.span * SPAN).1 + place * PAGE) as u64
+}
+
+fn counters(engine: &mut Engine, pages: Pages, place: usize) -> Result<[u8; COUNTER_BYTES], Error> {
+    let leaf: Line = engine.leaf(offset(pages, place))?;
+    Ok(std::array::from_fn(|at| leaf.as_bytes()[at]))
+}

@@ -1,0 +1,197 @@
+//! The fault tracker's memory: plaintext in a mapping that userfaultfd fills. All of this crate's `unsafe` is here.
+
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use linux_raw_sys::general::{
+    UFFD_API, UFFD_USER_MODE_ONLY, UFFDIO_REGISTER_MODE_MISSING, uffd_msg, uffdio_api, uffdio_copy,
+    uffdio_range, uffdio_register, uffdio_zeropage,
+};
+use linux_raw_sys::ioctl::{
+    UFFDIO_API, UFFDIO_COPY, UFFDIO_REGISTER, UFFDIO_UNREGISTER, UFFDIO_ZEROPAGE,
+};
+use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
+use parking_lot::Mutex;
+use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
+use rustix::io::Errno;
+use rustix::ioctl::{Opcode, Updater, ioctl};
+use rustix::mm::{UserfaultfdFlags, userfaultfd};
+
+use crate::Error;
+use crate::pages::{PAGE, pieces};
+
+/// A prime, so that no stride keeps threads on one lock.
+const LOCKS: usize = 1021;
+/// Of the address in a `uffd_msg` for a page fault, after its event and its flags.
+const ADDRESS_OFFSET: usize = 16;
+
+/// A page's bytes are touched only under its lock, and no reference to them outlasts that. It owns the
+/// descriptor, since closing that would make each missing page read as zeros.
+pub(crate) struct Mapping {
+    memory: MmapRaw,
+    locks: Box<[Mutex<()>]>,
+    faults: OwnedFd,
+    is_unwatched: AtomicBool,
+    /// It wakes the thread that waits for faults.
+    unwatched: OwnedFd,
+}
+
+impl Mapping {
+    pub(crate) fn new(bytes: usize) -> Result<Self, Error> {
+        if rustix::param::page_size() != PAGE {
+            return Err(Error::Userfaultfd(io::Error::other("this host's pages are larger")));
+        }
+        // Faults in user mode only are all that a user with no privilege may have.
+        let flags = UserfaultfdFlags::CLOEXEC
+            | UserfaultfdFlags::NONBLOCK
+            | UserfaultfdFlags::from_bits_retain(UFFD_USER_MODE_ONLY);
+        // SAFETY: the descriptor is used only on our own mapping.
+        let faults = unsafe { userfaultfd(flags) }.map_err(refused)?;
+        let mapping = Self {
+            memory: MmapOptions::new().len(bytes).no_reserve_swap().map_anon()?.into(),
+            locks: (0..LOCKS).map(|_| Mutex::new(())).collect(),
+            faults,
+            is_unwatched: false.into(),
+            unwatched: eventfd(0, EventfdFlags::CLOEXEC).map_err(io::Error::from)?,
+        };
+        let mut api = uffdio_api { api: UFFD_API.into(), features: 0, ioctls: 0 };
+        // SAFETY: that is the type of this request.
+        unsafe { mapping.control::<{ UFFDIO_API as Opcode }, _>(&mut api) }.map_err(refused)?;
+        Ok(mapping)
+    }
+
+    /// From now on, a thread that touches a missing page of the first `bytes` waits.
+    pub(super) fn watch(&self, bytes: usize) -> Result<(), Error> {
+        let mode = UFFDIO_REGISTER_MODE_MISSING.into();
+        let mut register = uffdio_register { range: self.range(0, bytes)?, mode, ioctls: 0 };
+        if bytes > 0 {
+            // SAFETY: that is the type of this request, and the range is ours.
+            unsafe { self.control::<{ UFFDIO_REGISTER as Opcode }, _>(&mut register) }
+                .map_err(refused)?;
+        }
+        Ok(())
+    }
+
+    /// Each thread that waits goes on, **with zeros**.
+    pub(super) fn unwatch(&self) {
+        self.is_unwatched.store(true, Ordering::SeqCst);
+        if let Ok(mut range) = self.range(0, self.memory.len()) {
+            // SAFETY: as above.
+            let _ = unsafe { self.control::<{ UFFDIO_UNREGISTER as Opcode }, _>(&mut range) };
+        }
+        let _ = rustix::io::write(&self.unwatched, &1u64.to_ne_bytes());
+    }
+
+    /// Waits for a thread to touch a missing page, and gives its number. There is none once it is unwatched.
+    pub(crate) fn next_fault(&self) -> Option<usize> {
+        let mut message = [0; size_of::<uffd_msg>()];
+        while !self.is_unwatched.load(Ordering::SeqCst) {
+            if rustix::io::read(&self.faults, &mut message).is_ok() {
+                let address = u64::from_ne_bytes(*message[ADDRESS_OFFSET..].first_chunk()?);
+                return Some((address as usize).checked_sub(self.memory.as_ptr().addr())? / PAGE);
+            }
+            let _ = poll(
+                &mut [&self.faults, &self.unwatched].map(|it| PollFd::new(it, PollFlags::IN)),
+                None,
+            );
+        }
+        None
+    }
+
+    /// Each page appears whole, and wakes whoever waits for it.
+    pub(super) fn install(&self, address: usize, pages: &[u8]) -> Result<(), Error> {
+        self.fill(address, pages.len(), |uffdio_range { start, len }, done| {
+            let src = pages[done..].as_ptr().expose_provenance() as u64;
+            let mut copy = uffdio_copy { dst: start, src, len, mode: 0, copy: 0 };
+            // SAFETY: that is the type of this request. It reads only `pages`, and fills only pages of ours that
+            // nobody has seen.
+            (unsafe { self.control::<{ UFFDIO_COPY as Opcode }, _>(&mut copy) }, copy.copy)
+        })
+    }
+
+    pub(super) fn install_zeros(&self, address: usize, length: usize) -> Result<(), Error> {
+        self.fill(address, length, |range, _| {
+            let mut zeros = uffdio_zeropage { range, mode: 0, zeropage: 0 };
+            // SAFETY: as above.
+            (
+                unsafe { self.control::<{ UFFDIO_ZEROPAGE as Opcode }, _>(&mut zeros) },
+                zeros.zeropage,
+            )
+        })
+    }
+
+    pub(super) fn read(&self, address: usize, buffer: &mut [u8]) -> Result<(), Error> {
+        pieces(address, buffer.len(), PAGE).try_for_each(|(at, part)| {
+            self.with(at, part.len(), |bytes| buffer[part].copy_from_slice(bytes))
+        })
+    }
+
+    pub(super) fn write(&self, address: usize, data: &[u8]) -> Result<(), Error> {
+        pieces(address, data.len(), PAGE).try_for_each(|(at, part)| {
+            self.with(at, part.len(), |bytes| bytes.copy_from_slice(&data[part]))
+        })
+    }
+
+    pub(super) fn destroy(&self) {
+        let _all: Vec<_> = self.locks.iter().map(Mutex::lock).collect();
+        // SAFETY: with every lock held, there is no reference into it.
+        let _ = unsafe { self.memory.unchecked_advise(UncheckedAdvice::DontNeed) };
+    }
+
+    /// The range is within one page.
+    fn with(
+        &self,
+        address: usize,
+        length: usize,
+        access: impl FnOnce(&mut [u8]),
+    ) -> Result<(), Error> {
+        self.range(address, length)?;
+        let _held = self.locks[address / PAGE % LOCKS].lock();
+        // SAFETY: the range is mapped, and the lock of its page makes this the only reference to it.
+        access(unsafe {
+            std::slice::from_raw_parts_mut(self.memory.as_mut_ptr().add(address), length)
+        });
+        Ok(())
+    }
+
+    /// The kernel may do a part and ask to be called again. `request` gives its answer, and the bytes done.
+    fn fill(
+        &self,
+        address: usize,
+        length: usize,
+        request: impl Fn(uffdio_range, usize) -> (Result<(), Errno>, i64),
+    ) -> Result<(), Error> {
+        let mut done = 0;
+        loop {
+            match request(self.range(address + done, length - done)?, done) {
+                (Err(Errno::AGAIN), bytes) => done += bytes.max(0) as usize,
+                (answer, _) => return Ok(answer.map_err(io::Error::from)?),
+            }
+        }
+    }
+
+    fn range(&self, address: usize, length: usize) -> Result<uffdio_range, Error> {
+        let size = self.memory.len();
+        if address > size || length > size - address {
+            return Err(Error::OutOfRange { offset: address as u64, length, size: size as u64 });
+        }
+        Ok(uffdio_range {
+            start: (self.memory.as_ptr().expose_provenance() + address) as u64,
+            len: length as u64,
+        })
+    }
+
+    /// # Safety
+    /// `T` is the type of that request, and any memory that it names may be used as the request does.
+    unsafe fn control<const REQUEST: Opcode, T>(&self, argument: &mut T) -> Result<(), Errno> {
+        // SAFETY: the caller says so.
+        unsafe { ioctl(&self.faults, Updater::<REQUEST, T>::new(argument)) }
+    }
+}
+
+fn refused(errno: Errno) -> Error {
+    Error::Userfaultfd(errno.into())
+}

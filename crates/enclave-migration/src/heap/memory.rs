@@ -1,0 +1,104 @@
+//! What holds a heap's bytes, and how its pages are sealed and restored.
+
+use sealmem_engine::Line;
+
+use super::{Mapping, Trees};
+use crate::Error;
+use crate::batch::{Batch, content};
+use crate::keys::{Sealer, TAG_BYTES};
+use crate::pages::{PAGE, Pages, SPAN, pieces};
+
+#[expect(clippy::large_enum_variant, reason = "a heap has one, and a box would slow every access")]
+pub(crate) enum Memory {
+    Trees(Trees),
+    /// The fault tracker's stand-in.
+    Mapping(Mapping),
+}
+
+impl Memory {
+    pub(crate) fn trees(&self) -> Result<&Trees, Error> {
+        let Self::Trees(trees) = self else {
+            let problem = "the fault tracker left this heap in no trees; move it by post-copy or stop-and-copy";
+            return Err(Error::Config(problem.to_owned()));
+        };
+        Ok(trees)
+    }
+
+    #[inline]
+    pub(crate) fn read(&self, address: usize, buffer: &mut [u8]) -> Result<(), Error> {
+        match self {
+            Self::Trees(trees) => pieces(address, buffer.len(), SPAN).try_for_each(|(at, part)| {
+                trees.with(at, |engine, at| engine.read(at, &mut buffer[part]))
+            }),
+            Self::Mapping(mapping) => mapping.read(address, buffer),
+        }
+    }
+
+    #[inline]
+    pub(super) fn write(&self, address: usize, data: &[u8]) -> Result<(), Error> {
+        match self {
+            Self::Trees(trees) => pieces(address, data.len(), SPAN).try_for_each(|(at, part)| {
+                trees.with(at, |engine, at| engine.write(at, &data[part]))
+            }),
+            Self::Mapping(mapping) => mapping.write(address, data),
+        }
+    }
+
+    /// Zeroes a part of one page.
+    pub(super) fn wipe(&self, address: usize, length: usize) -> Result<(), Error> {
+        if self.is_written(address)? { self.write(address, &[0; PAGE][..length]) } else { Ok(()) }
+    }
+
+    /// Seals `pages` into their places in a span's `data` and `tags`, and gives those that have any content.
+    pub(crate) fn save(
+        &self,
+        sealer: &Sealer,
+        pages: Pages,
+        [data, tags]: [&mut [u8]; 2],
+    ) -> Result<Pages, Error> {
+        let written = pages.try_filter(|place| self.is_written(pages.number(place) * PAGE))?;
+        written
+            .ranges(PAGE)
+            .try_for_each(|run| self.read(pages.span * SPAN + run.start, &mut data[run]))?;
+        for place in pages.places() {
+            tags.as_chunks_mut::<TAG_BYTES>().0[place] =
+                sealer.seal(pages.number(place), content(data, written, place))?;
+        }
+        Ok(written)
+    }
+
+    /// Verifies some pages of a sealed batch, and only then puts them in place.
+    pub(super) fn restore(
+        &self,
+        sealer: &Sealer,
+        pages: Pages,
+        batch: &mut Batch,
+    ) -> Result<(), Error> {
+        batch.open(sealer, pages)?;
+        let (start, mut written) =
+            (pages.span * SPAN, pages.within(batch.written.mask).ranges(PAGE));
+        match self {
+            Self::Trees(_) => {
+                written.try_for_each(|run| self.write(start + run.start, &batch.data[run]))
+            }
+            Self::Mapping(mapping) => {
+                written.try_for_each(|run| mapping.install(start + run.start, &batch.data[run]))?;
+                let mut blank = pages.within(!batch.written.mask).ranges(PAGE);
+                blank.try_for_each(|run| mapping.install_zeros(start + run.start, run.len()))
+            }
+        }
+    }
+
+    /// Erases its keys and gives its memory back to the host.
+    pub(crate) fn destroy(&self) {
+        match self {
+            Self::Trees(trees) => drop(trees.uproot()),
+            Self::Mapping(mapping) => mapping.destroy(),
+        }
+    }
+
+    fn is_written(&self, address: usize) -> Result<bool, Error> {
+        let Self::Trees(trees) = self else { return Ok(true) };
+        Ok(trees.with(address, |engine, at| engine.leaf(at))? != Line::ZERO)
+    }
+}

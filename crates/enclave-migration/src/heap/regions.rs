@@ -1,0 +1,127 @@
+//! The allocator. Its table lies outside the pages, so it never faults and travels in the metadata buffer.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use sealmem_engine::LINE_BYTES;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::pages::PAGE;
+
+/// The handle of an allocation: an entry of the paper's table of regions. Keep it in the globals, or encoded in
+/// the heap. It is as good after a migration, and no good once it has been freed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Region {
+    id: u64,
+    address: usize,
+    bytes: usize,
+}
+
+/// What travels of an allocator.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Table {
+    /// The id and the size of each, by its address.
+    regions: BTreeMap<usize, (u64, usize)>,
+    last_id: u64,
+    /// No page from this one up was ever allocated.
+    pub(crate) pages: usize,
+}
+
+pub(crate) struct Regions {
+    pub(crate) table: Table,
+    capacity: usize,
+    /// The length and the start of each.
+    gaps: BTreeSet<(usize, usize)>,
+}
+
+impl Region {
+    /// Its bytes.
+    pub fn len(&self) -> u64 {
+        self.bytes as u64
+    }
+
+    /// Whether it has none.
+    pub fn is_empty(&self) -> bool {
+        self.bytes == 0
+    }
+}
+
+impl Regions {
+    pub(crate) fn new(capacity: usize, table: Table) -> Result<Self, Error> {
+        let used =
+            table.pages.checked_mul(PAGE).filter(|it| *it <= capacity).ok_or(Error::Protocol)?;
+        let (mut gaps, mut end) = (BTreeSet::new(), 0);
+        for (&address, &(_, bytes)) in &table.regions {
+            if !(end..used).contains(&address)
+                || bytes > used - address
+                || !address.is_multiple_of(LINE_BYTES)
+            {
+                return Err(Error::Protocol);
+            }
+            gaps.insert(gap(end..address));
+            end = address + footprint(bytes);
+        }
+        gaps.insert(gap(end..capacity));
+        Ok(Self { table, capacity, gaps })
+    }
+
+    /// It takes the smallest gap that fits.
+    pub(crate) fn allocate(&mut self, wanted: u64) -> Result<Region, Error> {
+        let bytes = usize::try_from(wanted)
+            .ok()
+            .filter(|it| *it <= self.capacity)
+            .ok_or(Error::HeapFull(wanted))?;
+        let (size, alignment) = (footprint(bytes), if bytes < PAGE { LINE_BYTES } else { PAGE });
+        let fits = |(length, start): &&(usize, usize)| {
+            start.next_multiple_of(alignment) + size <= start + length
+        };
+        let &(length, start) =
+            self.gaps.range((size, 0)..).find(fits).ok_or(Error::HeapFull(wanted))?;
+        let (address, table) = (start.next_multiple_of(alignment), &mut self.table);
+        self.gaps.remove(&(length, start));
+        self.gaps.extend([gap(start..address), gap(address + size..start + length)]);
+        table.last_id = table.last_id.wrapping_add(1);
+        table.pages = table.pages.max((address + size).div_ceil(PAGE));
+        table.regions.insert(address, (table.last_id, bytes));
+        Ok(Region { id: table.last_id, address, bytes })
+    }
+
+    pub(crate) fn free(&mut self, region: Region) -> Result<(), Error> {
+        let (address, regions) = (self.locate(region, 0, 0)?, &mut self.table.regions);
+        regions.remove(&address);
+        let start = regions
+            .range(..address)
+            .next_back()
+            .map_or(0, |(at, (_, bytes))| at + footprint(*bytes));
+        let end = regions.range(address..).next().map_or(self.capacity, |(at, _)| *at);
+        self.gaps.remove(&gap(start..address));
+        self.gaps.remove(&gap(address + footprint(region.bytes)..end));
+        self.gaps.insert(gap(start..end));
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn locate(
+        &self,
+        region: Region,
+        offset: u64,
+        length: usize,
+    ) -> Result<usize, Error> {
+        if self.table.regions.get(&region.address) != Some(&(region.id, region.bytes)) {
+            Err(Error::NotAllocated)
+        } else if offset.checked_add(length as u64).is_none_or(|end| end > region.len()) {
+            Err(Error::OutOfRange { offset, length, size: region.len() })
+        } else {
+            Ok(region.address + offset as usize)
+        }
+    }
+}
+
+fn footprint(bytes: usize) -> usize {
+    bytes.max(1).next_multiple_of(LINE_BYTES)
+}
+
+fn gap(range: Range<usize>) -> (usize, usize) {
+    (range.len(), range.start)
+}

@@ -1,0 +1,138 @@
+//! A heap's secure memory: trees of the engine's `mmt` scheme, each under keys of its own.
+
+use parking_lot::{Mutex, MutexGuard};
+use sealmem_engine::{Line, SecureMemory};
+use serde::{Deserialize, Serialize};
+
+use super::handoff::Landing;
+use super::map::TREES;
+use super::{Dram, Map};
+use crate::Error;
+use crate::keys::Secret;
+use crate::pages::SPAN;
+
+pub(super) type Engine = SecureMemory<Dram>;
+
+pub(crate) struct Trees {
+    pub(crate) map: Map,
+    trees: Box<[Mutex<Tree>]>,
+    /// Its lock comes after a tree's. A counter is out of date once its tree is in use.
+    roots: Mutex<Option<Roots>>,
+}
+
+/// All that the chip knows of a heap.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Roots {
+    pub(crate) key: Secret,
+    counters: [u64; TREES],
+}
+
+/// Its engine is made when it is first used, so that no downtime goes on the others.
+#[derive(Default)]
+pub(super) struct Tree {
+    engine: Option<Box<Engine>>,
+    /// Until then.
+    dram: Dram,
+    pub(super) landing: Landing,
+}
+
+impl Roots {
+    /// Of trees in which nothing was written.
+    pub(crate) fn generate() -> Result<Self, Error> {
+        Ok(Self { key: Secret::generate()?, counters: [0; TREES] })
+    }
+}
+
+impl Tree {
+    pub(super) fn dram(&mut self) -> &mut Dram {
+        self.engine.as_deref_mut().map_or(&mut self.dram, Engine::store_mut)
+    }
+}
+
+impl Trees {
+    pub(crate) fn new(map: Map) -> Result<Self, Error> {
+        let tree = |_| Ok(Tree { dram: Dram::new(map.frame_bytes)?, ..Tree::default() }.into());
+        Ok(Self {
+            trees: (0..TREES).map(tree).collect::<Result<_, Error>>()?,
+            map,
+            roots: None.into(),
+        })
+    }
+
+    /// Takes host memory for the first `bytes` of a new heap. That can be long, so it calls `beat` all along.
+    pub(crate) fn commit(
+        &self,
+        bytes: u64,
+        mut beat: impl FnMut() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        (0..self.map.spans().min(bytes.div_ceil(SPAN as u64) as usize)).try_for_each(|span| {
+            let mut tree = self.lock(span);
+            self.map.parts(span).into_iter().for_each(|part| tree.dram().commit(part));
+            beat()
+        })
+    }
+
+    /// Nothing in memory is believed until it has been verified from `roots`.
+    pub(crate) fn plant(&self, roots: Roots) {
+        *self.roots.lock() = Some(roots);
+    }
+
+    /// Writes back every dirty node, from the leaves up, and only then reads the roots.
+    pub(crate) fn seal(&self) -> Result<Roots, Error> {
+        let mut roots = self.roots.lock().clone().ok_or(Error::Migrated)?;
+        for (tree, counter) in self.trees.iter().zip(&mut roots.counters) {
+            if let Some(engine) = &mut tree.lock().engine {
+                engine.flush()?;
+                *counter = engine.root().next().map_or(0, |line| line.word(0));
+            }
+        }
+        Ok(roots)
+    }
+
+    /// Erases every key, and gives up the ciphertext.
+    pub(super) fn uproot(&self) -> Vec<Dram> {
+        *self.roots.lock() = None;
+        self.trees
+            .iter()
+            .map(|tree| std::mem::take(std::mem::take(&mut *tree.lock()).dram()))
+            .collect()
+    }
+
+    /// Gives `access` the engine that has `address`, and the address in that.
+    #[inline]
+    pub(super) fn with<T>(
+        &self,
+        address: usize,
+        access: impl FnOnce(&mut Engine, u64) -> Result<T, sealmem_engine::Error>,
+    ) -> Result<T, Error> {
+        let (index, offset) = Map::place(address);
+        Ok(access(self.engine(index, &mut self.lock(index))?, offset as u64)?)
+    }
+
+    /// The tree of that number, or of that span.
+    #[inline]
+    pub(super) fn lock(&self, span: usize) -> MutexGuard<'_, Tree> {
+        self.trees[span % TREES].lock()
+    }
+
+    #[inline]
+    pub(super) fn engine<'a>(
+        &self,
+        span: usize,
+        tree: &'a mut Tree,
+    ) -> Result<&'a mut Engine, Error> {
+        match &mut tree.engine {
+            Some(engine) => Ok(engine),
+            unmade => Ok(unmade.insert(self.resume(span % TREES, &mut tree.dram)?)),
+        }
+    }
+
+    #[cold]
+    fn resume(&self, index: usize, dram: &mut Dram) -> Result<Box<Engine>, Error> {
+        let roots = self.roots.lock().clone().ok_or(Error::Migrated)?;
+        let root = Line::from_words([roots.counters[index], 0, 0, 0, 0, 0, 0, 0]);
+        let builder =
+            SecureMemory::builder(self.map.config.clone()).keys(roots.key.for_tree(index as u8)?);
+        Ok(builder.store(std::mem::take(dram)).resume(vec![root])?.into())
+    }
+}

@@ -1,0 +1,166 @@
+//! How a migration is set up.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// Longer waits would overflow a clock.
+pub(crate) const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+
+type Report = Arc<dyn Fn(&Error) + Send + Sync>;
+
+/// How the heap travels. The source chooses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Method {
+    /// Every page is sealed and sent while the enclave is paused, in a pipeline as in MigSGX.
+    StopAndCopy,
+    /// ConstMig: the enclave resumes at once, and sealed pages follow or are fetched.
+    PostCopy,
+    /// The heap's roots move, the enclave resumes, and the ciphertext follows as it is.
+    RootHandoff,
+    /// The same, after rounds that send the ciphertext of changed pages while the enclave runs.
+    PreCopy,
+}
+
+/// How the destination learns that a page is needed before it has come. The destination chooses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Tracker {
+    /// Each access checks its range, and fetches all of it that is missing in one request.
+    #[default]
+    Access,
+    /// The kernel reports each missing page through userfaultfd. It is for [`Method::PostCopy`] on Linux.
+    ///
+    /// **It is a stand-in**: the heap is then plaintext in an ordinary mapping, outside the emulated engine.
+    Fault,
+}
+
+/// The settings of one end of a migration.
+#[derive(Clone)]
+#[must_use]
+pub struct Options {
+    pub(crate) timeout: Duration,
+    pub(crate) patience: Duration,
+    pub(crate) rounds: u32,
+    pub(crate) tracker: Tracker,
+    pub(crate) most_heap_bytes: u64,
+    on_trouble: Option<Report>,
+}
+
+impl Method {
+    /// Every method.
+    pub const ALL: &[Self] = &[Self::StopAndCopy, Self::PostCopy, Self::RootHandoff, Self::PreCopy];
+
+    /// Its name in reports.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::StopAndCopy => "stop-and-copy",
+            Self::PostCopy => "post-copy",
+            Self::RootHandoff => "root-handoff",
+            Self::PreCopy => "pre-copy",
+        }
+    }
+
+    pub(crate) fn moves_roots(self) -> bool {
+        matches!(self, Self::RootHandoff | Self::PreCopy)
+    }
+}
+
+impl Tracker {
+    /// Every tracker.
+    pub const ALL: &[Self] = &[Self::Access, Self::Fault];
+
+    /// Its name in reports.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Access => "access",
+            Self::Fault => "fault",
+        }
+    }
+
+    /// Whether it works with `method`.
+    pub fn applies_to(self, method: Method) -> bool {
+        self == Self::Access || method == Method::PostCopy
+    }
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self {
+            timeout: Duration::from_secs(10),
+            patience: Duration::from_secs(30),
+            rounds: 4,
+            tracker: Tracker::Access,
+            most_heap_bytes: u64::MAX,
+            on_trouble: None,
+        }
+    }
+
+    /// A link that is silent for this long is given up, and made again. The default is 10 seconds, and the
+    /// least a quarter of one.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: timeout.clamp(Duration::from_millis(250), LONGEST), ..self }
+    }
+
+    /// How long to try for links that make progress. The default is 30 seconds.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience: patience.min(LONGEST), ..self }
+    }
+
+    /// At the source: the most rounds of [`Method::PreCopy`]. The default is 4.
+    pub fn rounds(self, rounds: u32) -> Self {
+        Self { rounds, ..self }
+    }
+
+    /// At the destination: its tracker. It refuses a method to which that does not apply.
+    pub fn tracker(self, tracker: Tracker) -> Self {
+        Self { tracker, ..self }
+    }
+
+    /// At the destination: it refuses an enclave whose heap could grow larger than this.
+    pub fn most_heap_bytes(self, most_heap_bytes: u64) -> Self {
+        Self { most_heap_bytes, ..self }
+    }
+
+    /// Tells `report` of each link that is lost, and each caller that is turned away.
+    pub fn on_trouble(self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        Self { on_trouble: Some(Arc::new(report)), ..self }
+    }
+
+    pub(crate) fn report(&self, error: &Error) {
+        self.on_trouble.iter().for_each(|report| report(error));
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Display for Tracker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("timeout", &self.timeout)
+            .field("tracker", &self.tracker)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,9 @@
+//! The paper's `save_vec` and `restore_vec`.
+
+#[cfg(test)]
+mod interleavings;
+mod page_vector;
+
+use std::sync;
+
+pub(crate) use self::page_vector::PageVector;

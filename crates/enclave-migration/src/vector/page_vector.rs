@@ -1,0 +1,81 @@
+//! Each page goes from absent to claimed to present, once.
+
+use std::sync::PoisonError;
+
+use super::sync::atomic::{AtomicU64, Ordering};
+use super::sync::{Condvar, Mutex, MutexGuard};
+use crate::pages::Pages;
+
+pub(crate) struct PageVector {
+    claimed: Box<[AtomicU64]>,
+    present: Box<[AtomicU64]>,
+    waiters: Mutex<Waiters>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Waiters {
+    /// Only these wake anybody.
+    spans: Vec<usize>,
+    is_abandoned: bool,
+}
+
+impl PageVector {
+    pub(crate) fn new(spans: usize) -> Self {
+        let absent = || (0..spans).map(|_| AtomicU64::new(0)).collect();
+        Self {
+            claimed: absent(),
+            present: absent(),
+            waiters: Mutex::default(),
+            changed: Condvar::new(),
+        }
+    }
+
+    /// Those that are not present. The others can be used at once.
+    #[inline]
+    pub(crate) fn missing(&self, pages: Pages) -> Pages {
+        pages.within(!self.present[pages.span].load(Ordering::Acquire))
+    }
+
+    /// Gives `fill` those that nobody has claimed, and publishes them if it succeeds. Looking first and marking
+    /// afterwards would let a duplicate overwrite what the application has written meanwhile.
+    pub(crate) fn install<E>(
+        &self,
+        pages: Pages,
+        fill: impl FnOnce(Pages) -> Result<(), E>,
+    ) -> Result<Pages, E> {
+        let own = pages.within(!self.claimed[pages.span].fetch_or(pages.mask, Ordering::Relaxed));
+        if !own.is_empty() {
+            fill(own).inspect_err(|_| self.abandon())?;
+            self.present[own.span].fetch_or(own.mask, Ordering::Release);
+            if self.waiters().spans.contains(&own.span) {
+                self.changed.notify_all();
+            }
+        }
+        Ok(own)
+    }
+
+    /// Says whether they came before it was abandoned.
+    pub(crate) fn wait(&self, pages: Pages) -> bool {
+        let mut waiters = self.waiters();
+        waiters.spans.push(pages.span);
+        while !self.missing(pages).is_empty() && !waiters.is_abandoned {
+            waiters = self.changed.wait(waiters).unwrap_or_else(PoisonError::into_inner);
+        }
+        waiters
+            .spans
+            .iter()
+            .position(|span| *span == pages.span)
+            .map(|at| waiters.spans.swap_remove(at));
+        self.missing(pages).is_empty()
+    }
+
+    pub(crate) fn abandon(&self) {
+        self.waiters().is_abandoned = true;
+        self.changed.notify_all();
+    }
+
+    fn waiters(&self) -> MutexGuard<'_, Waiters> {
+        self.waiters.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,131 @@
+//! An enclave that runs while its push is held back, so that it must fetch all that it touches.
+
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use enclave_migration::{Error, Method, Options, Outcome, Tracker};
+
+use crate::proxy::{Way, has_pages};
+use crate::{PAGE, World, app, read, text, until, write};
+
+/// The others have all their pages before they run.
+pub(crate) fn lazy_ways(world: &World) -> Vec<(Method, Tracker)> {
+    Vec::from_iter(
+        world
+            .ways()
+            .into_iter()
+            .filter(|way| matches!(way.0, Method::PostCopy | Method::RootHandoff)),
+    )
+}
+
+#[test]
+fn a_range_takes_one_request_or_a_fault_for_each_page_and_a_late_push_overwrites_nothing() {
+    let (world, mut expected) = (World::new(), text(0, 200 * PAGE));
+    expected[60 * PAGE as usize..][..3].copy_from_slice(b"new");
+    for (method, tracker) in lazy_ways(&world) {
+        let scene = world.scene(Options::new().tracker(tracker));
+        let hold = scene.proxy.hold_the_push();
+        let (departure, moved, arrival) = scene.begin(&app(&text(0, 200 * PAGE)), method);
+        assert!(
+            read(&moved, 50 * PAGE, 20 * PAGE).unwrap() == text(0, 70 * PAGE)[50 * PAGE as usize..]
+        );
+        write(&moved, 60 * PAGE, b"new").unwrap();
+        assert_eq!(arrival.stats().network_faults, if tracker == Tracker::Fault { 20 } else { 1 });
+        drop(hold);
+        assert!(
+            arrival.wait().unwrap().stalled > Duration::ZERO
+                && departure.wait().into_result().is_ok()
+        );
+        assert!(read(&moved, 0, 200 * PAGE).unwrap() == expected);
+    }
+}
+
+#[test]
+fn several_threads_fault_at_once() {
+    let (world, content) = (World::new(), text(0, 8 * PAGE));
+    for (method, tracker) in lazy_ways(&world) {
+        let (scene, door) =
+            (world.scene(Options::new().tracker(tracker)), Arc::new(Mutex::new(())));
+        let (_hold, shut, other) =
+            (scene.proxy.hold_the_push(), door.lock().unwrap(), door.clone());
+        scene.proxy.follow(move |way, bytes| {
+            way != Way::FaultAnswer || !has_pages(bytes) || other.lock().is_ok()
+        });
+        let (_departure, moved, arrival) = scene.begin(&app(&content), method);
+        thread::scope(|scope| {
+            for (page, expected) in (0..).zip(content.chunks(PAGE as usize)) {
+                let moved = &moved;
+                scope.spawn(move || assert!(read(moved, page * PAGE, PAGE).unwrap() == expected));
+            }
+            until(|| arrival.stats().network_faults == 8);
+            drop(shut);
+        });
+    }
+}
+
+#[test]
+fn what_is_freed_and_allocated_meanwhile_is_not_undone_by_the_push() {
+    let world = World::new();
+    for (method, tracker) in lazy_ways(&world) {
+        let scene = world.scene(Options::new().tracker(tracker));
+        let hold = scene.proxy.hold_the_push();
+        let (_departure, moved, arrival) = scene.begin(&app(&text(0, 10 * PAGE)), method);
+        let call = moved.enter().unwrap();
+        let old = *call.globals();
+        call.free(old).unwrap();
+        *call.globals() = call.allocate(12 << 20).unwrap();
+        drop(call);
+        write(&moved, 11 << 20, b"far").unwrap();
+        drop(hold);
+        arrival.wait().unwrap();
+        assert_eq!(
+            Vec::from_iter(read(&moved, 0, 12 << 20).unwrap().into_iter().filter(|it| *it != 0)),
+            b"far"
+        );
+    }
+}
+
+#[test]
+fn a_node_that_overflows_meanwhile_keeps_the_pages_beside_it_good() {
+    let (scene, mut expected) = (World::new().scene(Options::new()), text(0, 17 << 20));
+    let hold = scene.proxy.hold_the_push();
+    let (_departure, moved, arrival) = scene.begin(&app(&expected), Method::RootHandoff);
+    // These are of one tree, and too many for its cache. So each round writes the first leaf back, and adds one to
+    // its parent's minor of 12 bits.
+    let pages = Vec::from_iter([0].into_iter().chain(2048..2048 + 48));
+    for round in 0..4200 {
+        write(&moved, 0, &[round as u8]).unwrap();
+        pages[1..].iter().for_each(|page| drop(read(&moved, page * PAGE, 1).unwrap()));
+    }
+    expected[0] = (4199 % 256) as u8;
+    drop(hold);
+    assert!(arrival.wait().is_ok() && read(&moved, 0, 17 << 20).unwrap() == expected);
+}
+
+#[test]
+fn a_dead_source_gives_errors_and_never_zeros() {
+    let (world, content) = (World::new(), text(0, 4 * PAGE));
+    for (method, tracker) in lazy_ways(&world) {
+        let scene =
+            world.scene(Options::new().tracker(tracker).patience(Duration::from_millis(100)));
+        let (_hold, here) = (scene.proxy.hold_the_push(), app(&content));
+        let (departure, moved, arrival) = scene.begin(&here, method);
+        read(&moved, 0, 1).unwrap();
+        scene.proxy.aim_at(None);
+        // The first is waiting when the migration fails, and the others come afterwards.
+        for _ in 0..2 {
+            assert!(matches!(read(&moved, PAGE - 1, 2), Err(Error::Lost(_))));
+            assert!(matches!(write(&moved, 2 * PAGE, b"x"), Err(Error::Lost(_))));
+        }
+        assert!(read(&moved, 0, PAGE).unwrap() == content[..PAGE as usize]);
+        assert_eq!(
+            arrival.wait().unwrap_err().to_string(),
+            "part of the heap is lost, since the peer is gone"
+        );
+        assert!(matches!(
+            (departure.wait(), here.enter()),
+            (Outcome::InDoubt(Error::PeerGone), Err(Error::Migrated))
+        ));
+    }
+}
