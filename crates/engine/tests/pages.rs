@@ -90,7 +90,8 @@ fn a_leaf_is_a_dirty_bit_and_an_altered_line_is_found_without_locking() {
             memory.write(4096, &vec![7; length]).unwrap();
             before
         });
-        assert!(leaves[0] == memory.leaf(0).unwrap() && leaves[0].words() == [0; 8], "{name}");
+        assert_eq!(leaves[0], memory.leaf(0).unwrap(), "{name}");
+        assert_eq!(leaves[0].words() == [0; 8], name != "sgx");
         assert!(leaves[0] != leaves[1] && leaves[1] != leaves[2]);
         for is_intact in [false, true] {
             memory.store_mut().get_mut(LineAddr::containing(4096 + 128)).unwrap().as_bytes_mut()

@@ -116,11 +116,10 @@ fn pre_copy_sends_again_only_what_changed_and_stops_at_its_bound() {
             .chunks(4096)
             .filter(|it| it.starts_with(b"changed"))
             .count();
-        assert_eq!(
-            (stats.rounds, (stats.sent_bytes + 3000) / (PAGE + 512 + 120), changed),
-            (rounds, 1124, 100),
-            "{stats:?}"
-        );
+        assert_eq!((stats.rounds, changed), (rounds, 100));
+        // Each page has its MACs, its counters and its leaf. Frames and upper nodes add a little.
+        let pages = stats.sent_bytes / (PAGE + 512 + 120);
+        assert!((1122..1128).contains(&pages), "{stats:?}");
     }
 }
 

@@ -5,8 +5,9 @@ use crate::frames::LINES_PER_PAGE;
 use crate::{ConfigError, Error, Line, LineAddr, Observer, Role, Store};
 
 impl<S: Store, O: Observer> SecureMemory<S, O> {
-    /// The verified leaf of counters that covers `address`, without its tag. It is all zeros until one of its lines
-    /// is written, and changes with each write, so it can serve as an authenticated dirty bit.
+    /// The verified leaf of counters that covers `address`, without its tag. It changes with each write to one of
+    /// its lines, so it can serve as an authenticated dirty bit. Until the first it is all zeros, unless its format
+    /// starts elsewhere, as that of `sgx` does.
     ///
     /// # Errors
     /// As for [`read`](Self::read), and if the scheme has no tree.
