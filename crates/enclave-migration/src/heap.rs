@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub(crate) use self::dram::{Dram, map_pages};
+pub(crate) use self::dram::{Dram, commit_pages, map_pages};
 pub(crate) use self::handoff::{COUNTER_BYTES, Ciphertext, Counters};
 pub(crate) use self::map::{Group, Map};
 pub(crate) use self::mapping::Mapping;

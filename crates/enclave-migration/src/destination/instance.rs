@@ -19,6 +19,10 @@ use crate::protocol::Status;
 use crate::wire::{Frame, Hello, Pulse, await_hang_up, receive_blob};
 use crate::{Error, Method, Options, Tracker};
 
+/// The push waits for so long. An enclave that resumes has none of its pages, and its first faults would otherwise
+/// wait for a core, and on the network, behind the push.
+const HEAD_START: Duration = Duration::from_millis(5);
+
 pub(super) struct Instance {
     pub(super) residency: Arc<Residency>,
     id: Id,
@@ -145,6 +149,7 @@ impl Instance {
         }
         if self.status == Status::Running {
             self.say_status(writer)?;
+            thread::sleep(HEAD_START);
             intake.pull(writer, self.options.timeout)?;
             self.residency.complete();
             self.status.finish();

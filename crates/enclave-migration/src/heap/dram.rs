@@ -1,7 +1,6 @@
 //! The untrusted host memory of one tree: its data, its MACs and its nodes.
 
 use std::io;
-use std::ops::Range;
 
 use memmap2::{MmapMut, MmapOptions};
 use sealmem_engine::{Line, LineAddr, Store};
@@ -28,11 +27,11 @@ impl Dram {
     pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
         self.0.as_deref_mut().unwrap_or_default()
     }
+}
 
-    /// Makes the host give memory for a range that holds nothing yet.
-    pub(super) fn commit(&mut self, range: Range<usize>) {
-        self.bytes_mut()[range].chunks_mut(PAGE).for_each(|page| page[0] = std::hint::black_box(0));
-    }
+/// Makes the host give memory for pages that hold nothing yet.
+pub(crate) fn commit_pages(bytes: &mut [u8]) {
+    bytes.chunks_mut(PAGE).for_each(|page| page[0] = std::hint::black_box(0));
 }
 
 /// Zeros, for which the host gives memory as they are written, in huge pages if they are enough.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::handoff::Landing;
 use super::map::TREES;
-use super::{Dram, Map};
+use super::{Dram, Map, commit_pages};
 use crate::Error;
 use crate::keys::Secret;
 use crate::pages::SPAN;
@@ -67,7 +67,9 @@ impl Trees {
     ) -> Result<(), Error> {
         (0..self.map.spans().min(bytes.div_ceil(SPAN as u64) as usize)).try_for_each(|span| {
             let mut tree = self.lock(span);
-            self.map.parts(span).into_iter().for_each(|part| tree.dram().commit(part));
+            for part in self.map.parts(span) {
+                commit_pages(&mut tree.dram().bytes_mut()[part]);
+            }
             beat()
         })
     }

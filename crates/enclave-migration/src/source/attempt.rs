@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::backup::{Backup, Saver};
 use super::dialler::{Dialler, Links, refused};
-use super::manager::{Manager, Supply};
+use super::manager::{Answered, Manager, Supply};
 use super::rounds::Rounds;
 use super::{Outcome, Shared};
 use crate::attest::{LinkReader, LinkWriter, Node, Peer};
@@ -15,9 +15,10 @@ use crate::enclave::Core;
 use crate::heap::Map;
 use crate::keys::{Secret, random};
 use crate::metadata::Metadata;
+use crate::pages::PAGE;
 use crate::protocol::Step;
 use crate::wire::{
-    Frame, Hello, MOST_BLOB_BYTES, PING_INTERVAL, Purpose, await_hang_up, write_blob,
+    Frame, Hello, MOST_BLOB_BYTES, PING_INTERVAL, Pulse, Purpose, await_hang_up, write_blob,
 };
 use crate::{Error, Method, Options};
 
@@ -114,7 +115,8 @@ impl Attempt {
 
     fn converse(&mut self, Links { peer, main, faults }: Links) -> Result<(), Error> {
         let (shared, supply, spans) = (self.shared.clone(), self.supply.clone(), self.spans);
-        let manager = |writer| Manager::new(writer, &supply, spans, &shared.stats);
+        let answered = Answered::default();
+        let manager = |writer| Manager::new(writer, &supply, spans, &answered, &shared.stats);
         thread::scope(|scope| {
             let serve = || manager(faults.1).serve_faults(faults.0).inspect_err(|_| shared.cut());
             let faults = thread::Builder::new().name("faults".into()).spawn_scoped(scope, serve)?;
@@ -136,6 +138,7 @@ impl Attempt {
         mut reader: LinkReader,
         mut manager: Manager<'_>,
     ) -> Result<(), Error> {
+        self.commit_backup(&mut manager.writer)?;
         let mut has_offered_pages = false;
         loop {
             let (instance, status, receipt) = match Frame::receive(&mut reader)? {
@@ -172,6 +175,16 @@ impl Attempt {
                 Step::Wipe | Step::Ignore => return Err(Error::Protocol),
             }
         }
+    }
+
+    /// While the enclave still runs and the destination commits its own memory, so that no fault waits for the host.
+    fn commit_backup(&self, writer: &mut LinkWriter) -> Result<(), Error> {
+        let Some(backup) = self.backup.as_ref().filter(|_| self.paused_at.is_none()) else {
+            return Ok(());
+        };
+        let pages = self.pages().min(self.core.config.committed_bytes as usize / PAGE);
+        let mut pulse = Pulse::new();
+        backup.commit(pages, || pulse.beat(writer))
     }
 
     fn pause(&mut self, writer: &mut LinkWriter) -> Result<(), Error> {

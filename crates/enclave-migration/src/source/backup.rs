@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::Error;
 use crate::batch::{Batch, copy_runs};
-use crate::heap::{Memory, map_pages};
+use crate::heap::{Memory, commit_pages, map_pages};
 use crate::keys::{Sealer, TAG_BYTES};
 use crate::pages::{Pages, SPAN, SPAN_PAGES};
 use crate::vector::PageVector;
@@ -53,6 +53,21 @@ impl Backup {
     pub(super) fn new(saver: Saver, spans: usize) -> Self {
         let chunks = (0..spans.div_ceil(SPANS_PER_CHUNK)).map(|_| None.into()).collect();
         Self { saver, saved: PageVector::new(spans), chunks, save_thread: Once::new() }
+    }
+
+    /// Takes host memory for the first `pages`, none of which is saved yet. It calls `beat` all along.
+    pub(super) fn commit(
+        &self,
+        pages: usize,
+        mut beat: impl FnMut() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        Pages::all(0..pages).try_for_each(|pages| {
+            self.with(pages, |[data, _], _| {
+                commit_pages(data);
+                Ok(())
+            })?;
+            beat()
+        })
     }
 
     /// Starts to save the first `pages` in the background, unless it has already.

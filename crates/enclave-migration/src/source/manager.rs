@@ -1,6 +1,6 @@
 //! The untrusted manager of one link. It sends the pages that are wanted, and never has a key or a plaintext.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -23,10 +23,15 @@ pub(super) enum Supply {
     Trees(Ciphertext, Vec<Counters>),
 }
 
+/// By span, the pages that have gone in answer to faults, and that the push has not yet passed.
+#[derive(Default)]
+pub(super) struct Answered(Mutex<HashMap<usize, u64>>);
+
 pub(super) struct Manager<'a> {
     pub(super) writer: LinkWriter,
     supply: &'a OnceLock<Supply>,
     spans: usize,
+    answered: &'a Answered,
     stats: &'a Mutex<Stats>,
     counted_bytes: u64,
     /// On this link, where each comes before the first page under it.
@@ -34,17 +39,30 @@ pub(super) struct Manager<'a> {
     batch: Batch,
 }
 
+impl Answered {
+    fn add(&self, pages: Pages) {
+        *self.0.lock().entry(pages.span).or_default() |= pages.mask;
+    }
+
+    /// A page is left out only once, so it does go again if it is wanted again.
+    fn leave_out_of(&self, pages: Pages) -> Pages {
+        pages.within(!self.0.lock().remove(&pages.span).unwrap_or(0))
+    }
+}
+
 impl<'a> Manager<'a> {
     pub(super) fn new(
         writer: LinkWriter,
         supply: &'a OnceLock<Supply>,
         spans: usize,
+        answered: &'a Answered,
         stats: &'a Mutex<Stats>,
     ) -> Self {
         Self {
             writer,
             supply,
             spans,
+            answered,
             stats,
             counted_bytes: 0,
             sent_groups: HashSet::new(),
@@ -58,7 +76,10 @@ impl<'a> Manager<'a> {
                 return Err(Error::Protocol);
             };
             let supply = self.supply_of(&spans)?;
-            spans.into_iter().try_for_each(|pages| self.send(supply, pages))?;
+            for pages in spans {
+                self.answered.add(pages);
+                self.send(supply, pages)?;
+            }
             self.writer.flush()?;
             self.tally(0);
         }
@@ -80,7 +101,8 @@ impl<'a> Manager<'a> {
                 spans.iter().try_for_each(|pages| self.send_path(trees, *pages))?;
                 let mut pulse = Pulse::new();
                 for pages in spans {
-                    self.send(supply, trees.unlike(*pages, early.get(pages.span)))?;
+                    let changed = trees.unlike(*pages, early.get(pages.span));
+                    self.send(supply, self.answered.leave_out_of(changed))?;
                     pulse.beat(&mut self.writer)?;
                 }
             }
@@ -88,9 +110,10 @@ impl<'a> Manager<'a> {
                 if let Supply::Backup(backup, pages) = supply {
                     backup.start(*pages);
                 }
-                spans.iter().try_for_each(|pages| {
-                    self.send(supply, *pages).map(|()| self.tally(pages.count()))
-                })?;
+                for pages in spans {
+                    self.send(supply, self.answered.leave_out_of(*pages))?;
+                    self.tally(pages.count());
+                }
             }
         }
         Frame::End.send(&mut self.writer)

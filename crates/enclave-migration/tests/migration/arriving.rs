@@ -27,6 +27,7 @@ fn a_range_takes_one_request_or_a_fault_for_each_page_and_a_late_push_overwrites
         let scene = world.scene(Options::new().tracker(tracker));
         let hold = scene.proxy.hold_the_push();
         let (departure, moved, arrival) = scene.begin(&app(&text(0, 200 * PAGE)), method);
+        hold.wait_for_the_push();
         assert!(
             read(&moved, 50 * PAGE, 20 * PAGE).unwrap() == text(0, 70 * PAGE)[50 * PAGE as usize..]
         );
@@ -38,6 +39,22 @@ fn a_range_takes_one_request_or_a_fault_for_each_page_and_a_late_push_overwrites
                 && departure.wait().into_result().is_ok()
         );
         assert!(read(&moved, 0, 200 * PAGE).unwrap() == expected);
+    }
+}
+
+#[test]
+fn the_push_leaves_out_what_faults_have_fetched() {
+    // The sockets have room for only a small part of it.
+    let (world, content) = (World::new(), text(0, 24 << 20));
+    for method in [Method::PostCopy, Method::RootHandoff] {
+        let scene = world.scene(Options::new());
+        let hold = scene.proxy.hold_the_push();
+        let (departure, moved, _arrival) = scene.begin(&app(&content), method);
+        hold.wait_for_the_push();
+        assert!(read(&moved, 0, 24 << 20).unwrap() == content);
+        drop(hold);
+        let stats = departure.wait().into_result().unwrap();
+        assert!(stats.sent_bytes < 42 << 20, "{method}: {stats:?}");
     }
 }
 
@@ -71,6 +88,7 @@ fn what_is_freed_and_allocated_meanwhile_is_not_undone_by_the_push() {
         let scene = world.scene(Options::new().tracker(tracker));
         let hold = scene.proxy.hold_the_push();
         let (_departure, moved, arrival) = scene.begin(&app(&text(0, 10 * PAGE)), method);
+        hold.wait_for_the_push();
         let call = moved.enter().unwrap();
         let old = *call.globals();
         call.free(old).unwrap();

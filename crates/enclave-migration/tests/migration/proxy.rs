@@ -25,13 +25,19 @@ pub(crate) struct Proxy {
 }
 
 /// No pages are pushed for as long as it lasts.
-pub(crate) struct Hold(Arc<AtomicBool>);
+pub(crate) struct Hold(Arc<Dam>);
+
+#[derive(Default)]
+struct Dam {
+    is_shut: AtomicBool,
+    has_pages: AtomicBool,
+}
 
 struct Shared {
     /// With none, callers are hung up on.
     target: Option<SocketAddr>,
     rule: Rule,
-    hold: Arc<AtomicBool>,
+    hold: Arc<Dam>,
     streams: Vec<TcpStream>,
     is_stopped: bool,
 }
@@ -106,14 +112,21 @@ impl Proxy {
 
     pub(crate) fn hold_the_push(&self) -> Hold {
         let hold = self.shared.lock().unwrap().hold.clone();
-        hold.store(true, Ordering::SeqCst);
+        hold.is_shut.store(true, Ordering::SeqCst);
         Hold(hold)
+    }
+}
+
+impl Hold {
+    /// The first span is then on its way, and will come after any fault for it.
+    pub(crate) fn wait_for_the_push(&self) {
+        crate::until(|| self.0.has_pages.load(Ordering::SeqCst));
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.0.store(false, Ordering::SeqCst);
+        self.0.is_shut.store(false, Ordering::SeqCst);
     }
 }
 
@@ -137,7 +150,8 @@ fn relay(
         let (mut bytes, shared) = (buffer[..length].to_vec(), shared.lock().unwrap());
         let (rule, hold) = (shared.rule.clone(), shared.hold.clone());
         drop(shared);
-        while way == Way::Push && has_pages(&bytes) && hold.load(Ordering::SeqCst) {
+        while way == Way::Push && has_pages(&bytes) && hold.is_shut.load(Ordering::SeqCst) {
+            hold.has_pages.store(true, Ordering::SeqCst);
             thread::sleep(Duration::from_millis(1));
         }
         let goes_on = rule(way, &mut bytes);
