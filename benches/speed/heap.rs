@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use enclave_migration::attest::{Authority, Measurement, Node};
-use enclave_migration::internals::read_unchecked;
+use enclave_migration::internals::{read_bare, read_unchecked};
 use enclave_migration::{Config, Destination, Enclave, Error, Heap, Method, Options, Region};
 
 use crate::ratios::Bench;
@@ -15,7 +15,11 @@ type Read = fn(&Heap, Region, u64, &mut [u8]) -> Result<(), Error>;
 
 pub(crate) fn run(bench: &mut Bench) {
     let enclave = std::cell::LazyCell::new(migrated);
-    for (name, read) in [("heap/unchecked", read_unchecked as Read), ("heap/checked", Heap::read)] {
+    // The only region starts at 0.
+    let bare: Read = |heap, _, offset, line| read_bare(heap, offset as usize, line);
+    for (name, read) in
+        [("heap/bare", bare), ("heap/unchecked", read_unchecked), ("heap/checked", Heap::read)]
+    {
         let work = |(): &mut ()| {
             let (call, mut line) = (enclave.enter().unwrap(), [0; 64]);
             let region = *call.globals();
@@ -24,6 +28,7 @@ pub(crate) fn run(bench: &mut Bench) {
         bench.time(name, LINES, || _ = &*enclave, work);
     }
     bench.compare("heap/checked", "heap/unchecked");
+    bench.compare("heap/checked", "heap/bare");
 }
 
 /// The check is longest in a heap that has come from elsewhere.

@@ -82,6 +82,11 @@ impl Node {
         self.0.credential.peer.identity
     }
 
+    /// The software that it attested to.
+    pub fn measurement(&self) -> Measurement {
+        self.0.credential.peer.measurement
+    }
+
     /// It is true once in the node's life, whichever clone asks. Software that makes promises in the node's name
     /// asks, so that no second instance can contradict it.
     pub fn claim(&self) -> bool {

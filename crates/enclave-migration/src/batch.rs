@@ -107,7 +107,10 @@ pub(crate) fn pipeline(
                 .into_iter()
                 .try_for_each(|mut batch| drain(&mut batch).map(|()| _ = empty.send(batch)))
         };
-        let drainer = thread::Builder::new().name(name.into()).spawn_scoped(scope, drain_all)?;
+        let drainer = thread::Builder::new()
+            .name(name.into())
+            .spawn_scoped(scope, drain_all)
+            .map_err(Error::Host)?;
         let fill_all = move || {
             for mut batch in (0..QUEUED_BATCHES).map(|_| Batch::new()).chain(emptied) {
                 if !fill(&mut batch)? || full.send(batch).is_err() {

@@ -3,6 +3,7 @@
 mod instance;
 mod intake;
 mod switchboard;
+mod voice;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -17,6 +18,7 @@ use serde::de::DeserializeOwned;
 use self::instance::{Instance, Resumed};
 use self::switchboard::{Inbox, Switchboard};
 use crate::attest::{Measurement, Node, Server};
+use crate::enclave::decode_globals;
 use crate::heap::Residency;
 use crate::options::LONGEST;
 use crate::{Config, Enclave, Error, Heap, Method, Options, Stats};
@@ -63,6 +65,9 @@ impl Destination {
 
     /// Waits for a source, spawns an instance for it, and returns as soon as the enclave can run here.
     ///
+    /// `G` is a part of the software that the measurement names. With another type the enclave may be lost, since
+    /// the globals open only once the key has left the source.
+    ///
     /// # Errors
     /// If that migration fails or is cancelled first. Another can then be accepted.
     pub fn accept<G: DeserializeOwned>(&self) -> Result<(Enclave<G>, Arrival), Error> {
@@ -83,20 +88,19 @@ impl Destination {
             .recv_timeout(timeout.saturating_sub(began.elapsed()))
             .map_err(|_| Error::TimedOut)?;
         drop(waiting);
+        inbox.leave_the_queue();
 
         let (hello, (resume, resumed)) = (inbox.hello, mpsc::channel());
         let instance = Instance::spawn(inbox, self.options.clone(), resume)?;
         let (residency, server) = (instance.residency.clone(), self.server.clone());
         let run = move || (instance.run(), drop(server)).0;
-        let thread = thread::Builder::new().name("migration".into()).spawn(run)?;
+        let thread =
+            thread::Builder::new().name("migration".into()).spawn(run).map_err(Error::Host)?;
         let Ok(Resumed { regions, globals, untrusted, paused_at }) = resumed.recv() else {
             return Err(join(thread).err().unwrap_or(Error::Protocol));
         };
 
-        let globals = match postcard::take_from_bytes(&globals) {
-            Ok((globals, [])) => globals,
-            _ => return Err(residency.fail(Error::Globals)),
-        };
+        let globals = decode_globals(&globals).map_err(|error| residency.fail(error))?;
         let heap = Heap {
             regions: regions.into(),
             memory: residency.memory.clone(),
@@ -115,7 +119,8 @@ impl Arrival {
         self.method
     }
 
-    /// When the source's last call ended, by this host's clock. It takes the key's trip for half of a round trip.
+    /// When the source's last call ended, by this host's clock. The key's time on the way is estimated as half of
+    /// a round trip.
     pub fn paused_at(&self) -> Instant {
         self.paused_at
     }

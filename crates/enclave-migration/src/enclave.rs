@@ -6,10 +6,12 @@ mod gate;
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use zeroize::Zeroizing;
 
 pub use self::call::Call;
@@ -22,7 +24,8 @@ use crate::{Departure, Error, Heap, Method, Options};
 /// An application's state, which can move to another process. A clone is the same enclave.
 ///
 /// All that it needs to go on must be in its heap or in its globals `G` whenever no [`Call`] is open. Those
-/// moments are its safe points.
+/// moments are its safe points. Once it has left, its globals are dropped, so keep secrets in types that wipe
+/// themselves, such as `Zeroizing`.
 pub struct Enclave<G>(pub(crate) Arc<Core<Mutex<Option<G>>>>);
 
 pub(crate) struct Core<G: ?Sized = dyn Globals> {
@@ -43,7 +46,7 @@ impl<G> Enclave<G> {
     /// Makes an empty heap, and has `start` make the globals.
     ///
     /// # Errors
-    /// If the sizes are impossible or the host has no room, and those of `start`.
+    /// If the sizes are impossible or the host refuses the address space, and those of `start`.
     pub fn launch(
         config: Config,
         start: impl FnOnce(&Heap) -> Result<G, Error>,
@@ -67,8 +70,9 @@ impl<G> Enclave<G> {
         self.0.gate.enter().map(|()| Call(&self.0))
     }
 
-    /// Starts to move it to the [`Destination`](crate::Destination) at `address`, in the background. That may
-    /// be any node that the same authority admitted, if it runs the same enclave.
+    /// Starts to move it to the [`Destination`](crate::Destination) at `address`, in the background. That must
+    /// be a node of the same authority with the [expected software](Options::destination_node), and run the same
+    /// enclave. If the globals do not come back from postcard's encoding, the enclave stays.
     ///
     /// # Errors
     /// If it is in a migration or has left, or `method` needs trees and the fault tracker gave it none.
@@ -80,19 +84,31 @@ impl<G> Enclave<G> {
         options: Options,
     ) -> Result<Departure, Error>
     where
-        G: Serialize + Send + 'static,
+        G: Serialize + DeserializeOwned + Send + 'static,
     {
         Departure::start(self.0.clone(), node.clone(), address, method, options)
     }
 }
 
-impl<G: Serialize + Send> Globals for Mutex<Option<G>> {
+impl<G: Serialize + DeserializeOwned + Send> Globals for Mutex<Option<G>> {
     fn save(&self) -> Result<Zeroizing<Vec<u8>>, Error> {
-        encode_after(&[], self.lock().as_ref().ok_or(Error::Migrated)?)
+        // The destination could find out only after the key has left, when the enclave would be lost.
+        let save_and_load = || {
+            let bytes = encode_after(&[], self.lock().as_ref().ok_or(Error::Migrated)?)?;
+            decode_globals::<G>(&bytes).map(|_| bytes)
+        };
+        catch_unwind(AssertUnwindSafe(save_and_load)).unwrap_or(Err(Error::Globals))
     }
 
     fn wipe(&self) {
         self.lock().take();
+    }
+}
+
+pub(crate) fn decode_globals<G: DeserializeOwned>(bytes: &[u8]) -> Result<G, Error> {
+    match postcard::take_from_bytes(bytes) {
+        Ok((globals, [])) => Ok(globals),
+        _ => Err(Error::Globals),
     }
 }
 

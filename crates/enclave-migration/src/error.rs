@@ -36,7 +36,7 @@ pub enum Error {
     Memory(#[from] sealmem_engine::Error),
     /// The host has no memory or no thread to spare.
     #[error("the host is out of resources: {0}")]
-    Host(#[from] io::Error),
+    Host(#[source] io::Error),
     /// The kernel does not give what the [fault tracker](crate::Tracker::Fault) needs.
     #[error(
         "the kernel refuses userfaultfd: {0}; it takes Linux 5.11, 4 KiB pages and a seccomp profile that allows it, or use the access tracker"
@@ -52,7 +52,9 @@ pub enum Error {
     #[error("part of the heap is lost, since {0}")]
     Lost(Arc<Error>),
     /// The globals cannot be encoded, or are not of the type that the destination expects.
-    #[error("the globals do not encode or decode; both ends need the same type")]
+    #[error(
+        "the globals do not encode or decode; both ends need the same type, and one that postcard supports"
+    )]
     Globals,
     /// Attestation or a link failed.
     #[error(transparent)]

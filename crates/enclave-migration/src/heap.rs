@@ -39,9 +39,9 @@ pub struct Heap {
 impl Heap {
     pub(crate) fn new(config: &Config) -> Result<Self, Error> {
         let trees = Trees::new(Map::new(config.capacity_bytes)?)?;
-        trees.commit(config.committed_bytes, || Ok(()))?;
+        trees.commit(config.committed_bytes);
         trees.plant(Roots::generate()?);
-        let regions = Regions::new(trees.map.capacity(), Table::default())?.into();
+        let regions = Regions::new(trees.map.capacity(), Table::generate()?)?.into();
         Ok(Self { regions, memory: Memory::Trees(trees).into(), residency: None })
     }
 

@@ -20,6 +20,14 @@ pub fn read_unchecked(
         .inspect_err(|_| buffer.fill(0))
 }
 
+/// The memory under a heap, with no table of regions either.
+///
+/// # Errors
+/// If it was altered.
+pub fn read_bare(heap: &Heap, address: usize, buffer: &mut [u8]) -> Result<(), Error> {
+    heap.memory.read(address, buffer)
+}
+
 /// Takes `bytes` for a frame, and for a metadata buffer that has opened, and uses the numbers in them.
 ///
 /// # Panics

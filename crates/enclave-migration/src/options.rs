@@ -1,12 +1,14 @@
 //! How a migration is set up.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::attest::Measurement;
 
 /// Longer waits would overflow a clock.
 pub(crate) const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -47,6 +49,8 @@ pub struct Options {
     pub(crate) timeout: Duration,
     pub(crate) patience: Duration,
     pub(crate) rounds: u32,
+    pub(crate) longest_pause: Option<Duration>,
+    pub(crate) destination_node: Option<Measurement>,
     pub(crate) tracker: Tracker,
     pub(crate) most_heap_bytes: u64,
     on_trouble: Option<Report>,
@@ -96,6 +100,8 @@ impl Options {
             timeout: Duration::from_secs(10),
             patience: Duration::from_secs(30),
             rounds: 4,
+            longest_pause: None,
+            destination_node: None,
             tracker: Tracker::Access,
             most_heap_bytes: u64::MAX,
             on_trouble: None,
@@ -118,12 +124,24 @@ impl Options {
         Self { rounds, ..self }
     }
 
+    /// At the source: it [cancels](crate::Departure::cancel) if the key has not left so long after the pause
+    /// began. By default only the timeout and the patience bound the pause.
+    pub fn longest_pause(self, longest: Duration) -> Self {
+        Self { longest_pause: Some(longest.min(LONGEST)), ..self }
+    }
+
+    /// At the source: the software that the destination's node must have attested to. The default is that of the
+    /// source's own node.
+    pub fn destination_node(self, measurement: Measurement) -> Self {
+        Self { destination_node: Some(measurement), ..self }
+    }
+
     /// At the destination: its tracker. It refuses a method to which that does not apply.
     pub fn tracker(self, tracker: Tracker) -> Self {
         Self { tracker, ..self }
     }
 
-    /// At the destination: it refuses an enclave whose heap could grow larger than this.
+    /// At the destination: it refuses an enclave whose heap could grow larger than this. By default it takes any.
     pub fn most_heap_bytes(self, most_heap_bytes: u64) -> Self {
         Self { most_heap_bytes, ..self }
     }
@@ -134,7 +152,10 @@ impl Options {
     }
 
     pub(crate) fn report(&self, error: &Error) {
-        self.on_trouble.iter().for_each(|report| report(error));
+        if let Some(report) = &self.on_trouble {
+            // The caller's panic must not leave an enclave paused.
+            let _ = catch_unwind(AssertUnwindSafe(|| report(error)));
+        }
     }
 }
 

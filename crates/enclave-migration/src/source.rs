@@ -5,11 +5,15 @@ mod backup;
 mod dialler;
 mod manager;
 mod rounds;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -69,16 +73,15 @@ impl Departure {
         let attempt = Attempt::new(core.clone(), shared.clone(), (node, address), method, options)?;
         core.gate.reserve()?;
         let thread = thread::Builder::new().name("migration".into()).spawn(|| attempt.run());
-        Ok(Self { shared, thread: thread.inspect_err(|_| core.gate.reopen())? })
+        Ok(Self {
+            shared,
+            thread: thread.inspect_err(|_| core.gate.reopen()).map_err(Error::Host)?,
+        })
     }
 
     /// Calls it off, and says whether that was in time: before the key left. The enclave then goes on here.
     pub fn cancel(&self) -> bool {
-        let is_in_time = self.shared.protocol.lock().cancel();
-        if is_in_time {
-            self.shared.cut();
-        }
-        is_in_time
+        self.shared.cancel()
     }
 
     /// How far it has come.
@@ -111,6 +114,23 @@ impl Outcome {
 }
 
 impl Shared {
+    fn cancel(&self) -> bool {
+        let is_in_time = self.protocol.lock().cancel();
+        if is_in_time {
+            self.cut();
+        }
+        is_in_time
+    }
+
+    /// Cancels after `delay`, unless the result has been dropped.
+    fn cancel_after(self: Arc<Self>, delay: Duration) -> Result<Sender<()>, Error> {
+        let (alarm, dropped) = mpsc::channel();
+        let watch =
+            move || dropped.recv_timeout(delay) == Err(RecvTimeoutError::Timeout) && self.cancel();
+        thread::Builder::new().name("longest pause".into()).spawn(watch).map_err(Error::Host)?;
+        Ok(alarm)
+    }
+
     fn cut(&self) {
         self.closers.lock().drain(..).for_each(|closer| closer.close());
     }

@@ -26,6 +26,13 @@ pub(crate) fn catch() -> Result<(), Failure> {
         .map_err(|error| Failure::trouble(format!("cannot catch Ctrl-C: {error}")))
 }
 
+/// For a command that must not end abruptly: a request to end is taken as Ctrl-C is.
+pub(crate) fn catch_termination() -> Result<(), Failure> {
+    flag::register(SIGTERM, INTERRUPTED.clone())
+        .map(drop)
+        .map_err(|error| Failure::trouble(format!("cannot catch SIGTERM: {error}")))
+}
+
 /// For a command that has no order to stop in: Ctrl-C or a request to end does so, once `path` is gone.
 pub(crate) fn remove_before_ending(path: PathBuf) -> Result<(), Failure> {
     let caught = Arc::new(AtomicUsize::new(0));

@@ -1,7 +1,7 @@
 //! One instance of an enclave, from its spawning until it has every page.
 
 use std::sync::Arc;
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -9,19 +9,22 @@ use zeroize::Zeroizing;
 
 use super::intake::Intake;
 use super::switchboard::{Inbox, refuse};
-use crate::attest::{Link, LinkWriter};
+use super::voice::Voice;
+use crate::attest::Link;
 use crate::batch::Batch;
 use crate::heap::{Map, Mapping, Memory, Regions, Residency, Roots, Trees};
 use crate::keys::{Id, Secret, random};
 use crate::metadata::Metadata;
 use crate::pages::{Pages, SPAN};
 use crate::protocol::Status;
-use crate::wire::{Frame, Hello, Pulse, await_hang_up, receive_blob};
+use crate::wire::{Frame, Hello, await_hang_up, receive_blob};
 use crate::{Error, Method, Options, Tracker};
 
 /// The push waits for so long. An enclave that resumes has none of its pages, and its first faults would otherwise
 /// wait for a core, and on the network, behind the push.
 const HEAD_START: Duration = Duration::from_millis(5);
+/// A source that is alive dials again within this time.
+const GRACE: Duration = Duration::from_secs(1);
 
 pub(super) struct Instance {
     pub(super) residency: Arc<Residency>,
@@ -82,7 +85,10 @@ impl Instance {
                     std::iter::from_fn(|| mapping.next_fault())
                         .for_each(|page| residency.ask(vec![Pages::one(page)]))
                 };
-                thread::Builder::new().name("fault tracker".into()).spawn_scoped(scope, ask)?;
+                thread::Builder::new()
+                    .name("fault tracker".into())
+                    .spawn_scoped(scope, ask)
+                    .map_err(Error::Host)?;
             }
             match (self.outlast_links(), self.status) {
                 // The enclave is whole, whether or not the source gets to hear of it.
@@ -99,7 +105,7 @@ impl Instance {
     fn outlast_links(&mut self) -> Result<(), Error> {
         let (mut deadline, mut reached) = (Instant::now() + self.options.timeout, None);
         loop {
-            let links = self.inbox.next_links(deadline)?;
+            let links = self.next_links(deadline)?;
             self.residency.stats.lock().reconnections += u64::from(reached.is_some());
             match self.converse(links) {
                 Err(error @ Error::Link(_)) => self.options.report(&error),
@@ -114,19 +120,42 @@ impl Instance {
         }
     }
 
+    /// No key can have left for an instance that is only spawned, so it makes way for a source that waits. That
+    /// is most often its own source, started again.
+    fn next_links(&self, deadline: Instant) -> Result<[Link; 2], Error> {
+        loop {
+            match self.inbox.next_links(deadline.min(Instant::now() + GRACE)) {
+                Err(Error::PeerGone)
+                    if Instant::now() < deadline
+                        && !(self.status == Status::Spawned && self.inbox.has_others_waiting()) => {
+                }
+                links => return links,
+            }
+        }
+    }
+
     fn converse(&mut self, [main, faults]: [Link; 2]) -> Result<(), Error> {
         let (residency, inbox, method) =
             (self.residency.clone(), self.inbox.clone(), self.hello.method);
-        let ((reader, mut writer), (fault_reader, fault_writer)) = (main.split(), faults.split());
+        let ((reader, writer), (fault_reader, fault_writer)) = (main.split(), faults.split());
+        let voice = Voice(writer.into());
         let intake = |reader| Intake { reader, method, residency: &residency };
         thread::scope(|scope| {
+            let (_pinging, stop) = mpsc::channel();
+            thread::Builder::new()
+                .name("pings".into())
+                .spawn_scoped(scope, || voice.keep_alive(stop))
+                .map_err(Error::Host)?;
             let serve = || intake(fault_reader).serve_faults().inspect_err(|_| inbox.cut());
-            let faults = thread::Builder::new().name("faults".into()).spawn_scoped(scope, serve)?;
+            let faults = thread::Builder::new()
+                .name("faults".into())
+                .spawn_scoped(scope, serve)
+                .map_err(Error::Host)?;
             residency.attach(Some(fault_writer));
             let mut main = intake(reader);
-            let ended = self.lead(&mut main, &mut writer);
+            let ended = self.lead(&mut main, &voice);
             if let Some(error) = ended.as_ref().err().filter(|it| !matches!(it, Error::Link(_))) {
-                let said = Frame::Refused(error.to_string()).send(&mut writer);
+                let said = voice.say(&Frame::Refused(error.to_string()));
                 let _ = said.map(|()| await_hang_up(&mut main.reader));
             }
             inbox.cut();
@@ -140,41 +169,39 @@ impl Instance {
         })
     }
 
-    fn lead(&mut self, intake: &mut Intake<'_>, writer: &mut LinkWriter) -> Result<(), Error> {
-        self.commit(writer)?;
+    fn lead(&mut self, intake: &mut Intake<'_>, voice: &Voice) -> Result<(), Error> {
+        self.commit();
         let mut batch = Batch::new();
         while matches!(self.status, Status::Spawned | Status::Ready) {
-            self.say_status(writer)?;
-            self.prepare(intake, writer, &mut batch)?;
+            self.say_status(voice)?;
+            self.prepare(intake, voice, &mut batch)?;
         }
         if self.status == Status::Running {
-            self.say_status(writer)?;
+            self.say_status(voice)?;
             thread::sleep(HEAD_START);
-            intake.pull(writer, self.options.timeout)?;
+            intake.pull(voice, self.options.timeout)?;
             self.residency.complete();
             self.status.finish();
         }
-        self.say_status(writer)?;
+        self.say_status(voice)?;
         matches!(Frame::receive(&mut intake.reader)?, Frame::Bye)
             .then_some(())
             .ok_or(Error::Protocol)
     }
 
     /// The source still runs meanwhile.
-    fn commit(&mut self, writer: &mut LinkWriter) -> Result<(), Error> {
+    fn commit(&mut self) {
         if let (Memory::Trees(trees), false) = (&*self.residency.memory, self.is_committed) {
-            let mut pulse = Pulse::new();
-            trees.commit(self.hello.committed_bytes, || pulse.beat(writer))?;
+            trees.commit(self.hello.committed_bytes);
         }
         self.is_committed = true;
-        Ok(())
     }
 
     /// Takes the source's answer to a status from before the enclave runs.
     fn prepare(
         &mut self,
         intake: &mut Intake<'_>,
-        writer: &mut LinkWriter,
+        voice: &Voice,
         batch: &mut Batch,
     ) -> Result<(), Error> {
         let (asked_at, method) = (Instant::now(), self.hello.method);
@@ -190,7 +217,7 @@ impl Instance {
                     if method == Method::StopAndCopy =>
                 {
                     self.residency.expect(pages, Some(key.sealer(self.hello.migration)?))?;
-                    return intake.pull(writer, self.options.timeout);
+                    return intake.pull(voice, self.options.timeout);
                 }
                 (Frame::Metadata { sealed_bytes, untrusted_bytes }, Status::Spawned) => {
                     let sealed = receive_blob(&mut intake.reader, sealed_bytes)?;
@@ -227,9 +254,9 @@ impl Instance {
             .map_err(|_| Error::Cancelled)
     }
 
-    fn say_status(&self, writer: &mut LinkWriter) -> Result<(), Error> {
+    fn say_status(&self, voice: &Voice) -> Result<(), Error> {
         let receipt = if self.status == Status::Done { self.receipt } else { [0; 32] };
-        Frame::Status { instance: self.id, status: self.status, receipt }.send(writer)
+        voice.say(&Frame::Status { instance: self.id, status: self.status, receipt })
     }
 }
 

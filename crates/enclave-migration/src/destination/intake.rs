@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use crate::attest::{LinkReader, LinkWriter};
+use super::voice::Voice;
+use crate::attest::LinkReader;
 use crate::batch::{Batch, pipeline, receive_runs};
 use crate::heap::{COUNTER_BYTES, Residency};
 use crate::pages::{PAGE, Pages, SPAN_PAGES};
-use crate::wire::{Frame, MOST_WANTED_SPANS, Pulse};
+use crate::wire::{Frame, MOST_WANTED_SPANS};
 use crate::{Error, Method};
 
 pub(super) struct Intake<'a> {
@@ -26,19 +27,15 @@ impl Intake<'_> {
     }
 
     /// Has the source push all that is missing.
-    pub(super) fn pull(
-        &mut self,
-        writer: &mut LinkWriter,
-        patience: Duration,
-    ) -> Result<(), Error> {
+    pub(super) fn pull(&mut self, voice: &Voice, patience: Duration) -> Result<(), Error> {
         if self.method == Method::PreCopy {
-            self.pull_once(writer, true)?;
+            self.pull_once(voice, true)?;
         }
-        self.pull_once(writer, false)?;
+        self.pull_once(voice, false)?;
         // The other link may be in the middle of a page.
         let deadline = Instant::now() + patience;
         while self.residency.missing().next().is_some() {
-            self.pull_once(writer, false)?;
+            self.pull_once(voice, false)?;
             if Instant::now() > deadline {
                 return Err(Error::Protocol);
             }
@@ -53,15 +50,13 @@ impl Intake<'_> {
         self.residency.memory.trees().map(|trees| trees.keep_early(batch, &counters))
     }
 
-    fn pull_once(&mut self, writer: &mut LinkWriter, only_changed: bool) -> Result<(), Error> {
+    fn pull_once(&mut self, voice: &Voice, only_changed: bool) -> Result<(), Error> {
         let residency = self.residency;
         for spans in Vec::from_iter(residency.missing()).chunks(MOST_WANTED_SPANS) {
-            Frame::Want { spans: spans.to_vec(), only_changed }.send(writer)?;
+            voice.say(&Frame::Want { spans: spans.to_vec(), only_changed })?;
             pipeline("restore", |batch| self.next(batch), |batch| residency.install(batch))?;
-            let mut pulse = Pulse::new();
-            for pages in spans.iter().filter(|_| only_changed) {
-                residency.adopt(*pages)?;
-                pulse.beat(writer)?;
+            if only_changed {
+                spans.iter().try_for_each(|pages| residency.adopt(*pages))?;
             }
         }
         Ok(())

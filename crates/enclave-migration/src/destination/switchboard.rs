@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
+use std::sync::atomic::{AtomicIsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
@@ -28,6 +29,7 @@ pub(super) struct Switchboard {
     unpaired: Mutex<VecDeque<(Caller, Link)>>,
     known: Mutex<HashMap<Caller, Weak<Inbox>>>,
     waiting: SyncSender<Arc<Inbox>>,
+    queue_length: Arc<AtomicIsize>,
 }
 
 /// Where one migration finds its links.
@@ -35,6 +37,7 @@ pub(super) struct Inbox {
     pub(super) hello: Hello,
     state: Mutex<State>,
     changed: Condvar,
+    queue_length: Arc<AtomicIsize>,
 }
 
 #[derive(Default)]
@@ -56,6 +59,7 @@ impl Switchboard {
                 unpaired: Mutex::default(),
                 known: Mutex::default(),
                 waiting,
+                queue_length: Arc::default(),
             },
             accepted,
         )
@@ -126,16 +130,31 @@ impl Switchboard {
         if hello.purpose == Purpose::Resume {
             return Err(Error::Config("it has given up this migration".to_owned()));
         }
-        let inbox = Arc::new(Inbox { hello, state: Mutex::default(), changed: Condvar::new() });
+        let inbox = Arc::new(Inbox {
+            hello,
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            queue_length: self.queue_length.clone(),
+        });
         let mut known = self.known.lock();
         known.retain(|_, inbox| inbox.strong_count() > 0);
         known.insert(caller, Arc::downgrade(&inbox));
         let queued = self.waiting.try_send(inbox.clone());
-        queued.map(|()| inbox).map_err(|_| Error::Config("it takes no more enclaves".to_owned()))
+        queued.map_err(|_| Error::Config("it takes no more enclaves".to_owned()))?;
+        self.queue_length.fetch_add(1, Ordering::Relaxed);
+        Ok(inbox)
     }
 }
 
 impl Inbox {
+    pub(super) fn leave_the_queue(&self) {
+        self.queue_length.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn has_others_waiting(&self) -> bool {
+        self.queue_length.load(Ordering::Relaxed) > 0
+    }
+
     pub(super) fn next_links(&self, deadline: Instant) -> Result<[Link; 2], Error> {
         let mut state = self.state.lock();
         self.changed.wait_while_until(

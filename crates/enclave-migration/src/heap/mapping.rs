@@ -51,11 +51,18 @@ impl Mapping {
         // SAFETY: the descriptor is used only on our own mapping.
         let faults = unsafe { userfaultfd(flags) }.map_err(refused)?;
         let mapping = Self {
-            memory: MmapOptions::new().len(bytes).no_reserve_swap().map_anon()?.into(),
+            memory: MmapOptions::new()
+                .len(bytes)
+                .no_reserve_swap()
+                .map_anon()
+                .map_err(Error::Host)?
+                .into(),
             locks: (0..LOCKS).map(|_| Mutex::new(())).collect(),
             faults,
             is_unwatched: false.into(),
-            unwatched: eventfd(0, EventfdFlags::CLOEXEC).map_err(io::Error::from)?,
+            unwatched: eventfd(0, EventfdFlags::CLOEXEC)
+                .map_err(io::Error::from)
+                .map_err(Error::Host)?,
         };
         let mut api = uffdio_api { api: UFFD_API.into(), features: 0, ioctls: 0 };
         // SAFETY: that is the type of this request.
@@ -168,7 +175,7 @@ impl Mapping {
         loop {
             match request(self.range(address + done, length - done)?, done) {
                 (Err(Errno::AGAIN), bytes) => done += bytes.max(0) as usize,
-                (answer, _) => return Ok(answer.map_err(io::Error::from)?),
+                (answer, _) => return Ok(answer.map_err(io::Error::from).map_err(Error::Host)?),
             }
         }
     }

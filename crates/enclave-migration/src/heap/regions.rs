@@ -7,6 +7,7 @@ use sealmem_engine::LINE_BYTES;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::keys::random;
 use crate::pages::PAGE;
 
 /// The handle of an allocation: an entry of the paper's table of regions. Keep it in the globals, or encoded in
@@ -19,7 +20,7 @@ pub struct Region {
 }
 
 /// What travels of an allocator.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Table {
     /// The id and the size of each, by its address.
     regions: BTreeMap<usize, (u64, usize)>,
@@ -44,6 +45,13 @@ impl Region {
     /// Whether it has none.
     pub fn is_empty(&self) -> bool {
         self.bytes == 0
+    }
+}
+
+impl Table {
+    /// Its ids start anywhere, so that another heap's handles are not taken for its own.
+    pub(crate) fn generate() -> Result<Self, Error> {
+        Ok(Self { regions: BTreeMap::new(), last_id: u64::from_le_bytes(random()?), pages: 0 })
     }
 }
 

@@ -93,13 +93,14 @@ impl Residency {
 
     /// From now on no access is checked.
     pub(crate) fn complete(&self) {
-        self.is_complete.store(true, Ordering::Release);
-        // Pages that were never allocated at the source do not count, and a thread may be waiting for one.
-        self.restored.abandon();
+        // First, or a page that is still in flight could land on an unchecked write.
         match &*self.memory {
             Memory::Trees(trees) => trees.end_landing(),
             Memory::Mapping(mapping) => mapping.unwatch(),
         }
+        self.is_complete.store(true, Ordering::Release);
+        // Pages that were never allocated at the source do not count, and a thread may be waiting for one.
+        self.restored.abandon();
     }
 
     #[inline]

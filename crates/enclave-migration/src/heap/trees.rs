@@ -51,7 +51,10 @@ impl Tree {
 
 impl Trees {
     pub(crate) fn new(map: Map) -> Result<Self, Error> {
-        let tree = |_| Ok(Tree { dram: Dram::new(map.frame_bytes)?, ..Tree::default() }.into());
+        let tree = |_| {
+            Ok(Tree { dram: Dram::new(map.frame_bytes).map_err(Error::Host)?, ..Tree::default() }
+                .into())
+        };
         Ok(Self {
             trees: (0..TREES).map(tree).collect::<Result<_, Error>>()?,
             map,
@@ -59,19 +62,14 @@ impl Trees {
         })
     }
 
-    /// Takes host memory for the first `bytes` of a new heap. That can be long, so it calls `beat` all along.
-    pub(crate) fn commit(
-        &self,
-        bytes: u64,
-        mut beat: impl FnMut() -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        (0..self.map.spans().min(bytes.div_ceil(SPAN as u64) as usize)).try_for_each(|span| {
+    /// Takes host memory for the first `bytes` of a new heap.
+    pub(crate) fn commit(&self, bytes: u64) {
+        for span in 0..self.map.spans().min(bytes.div_ceil(SPAN as u64) as usize) {
             let mut tree = self.lock(span);
             for part in self.map.parts(span) {
                 commit_pages(&mut tree.dram().bytes_mut()[part]);
             }
-            beat()
-        })
+        }
     }
 
     /// Nothing in memory is believed until it has been verified from `roots`.

@@ -1,6 +1,7 @@
 //! The trusted part of the source: it pauses the enclave, seals its metadata and releases the key.
 
 use std::net::SocketAddr;
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Instant;
@@ -34,6 +35,8 @@ pub(super) struct Attempt {
     backup: Option<Arc<Backup>>,
     supply: Arc<OnceLock<Supply>>,
     paused_at: Option<Instant>,
+    /// It bounds the pause for as long as it is kept.
+    alarm: Option<Sender<()>>,
     sealed_metadata: Option<Vec<u8>>,
     /// The destination has answered on the present links.
     is_heard: bool,
@@ -67,6 +70,7 @@ impl Attempt {
             backup: None,
             supply: Arc::default(),
             paused_at: None,
+            alarm: None,
             sealed_metadata: None,
             is_heard: false,
         };
@@ -79,14 +83,13 @@ impl Attempt {
     pub(super) fn run(mut self) -> Outcome {
         let ended = self.shared.check_not_cancelled().and_then(|()| self.migrate());
         let cancelled = self.shared.check_not_cancelled();
-        if self.shared.protocol.lock().cancel() {
+        if self.shared.cancel() {
             self.core.gate.reopen();
             if cancelled.is_err()
                 || !matches!(ended, Err(Error::PeerGone | Error::Refused(_) | Error::Link(_)))
             {
-                self.dialler.say_cancelled(&self.shared);
+                self.dialler.say_cancelled();
             }
-            self.shared.cut();
             return Outcome::Stayed(cancelled.and(ended).err().unwrap_or(Error::Protocol));
         }
         self.core.gate.shut_for_good();
@@ -119,7 +122,10 @@ impl Attempt {
         let manager = |writer| Manager::new(writer, &supply, spans, &answered, &shared.stats);
         thread::scope(|scope| {
             let serve = || manager(faults.1).serve_faults(faults.0).inspect_err(|_| shared.cut());
-            let faults = thread::Builder::new().name("faults".into()).spawn_scoped(scope, serve)?;
+            let faults = thread::Builder::new()
+                .name("faults".into())
+                .spawn_scoped(scope, serve)
+                .map_err(Error::Host)?;
             let ended = self.follow(peer, main.0, manager(main.1));
             shared.cut();
             match (ended, faults.join()) {
@@ -188,6 +194,9 @@ impl Attempt {
     }
 
     fn pause(&mut self, writer: &mut LinkWriter) -> Result<(), Error> {
+        if let (Some(longest), None) = (self.dialler.options.longest_pause, &self.alarm) {
+            self.alarm = Some(self.shared.clone().cancel_after(longest)?);
+        }
         while !self.core.gate.close(PING_INTERVAL) {
             self.shared.check_not_cancelled()?;
             Frame::Ping.send(writer)?;

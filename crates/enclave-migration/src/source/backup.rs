@@ -116,7 +116,7 @@ impl Backup {
         let chunk = match &mut *chunk {
             Some(chunk) => chunk,
             unmade => unmade.insert(Box::new(Chunk {
-                data: map_pages(SPANS_PER_CHUNK * SPAN)?,
+                data: map_pages(SPANS_PER_CHUNK * SPAN).map_err(Error::Host)?,
                 tags: [[0; _]; _],
                 written: [0; _],
             })),

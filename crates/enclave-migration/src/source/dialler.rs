@@ -1,6 +1,7 @@
 //! Making the two links of a migration, and making them again.
 
 use std::net::SocketAddr;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,6 +13,8 @@ use crate::{Error, Options};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(10);
+const LONGEST_NOTICE: Duration = Duration::from_secs(1);
 
 pub(super) struct Dialler {
     pub(super) node: Node,
@@ -34,6 +37,15 @@ impl Dialler {
         // Whoever else answers at that address is not listened to, even if it refuses.
         if bound.is_some_and(|node| node != faults.peer().identity()) {
             return Err(Error::PeerGone);
+        }
+        let (found, expected) = (
+            faults.peer().measurement(),
+            self.options.destination_node.unwrap_or(self.node.measurement()),
+        );
+        if found != expected {
+            return Err(Error::Config(format!(
+                "the destination's node runs the software {found}, not {expected}"
+            )));
         }
         if let Frame::Refused(reason) = Frame::decode(faults.receive(Link::MOST_FRAME_BYTES)?)? {
             return Err(refused(&reason));
@@ -64,14 +76,38 @@ impl Dialler {
     }
 
     /// It spares the destination its wait.
-    pub(super) fn say_cancelled(&self, shared: &Shared) {
-        let _ = self.call(shared, Purpose::Cancel);
+    pub(super) fn say_cancelled(&self) {
+        let deadline = Instant::now() + LONGEST_NOTICE;
+        let link =
+            self.connect(|| (Instant::now() < deadline).then_some(()).ok_or(Error::TimedOut));
+        let _ = link.and_then(|link| self.greet(link, Purpose::Cancel));
     }
 
     fn call(&self, shared: &Shared, purpose: Purpose) -> Result<Link, Error> {
-        let mut link = self.node.connect(self.address)?;
-        link.set_timeout(self.options.timeout)?;
+        let link = self.connect(|| shared.check_not_cancelled())?;
         shared.closers.lock().push(link.closer()?);
+        // A cancellation just before that had nothing to cut.
+        shared.check_not_cancelled()?;
+        self.greet(link, purpose)
+    }
+
+    /// A handshake cannot be interrupted, and the enclave may be paused. So it has a thread that can be left behind.
+    fn connect(&self, go_on: impl Fn() -> Result<(), Error>) -> Result<Link, Error> {
+        let ((done, link), node, address) = (mpsc::channel(), self.node.clone(), self.address);
+        thread::Builder::new()
+            .name("dial".into())
+            .spawn(move || _ = done.send(node.connect(address)))
+            .map_err(Error::Host)?;
+        loop {
+            match link.recv_timeout(POLL) {
+                Err(RecvTimeoutError::Timeout) => go_on()?,
+                link => return Ok(link.map_err(|_| Error::PeerGone)??),
+            }
+        }
+    }
+
+    fn greet(&self, mut link: Link, purpose: Purpose) -> Result<Link, Error> {
+        link.set_timeout(self.options.timeout)?;
         link.send(&Frame::Hello(Hello { purpose, ..self.hello }).encode()?)?;
         Ok(link)
     }

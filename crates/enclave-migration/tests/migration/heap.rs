@@ -42,13 +42,15 @@ proptest! {
 }
 
 #[test]
-fn an_old_handle_or_a_range_outside_its_region_is_refused() {
+fn an_old_or_foreign_handle_or_a_range_outside_its_region_is_refused() {
     let enclave = Enclave::launch(config(), |_| Ok(())).unwrap();
     let (call, mut found) = (enclave.enter().unwrap(), [7; 2]);
     let old = call.allocate(10).unwrap();
     call.free(old).unwrap();
     let new = call.allocate(10).unwrap();
     assert!(matches!(call.write(old, 0, b"x"), Err(Error::NotAllocated)));
+    let other = Enclave::launch(config(), |heap| heap.allocate(10)).unwrap();
+    assert!(matches!(other.enter().unwrap().write(old, 0, b"x"), Err(Error::NotAllocated)));
     for offset in [9, u64::MAX] {
         assert!(
             matches!(call.read(new, offset, &mut found), Err(Error::OutOfRange { .. }))

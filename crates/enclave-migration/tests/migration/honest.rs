@@ -4,11 +4,10 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use enclave_migration::attest::Measurement;
 use enclave_migration::{Config, Enclave, Error, Method, Options, Outcome, Region, Tracker};
 
 use crate::proxy::{Way, has_pages};
-use crate::{AGES, App, PAGE, World, app, config, read, text, until, write};
+use crate::{AGES, App, PAGE, World, app, config, other_software, read, text, until, write};
 
 /// Overwrites a part of its own share of the region, and counts that in the untrusted state.
 fn step(app: &App, share: &mut [u8], thread: u64, turn: u64) -> Result<(), Error> {
@@ -170,8 +169,7 @@ fn it_is_too_late_to_cancel_once_the_key_has_left_and_too_soon_to_go_onward() {
 #[test]
 fn a_destination_that_does_not_fit_says_why_and_the_enclave_stays() {
     let world = World::new();
-    let other =
-        Enclave::launch(Config::new(Measurement::of("other"), 1), |heap| heap.allocate(1)).unwrap();
+    let other = Enclave::launch(Config::new(other_software(), 1), |heap| heap.allocate(1)).unwrap();
     for (here, options, cause) in [
         (other, Options::new(), "it runs the enclave"),
         (app(b"x"), Options::new().tracker(Tracker::Fault), "is for post-copy, not root-handoff"),
@@ -187,6 +185,22 @@ fn a_destination_that_does_not_fit_says_why_and_the_enclave_stays() {
     let departure =
         app(b"x").migrate(&world.node(), stranger.proxy.address, Method::PostCopy, Options::new());
     assert!(matches!(departure.unwrap().wait(), Outcome::Stayed(Error::Link(_))));
+}
+
+#[test]
+fn a_link_that_is_slow_is_not_taken_for_dead() {
+    let (world, content) = (World::new(), text(0, 256 * PAGE));
+    for &method in Method::ALL {
+        // The pages take two timeouts to drain after the source has written them.
+        let scene =
+            world.scene(Options::new().timeout(Duration::from_secs(1)).patience(Duration::ZERO));
+        scene.proxy.follow(|_, bytes| {
+            thread::sleep(Duration::from_micros(2 * bytes.len() as u64));
+            true
+        });
+        let (moved, stats) = scene.migrate(&app(&content), method);
+        assert!(stats.reconnections == 0 && read(&moved, 0, 256 * PAGE).unwrap() == content);
+    }
 }
 
 #[test]

@@ -159,6 +159,24 @@ fn a_page_that_is_always_withheld_ends_in_an_error() {
             (Err(Error::Lost(_)), Outcome::InDoubt(_))
         ));
     }
+    for method in [Method::StopAndCopy, Method::PreCopy] {
+        let scene = world.scene(hasty(Tracker::Access).patience(Duration::from_millis(300)));
+        scene.proxy.follow(|_, read| {
+            read.truncate(if has_pages(read) { 0 } else { usize::MAX });
+            true
+        });
+        let here = app(&text(0, BYTES));
+        let departure = scene.depart(&here, method);
+        match (scene.destination.accept_within::<Region>(AGES), departure.wait()) {
+            (Err(_), Outcome::Stayed(_)) => {
+                assert!(read(&here, 0, BYTES).unwrap() == text(0, BYTES))
+            }
+            (Ok((moved, _)), Outcome::InDoubt(_)) if method == Method::PreCopy => {
+                assert!(matches!(read(&moved, 0, 1), Err(Error::Lost(_))));
+            }
+            other => panic!("{method}: {other:?}"),
+        }
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod heap;
 mod honest;
 mod hostile;
 mod proxy;
+mod staying;
 
 use std::io::{self, Write};
 use std::net::SocketAddr;
@@ -44,7 +45,8 @@ struct Scene {
 impl World {
     fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        let authority = Authority::open(&folder).unwrap();
+        let mut authority = Authority::open(&folder).unwrap();
+        authority.allow(other_software()).unwrap();
         let machine = authority.machine().unwrap();
         Self {
             machine,
@@ -104,6 +106,10 @@ fn anywhere() -> SocketAddr {
 
 fn software() -> Measurement {
     Measurement::of("test")
+}
+
+fn other_software() -> Measurement {
+    Measurement::of("other")
 }
 
 fn config() -> Config {

@@ -145,7 +145,7 @@ fn relay(
     shared: &Mutex<Shared>,
 ) -> io::Result<()> {
     to.set_nodelay(true)?;
-    let mut buffer = vec![0; 256 << 10];
+    let mut buffer = vec![0; 128 << 10];
     while let length @ 1.. = from.read(&mut buffer)? {
         let (mut bytes, shared) = (buffer[..length].to_vec(), shared.lock().unwrap());
         let (rule, hold) = (shared.rule.clone(), shared.hold.clone());

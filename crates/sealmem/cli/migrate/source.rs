@@ -27,6 +27,7 @@ pub(super) fn run(args: &SourceArgs) -> Outcome {
     }
 
     interrupt::catch()?;
+    interrupt::catch_termination()?;
     progress.set_message(format!("migrating by {}", args.method));
     let (started, options) = (Instant::now(), super::options(&args.node).rounds(args.copy_rounds));
     let departure = app.0.migrate(&node, args.to, args.method, options)?;
@@ -37,7 +38,7 @@ pub(super) fn run(args: &SourceArgs) -> Outcome {
         }
     });
     progress.finish_and_clear();
-    match departure.wait() {
+    let outcome = match departure.wait() {
         Ending::Moved(stats) => output::print(format_args!(
             "moved {recipe} by {} after {} operations\nsent {} in {}; the enclave is wiped here\n",
             args.method,
@@ -55,7 +56,12 @@ pub(super) fn run(args: &SourceArgs) -> Outcome {
         ending => ending.into_result().map(|_| Status::Held).map_err(|error| {
             Failure::from(error).within("the key had left, so the enclave is wiped here")
         }),
+    };
+    // After Ctrl-C `main` prints no error, but the user must learn where the enclave is.
+    if let (Err(failure), true) = (&outcome, interrupt::happened()) {
+        output::remark("error", &failure.message);
     }
+    outcome
 }
 
 /// Ctrl-C calls the migration off if it still can.

@@ -1,0 +1,117 @@
+//! Trouble before the key leaves, after which the enclave goes on at its source.
+
+use std::net::TcpListener;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use enclave_migration::attest::Node;
+use enclave_migration::{Destination, Enclave, Error, Method, Options, Outcome, Region};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{
+    AGES, PAGE, World, anywhere, app, config, other_software, read, software, text, until,
+};
+
+/// Postcard can write this, and cannot read it.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Untagged {
+    Number(u8),
+}
+
+#[derive(Deserialize)]
+struct Panicking;
+
+impl Serialize for Panicking {
+    fn serialize<S: Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
+        panic!("as the test wants")
+    }
+}
+
+#[test]
+fn globals_that_cannot_travel_keep_the_enclave_where_it_is() {
+    fn assert_stays<G: Serialize + DeserializeOwned + Send + 'static>(globals: G) {
+        let scene = World::new().scene(Options::new());
+        let here = Enclave::launch(config(), |_| Ok(globals)).unwrap();
+        let departure =
+            here.migrate(&scene.source, scene.proxy.address, Method::PostCopy, Options::new());
+        assert!(matches!(scene.destination.accept_within::<G>(AGES), Err(Error::Cancelled)));
+        assert!(matches!(departure.unwrap().wait(), Outcome::Stayed(Error::Globals)));
+        assert!(here.enter().is_ok());
+    }
+    assert_stays(Untagged::Number(1));
+    assert_stays(Panicking);
+}
+
+#[test]
+fn a_node_with_other_software_gets_the_enclave_only_if_that_is_asked_for() {
+    let (world, other) = (World::new(), other_software());
+    let node = Node::enrol(&world.machine, other, world.authority.address()).unwrap();
+    let destination = Destination::listen(&node, anywhere(), software(), Options::new()).unwrap();
+    let (here, source) = (app(b"x"), world.node());
+    let depart =
+        |options| here.migrate(&source, destination.address(), Method::PostCopy, options).unwrap();
+    let Outcome::Stayed(error) = depart(Options::new()).wait() else { panic!() };
+    assert!(error.to_string().contains("node runs the software"), "{error}");
+
+    let departure = depart(Options::new().destination_node(other));
+    let _arrived = destination.accept_within::<Region>(AGES).unwrap();
+    assert!(departure.wait().into_result().is_ok());
+}
+
+#[test]
+fn cancelling_does_not_wait_for_a_silent_listener() {
+    let (silent, here) = (TcpListener::bind(anywhere()).unwrap(), app(b"x"));
+    let departure = here
+        .migrate(
+            &World::new().node(),
+            silent.local_addr().unwrap(),
+            Method::PostCopy,
+            Options::new(),
+        )
+        .unwrap();
+    let (mut handshake, _) = silent.accept().unwrap();
+    assert!(departure.cancel() && matches!(departure.wait(), Outcome::Stayed(Error::Cancelled)));
+    // The source has ended before its handshake has.
+    handshake.set_nonblocking(true).unwrap();
+    assert!(std::io::copy(&mut handshake, &mut std::io::sink()).is_err());
+}
+
+#[test]
+fn a_pause_that_grows_too_long_is_called_off() {
+    let options = Options::new().timeout(AGES).longest_pause(Duration::from_millis(100));
+    let (scene, here) = (World::new().scene(options), app(&text(0, 4 * PAGE)));
+    let (_hold, departure) =
+        (scene.proxy.hold_the_push(), scene.depart(&here, Method::StopAndCopy));
+    assert!(matches!(scene.destination.accept_within::<Region>(AGES), Err(Error::Cancelled)));
+    assert!(matches!(departure.wait(), Outcome::Stayed(Error::Cancelled)));
+    assert!(read(&here, 0, 4 * PAGE).unwrap() == text(0, 4 * PAGE));
+}
+
+#[test]
+fn a_source_that_vanishes_makes_way_for_the_next() {
+    let world = World::new();
+    let (scene, [first, second]) = (
+        world.scene(Options::new().patience(AGES * 100)),
+        [1, 2].map(|seed| app(&text(seed, 4 * PAGE))),
+    );
+    let (hold, has_given_up) = (scene.proxy.hold_the_push(), AtomicBool::new(false));
+    let vanishing = scene.depart(&first, Method::StopAndCopy);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let accepted = scene.destination.accept_within::<Region>(AGES);
+            has_given_up.store(matches!(accepted, Err(Error::PeerGone)), Ordering::SeqCst);
+        });
+        hold.wait_for_the_push();
+        scene.proxy.aim_at(None);
+        let address = scene.destination.address();
+        let next = second.migrate(&world.node(), address, Method::PostCopy, Options::new());
+        until(|| has_given_up.load(Ordering::SeqCst));
+        let (moved, _) = scene.destination.accept_within::<Region>(AGES).unwrap();
+        assert!(next.unwrap().wait().into_result().is_ok());
+        assert!(read(&moved, 0, 4 * PAGE).unwrap() == text(2, 4 * PAGE));
+    });
+    assert!(vanishing.cancel());
+}
