@@ -14,19 +14,14 @@ const LINES: u64 = 1024;
 type Read = fn(&Heap, Region, u64, &mut [u8]) -> Result<(), Error>;
 
 pub(crate) fn run(bench: &mut Bench) {
-    let enclave = std::cell::LazyCell::new(migrated);
     // The only region starts at 0.
     let bare: Read = |heap, _, offset, line| read_bare(heap, offset as usize, line);
-    for (name, read) in
-        [("heap/bare", bare), ("heap/unchecked", read_unchecked), ("heap/checked", Heap::read)]
-    {
-        let work = |(): &mut ()| {
-            let (call, mut line) = (enclave.enter().unwrap(), [0; 64]);
-            let region = *call.globals();
-            (0..LINES).for_each(|at| black_box(read)(&call, region, at * 64, &mut line).unwrap());
-        };
-        bench.time(name, LINES, || _ = &*enclave, work);
-    }
+    let work = |enclave: &mut Enclave<Region>, rival: usize| {
+        let (call, mut line) = (enclave.enter().unwrap(), [0; 64]);
+        let (region, read) = (*call.globals(), [bare, read_unchecked, Heap::read][rival]);
+        (0..LINES).for_each(|at| black_box(read)(&call, region, at * 64, &mut line).unwrap());
+    };
+    bench.time_in_turn(["heap/bare", "heap/unchecked", "heap/checked"], LINES, migrated, work);
     bench.compare("heap/checked", "heap/unchecked");
     bench.compare("heap/checked", "heap/bare");
 }

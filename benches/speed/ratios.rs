@@ -34,23 +34,44 @@ impl Bench {
         setup: impl Fn() -> S,
         mut work: impl FnMut(&mut S),
     ) {
-        let (group, function) = name.split_once('/').unwrap();
+        self.time_in_turn([name], items, setup, |state, _| work(state));
+    }
+
+    /// The same for rivals that differ by less than the host's noise. They take turns, so it falls on all
+    /// alike. `work` gets the place of one in `names`, and the last name chooses them all.
+    pub(crate) fn time_in_turn<S, const N: usize>(
+        &mut self,
+        names: [&str; N],
+        items: u64,
+        setup: impl Fn() -> S,
+        mut work: impl FnMut(&mut S, usize),
+    ) {
+        let (group, function) = names[N - 1].split_once('/').unwrap();
         let (mut state, mut samples) = (None, Vec::new());
         let mut group = self.criterion.benchmark_group(group);
-        group.throughput(Throughput::Elements(items)).bench_function(function, |bencher| {
-            let state = state.get_or_insert_with(&setup);
-            bencher.iter_custom(|iterations| {
-                let started = Instant::now();
-                (0..iterations).for_each(|_| work(state));
-                let elapsed = started.elapsed();
-                samples.push(elapsed.as_nanos() as f64 / (iterations * items) as f64);
-                elapsed
-            });
-        });
+        group.throughput(Throughput::Elements(items * N as u64)).bench_function(
+            function,
+            |bencher| {
+                let state = state.get_or_insert_with(&setup);
+                bencher.iter_custom(|iterations| {
+                    let (turns, repeats) = if N == 1 { (1, iterations) } else { (iterations, 1) };
+                    let mut elapsed = [Duration::ZERO; N];
+                    for rival in (0..turns).flat_map(|_| 0..N) {
+                        let started = Instant::now();
+                        (0..repeats).for_each(|_| work(state, rival));
+                        elapsed[rival] += started.elapsed();
+                    }
+                    samples
+                        .push(elapsed.map(|it| it.as_nanos() as f64 / (iterations * items) as f64));
+                    elapsed.iter().sum()
+                });
+            },
+        );
         group.finish();
         // The first samples are Criterion's warm-up.
-        if let Some(first) = samples.len().checked_sub(SAMPLES) {
-            let mut samples = samples.split_off(first);
+        let Some(first) = samples.len().checked_sub(SAMPLES) else { return };
+        for (rival, name) in names.into_iter().enumerate() {
+            let mut samples = Vec::from_iter(samples[first..].iter().map(|costs| costs[rival]));
             samples.sort_by(f64::total_cmp);
             self.costs.insert(name.to_owned(), samples);
         }

@@ -125,7 +125,7 @@ impl Options {
     }
 
     /// At the source: it [cancels](crate::Departure::cancel) if the key has not left so long after the pause
-    /// began. By default only the timeout and the patience bound the pause.
+    /// began. By default it lasts for as long as the destination keeps its links alive.
     pub fn longest_pause(self, longest: Duration) -> Self {
         Self { longest_pause: Some(longest.min(LONGEST)), ..self }
     }

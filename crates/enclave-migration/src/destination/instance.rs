@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use zeroize::Zeroizing;
 
 use super::intake::Intake;
-use super::switchboard::{Inbox, refuse};
+use super::switchboard::{Inbox, refuse_both};
 use super::voice::Voice;
 use crate::attest::Link;
 use crate::batch::Batch;
@@ -58,7 +58,7 @@ impl Instance {
         let hello = inbox.hello;
         let residency = make_memory(hello, options.tracker).map_err(|error| {
             match inbox.next_links(Instant::now() + options.timeout) {
-                Ok([mut main, _]) => refuse(&mut main, error),
+                Ok(links) => refuse_both(links, error),
                 Err(_) => error,
             }
         })?;
@@ -120,15 +120,16 @@ impl Instance {
         }
     }
 
-    /// No key can have left for an instance that is only spawned, so it makes way for a source that waits. That
+    /// No key can have left for an instance that is only spawned, so it makes way for a source that calls. That
     /// is most often its own source, started again.
     fn next_links(&self, deadline: Instant) -> Result<[Link; 2], Error> {
+        let since = Instant::now();
         loop {
             match self.inbox.next_links(deadline.min(Instant::now() + GRACE)) {
                 Err(Error::PeerGone)
                     if Instant::now() < deadline
-                        && !(self.status == Status::Spawned && self.inbox.has_others_waiting()) => {
-                }
+                        && !(self.status == Status::Spawned
+                            && self.inbox.has_another_called_since(since)) => {}
                 links => return links,
             }
         }

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicIsize, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Weak};
 use std::time::Instant;
@@ -13,7 +12,7 @@ use sealmem_engine::Size;
 use crate::attest::{self, Closer, Identity, Link, Measurement};
 use crate::keys::Id;
 use crate::options::LONGEST;
-use crate::wire::{Frame, Hello, Purpose};
+use crate::wire::{Frame, Hello, Purpose, await_hang_up};
 use crate::{Error, Options};
 
 /// Of migrations that wait to be accepted, and of fault links that wait for their main link.
@@ -22,6 +21,8 @@ const MOST_HELLO_BYTES: usize = 256;
 
 /// A source's boot, and its attempt.
 type Caller = (Identity, Id);
+/// The latest call of a migration that waits to be accepted.
+type Knock = Arc<Mutex<Option<(Id, Instant)>>>;
 
 pub(super) struct Switchboard {
     measurement: Measurement,
@@ -29,7 +30,7 @@ pub(super) struct Switchboard {
     unpaired: Mutex<VecDeque<(Caller, Link)>>,
     known: Mutex<HashMap<Caller, Weak<Inbox>>>,
     waiting: SyncSender<Arc<Inbox>>,
-    queue_length: Arc<AtomicIsize>,
+    knock: Knock,
 }
 
 /// Where one migration finds its links.
@@ -37,7 +38,7 @@ pub(super) struct Inbox {
     pub(super) hello: Hello,
     state: Mutex<State>,
     changed: Condvar,
-    queue_length: Arc<AtomicIsize>,
+    knock: Knock,
 }
 
 #[derive(Default)]
@@ -46,6 +47,7 @@ struct State {
     next: Option<[Link; 2]>,
     /// Of those that are in use.
     closers: Vec<Closer>,
+    is_accepted: bool,
     is_cancelled: bool,
 }
 
@@ -59,7 +61,7 @@ impl Switchboard {
                 unpaired: Mutex::default(),
                 known: Mutex::default(),
                 waiting,
-                queue_length: Arc::default(),
+                knock: Arc::default(),
             },
             accepted,
         )
@@ -84,19 +86,20 @@ impl Switchboard {
                 unpaired.truncate(BACKLOG - 1);
                 unpaired.push_front((caller, link));
             }
-            Purpose::Cancel => {
-                _ = self.find(caller).map(|inbox| inbox.change(|state| state.is_cancelled = true))
-            }
+            Purpose::Cancel => _ = self.find(caller).map(|inbox| inbox.cancel()),
             Purpose::Begin | Purpose::Resume => {
                 let mut unpaired = self.unpaired.lock();
                 let found = unpaired.iter().position(|(other, _)| *other == caller);
                 let (_, faults) =
                     found.and_then(|at| unpaired.remove(at)).ok_or(attest::Error::Closed)?;
                 link.set_timeout(self.options.timeout)?;
-                let inbox = self.find(caller).map_or_else(|| self.begin(caller, hello), Ok);
-                inbox
-                    .map_err(|error| refuse(&mut link, error))?
-                    .change(|state| state.next = Some([link, faults]));
+                match self.find(caller).map_or_else(|| self.begin(caller, hello), Ok) {
+                    Ok(inbox) => inbox.put([link, faults]),
+                    Err(error) => {
+                        drop(unpaired);
+                        return Err(refuse_both([link, faults], error));
+                    }
+                }
             }
         }
         Ok(())
@@ -134,25 +137,39 @@ impl Switchboard {
             hello,
             state: Mutex::default(),
             changed: Condvar::new(),
-            queue_length: self.queue_length.clone(),
+            knock: self.knock.clone(),
         });
         let mut known = self.known.lock();
         known.retain(|_, inbox| inbox.strong_count() > 0);
         known.insert(caller, Arc::downgrade(&inbox));
         let queued = self.waiting.try_send(inbox.clone());
-        queued.map_err(|_| Error::Config("it takes no more enclaves".to_owned()))?;
-        self.queue_length.fetch_add(1, Ordering::Relaxed);
-        Ok(inbox)
+        queued.map(|()| inbox).map_err(|_| Error::Config("it takes no more enclaves".to_owned()))
     }
 }
 
 impl Inbox {
     pub(super) fn leave_the_queue(&self) {
-        self.queue_length.fetch_sub(1, Ordering::Relaxed);
+        self.state.lock().is_accepted = true;
+        self.knock.lock().take_if(|(migration, _)| *migration == self.hello.migration);
     }
 
-    pub(super) fn has_others_waiting(&self) -> bool {
-        self.queue_length.load(Ordering::Relaxed) > 0
+    /// An older call proves nothing, since its source may have died. One that lives calls again at each timeout.
+    pub(super) fn has_another_called_since(&self, since: Instant) -> bool {
+        self.knock.lock().is_some_and(|(_, at)| at > since)
+    }
+
+    fn put(&self, links: [Link; 2]) {
+        self.change(|state| {
+            state.next = Some(links);
+            if !state.is_accepted {
+                *self.knock.lock() = Some((self.hello.migration, Instant::now()));
+            }
+        });
+    }
+
+    fn cancel(&self) {
+        self.change(|state| state.is_cancelled = true);
+        self.leave_the_queue();
     }
 
     pub(super) fn next_links(&self, deadline: Instant) -> Result<[Link; 2], Error> {
@@ -188,8 +205,14 @@ impl std::fmt::Debug for Inbox {
     }
 }
 
+pub(super) fn refuse_both([mut main, _faults]: [Link; 2], error: Error) -> Error {
+    let error = refuse(&mut main, error);
+    await_hang_up(&mut main.split().0);
+    error
+}
+
 /// Tells the source why, if it is still there.
-pub(super) fn refuse(link: &mut Link, error: Error) -> Error {
+fn refuse(link: &mut Link, error: Error) -> Error {
     let _ = Frame::Refused(error.to_string()).encode().map(|frame| link.send(&frame));
     error
 }

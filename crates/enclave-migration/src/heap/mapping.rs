@@ -175,7 +175,7 @@ impl Mapping {
         loop {
             match request(self.range(address + done, length - done)?, done) {
                 (Err(Errno::AGAIN), bytes) => done += bytes.max(0) as usize,
-                (answer, _) => return Ok(answer.map_err(io::Error::from).map_err(Error::Host)?),
+                (answer, _) => return answer.map_err(|error| Error::Host(error.into())),
             }
         }
     }

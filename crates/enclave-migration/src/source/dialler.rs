@@ -44,7 +44,7 @@ impl Dialler {
         );
         if found != expected {
             return Err(Error::Config(format!(
-                "the destination's node runs the software {found}, not {expected}"
+                "the destination's node runs the software {found}, not {expected}; start both nodes with the same software"
             )));
         }
         if let Frame::Refused(reason) = Frame::decode(faults.receive(Link::MOST_FRAME_BYTES)?)? {

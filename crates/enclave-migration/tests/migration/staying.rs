@@ -107,11 +107,34 @@ fn a_source_that_vanishes_makes_way_for_the_next() {
         hold.wait_for_the_push();
         scene.proxy.aim_at(None);
         let address = scene.destination.address();
-        let next = second.migrate(&world.node(), address, Method::PostCopy, Options::new());
+        let options = Options::new().timeout(Duration::from_secs(1));
+        let next = second.migrate(&world.node(), address, Method::PostCopy, options);
         until(|| has_given_up.load(Ordering::SeqCst));
         let (moved, _) = scene.destination.accept_within::<Region>(AGES).unwrap();
         assert!(next.unwrap().wait().into_result().is_ok());
         assert!(read(&moved, 0, 4 * PAGE).unwrap() == text(2, 4 * PAGE));
     });
     assert!(vanishing.cancel());
+}
+
+#[test]
+fn a_source_that_has_left_the_queue_displaces_nobody() {
+    let (world, here) = (World::new(), app(&text(0, 4 * PAGE)));
+    let (scene, pause) =
+        (world.scene(Options::new()), |millis| thread::sleep(Duration::from_millis(millis)));
+    let (hold, address) = (scene.proxy.hold_the_push(), scene.destination.address());
+    let departure = scene.depart(&here, Method::StopAndCopy);
+    thread::scope(|scope| {
+        let accepted = scope.spawn(|| scene.destination.accept_within::<Region>(AGES));
+        hold.wait_for_the_push();
+        let other =
+            app(b"x").migrate(&world.node(), address, Method::PostCopy, Options::new()).unwrap();
+        pause(200);
+        assert!(other.cancel() && matches!(other.wait(), Outcome::Stayed(_)));
+        scene.proxy.aim_at(None);
+        drop(hold);
+        pause(1500);
+        scene.proxy.aim_at(Some(address));
+        assert!(accepted.join().unwrap().is_ok() && departure.wait().into_result().is_ok());
+    });
 }
