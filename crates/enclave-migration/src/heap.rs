@@ -1,6 +1,5 @@
 //! An enclave's heap: its regions, the memory under them, and the check on each access.
 
-mod dram;
 mod handoff;
 mod landing;
 mod map;
@@ -16,7 +15,6 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub(crate) use self::dram::{Dram, commit_pages, map_pages};
 pub(crate) use self::handoff::Ciphertext;
 pub(crate) use self::landing::{COUNTER_BYTES, Counters};
 pub(crate) use self::map::Map;

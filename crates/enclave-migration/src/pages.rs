@@ -99,6 +99,11 @@ pub(crate) fn pieces(
     })
 }
 
+/// Makes the host give memory for pages that hold nothing yet.
+pub(crate) fn commit_pages(bytes: &mut [u8]) {
+    bytes.chunks_mut(PAGE).for_each(|page| page[0] = std::hint::black_box(0));
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

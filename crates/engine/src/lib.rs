@@ -31,6 +31,7 @@ mod dump;
 mod error;
 mod frames;
 mod layout;
+mod mapped;
 mod memory;
 mod parts;
 mod power;
@@ -52,6 +53,8 @@ pub use integrity_tree::{
     Rebuild, Recovery, Reencryption, Replacement, Role, Stamp, Store, TagFill,
 };
 pub use layout::{Layout, Location};
+#[doc(hidden)]
+pub use mapped::MappedStore;
 pub use mee_core::{Backend, Keys, LINE_BYTES, Line, LineAddr, Mac, Nonce, TreeHash};
 pub use memory::SecureMemory;
 pub use parts::{Controller, Parts, Shape, TagSite, Update};

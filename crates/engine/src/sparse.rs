@@ -86,6 +86,18 @@ impl Store for SparseStore {
     fn first_written(&self, lines: RangeInclusive<LineAddr>) -> Option<LineAddr> {
         self.lines_in(lines).next().map(|(at, _)| at)
     }
+
+    #[inline(always)]
+    fn view(&self, first: LineAddr) -> &[Line] {
+        let (page, index) = place(first);
+        self.0.get(page).map_or(&[Line::ZERO], |page| &page[index..])
+    }
+
+    #[inline(always)]
+    fn view_mut(&mut self, first: LineAddr) -> &mut [Line] {
+        let (page, index) = place(first);
+        self.0.get_mut(page).map_or(&mut [], |page| &mut page[index..])
+    }
 }
 
 impl fmt::Debug for SparseStore {

@@ -34,6 +34,23 @@ pub trait Store {
     fn first_written(&self, lines: RangeInclusive<LineAddr>) -> Option<LineAddr> {
         (!lines.is_empty()).then(|| *lines.start())
     }
+
+    /// Any number of the lines from `first` on, where they lie in the host's memory. They must be what
+    /// [`read`](Self::read) would give. The default is none, so a store that watches its lines sees every use.
+    #[doc(hidden)]
+    #[inline]
+    fn view(&self, first: LineAddr) -> &[Line] {
+        let _ = first;
+        &[]
+    }
+
+    /// As [`view`](Self::view), in place of [`write`](Self::write).
+    #[doc(hidden)]
+    #[inline]
+    fn view_mut(&mut self, first: LineAddr) -> &mut [Line] {
+        let _ = first;
+        &mut []
+    }
 }
 
 macro_rules! forward_store {
@@ -56,6 +73,16 @@ macro_rules! forward_store {
 
             fn first_written(&self, lines: RangeInclusive<LineAddr>) -> Option<LineAddr> {
                 (**self).first_written(lines)
+            }
+
+            #[inline]
+            fn view(&self, first: LineAddr) -> &[Line] {
+                (**self).view(first)
+            }
+
+            #[inline]
+            fn view_mut(&mut self, first: LineAddr) -> &mut [Line] {
+                (**self).view_mut(first)
             }
         }
     };

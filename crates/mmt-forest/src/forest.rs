@@ -73,7 +73,7 @@ impl Forest {
             free_roots: config.roots.unwrap_or(granules),
             last_address: GlobalAddress { node_id, serial: 0 },
         };
-        let slots = (0..granules).map(|_| Slot::Bare(Frame::Unmapped).into()).collect();
+        let slots = (0..granules).map(|_| Slot::Bare(Frame::default()).into()).collect();
         Ok(Self { shape, watcher: config.watcher, slots, table: table.into() })
     }
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use sealmem_engine::{LINE_BYTES, Line};
+use sealmem_engine::{LINE_BYTES, Line, MappedStore};
 
 use super::landing::{COUNTER_BYTES, Counters, Landing};
 use super::map::TREES;
 use super::trees::{Engine, Tree};
-use super::{Dram, Map, Trees};
+use super::{Map, Trees};
 use crate::Error;
 use crate::batch::{Batch, copy_runs};
 use crate::pages::{PAGE, Pages, SPAN, SPAN_PAGES};
@@ -21,7 +21,7 @@ const MOST_FORGERIES: u8 = 16;
 #[derive(Clone)]
 pub(crate) struct Ciphertext {
     pub(crate) map: Map,
-    trees: Arc<[Dram]>,
+    trees: Arc<[MappedStore]>,
 }
 
 impl Ciphertext {

@@ -1,17 +1,17 @@
 //! A heap's secure memory: trees of the engine's `mmt` scheme, each under keys of its own.
 
 use parking_lot::{Mutex, MutexGuard};
-use sealmem_engine::{Line, SecureMemory};
+use sealmem_engine::{Line, MappedStore, SecureMemory};
 use serde::{Deserialize, Serialize};
 
+use super::Map;
 use super::landing::Landing;
 use super::map::TREES;
-use super::{Dram, Map, commit_pages};
 use crate::Error;
 use crate::keys::Secret;
-use crate::pages::SPAN;
+use crate::pages::{SPAN, commit_pages};
 
-pub(super) type Engine = SecureMemory<Dram>;
+pub(super) type Engine = SecureMemory<MappedStore>;
 
 pub(crate) struct Trees {
     pub(crate) map: Map,
@@ -32,7 +32,7 @@ pub(crate) struct Roots {
 pub(super) struct Tree {
     engine: Option<Box<Engine>>,
     /// Until then.
-    dram: Dram,
+    dram: MappedStore,
     pub(super) landing: Landing,
 }
 
@@ -44,7 +44,7 @@ impl Roots {
 }
 
 impl Tree {
-    pub(super) fn dram(&mut self) -> &mut Dram {
+    pub(super) fn dram(&mut self) -> &mut MappedStore {
         self.engine.as_deref_mut().map_or(&mut self.dram, Engine::store_mut)
     }
 }
@@ -52,8 +52,11 @@ impl Tree {
 impl Trees {
     pub(crate) fn new(map: Map) -> Result<Self, Error> {
         let tree = |_| {
-            Ok(Tree { dram: Dram::new(map.frame_bytes).map_err(Error::Host)?, ..Tree::default() }
-                .into())
+            Ok(Tree {
+                dram: MappedStore::new(map.frame_bytes).map_err(Error::Host)?,
+                ..Tree::default()
+            }
+            .into())
         };
         Ok(Self {
             trees: (0..TREES).map(tree).collect::<Result<_, Error>>()?,
@@ -90,7 +93,7 @@ impl Trees {
     }
 
     /// Erases every key, and gives up the ciphertext.
-    pub(super) fn uproot(&self) -> Vec<Dram> {
+    pub(super) fn uproot(&self) -> Vec<MappedStore> {
         *self.roots.lock() = None;
         self.trees
             .iter()
@@ -128,7 +131,7 @@ impl Trees {
     }
 
     #[cold]
-    fn resume(&self, index: usize, dram: &mut Dram) -> Result<Box<Engine>, Error> {
+    fn resume(&self, index: usize, dram: &mut MappedStore) -> Result<Box<Engine>, Error> {
         let roots = self.roots.lock().clone().ok_or(Error::Migrated)?;
         let root = Line::from_words([roots.counters[index], 0, 0, 0, 0, 0, 0, 0]);
         let builder =

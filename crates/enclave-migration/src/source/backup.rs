@@ -3,14 +3,14 @@
 use std::sync::{Arc, Once};
 use std::thread;
 
-use memmap2::MmapMut;
 use parking_lot::Mutex;
+use sealmem_engine::MappedStore;
 
 use crate::Error;
 use crate::batch::{Batch, copy_runs};
-use crate::heap::{Memory, commit_pages, map_pages};
+use crate::heap::Memory;
 use crate::keys::{Sealer, TAG_BYTES};
-use crate::pages::{Pages, SPAN, SPAN_PAGES};
+use crate::pages::{Pages, SPAN, SPAN_PAGES, commit_pages};
 use crate::vector::PageVector;
 
 /// They fill one huge page of the host.
@@ -31,7 +31,7 @@ pub(super) struct Backup {
 }
 
 struct Chunk {
-    data: MmapMut,
+    data: MappedStore,
     tags: [[u8; SPAN_PAGES * TAG_BYTES]; SPANS_PER_CHUNK],
     written: [u64; SPANS_PER_CHUNK],
 }
@@ -116,13 +116,13 @@ impl Backup {
         let chunk = match &mut *chunk {
             Some(chunk) => chunk,
             unmade => unmade.insert(Box::new(Chunk {
-                data: map_pages(SPANS_PER_CHUNK * SPAN).map_err(Error::Host)?,
+                data: MappedStore::new(SPANS_PER_CHUNK * SPAN).map_err(Error::Host)?,
                 tags: [[0; _]; _],
                 written: [0; _],
             })),
         };
         access(
-            [&mut chunk.data[place * SPAN..][..SPAN], &mut chunk.tags[place]],
+            [&mut chunk.data.bytes_mut()[place * SPAN..][..SPAN], &mut chunk.tags[place]],
             &mut chunk.written[place],
         )
     }

@@ -3,108 +3,102 @@
 use std::io;
 use std::sync::Arc;
 
-use memmap2::MmapMut;
-use sealmem_engine::{LINE_BYTES, Line, LineAddr, Store};
-
-const HUGE_PAGE_BYTES: usize = 2 << 20;
+use sealmem_engine::{Line, LineAddr, MappedStore, Store};
 
 /// It is lent to a thread that sends it, and is copied if it must change before that thread has let go.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) enum Frame {
-    #[default]
-    Unmapped,
-    Own(MmapMut),
-    Lent(Arc<MmapMut>),
+    Own(MappedStore),
+    Lent(Arc<MappedStore>),
 }
 
 impl Frame {
     /// Gives it zeros, unless it has memory already.
     pub(super) fn map(&mut self, bytes: usize) -> io::Result<&mut Self> {
-        if matches!(self, Self::Unmapped) {
-            *self = Self::Own(map(bytes)?);
+        if self.bytes().is_empty() {
+            *self = Self::Own(MappedStore::new(bytes)?);
         }
         Ok(self)
     }
 
     #[inline(always)]
     pub(crate) fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Own(memory) => memory,
-            Self::Lent(memory) => memory,
-            Self::Unmapped => &[],
-        }
+        self.memory().bytes()
     }
 
     #[inline(always)]
     pub(crate) fn bytes_mut(&mut self) -> io::Result<&mut [u8]> {
-        if matches!(self, Self::Lent(_)) {
-            self.take_back()?;
-        }
-        Ok(if let Self::Own(memory) = self { memory } else { &mut [] })
+        self.memory_mut().map(MappedStore::bytes_mut)
     }
 
     pub(crate) fn lend(&mut self) -> Self {
         let lent = match std::mem::take(self) {
             Self::Own(memory) => Arc::new(memory),
             Self::Lent(memory) => memory,
-            Self::Unmapped => return Self::Unmapped,
         };
         *self = Self::Lent(lent.clone());
         Self::Lent(lent)
     }
 
-    #[cold]
-    fn take_back(&mut self) -> io::Result<()> {
-        if let Self::Lent(shared) = self
-            && Arc::strong_count(shared) > 1
-        {
-            let mut copy = map(shared.len())?;
-            copy.copy_from_slice(shared);
-            *self = Self::Own(copy);
+    #[inline(always)]
+    fn memory(&self) -> &MappedStore {
+        match self {
+            Self::Own(memory) => memory,
+            Self::Lent(memory) => memory,
         }
-        *self = match std::mem::take(self) {
-            Self::Lent(shared) => Arc::try_unwrap(shared).map_or_else(Self::Lent, Self::Own),
-            own => own,
-        };
-        Ok(())
+    }
+
+    #[inline(always)]
+    fn memory_mut(&mut self) -> io::Result<&mut MappedStore> {
+        loop {
+            match self {
+                Self::Own(memory) => return Ok(memory),
+                Self::Lent(shared) => *self = Self::Own(take_back(shared)?),
+            }
+        }
     }
 }
 
-/// Linux aligns a mapping for huge pages only if it is a whole number of them. The rest is never touched.
-fn map(bytes: usize) -> io::Result<MmapMut> {
-    if bytes < HUGE_PAGE_BYTES {
-        return MmapMut::map_anon(bytes);
+#[cold]
+fn take_back(shared: &mut Arc<MappedStore>) -> io::Result<MappedStore> {
+    if let Some(alone) = Arc::get_mut(shared) {
+        return Ok(std::mem::take(alone));
     }
-    let memory = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE_BYTES))?;
-    #[cfg(target_os = "linux")]
-    let _ = memory.advise_range(
-        memmap2::Advice::HugePage,
-        0,
-        bytes / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
-    );
-    Ok(memory)
+    let mut copy = MappedStore::new(shared.bytes().len())?;
+    copy.bytes_mut().copy_from_slice(shared.bytes());
+    Ok(copy)
+}
+
+/// It has no memory yet.
+impl Default for Frame {
+    fn default() -> Self {
+        Self::Own(MappedStore::default())
+    }
 }
 
 impl Store for Frame {
     #[inline(always)]
     fn read(&mut self, address: LineAddr, line: &mut Line) -> io::Result<()> {
-        let lines = self.bytes().as_chunks::<LINE_BYTES>().0;
-        *line.as_bytes_mut() =
-            *lines.get(address.number() as usize).ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, address: LineAddr) {
-        let lines: &[Line] = bytemuck::try_cast_slice(self.bytes()).unwrap_or_default();
-        lines.get(address.number() as usize).inspect(|line| line.prefetch());
+        self.memory().get(address).map(|found| *line = *found)
     }
 
     #[inline(always)]
     fn write(&mut self, address: LineAddr, line: &Line) -> io::Result<()> {
-        let lines = self.bytes_mut()?.as_chunks_mut::<LINE_BYTES>().0;
-        *lines.get_mut(address.number() as usize).ok_or(io::ErrorKind::InvalidInput)? =
-            *line.as_bytes();
-        Ok(())
+        self.memory_mut()?.write(address, line)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, address: LineAddr) {
+        self.memory().prefetch(address);
+    }
+
+    #[inline(always)]
+    fn view(&self, first: LineAddr) -> &[Line] {
+        self.memory().view(first)
+    }
+
+    #[inline(always)]
+    fn view_mut(&mut self, first: LineAddr) -> &mut [Line] {
+        self.memory_mut().map_or(&mut [], |memory| memory.view_mut(first))
     }
 }

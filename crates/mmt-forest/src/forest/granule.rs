@@ -33,7 +33,7 @@ impl Slot {
     }
 
     fn uproot(&mut self) -> Frame {
-        match std::mem::replace(self, Self::Bare(Frame::Unmapped)) {
+        match std::mem::replace(self, Self::Bare(Frame::default())) {
             Self::Bare(frame) => frame,
             Self::Planted(tree) => tree.memory.into_parts().0,
         }

@@ -43,6 +43,11 @@ impl Store for Scratch<'_> {
     fn first_written(&self, lines: RangeInclusive<LineAddr>) -> Option<LineAddr> {
         self.store.first_written(lines)
     }
+
+    #[inline]
+    fn view(&self, first: LineAddr) -> &[Line] {
+        self.store.view(first)
+    }
 }
 
 impl Drop for Scratch<'_> {
