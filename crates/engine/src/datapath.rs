@@ -1,10 +1,13 @@
 //! What happens to one line on its way to or from memory.
 
+mod forecast;
 mod page;
 
-use integrity_tree::{Bus, Counters, Error, Family, Moved, Split, Stamp, Tree, Visit};
+use integrity_tree::{Bus, Counters, Design, Error, Family, Moved, Split, Stamp, Tree, Visit};
 use mee_core::{Mac, Nonce, Suite, Tag};
 
+pub(crate) use self::forecast::FORECAST_REQUESTS;
+use self::forecast::Forecast;
 use crate::frames::LINES_PER_PAGE;
 use crate::layout::Metadata;
 use crate::span::Span;
@@ -73,6 +76,8 @@ struct Lines {
     has_tags: bool,
     /// Whether a tree vouches for a counter that says "never written".
     has_tree: bool,
+    /// If its tags are faster in batches.
+    forecast: Option<Box<Forecast>>,
 }
 
 /// What it took to finish an interrupted re-encryption.
@@ -96,6 +101,7 @@ impl Datapath {
         let is_usual =
             (parts.mac, parts.tags) == (Some(Mac::CarterWegman), TagSite::Lines) && has_tree;
         let is_page = parts.counters.format().arity() == LINES_PER_PAGE;
+        let forecast = suite.gains_from_batches().then(Box::default);
         let tree = Tree::new(metadata.design.clone(), suite, parts.policy());
         Ok(Self {
             keys,
@@ -106,6 +112,7 @@ impl Datapath {
                 tags: metadata.tags.unwrap_or(Tags::new(TagSite::SideBand, LineAddr::default(), 0)),
                 has_tags: metadata.tags.is_some(),
                 has_tree,
+                forecast,
             },
             verify_old_data: config.verify_old_data && parts.mac.is_some(),
             is_usual,
@@ -241,8 +248,13 @@ impl Datapath {
         if self.lines.has_tags {
             store.prefetch(self.lines.tags.locate(index).0);
         }
-        let path = self.tree.design().geometry.path(self.tree.locate(index).0);
-        path.take(3).for_each(|(node, _)| store.prefetch(node));
+        let Design { geometry, side_band, .. } = self.tree.design();
+        for (level, (node, _)) in geometry.path(self.tree.locate(index).0).take(3).enumerate() {
+            store.prefetch(node);
+            if let (0, Some(band)) = (level, side_band) {
+                store.prefetch(band.locate(node).0);
+            }
+        }
     }
 }
 
@@ -313,7 +325,16 @@ impl Lines {
         self.probe_side_word(bus, address, || tag);
         let is_genuine = match counter {
             Some(_) if USUAL => suite.cipher().open(nonce, line, Tag::from_word(tag)).is_ok(),
-            Some(_) => suite.open(nonce, line, tag).is_ok(),
+            Some(_) => match &self.forecast {
+                Some(forecast) => {
+                    let is_genuine = suite.holds(tag, forecast.tag(suite, nonce, line));
+                    if is_genuine {
+                        suite.cipher().apply_pad(nonce, line);
+                    }
+                    is_genuine
+                }
+                None => suite.open(nonce, line, tag).is_ok(),
+            },
             // It was never written, so what memory holds is the adversary's choice. But with no
             // tree the counter is too, and only a wholly blank line is believed.
             None => std::mem::take(line) == Line::ZERO && tag == 0 || USUAL || self.has_tree,
@@ -358,6 +379,9 @@ impl Lines {
             sealed = bus.emit_after(Event::Tag { direction, role: Role::Data, nonce }, sealed);
             let tag = if USUAL {
                 suite.cipher().seal(nonce, line).value()
+            } else if let Some(forecast) = &self.forecast {
+                suite.cipher().apply_pad(nonce, line);
+                forecast.tag(suite, nonce, line)
             } else {
                 suite.seal(nonce, line)
             };

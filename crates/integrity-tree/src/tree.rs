@@ -3,6 +3,7 @@
 use mee_core::{Line, Suite};
 
 use crate::chip::Chip;
+use crate::geometry::Position;
 use crate::rules::Rules;
 use crate::walk::Walk;
 use crate::{
@@ -89,6 +90,26 @@ impl Tree {
     #[inline(always)]
     pub fn locate(&self, index: u64) -> (u64, usize) {
         self.rules.leaf_arity.split(index)
+    }
+
+    /// What leaf `index` seems to hold, in the cache or else in `store`. **Nothing has verified it.** No cache or
+    /// observer knows that it was asked.
+    #[doc(hidden)]
+    #[inline]
+    pub fn guess_leaf(&mut self, store: &impl Store, index: u64) -> Option<Line> {
+        if let Some(cached) = self.chip.peek(0, index) {
+            return Some(*self.chip.content(cached));
+        }
+        let stored =
+            *store.view(self.rules.ladder().line_of(Position { level: 0, index })).first()?;
+        Some(if stored == Line::ZERO { self.rules.layer(0).blank } else { stored })
+    }
+
+    /// Its keys.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn suite(&self) -> &Suite {
+        &self.rules.suite
     }
 
     /// The on-chip root, whose nodes have no tags.

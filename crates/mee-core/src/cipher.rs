@@ -156,7 +156,7 @@ impl Cipher {
     }
 
     /// Encrypts or decrypts `line` in place, with no authentication.
-    #[inline]
+    #[inline(always)]
     pub fn apply_pad(&self, nonce: Nonce, line: &mut Line) {
         self.0.crypt::<{ job::PAD }>(nonce, line);
     }

@@ -142,13 +142,26 @@ impl Digester {
         }
     }
 
+    /// Whether it has a kernel that hashes several lines at once.
+    pub(crate) fn has_kernel(&self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if self.sha_ni.is_some() || self.lanes.is_some() {
+            return true;
+        }
+        false
+    }
+
     /// The first word of the HMAC of each line, if there are enough to gain from the lanes of a vector.
     #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-    pub(crate) fn hmac_in_lanes(&self, claims: &[(Nonce, &Line, u64)]) -> Option<[u64; LANES]> {
+    #[inline]
+    pub(crate) fn hmac_in_lanes<'a>(
+        &self,
+        given: impl ExactSizeIterator<Item = (Nonce, &'a Line)>,
+    ) -> Option<[u64; LANES]> {
         #[cfg(target_arch = "x86_64")]
-        if claims.len() >= if self.sha_ni.is_some() { 9 } else { 2 } {
+        if given.len() >= if self.sha_ni.is_some() { 9 } else { 2 } {
             let mut messages = [(Nonce::default(), &Line::ZERO); LANES];
-            messages.iter_mut().zip(claims).for_each(|(message, it)| *message = (it.0, it.1));
+            messages.iter_mut().zip(given).for_each(|(message, it)| *message = it);
             return self.lanes.map(|kernel| kernel.tags(&self.hmac, &messages));
         }
         None

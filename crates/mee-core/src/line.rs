@@ -8,9 +8,18 @@ use bytemuck::{Pod, Zeroable};
 pub const LINE_BYTES: usize = 64;
 
 /// One 64-byte line: a little-endian 512-bit integer, or eight little-endian words.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[derive(Clone, Copy, Eq, Hash, Pod, Zeroable)]
+#[expect(clippy::derived_hash_with_manual_eq, reason = "both go by the bytes")]
 #[repr(C, align(64))]
 pub struct Line([u8; LINE_BYTES]);
+
+/// A derived one would call `memcmp`.
+impl PartialEq for Line {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        (0..8).fold(0, |bits, index| bits | self.word(index) ^ other.word(index)) == 0
+    }
+}
 
 impl Line {
     /// A line of zeros.
@@ -35,7 +44,7 @@ impl Line {
     }
 
     /// Replaces word `index % 8`.
-    #[inline]
+    #[inline(always)]
     pub fn set_word(&mut self, index: usize, word: u64) {
         // All eight are written, or a copy of the line that followed would stall on the narrow one.
         let old = self.words();

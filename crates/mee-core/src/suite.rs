@@ -136,32 +136,57 @@ impl Suite {
     /// Whether `word` holds the tag of `line`, in constant time. Bits above a tag are ignored.
     #[inline]
     pub fn matches(&self, nonce: Nonce, line: &Line, word: u64) -> bool {
-        let word = if self.mac == Mac::CarterWegman { Tag::from_word(word).value() } else { word };
-        self.tag(nonce, line).ct_eq(&word).into()
+        self.holds(word, self.tag(nonce, line))
     }
 
-    /// Calls `verdict` with what [`matches`](Self::matches) says of each nonce, line and word, in order.
-    /// With HMAC it is faster, since it hashes two or sixteen lines at once where the CPU can.
+    /// Whether [`tag_batch`](Self::tag_batch) is much faster than a tag at a time, as HMAC is where the CPU can hash two or
+    /// sixteen lines at once.
+    #[doc(hidden)]
+    pub fn gains_from_batches(&self) -> bool {
+        self.mac == Mac::HmacSha256 && self.digester.has_kernel()
+    }
+
+    /// Calls `found` with each item and the [`tag`](Self::tag) of its `message`, in order.
     #[doc(hidden)]
     #[inline]
-    pub fn matches_batch(&self, claims: &[(Nonce, &Line, u64)], mut verdict: impl FnMut(bool)) {
+    pub fn tag_batch<'a, T>(
+        &self,
+        items: &'a [T],
+        message: impl Fn(&'a T) -> (Nonce, &'a Line),
+        mut found: impl FnMut(&'a T, u64),
+    ) {
+        let alone = |(nonce, line)| self.tag(nonce, line);
         if self.mac != Mac::HmacSha256 {
-            return claims.iter().for_each(|it| verdict(self.matches(it.0, it.1, it.2)));
+            return items.iter().for_each(|item| found(item, alone(message(item))));
         }
-        let mut compare = |tag: u64, word: u64| verdict(tag.ct_eq(&word).into());
-        for group in claims.chunks(LANES) {
-            if let Some(tags) = self.digester.hmac_in_lanes(group) {
-                tags.into_iter().zip(group).for_each(|(tag, claim)| compare(tag, claim.2));
+        for group in items.chunks(LANES) {
+            if let Some(tags) = self.digester.hmac_in_lanes(group.iter().map(&message)) {
+                group.iter().zip(tags).for_each(|(item, tag)| found(item, tag));
                 continue;
             }
             let (pairs, odd) = group.as_chunks::<2>();
             for pair in pairs {
                 let digests =
-                    self.digester.digests(TreeHash::HmacSha256, pair.map(|it| (it.0, it.1)));
-                digests.iter().zip(pair).for_each(|(it, claim)| compare(it.first_word(), claim.2));
+                    self.digester.digests(TreeHash::HmacSha256, pair.each_ref().map(&message));
+                pair.iter().zip(digests).for_each(|(item, it)| found(item, it.first_word()));
             }
-            odd.iter().for_each(|&(nonce, line, word)| compare(self.tag(nonce, line), word));
+            odd.iter().for_each(|item| found(item, alone(message(item))));
         }
+    }
+
+    /// Calls `verdict` with what [`matches`](Self::matches) says of each nonce, line and word, in order.
+    #[doc(hidden)]
+    #[inline]
+    pub fn matches_batch(&self, claims: &[(Nonce, &Line, u64)], mut verdict: impl FnMut(bool)) {
+        self.tag_batch(claims, |it| (it.0, it.1), |it, tag| verdict(self.holds(it.2, tag)));
+    }
+
+    /// Whether `word` holds `tag`, in constant time. Bits above a tag are ignored.
+    #[doc(hidden)]
+    #[inline]
+    pub fn holds(&self, word: u64, tag: u64) -> bool {
+        let word = if self.mac == Mac::CarterWegman { Tag::from_word(word).value() } else { word };
+        tag.ct_eq(&word).into()
     }
 
     /// The [`hash`](Self::hash) of each of two nodes, which is faster than one after the other.

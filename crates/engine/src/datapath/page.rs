@@ -14,6 +14,8 @@ use crate::{Line, LineAddr, Observer, Role, Store};
 const GROUP: usize = TAGS_PER_LINE as usize;
 /// A page goes in this many lines at a time, so that the host fetches the next page while the cipher works.
 const STRIDE: usize = 16;
+/// The lines that hold the tags of a stride.
+const HOLDERS: usize = STRIDE / GROUP;
 
 type Stride = [Line; STRIDE];
 type Tags = [Tag; STRIDE];
@@ -41,8 +43,12 @@ impl Datapath {
         }
         let Some(counters) = format.page(visit.content(leaf)) else { return Ok(false) };
         let (bus, suite) = visit.bus_and_suite();
-        for (first, nonces, lines) in strides(first, &counters, page) {
-            let tags = self.lines.fetch_stride(bus, first, lines)?;
+        for ((first, nonces), lines) in
+            strides(first, &counters).zip(page.as_chunks_mut::<STRIDE>().0)
+        {
+            self.lines.prefetch_next_page(bus.store(), first);
+            let tags = self.lines.fetch_tags_of(bus, first)?;
+            fetch_run(bus, Role::Data, first, lines)?;
             suite.cipher().open_batch(&nonces, lines, &tags).map_err(mismatch(first))?;
         }
         visit.finish().map(|()| true)
@@ -54,16 +60,24 @@ impl Datapath {
         &mut self,
         bus: &mut Bus<impl Store, impl Observer>,
         (first, leaf): (LineAddr, &Line),
-        page: &mut Page,
     ) -> Result<bool, Error> {
         let Some(counters) = self.page_format(bus).and_then(|format| format.page(leaf)) else {
             return Ok(false);
         };
         let mut visit = self.tree.visit(bus)?;
         let (bus, suite) = visit.bus_and_suite();
-        for (first, nonces, lines) in strides(first, &counters, page) {
-            let tags = self.lines.fetch_stride(bus, first, lines)?;
-            suite.cipher().check_batch(&nonces, lines, &tags).map_err(mismatch(first))?;
+        for (first, nonces) in strides(first, &counters) {
+            self.lines.prefetch_next_page(bus.store(), first);
+            let tags = self.lines.fetch_tags_of(bus, first)?;
+            let checked = match bus.store().view(first).get(..STRIDE) {
+                Some(lines) => suite.cipher().check_batch(&nonces, lines, &tags),
+                None => {
+                    let mut lines = [Line::ZERO; STRIDE];
+                    fetch_run(bus, Role::Data, first, &mut lines)?;
+                    suite.cipher().check_batch(&nonces, &lines, &tags)
+                }
+            };
+            checked.map_err(mismatch(first))?;
         }
         Ok(true)
     }
@@ -83,7 +97,7 @@ impl Datapath {
         let leaf = visit.entry(index)?.leaf();
         let Some(counters) = visit.advance_page(leaf) else { return Ok(false) };
         let ((bus, suite), mut tags) = (visit.bus_and_suite(), [Tag::default(); STRIDE]);
-        for (first, nonces, lines) in strides(first, &counters, page) {
+        for ((first, nonces), lines) in strides(first, &counters).zip(page.as_chunks_mut().0) {
             self.lines.prefetch_next_page(bus.store(), first);
             suite.cipher().seal_batch(&nonces, lines, &mut tags).map_err(mismatch(first))?;
             self.lines.store_stride(bus, first, lines, &tags)?;
@@ -94,21 +108,16 @@ impl Datapath {
 
 impl Lines {
     #[inline(always)]
-    fn fetch_stride(
+    fn fetch_tags_of(
         &self,
         bus: &mut Bus<impl Store, impl Observer>,
         first: LineAddr,
-        lines: &mut Stride,
     ) -> Result<Tags, Error> {
-        let (mut tags, mut words) = ([Tag::default(); STRIDE], Line::ZERO);
-        for (place, line) in (0..).zip(lines) {
-            bus.read(Role::Data, first.plus(place), line)?;
+        let (mut tags, mut holders) = ([Tag::default(); STRIDE], [Line::ZERO; HOLDERS]);
+        fetch_run(bus, Role::Mac, self.first_holder(first), &mut holders)?;
+        for (place, tag) in tags.iter_mut().enumerate() {
+            *tag = Tag::from_word(holders[place / GROUP].word(place % GROUP));
         }
-        for (holder, group) in self.holders(first).zip(tags.as_chunks_mut::<GROUP>().0) {
-            bus.read(Role::Mac, holder, &mut words)?;
-            *group = words.words().map(Tag::from_word);
-        }
-        self.prefetch_next_page(bus.store(), first);
         Ok(tags)
     }
 
@@ -120,49 +129,86 @@ impl Lines {
         lines: &Stride,
         tags: &Tags,
     ) -> Result<(), Error> {
-        for (place, line) in (0..).zip(lines) {
-            bus.write(Role::Data, first.plus(place), line, Stamp::START)?;
+        let mut holders = [Line::ZERO; HOLDERS];
+        for (place, tag) in tags.iter().enumerate() {
+            holders[place / GROUP].set_word(place % GROUP, tag.value());
         }
-        for (holder, group) in self.holders(first).zip(tags.as_chunks::<GROUP>().0) {
-            bus.write(Role::Mac, holder, &Line::from_words(group.map(Tag::value)), Stamp::START)?;
-        }
-        Ok(())
+        store_run(bus, Role::Data, first, lines)?;
+        store_run(bus, Role::Mac, self.first_holder(first), &holders)
     }
 
     #[inline(always)]
     fn prefetch_next_page(&self, store: &impl Store, first: LineAddr) {
         let next = first.plus(LINES_PER_PAGE as u64);
-        (0..STRIDE as u64)
-            .map(|place| next.plus(place))
-            .chain(self.holders(next))
-            .for_each(|line| store.prefetch(line));
+        prefetch_run::<STRIDE>(store, next);
+        prefetch_run::<HOLDERS>(store, self.first_holder(next));
     }
 
-    /// The lines that hold the tags of a stride.
     #[inline(always)]
-    fn holders(&self, first: LineAddr) -> impl Iterator<Item = LineAddr> {
-        let holder = self.tags.locate(self.index_of(first)).0;
-        (0..(STRIDE / GROUP) as u64).map(move |place| holder.plus(place))
+    fn first_holder(&self, first: LineAddr) -> LineAddr {
+        self.tags.locate(self.index_of(first)).0
     }
 }
 
-/// Each with its first line and its nonces.
+// Nobody listens and there is no queue, so these three may pass the bus by.
+
 #[inline(always)]
-fn strides<'a>(
+fn fetch_run<const N: usize>(
+    bus: &mut Bus<impl Store, impl Observer>,
+    role: Role,
+    first: LineAddr,
+    lines: &mut [Line; N],
+) -> Result<(), Error> {
+    if let Some(stored) = bus.store().view(first).first_chunk() {
+        *lines = *stored;
+        return Ok(());
+    }
+    for (place, line) in (0..).zip(lines) {
+        bus.read(role, first.plus(place), line)?;
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn store_run<const N: usize>(
+    bus: &mut Bus<impl Store, impl Observer>,
+    role: Role,
+    first: LineAddr,
+    lines: &[Line; N],
+) -> Result<(), Error> {
+    if let Some(stored) = bus.store_mut().view_mut(first).first_chunk_mut() {
+        *stored = *lines;
+        return Ok(());
+    }
+    for (place, line) in (0..).zip(lines) {
+        bus.write(role, first.plus(place), line, Stamp::START)?;
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn prefetch_run<const N: usize>(store: &impl Store, first: LineAddr) {
+    match store.view(first).first_chunk::<N>() {
+        Some(lines) => lines.iter().for_each(Line::prefetch),
+        None => (0..N as u64).for_each(|place| store.prefetch(first.plus(place))),
+    }
+}
+
+/// The first line of each, and its nonces.
+#[inline(always)]
+fn strides(
     first: LineAddr,
     counters: &[u64; LINES_PER_PAGE],
-    page: &'a mut Page,
-) -> impl Iterator<Item = (LineAddr, [Nonce; STRIDE], &'a mut Stride)> {
-    let parts = (0..).zip(counters.as_chunks::<STRIDE>().0).zip(page.as_chunks_mut().0);
-    parts.map(
+) -> impl Iterator<Item = (LineAddr, [Nonce; STRIDE])> {
+    counters.as_chunks::<STRIDE>().0.iter().enumerate().map(
         #[inline(always)]
-        move |((number, counters), lines)| {
+        move |(number, counters)| {
             let (first, mut nonces) =
-                (first.plus(number * STRIDE as u64), [Nonce::default(); STRIDE]);
+                (first.plus((number * STRIDE) as u64), [Nonce::default(); STRIDE]);
             for (place, (nonce, counter)) in (0..).zip(nonces.iter_mut().zip(counters)) {
                 *nonce = Nonce::new(first.plus(place), *counter);
             }
-            (first, nonces, lines)
+            (first, nonces)
         },
     )
 }

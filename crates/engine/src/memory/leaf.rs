@@ -1,7 +1,6 @@
 //! Asking about the lines under one leaf without reading them.
 
 use super::SecureMemory;
-use crate::frames::LINES_PER_PAGE;
 use crate::{ConfigError, Error, Line, LineAddr, Observer, Role, Store};
 
 impl<S: Store, O: Observer> SecureMemory<S, O> {
@@ -30,13 +29,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         };
         let checked = self.backend.run(
             #[inline(always)]
-            || {
-                datapath.check_page(
-                    &mut self.bus,
-                    (first, &leaf),
-                    &mut [Line::ZERO; LINES_PER_PAGE],
-                )
-            },
+            || datapath.check_page(&mut self.bus, (first, &leaf)),
         );
         match checked {
             Ok(false) => datapath.has_intact_lines(&mut self.bus, first),

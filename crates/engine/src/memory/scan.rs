@@ -81,10 +81,10 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         self.backend.run(
             #[inline(always)]
             || {
-                let (mut page, mut others) = ([Line::ZERO; LINES_PER_PAGE], Vec::new());
+                let mut others = Vec::new();
                 for (index, leaf) in &*leaves {
                     let first = first.plus(index * LINES_PER_PAGE as u64);
-                    if !datapath.check_page(&mut self.bus, (first, leaf), &mut page)? {
+                    if !datapath.check_page(&mut self.bus, (first, leaf))? {
                         others.push((*index, *leaf));
                     }
                 }

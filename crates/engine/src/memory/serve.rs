@@ -4,7 +4,7 @@ use integrity_tree::Bus;
 
 use super::SecureMemory;
 use crate::batch::Request;
-use crate::datapath::{Datapath, read_plain, write_plain};
+use crate::datapath::{Datapath, FORECAST_REQUESTS, read_plain, write_plain};
 use crate::frames::{LINES_PER_PAGE, Page};
 use crate::layout::Zone;
 use crate::span::Span;
@@ -13,7 +13,7 @@ use crate::{
     Store,
 };
 
-/// A batch prefetches this many requests at a time, and this many ahead.
+/// A batch prefetches this many requests at a time, and this many ahead, or past its next forecast.
 const LOOK_AHEAD: usize = 8;
 /// Requests within this much share most of their metadata.
 const RUN_BYTES: u64 = 512;
@@ -52,7 +52,11 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
                 let Work { requests, input, output } = work;
                 for (index, request) in requests.iter().enumerate() {
                     if index % LOOK_AHEAD == 0 {
-                        self.prefetch(requests.get(index + LOOK_AHEAD - 1..).unwrap_or_default());
+                        let ahead = if USUAL { LOOK_AHEAD } else { FORECAST_REQUESTS };
+                        self.prefetch(requests.get(index + ahead - 1..).unwrap_or_default());
+                    }
+                    if !USUAL && let Some(datapath) = &mut self.datapath {
+                        datapath.look_ahead(self.bus.store(), (requests, input), index);
                     }
                     let served = match self.serve_line::<USUAL>(request, input, output) {
                         Some(Ok(())) => continue,

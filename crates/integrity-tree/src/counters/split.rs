@@ -86,41 +86,52 @@ impl Split {
     #[inline(always)]
     #[doc(hidden)]
     pub fn page(&self, node: &Line) -> Option<[u64; 64]> {
-        let minors = self.page_minors(node)?;
-        let major = self.major(node).saturating_mul(1 << self.minor_bits);
-        let vouches = if self.overflow == Overflow::Sparse { 0 } else { major };
-        let is_written = minors.iter().fold(true, |all, minor| all & (vouches | minor != 0));
-        is_written.then(|| minors.map(|minor| major | minor))
+        let (major, mut counters) =
+            (self.major(node).saturating_mul(1 << self.minor_bits), [0; 64]);
+        let vouches = self.overflow != Overflow::Sparse && major != 0;
+        if self.arity != 64 || !vouches && self.has_minor(node, 0) {
+            return None;
+        }
+        for (group, (offset, bits)) in
+            counters.as_chunks_mut::<GROUP>().0.iter_mut().zip(self.groups())
+        {
+            let packed = node.bits(offset, bits);
+            for (place, counter) in (0..).zip(group) {
+                *counter = major | packed >> (place * self.minor_bits) & largest(self.minor_bits);
+            }
+        }
+        Some(counters)
     }
 
     /// A node that has 64 counters, with each advanced once, unless one would overflow.
     #[inline(always)]
     pub(crate) fn step_page(&self, node: &Line) -> Option<Line> {
-        let (width, mut stepped) = (self.minor_bits, *node);
-        if self.page_minors(node)?.iter().fold(false, |any, minor| any | (*minor == largest(width)))
-        {
+        if self.arity != 64 || self.has_minor(node, largest(self.minor_bits)) {
             return None;
         }
-        let ones = (0..GROUP as u32).fold(0, |ones, place| ones | 1 << (place * width));
+        let mut stepped = *node;
         for (offset, bits) in self.groups() {
-            stepped.set_bits(offset, bits, node.bits(offset, bits) + ones);
+            stepped.set_bits(offset, bits, node.bits(offset, bits) + self.ones());
         }
         Some(stepped)
     }
 
+    /// Whether any of 64 minors is `value`.
     #[inline(always)]
-    fn page_minors(&self, node: &Line) -> Option<[u64; 64]> {
-        let (width, mut minors) = (self.minor_bits, [0; 64]);
-        if self.arity != 64 {
-            return None;
+    fn has_minor(&self, node: &Line, value: u64) -> bool {
+        let (ones, mut borrows) = (self.ones(), 0);
+        for (offset, bits) in self.groups() {
+            // Only a field of zeros gains its top bit by losing one.
+            let differences = node.bits(offset, bits) ^ (value * ones);
+            borrows |= differences.wrapping_sub(ones) & !differences;
         }
-        for (group, (offset, bits)) in
-            minors.as_chunks_mut::<GROUP>().0.iter_mut().zip(self.groups())
-        {
-            let packed = node.bits(offset, bits);
-            *group = std::array::from_fn(|place| packed >> (place as u32 * width) & largest(width));
-        }
-        Some(minors)
+        borrows & ones << (self.minor_bits - 1) != 0
+    }
+
+    /// A group in which each minor is 1.
+    #[inline(always)]
+    fn ones(&self) -> u64 {
+        (0..GROUP as u32).fold(0, |ones, place| ones | 1 << (place * self.minor_bits))
     }
 
     /// The offset and the width of each group of minors.
@@ -206,5 +217,27 @@ impl CounterFormat for Split {
     fn sum(&self, node: &Line) -> Option<u64> {
         (self.overflow == Overflow::Summed)
             .then(|| self.major(node).checked_add(self.minors(node)))?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_whole_page_of_counters_agrees_with_each_by_itself() {
+        for (width, overflow) in (1..=7).flat_map(|width| Overflow::ALL.map(|it| (width, it))) {
+            let format = Split::new(64, width, 64, overflow).unwrap();
+            let mut node = Line::ZERO;
+            for step in 0..20_000 {
+                let counters: Option<Vec<_>> =
+                    (0..64).map(|at| format.counter(&node, at)).collect();
+                assert_eq!(format.page(&node).map(Vec::from), counters);
+                let mut stepped = node;
+                let fits = (0..64).all(|at| format.advance(&mut stepped, at) == Advance::Stepped);
+                assert_eq!(format.step_page(&node), fits.then_some(stepped));
+                format.advance(&mut node, (step * 37 + step / 71) % 64);
+            }
+        }
     }
 }

@@ -1,0 +1,73 @@
+//! A batch works ahead, and gives just what its requests would one at a time.
+
+#![cfg(test)]
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use sealmem_engine::{
+    Batch, Builder, CacheConfig, Config, Event, Keys, LINE_BYTES, Observer, Scheme, SecureMemory,
+    SparseStore,
+};
+
+const LINES: u64 = 1024;
+
+#[derive(Default)]
+struct Log(Vec<Event>);
+
+impl Observer for Log {
+    fn observe(&mut self, event: Event) {
+        self.0.push(event);
+    }
+}
+
+fn builder(scheme: &Scheme) -> Builder {
+    let mut config = Config::new(scheme.clone(), LINES * LINE_BYTES as u64);
+    config.cache = CacheConfig::new(512, 2).unwrap();
+    SecureMemory::builder(config).keys(Keys::from_bytes([1; 16], [2; 16], [3; 64]))
+}
+
+/// Every line is written, and then a bit of the store's `altered` line flips.
+fn filled(scheme: &Scheme, altered: Option<prop::sample::Index>) -> SecureMemory<SparseStore, Log> {
+    let mut memory = builder(scheme).observer(Log::default()).build().unwrap();
+    memory.write(0, &[7; LINES as usize * LINE_BYTES]).and_then(|()| memory.flush()).unwrap();
+    if let Some(altered) = altered {
+        let lines = Vec::from_iter(memory.store().lines().map(|(at, _)| at));
+        memory.store_mut().get_mut(*altered.get(&lines)).unwrap().as_bytes_mut()[9] ^= 1;
+    }
+    memory
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(10), failure_persistence: None, ..ProptestConfig::default() })]
+
+    /// The one hot line overflows its counter, and is read just after it is written, so guesses go wrong.
+    #[test]
+    fn the_bytes_the_events_and_the_first_failure_are_those_of_single_requests(
+        scheme in prop::sample::select(Scheme::all().to_vec()),
+        altered in prop::option::of(any::<prop::sample::Index>()),
+        requests in vec((prop_oneof![Just(70), 0..LINES], prop_oneof![9 => Just(LINE_BYTES), 1 => 1..LINE_BYTES], any::<Option<u8>>()), 0..900),
+    ) {
+        let (mut together, mut singly) = (filled(&scheme, altered), filled(&scheme, altered));
+        let (mut batch, mut expected, mut failure) = (Batch::new(), Vec::new(), None);
+        for (index, (line, length, written)) in requests.into_iter().enumerate() {
+            let (address, mut bytes) = (line * LINE_BYTES as u64, vec![written.unwrap_or(0); length]);
+            match written {
+                Some(_) => batch.write(address, &bytes),
+                None => _ = batch.read(address, length),
+            }
+            if failure.is_none() {
+                let served = match written {
+                    Some(_) => singly.write(address, &bytes),
+                    None => singly.read(address, &mut bytes).map(|()| expected.extend(bytes)),
+                };
+                failure = served.err().map(|error| (index, error.to_string()));
+            }
+        }
+        let mut output = Vec::new();
+        let served = together.execute(&batch, &mut output);
+        prop_assert_eq!(served.err().map(|it| (it.index, it.error.to_string())), failure);
+        prop_assert!(output == expected && together.observer().0 == singly.observer().0);
+        prop_assert!(together.store().lines().eq(singly.store().lines()));
+    }
+}
