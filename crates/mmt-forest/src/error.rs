@@ -90,7 +90,7 @@ pub enum Error {
     /// The two ends are not set up alike.
     #[error("the peer {0}")]
     Mismatch(String),
-    /// The peer is not the enclave that [was asked for](crate::Options::peer_enclave).
+    /// The peer's enclave is not like this one, or not the one that [was asked for](crate::Options::peer_enclave).
     #[error("the peer runs another enclave, whose measurement is {0}")]
     WrongEnclave(attest::Measurement),
     /// This end refused a transfer. That is only [reported](crate::Options::on_trouble).

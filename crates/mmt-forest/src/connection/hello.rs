@@ -60,7 +60,7 @@ impl End {
     fn check(&self, mut greeted: Greeted) -> Result<Greeted, Error> {
         let (Hello { channel, levels, .. }, own) = (greeted.hello, &self.options);
         let enclave = greeted.enclave();
-        if own.peer_enclave.is_some_and(|expected| expected != enclave) {
+        if !own.admits(enclave, self.tenant.measurement) {
             return Err(Error::WrongEnclave(enclave));
         }
         Err(Error::Mismatch(if channel != own.channel {

@@ -13,12 +13,20 @@ const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
 
 type Report = Arc<dyn Fn(&Error) + Send + Sync>;
 
+/// What the peer's enclave must run.
+#[derive(Clone, Copy)]
+enum Expected {
+    Own,
+    Exactly(Measurement),
+    Anything,
+}
+
 /// The settings of one end of a [`Connection`](crate::Connection).
 #[derive(Clone)]
 #[must_use]
 pub struct Options {
     pub(super) channel: Channel,
-    pub(super) peer_enclave: Option<Measurement>,
+    peer_enclave: Expected,
     pub(super) timeout: Duration,
     pub(super) patience: Duration,
     pub(super) delay: Duration,
@@ -26,12 +34,12 @@ pub struct Options {
 }
 
 impl Options {
-    /// Delegation, with any enclave on any node that the same authority admitted.
+    /// Delegation, with an enclave that has this one's measurement, on any node that the same authority admitted.
     pub fn new() -> Self {
         let (timeout, patience) = (Duration::from_secs(10), Duration::from_secs(30));
         Self {
             channel: Channel::Delegation,
-            peer_enclave: None,
+            peer_enclave: Expected::Own,
             timeout,
             patience,
             delay: Duration::ZERO,
@@ -44,9 +52,15 @@ impl Options {
         Self { channel, ..self }
     }
 
-    /// Refuses a peer enclave that runs anything else.
+    /// Takes only a peer enclave that runs this, in place of one that runs the same as this end.
     pub fn peer_enclave(self, measurement: Measurement) -> Self {
-        Self { peer_enclave: Some(measurement), ..self }
+        Self { peer_enclave: Expected::Exactly(measurement), ..self }
+    }
+
+    /// Takes a peer enclave that runs **anything**. Check [which](crate::Connection::peer_enclave) before you send
+    /// it a secret, or believe what it sends.
+    pub fn any_peer_enclave(self) -> Self {
+        Self { peer_enclave: Expected::Anything, ..self }
     }
 
     /// A link that is silent for this long is given up, and made again. The default is 10 seconds, and the
@@ -70,6 +84,14 @@ impl Options {
     /// end refuses. A panic in it ends only that report.
     pub fn on_trouble(self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
         Self { on_trouble: Some(Arc::new(report)), ..self }
+    }
+
+    pub(super) fn admits(&self, peer: Measurement, own: Measurement) -> bool {
+        match self.peer_enclave {
+            Expected::Own => peer == own,
+            Expected::Exactly(expected) => peer == expected,
+            Expected::Anything => true,
+        }
     }
 
     pub(super) fn report(&self, error: &Error) {

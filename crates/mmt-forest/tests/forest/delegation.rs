@@ -197,6 +197,30 @@ fn ends_that_do_not_fit_are_told_why_and_secure_memory_never_takes_the_plain_cha
 }
 
 #[test]
+fn an_unlike_enclave_is_refused_unless_it_is_asked_for() {
+    let (world, stranger) = (World::new(), Measurement::of("stranger"));
+    let (alice, bob) = (
+        world.enclave(small()),
+        mmt_forest::Monitor::new(world.node(), small()).unwrap().launch(stranger),
+    );
+    let any = || Options::new().any_peer_enclave();
+
+    let listener = bob.listen(anywhere(), any()).unwrap();
+    let refused = alice.connect(listener.address(), Options::new());
+    assert!(matches!(refused, Err(Error::WrongEnclave(found)) if found == stranger));
+    for options in [any(), Options::new().peer_enclave(stranger)] {
+        assert_eq!(alice.connect(listener.address(), options).unwrap().peer_enclave(), stranger);
+    }
+
+    let (troubles, heard) = std::sync::mpsc::channel();
+    let report = move |error: &Error| _ = troubles.send(error.to_string());
+    let listener = alice.listen(anywhere(), Options::new().on_trouble(report)).unwrap();
+    let _caller = bob.connect(listener.address(), any());
+    assert!(heard.recv_timeout(Duration::from_secs(60)).unwrap().contains("runs another enclave"));
+    assert!(listener.accept_within(Duration::ZERO).is_err());
+}
+
+#[test]
 fn an_idle_link_outlasts_its_timeout() {
     let world = World::new();
     let (alice, bob) = (world.enclave(small()), world.enclave(small()));

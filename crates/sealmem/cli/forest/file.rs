@@ -114,9 +114,9 @@ pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
 
 fn join(args: &NodeArgs, trees: &TreeArgs) -> Result<(Enclave, Options), Failure> {
     let monitor = Monitor::new(args.enrol()?, ForestConfig::new().levels(trees.levels))?;
-    let enclave = Measurement::of(ENCLAVE);
-    let options = Options::new().peer_enclave(enclave).patience(args.patience);
-    Ok((monitor.launch(enclave), options.on_trouble(|error| output::remark("warning", error))))
+    let options =
+        Options::new().patience(args.patience).on_trouble(|error| output::remark("warning", error));
+    Ok((monitor.launch(Measurement::of(ENCLAVE)), options))
 }
 
 fn stage(args: &ReceiveArgs) -> Result<NamedTempFile, Failure> {
