@@ -19,8 +19,7 @@ use crate::cli::args::CheckArgs;
 use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::output::{self, bullet, columns, figures};
-use crate::cli::{interrupt, progress};
-use crate::cli::{setup, staged};
+use crate::cli::{interrupt, progress, setup};
 
 /// A scheme's report, and the file of each counterexample that was saved.
 struct Checked {
@@ -138,7 +137,7 @@ fn save(folder: &Path, stem: &str, script: &Script) -> io::Result<PathBuf> {
     let (text, mut path) = (script.to_string(), folder.join(format!("{stem}.script")));
     for number in 2.. {
         if path.symlink_metadata().is_err() {
-            let mut staged = staged::stage_in(folder)?;
+            let mut staged = sealmem::replay::stage_in(folder)?;
             staged.write_all(text.as_bytes())?;
             staged.persist_noclobber(&path)?;
             break;

@@ -1,11 +1,12 @@
 //! A file that a command writes, which appears whole or not at all.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use sealmem::replay::stage_in;
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::cli::failure::Failure;
@@ -92,12 +93,6 @@ impl Write for Staged {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-/// A file under a temporary name, with the permissions of any new file.
-pub(crate) fn stage_in(folder: &Path) -> io::Result<NamedTempFile> {
-    let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
-    tempfile::Builder::new().make_in(folder, create)
 }
 
 /// With links followed, so that a link stays one.

@@ -1,7 +1,7 @@
 //! The folder of results. Each file is versioned JSON, and appears whole or not at all.
 
 use std::collections::HashSet;
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::plan::short_id;
 use super::{Error, Parameter};
+use crate::stage_in;
 
 const VERSION: u64 = 1;
 const MANIFEST: &str = "sweep.json";
@@ -176,9 +177,7 @@ impl Folder<'_> {
 fn write(path: &Path, content: &impl Serialize) -> Result<(), Error> {
     let folder = path.parent().unwrap_or(path);
     let attempt = || {
-        // Not `NamedTempFile::new_in`, whose file no colleague could read.
-        let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
-        let mut staged = tempfile::Builder::new().make_in(folder, create)?;
+        let mut staged = stage_in(folder)?;
         staged.write_all(&serde_json::to_vec(&Versioned { version: VERSION, content })?)?;
         staged.as_file().sync_all()?;
         staged.persist(path)?;
