@@ -4,6 +4,8 @@
 //! already can travel between them on the same socket.
 
 mod session;
+#[cfg(test)]
+mod tests;
 mod verifier;
 
 use std::net::{SocketAddr, TcpStream};

@@ -1,0 +1,33 @@
+//! The handshake of version 1.
+
+use std::net::TcpListener;
+use std::thread;
+
+use super::*;
+
+#[test]
+fn a_caller_that_has_only_the_names_of_version_1_gets_the_same_keys() {
+    let names = Vec::from_iter(include_str!("../../tests/fixtures/handshake-1.txt").lines());
+    for (service, protocol) in [(Service::Authority, names[0]), (Service::Link, names[1])] {
+        let tls = Tls::new(&SecretKey([9; 32]), service).unwrap();
+        let mut config = ClientConfig::clone(&tls.client);
+        config.alpn_protocols = vec![protocol.into()];
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let mut stream = TcpStream::connect(address).unwrap();
+        socket::set_timeout(&stream, USUAL_TIMEOUT).unwrap();
+        let accepting = thread::spawn(move || tls.accept(listener.accept().unwrap().0).unwrap());
+
+        let mut caller = ClientConnection::new(config.into(), address.ip().into()).unwrap().into();
+        shake_hands(&mut caller, &mut stream).unwrap();
+        let [up, down, binding] = [2, 3, 4]
+            .map(|at| caller.export_keying_material([0; 32], names[at].as_bytes(), None).unwrap());
+        let mut session = accepting.join().unwrap();
+        assert_eq!(session.binding, binding);
+        session.say(&1u8).unwrap();
+        assert_eq!(LinkReader::new(stream.try_clone().unwrap(), &down).receive(1).unwrap(), [1]);
+        let mut writer = LinkWriter::new(stream, &up);
+        writer.send(&[2]).and_then(|()| writer.flush()).unwrap();
+        assert_eq!(session.hear::<u8>().unwrap(), 2);
+    }
+}
