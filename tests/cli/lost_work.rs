@@ -1,6 +1,9 @@
 //! A late failure, or a slip of the hand, costs nothing that was finished.
 
-use crate::Folder;
+use sealmem::migration::Method;
+use sealmem_apps::{Bench, MigrationBench, Recipe, Workers, Workload};
+
+use crate::{BINARY, Folder};
 
 const TRACE: &str = "W 0x40\nR 0x40\n";
 
@@ -43,4 +46,24 @@ fn another_plan_in_the_same_folder_says_what_it_sets_aside() {
     assert!(!folder.run("sweep run one --out out", 0).err.contains("last plan"));
     assert!(folder.run("sweep run two --out out", 0).err.contains("2 results of this folder's"));
     assert!(folder.run("sweep run one --out out", 0).out.contains("0 done, 3 kept"));
+}
+
+fn workers() -> Workers {
+    Workers::new(BINARY, ["forest", "worker"])
+}
+
+#[test]
+fn a_benchmark_of_transfers_that_is_stopped_keeps_the_sizes_that_it_finished() {
+    let measured = Bench::new(workers()).sizes(vec![1, 2]).rounds(1).run(|done| done == 0);
+    assert_eq!(Vec::from_iter(measured.rows.iter().map(|row| row.bytes)), [1; 3]);
+    assert!(matches!(measured.ended, Err(sealmem_apps::Error::Interrupted)));
+}
+
+#[test]
+fn a_benchmark_of_migrations_that_is_stopped_checks_and_keeps_those_that_it_finished() {
+    let bench = MigrationBench::new(workers(), Recipe::new(Workload::Kv, 1 << 20));
+    let measured = bench.run(|done| done < 2);
+    let rows = measured.rows.iter().map(|row| (row.method, row.rounds, row.result_matches));
+    assert!(rows.eq(Method::ALL[..2].iter().map(|method| (*method, 1, true))));
+    assert!(matches!(measured.ended, Err(sealmem_apps::Error::Interrupted)));
 }

@@ -13,7 +13,7 @@ use self::receiver::Setup;
 use self::receiver::{Expected, Times, pattern};
 use crate::crew::Crew;
 use crate::worker::Assignment;
-use crate::{Error, Workers};
+use crate::{Error, Measured, Workers};
 
 const MOST_BYTES: u64 = 1 << 30;
 const MOST_DELAY: Duration = Duration::from_secs(1);
@@ -85,11 +85,19 @@ impl Bench {
         Self { rounds: Some(rounds.max(1)), ..self }
     }
 
-    /// Gives a row for each size and channel, and tells `progress` of each size that is done.
-    ///
-    /// # Errors
-    /// If a setting is impossible, a transfer fails, or other bytes arrive.
-    pub fn run(&self, mut progress: impl FnMut(u64)) -> Result<Vec<Row>, Error> {
+    /// Gives a row for each size and channel, unless a setting is impossible, a transfer fails, or other bytes
+    /// arrive. Before each round it tells `may_go_on` how many sizes are done.
+    pub fn run(&self, may_go_on: impl FnMut(usize) -> bool) -> Measured<Row> {
+        let mut rows = Vec::new();
+        let ended = self.measure(&mut rows, may_go_on);
+        Measured { rows, ended }
+    }
+
+    fn measure(
+        &self,
+        rows: &mut Vec<Row>,
+        mut may_go_on: impl FnMut(usize) -> bool,
+    ) -> Result<(), Error> {
         if self.sizes.iter().any(|bytes| !(1..=MOST_BYTES).contains(bytes))
             || self.delay > MOST_DELAY
         {
@@ -108,13 +116,15 @@ impl Bench {
         let mut lanes =
             Channel::ALL.iter().zip(addresses).map(connect).collect::<Result<Vec<_>, Error>>()?;
 
-        let mut rows = Vec::new();
-        for &bytes in &self.sizes {
+        for (done, &bytes) in self.sizes.iter().enumerate() {
             let quick =
                 if self.delay.is_zero() { ((128 << 20) / bytes).clamp(15, 301) } else { 15 };
             let (rounds, mut samples) =
                 (self.rounds.unwrap_or(quick as usize), vec![Vec::new(); lanes.len()]);
             for round in 0..=rounds {
+                if !may_go_on(done) {
+                    return Err(Error::Interrupted);
+                }
                 for (index, (lane, samples)) in lanes.iter_mut().zip(&mut samples).enumerate() {
                     let sample = lane
                         .transfer(&mut crew, Expected { lane: index, bytes, seed: round as u64 })?;
@@ -125,9 +135,8 @@ impl Bench {
                 samples.sort_unstable_by_key(|sample| sample.time);
                 Row { rounds, fastest: samples[0].time, ..samples.swap_remove(rounds / 2) }
             }));
-            progress(bytes);
         }
-        Ok(rows)
+        Ok(())
     }
 }
 

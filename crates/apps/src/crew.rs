@@ -63,6 +63,9 @@ impl Workers {
         replies: Sender<(usize, Option<Reply>)>,
     ) -> std::io::Result<(Child, ChildStdin)> {
         let mut command = Command::new(&self.program);
+        // Ctrl-C is for the parent, which may want to finish a measurement. A worker ends when its input does.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
         // When one worker fails, timely panics in all the others, which says nothing new.
         let mut child = command
             .args(&self.arguments)

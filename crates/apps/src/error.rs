@@ -25,6 +25,9 @@ pub enum Error {
         /// What it said, or how it ended.
         problem: String,
     },
+    /// The caller asked a benchmark to stop.
+    #[error("interrupted")]
+    Interrupted,
     /// A peer sent what this program never would.
     #[error("the peer sent {0}; use the same sealmem on both ends")]
     Unexpected(&'static str),

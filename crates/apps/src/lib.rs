@@ -27,6 +27,7 @@ mod crew;
 mod error;
 mod graph;
 mod listed;
+mod measured;
 mod migration_bench;
 #[doc(hidden)]
 pub mod page_rank;
@@ -51,6 +52,7 @@ pub use error::Error;
 #[doc(hidden)]
 pub use graph::Graph;
 #[doc(hidden)]
+pub use measured::Measured;
 pub use migration_bench::{MigrationBench, MigrationRow};
 #[doc(hidden)]
 pub use worker::serve;

@@ -14,7 +14,7 @@ use self::ends::{Arrived, Departed, Report};
 use self::shaper::Shaper;
 use crate::crew::Crew;
 use crate::worker::Assignment;
-use crate::{App, Error, Recipe, Workers};
+use crate::{App, Error, Measured, Recipe, Workers};
 
 const MOST_DELAY: Duration = Duration::from_secs(1);
 const LEAST_BITS_PER_SECOND: u64 = 1_000_000;
@@ -44,6 +44,8 @@ pub struct MigrationRow {
     pub method: Method,
     /// The destination's tracker.
     pub tracker: Tracker,
+    /// How many migrations were timed.
+    pub rounds: usize,
     /// The median.
     pub downtime: Duration,
     /// The least and the most of any round.
@@ -64,6 +66,14 @@ pub struct MigrationRow {
     pub began: Duration,
     /// Whether every round had the result of the unmigrated run.
     pub result_matches: bool,
+}
+
+/// One migration, and how its workload ended.
+struct Sample {
+    way: usize,
+    operations: u64,
+    result: u64,
+    row: MigrationRow,
 }
 
 impl MigrationRow {
@@ -111,11 +121,27 @@ impl MigrationBench {
         Self { least_operations, ..self }
     }
 
-    /// Gives a row for each method, and tells `progress` of each migration that is done.
-    ///
-    /// # Errors
-    /// If a setting is impossible, or a migration fails.
-    pub fn run(&self, mut progress: impl FnMut(Method)) -> Result<Vec<MigrationRow>, Error> {
+    /// Gives a row for each method, of the rounds that it finished, unless a setting is impossible or a migration fails.
+    /// Before each migration it tells `may_go_on` how many are done.
+    pub fn run(&self, may_go_on: impl FnMut(usize) -> bool) -> Measured<MigrationRow> {
+        let mut samples = Vec::new();
+        let ended = self.measure(&mut samples, may_go_on);
+        match self.compare(&mut samples) {
+            Ok(()) => {
+                let rows_of =
+                    |way| samples.iter().filter(move |it| it.way == way).map(|it| &it.row);
+                let rows = (0..self.ways.len()).filter_map(|way| median(rows_of(way).collect()));
+                Measured { rows: rows.collect(), ended }
+            }
+            failed => Measured { rows: Vec::new(), ended: ended.and(failed) },
+        }
+    }
+
+    fn measure(
+        &self,
+        samples: &mut Vec<Sample>,
+        mut may_go_on: impl FnMut(usize) -> bool,
+    ) -> Result<(), Error> {
         self.recipe.check()?;
         if self.delay > MOST_DELAY
             || self.bits_per_second.is_some_and(|it| it < LEAST_BITS_PER_SECOND)
@@ -124,28 +150,36 @@ impl MigrationBench {
                 "a delay is at most 1s, and a bandwidth at least 1Mbit".to_owned(),
             ));
         }
-        let mut samples = Vec::new();
         for (way, &(method, tracker)) in (0..self.rounds).flat_map(|_| self.ways.iter().enumerate())
         {
+            if !may_go_on(samples.len()) {
+                return Err(Error::Interrupted);
+            }
             let (departed, arrived) = self.migrate(method, tracker)?;
-            samples.push((
+            let (operations, result) = (arrived.operations, arrived.result);
+            samples.push(Sample {
                 way,
-                (arrived.operations, arrived.result),
-                row((method, tracker), departed, arrived),
-            ));
-            progress(method);
+                operations,
+                result,
+                row: row((method, tracker), departed, arrived),
+            });
         }
-        samples.sort_unstable_by_key(|(_, ending, _)| *ending);
+        Ok(())
+    }
+
+    /// Compares each result with that of one unmigrated run, as it passes the same operation.
+    fn compare(&self, samples: &mut [Sample]) -> Result<(), Error> {
+        if samples.is_empty() {
+            return Ok(());
+        }
+        samples.sort_unstable_by_key(|sample| sample.operations);
         let (unmigrated, mut done) = (App::launch(self.recipe)?, 0);
-        for (_, (operations, result), row) in &mut samples {
+        for Sample { operations, result, row, .. } in samples {
             (std::mem::replace(&mut done, *operations)..*operations)
                 .try_for_each(|_| unmigrated.step().map(drop))?;
             row.result_matches = unmigrated.result()? == *result;
         }
-        let rows_of = |wanted| {
-            samples.iter().filter(|(way, ..)| *way == wanted).map(|(.., row)| row).collect()
-        };
-        Ok((0..self.ways.len()).map(rows_of).map(median).collect())
+        Ok(())
     }
 
     fn migrate(&self, method: Method, tracker: Tracker) -> Result<(Departed, Arrived), Error> {
@@ -176,6 +210,7 @@ fn row((method, tracker): (Method, Tracker), departed: Departed, arrived: Arrive
     MigrationRow {
         method,
         tracker,
+        rounds: 1,
         downtime,
         downtime_range: [downtime; 2],
         total_time: departed.total_time,
@@ -189,14 +224,15 @@ fn row((method, tracker): (Method, Tracker), departed: Departed, arrived: Arrive
     }
 }
 
-fn median(mut rows: Vec<&MigrationRow>) -> MigrationRow {
+fn median(mut rows: Vec<&MigrationRow>) -> Option<MigrationRow> {
     rows.sort_unstable_by_key(|row| row.total_time);
-    let total_time = rows[rows.len() / 2].total_time;
+    let total_time = rows.get(rows.len() / 2)?.total_time;
     rows.sort_unstable_by_key(|row| row.downtime);
-    MigrationRow {
+    Some(MigrationRow {
+        rounds: rows.len(),
         total_time,
         downtime_range: [rows[0].downtime, rows[rows.len() - 1].downtime],
         result_matches: rows.iter().all(|row| row.result_matches),
         ..rows[rows.len() / 2].clone()
-    }
+    })
 }

@@ -2,13 +2,13 @@
 
 use sealmem::forest::Channel;
 use sealmem::{Backend, Size};
-use sealmem_apps::{Bench, Phase, Row};
+use sealmem_apps::{Bench, Measured, Phase, Row};
 use serde_json::{Map, json};
 
 use super::args::BenchArgs;
 use crate::cli::failure::{Outcome, Status};
 use crate::cli::output::{self, bullet, figures, time};
-use crate::cli::progress;
+use crate::cli::{interrupt, progress};
 
 pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     args.page.check(&[])?;
@@ -23,9 +23,13 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     if let Some(rounds) = args.rounds {
         bench = bench.rounds(rounds.into());
     }
+    interrupt::catch()?;
     let progress = progress::start(None);
-    let rows = bench.run(|_| progress.inc(1))?;
+    let Measured { rows, ended } = bench.run(|_| !interrupt::happened());
     progress.finish_and_clear();
+    if rows.is_empty() {
+        return Ok(ended.map(|()| Status::Held)?);
+    }
     let text = [ratios(&rows), phases(&rows), notes(&rows)].join("\n");
     let drawn = args.page.write(|| super::page::of(&rows).report(&text));
     if args.json {
@@ -42,6 +46,7 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
         };
         output::print_json(&json!({
             "schema": 1,
+            "complete": ended.is_ok(),
             "setup": { "levels": args.trees.levels, "delay_seconds": args.delay.as_secs_f64() },
             "host": { "backend": backend.name() },
             "rows": Vec::from_iter(rows.iter().map(row)),
@@ -49,6 +54,7 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     } else {
         output::print(text)?;
     }
+    ended?;
     drawn.map(|()| Status::Held)
 }
 

@@ -3,15 +3,14 @@
 use indicatif::{HumanBytes, HumanCount};
 use sealmem::migration::{Method, Tracker};
 use sealmem::{Backend, Size};
-use sealmem_apps::{MigrationBench, MigrationRow};
+use sealmem_apps::{Measured, MigrationBench, MigrationRow};
 use serde_json::{Value, json};
 
 use super::args::BenchArgs;
 use super::page::{Heap, name};
 use crate::cli::failure::{Failure, Outcome, Status};
-use crate::cli::node;
 use crate::cli::output::{self, bullet, figures, time};
-use crate::cli::progress;
+use crate::cli::{interrupt, node, progress};
 
 /// The source's, its backup buffer and the destination's.
 const HEAP_COPIES: u64 = 3;
@@ -29,18 +28,22 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     args.page.check(&[])?;
     args.heap.iter().try_for_each(|heap| super::check_room(*heap, HEAP_COPIES))?;
 
-    let progress =
-        progress::start(Some((args.heap.len() * ways.len()) as u64 * u64::from(args.rounds)));
-    let measure = |&heap: &Size| {
-        let bench = MigrationBench::new(node::workers()?, args.workload.recipe(heap));
+    interrupt::catch()?;
+    interrupt::announce("checking the migrations that were finished; Ctrl-C again ends at once");
+    let (workers, each) = (node::workers()?, ways.len() * usize::from(args.rounds));
+    let (progress, mut heaps) =
+        (progress::start(Some((args.heap.len() * each) as u64)), Vec::<Heap>::new());
+    let measured = args.heap.iter().enumerate().try_for_each(|(index, &heap)| {
+        let bench = MigrationBench::new(workers.clone(), args.workload.recipe(heap));
         let bench = bench.methods(ways.clone()).rounds(args.rounds.into()).delay(args.delay);
         let bench = args.bandwidth.into_iter().fold(bench, MigrationBench::bits_per_second);
-        Ok((heap, bench.run(|_| progress.inc(1))?))
-    };
-    // The heaps that were measured are not lost because a later one cannot be.
-    let mut heaps = Vec::<Heap>::new();
-    let measured: Result<(), Failure> =
-        args.heap.iter().try_for_each(|heap| measure(heap).map(|it| heaps.push(it)));
+        let Measured { rows, ended } = bench.run(|done| {
+            progress.set_position((index * each + done) as u64);
+            !interrupt::happened()
+        });
+        heaps.extend((!rows.is_empty()).then_some((heap, rows)));
+        ended.map_err(Failure::from)
+    });
     progress.finish_and_clear();
     if heaps.is_empty() {
         return measured.map(|()| Status::Held);
@@ -69,7 +72,10 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
             [table(&heaps)].into_iter().chain(heaps.iter().map(chart)).chain([notes(&ways)]);
         output::print(Vec::from_iter(parts).join("\n"))?;
     }
-    measured.and(drawn).map(|()| Status::of(rows(&heaps).all(|(_, row)| row.result_matches), true))
+    // A wrong result counts for more than Ctrl-C.
+    let status = Status::of(rows(&heaps).all(|(_, row)| row.result_matches), measured.is_ok());
+    measured.or_else(|failure| interrupt::happened().then_some(()).ok_or(failure))?;
+    drawn.map(|()| status)
 }
 
 fn rows(heaps: &[Heap]) -> impl Iterator<Item = (Size, &MigrationRow)> {
@@ -81,6 +87,7 @@ fn to_json((heap, row): (Size, &MigrationRow)) -> Value {
         "method": row.method.name(),
         "tracker": row.tracker.name(),
         "heap_bytes": heap.0,
+        "rounds": row.rounds,
         "downtime_seconds": row.downtime.as_secs_f64(),
         "downtime_range_seconds": row.downtime_range.map(|it| it.as_secs_f64()),
         "total_seconds": row.total_time.as_secs_f64(),

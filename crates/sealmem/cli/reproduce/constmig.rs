@@ -9,10 +9,10 @@ use sealmem_apps::{App, MigrationBench, MigrationRow, Recipe, Workload};
 
 use super::Paper;
 use super::experiment::{Experiment, Trend, geometric_mean, median, percent};
-use super::lab::{self, Lab};
+use super::lab::Lab;
 use crate::cli::failure::{Failure, Status};
 use crate::cli::page::{Bars, Series};
-use crate::cli::{migrate, node};
+use crate::cli::{interrupt, migrate, node};
 
 pub(super) const PAPER: Paper = Paper {
     name: "constmig",
@@ -34,12 +34,15 @@ const GAINS: [(Workload, f64); 7] = [
 
 /// Stop-and-copy's row and post-copy's, over a link of 1 Gbit.
 fn migrate(lab: &Lab, recipe: Recipe, least_operations: u64) -> Result<Vec<MigrationRow>, Failure> {
-    lab::stop_if_interrupted()?;
     let bench = MigrationBench::new(node::workers()?, recipe)
         .bits_per_second(BITS_PER_SECOND)
         .rounds(lab.scale(3, 1));
     let ways = [Method::StopAndCopy, Method::PostCopy].map(|method| (method, Tracker::Access));
-    let rows = bench.methods(ways.to_vec()).least_operations(least_operations).run(|_| ())?;
+    let rows = bench
+        .methods(ways.to_vec())
+        .least_operations(least_operations)
+        .run(|_| !interrupt::happened())
+        .whole()?;
     match rows.iter().find(|row| !row.result_matches) {
         Some(row) => Err(Failure {
             status: Status::CheckFailed,

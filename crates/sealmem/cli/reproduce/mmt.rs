@@ -14,7 +14,7 @@ use super::experiment::{Experiment, Trend, geometric_mean, percent};
 use super::lab::{self, Lab, Load};
 use crate::cli::failure::Failure;
 use crate::cli::page::{Bars, Series};
-use crate::cli::{forest, node};
+use crate::cli::{forest, interrupt, node};
 
 pub(super) const PAPER: Paper = Paper {
     name: "mmt",
@@ -46,8 +46,16 @@ fn transfers(lab: &Lab) -> Result<Vec<Experiment>, Failure> {
     let table = &TABLE_4[..lab.scale(TABLE_4.len(), 6)];
     let bench =
         lab.scale(None, Some(1)).into_iter().fold(Bench::new(node::workers()?), Bench::rounds);
-    let rows = bench.clone().sizes(table.iter().map(|it| it.0 << 10).collect()).run(|_| ())?;
-    let delayed = bench.sizes(vec![ONE_TREE]).delay(Duration::from_millis(10)).run(|_| ())?;
+    let rows = bench
+        .clone()
+        .sizes(table.iter().map(|it| it.0 << 10).collect())
+        .run(|_| !interrupt::happened())
+        .whole()?;
+    let delayed = bench
+        .sizes(vec![ONE_TREE])
+        .delay(Duration::from_millis(10))
+        .run(|_| !interrupt::happened())
+        .whole()?;
     let largest = rows.iter().map(|row| row.bytes).max().unwrap_or(0);
     let speed = |rows: &[Row], bytes, other| {
         seconds(rows, bytes, other) / seconds(rows, bytes, Channel::Delegation)
