@@ -53,6 +53,7 @@ pub use error::Error;
 pub use graph::Graph;
 #[doc(hidden)]
 pub use measured::Measured;
+#[doc(hidden)]
 pub use migration_bench::{MigrationBench, MigrationRow};
 #[doc(hidden)]
 pub use worker::serve;
