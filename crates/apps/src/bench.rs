@@ -11,8 +11,7 @@ use mmt_forest::{Channel, Connection, Stats};
 pub use self::phase::Phase;
 use self::receiver::Setup;
 use self::receiver::{Expected, Times, pattern};
-use crate::crew::Crew;
-use crate::worker::Assignment;
+use crate::crew::{Crew, Duty};
 use crate::{Error, Measured, Workers};
 
 const MOST_BYTES: u64 = 1 << 30;
@@ -105,11 +104,10 @@ impl Bench {
                 "a size is from 1 byte to 1GiB, and a delay at most 1s".to_owned(),
             ));
         }
-        let mut crew = Crew::start(&self.workers, 1, self.levels)?;
+        let mut crew = Crew::start(&self.workers, Duty::Bench, 1, self.levels)?;
         let (enclave, setup) =
             (crew.site.join()?, Setup { site: crew.site.clone(), delay: self.delay });
-        let addresses =
-            crew.ask_all::<Vec<SocketAddr>>(&Assignment::Bench(setup.clone()))?.concat();
+        let addresses = crew.ask_all::<Vec<SocketAddr>>(&setup)?.concat();
         let connect = |(&channel, address)| {
             Ok(Lane(channel, enclave.connect(address, setup.options(channel))?, Default::default()))
         };
@@ -146,7 +144,10 @@ impl Lane {
         let mut object = connection.allocate(expected.bytes)?;
         pattern(&expected, |offset, part| Ok(object.write(offset, part)?))?;
         let started = Instant::now();
-        connection.send(object, 0).wait().into_result()?;
+        connection.send(object, 0).wait().into_result().map_err(|error| Error::Worker {
+            index: 0,
+            problem: format!("{error}; it may have been killed, or have run out of memory"),
+        })?;
         let time = started.elapsed();
 
         let far: Times = crew.ask_all(&expected)?.pop().unwrap_or_default();

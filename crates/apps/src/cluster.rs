@@ -10,11 +10,10 @@ use serde::de::DeserializeOwned;
 
 use self::part::Part;
 use self::part::{Addresses, Done, Plan};
-use crate::crew::Crew;
+use crate::crew::{Crew, Duty};
 use crate::page_rank::{self, Gatherer, Scatterer};
 use crate::program::Program;
 use crate::word_count::{self, Counter, Counts};
-use crate::worker::Assignment;
 use crate::{Error, Graph, Workers, pipe};
 
 const MOST_OF_A_KIND: usize = 16;
@@ -122,11 +121,10 @@ impl Cluster {
         join: impl FnOnce(Vec<E>) -> T,
     ) -> Result<Run<T>, Error> {
         let Self { mappers, reducers, channel, .. } = *self;
-        let mut crew = Crew::start(&self.workers, mappers + reducers, self.levels)?;
+        let mut crew = Crew::start(&self.workers, Duty::Job, mappers + reducers, self.levels)?;
         let plan = Plan { mappers, reducers, channel, steps: 2 * u64::from(rounds) };
         let site = crew.site.clone();
-        let part =
-            |(index, program)| Assignment::Job(Part { site: site.clone(), plan, index, program });
+        let part = |(index, program)| Part { site: site.clone(), plan, index, program };
         let addresses: Vec<Addresses> = crew.ask_each(programs.enumerate().map(part))?;
         crew.ask_all::<()>(&addresses)?;
 

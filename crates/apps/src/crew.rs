@@ -1,4 +1,4 @@
-//! Worker processes, and an authority for them that lasts as long as they do.
+//! Worker processes, and an authority that admits them.
 
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -31,6 +31,14 @@ pub struct Workers {
     arguments: Vec<OsString>,
 }
 
+/// The first that a worker is told. It says what its first order will be.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Duty {
+    Job,
+    Bench,
+    Migration,
+}
+
 /// All that a process needs to become a node.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Site {
@@ -44,8 +52,8 @@ pub(crate) struct Crew {
     pub(crate) site: Site,
     members: Vec<(Child, ChildStdin)>,
     replies: Receiver<(usize, Option<Reply>)>,
-    _authority: Server,
-    _folder: TempDir,
+    /// Each node attests before the first replies, so these go then, and a signal leaves no folder behind.
+    authority: Option<(Server, TempDir)>,
 }
 
 impl Workers {
@@ -97,7 +105,12 @@ impl Site {
 }
 
 impl Crew {
-    pub(crate) fn start(workers: &Workers, count: usize, levels: u8) -> Result<Self, Error> {
+    pub(crate) fn start(
+        workers: &Workers,
+        duty: Duty,
+        count: usize,
+        levels: u8,
+    ) -> Result<Self, Error> {
         if !(2..=4).contains(&levels) {
             return Err(Error::Setting(format!("a tree has 2, 3 or 4 levels, not {levels}")));
         }
@@ -109,7 +122,7 @@ impl Crew {
             levels,
         };
         let mut crew =
-            Self { site, members: Vec::new(), replies, _authority: authority, _folder: folder };
+            Self { site, members: Vec::new(), replies, authority: Some((authority, folder)) };
         for index in 0..count {
             let failed = |error| Error::Worker {
                 index,
@@ -117,6 +130,7 @@ impl Crew {
             };
             crew.members.push(workers.start(index, sender.clone()).map_err(failed)?);
         }
+        crew.tell(std::iter::repeat(duty));
         Ok(crew)
     }
 
@@ -132,10 +146,7 @@ impl Crew {
         &mut self,
         orders: impl Iterator<Item = impl Serialize>,
     ) -> Result<Vec<T>, Error> {
-        for ((_, input), order) in self.members.iter_mut().zip(orders) {
-            // One that has ended is found below, with its reason.
-            let _ = pipe::write(input, &order);
-        }
+        self.tell(orders);
         let mut replies = Vec::new();
         for (index, reply) in self.replies.iter().take(self.members.len()) {
             let reply = reply.unwrap_or_else(|| {
@@ -148,8 +159,16 @@ impl Crew {
             });
             replies.push((index, reply.map_err(|problem| Error::Worker { index, problem })?));
         }
+        self.authority = None;
         replies.sort_unstable_by_key(|(index, _)| *index);
         replies.iter().map(|(_, bytes)| pipe::decode(bytes)).collect()
+    }
+
+    fn tell(&mut self, orders: impl Iterator<Item = impl Serialize>) {
+        for ((_, input), order) in self.members.iter_mut().zip(orders) {
+            // One that has ended is found, with its reason, when its reply is due.
+            let _ = pipe::write(input, &order);
+        }
     }
 }
 

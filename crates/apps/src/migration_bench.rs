@@ -12,8 +12,7 @@ use enclave_migration::{Method, Tracker};
 use self::ends::End;
 use self::ends::{Arrived, Departed, Report};
 use self::shaper::Shaper;
-use crate::crew::Crew;
-use crate::worker::Assignment;
+use crate::crew::{Crew, Duty};
 use crate::{App, Error, Measured, Recipe, Workers};
 
 const MOST_DELAY: Duration = Duration::from_secs(1);
@@ -183,14 +182,13 @@ impl MigrationBench {
     }
 
     fn migrate(&self, method: Method, tracker: Tracker) -> Result<(Departed, Arrived), Error> {
-        let mut crew = Crew::start(&self.workers, 2, 3)?;
+        let mut crew = Crew::start(&self.workers, Duty::Migration, 2, 3)?;
         let site = crew.site.clone();
         let ends = [
             End::Source(site.clone(), self.recipe, method),
             End::Destination(site, tracker, self.least_operations),
         ];
-        let listening: Vec<Option<SocketAddr>> =
-            crew.ask_each(ends.into_iter().map(Assignment::Migration))?;
+        let listening: Vec<Option<SocketAddr>> = crew.ask_each(ends.into_iter())?;
         let address = listening[1].ok_or(Error::Unexpected("no address"))?;
         let is_shaped = self.bits_per_second.is_some() || !self.delay.is_zero();
         let shaper = is_shaped

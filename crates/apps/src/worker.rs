@@ -4,21 +4,12 @@ use std::io::{Read, Write};
 use std::sync::mpsc;
 use std::thread;
 
-use serde::{Deserialize, Serialize};
-
 use crate::bench::receiver::Setup;
 use crate::cluster::part::Part;
+use crate::crew::Duty;
 use crate::migration_bench::ends::End;
 use crate::parent::Parent;
 use crate::{Error, pipe};
-
-/// The first that a worker is told.
-#[derive(Serialize, Deserialize)]
-pub(crate) enum Assignment {
-    Job(Part),
-    Bench(Setup),
-    Migration(End),
-}
 
 /// Works for the process that started this one as one of its [`Workers`](crate::Workers), until `input` ends.
 /// The process should then exit at once, since threads may be left that wait for other workers.
@@ -35,9 +26,9 @@ pub fn serve(mut input: impl Read + Send + 'static, mut output: impl Write) -> R
     thread::Builder::new().spawn(move || {
         let done =
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match parent.order()? {
-                Assignment::Job(part) => part.run(&parent),
-                Assignment::Bench(setup) => setup.receive(&parent),
-                Assignment::Migration(end) => end.run(&parent),
+                Duty::Job => parent.order::<Part>()?.run(&parent),
+                Duty::Bench => parent.order::<Setup>()?.receive(&parent),
+                Duty::Migration => parent.order::<End>()?.run(&parent),
             }));
         let problem = done.map_or_else(
             |_| Some("it lost another worker".to_owned()),

@@ -35,9 +35,18 @@ pub struct Builder<S = SparseStore, O = ()> {
     backend: Option<Backend>,
 }
 
-impl Builder {
-    pub(crate) fn new(config: Config) -> Self {
-        Self { config, store: SparseStore::new(), observer: (), keys: None, backend: None }
+impl SecureMemory {
+    /// A memory over a [`SparseStore`], with keys from the operating system.
+    ///
+    /// # Errors
+    /// As for [`Builder::build`].
+    pub fn new(config: Config) -> Result<Self, Error> {
+        Self::builder(config).build()
+    }
+
+    /// Starts a memory that has the caller's own store, observer, keys or back end.
+    pub fn builder(config: Config) -> Builder {
+        Builder { config, store: SparseStore::new(), observer: (), keys: None, backend: None }
     }
 }
 

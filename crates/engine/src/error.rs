@@ -5,7 +5,7 @@ use std::{fmt, io};
 use mee_core::BackendError;
 
 use crate::layout::level_name;
-use crate::{Backend, Layout, LineAddr, Role};
+use crate::{Backend, ConfigError, Layout, LineAddr, Role};
 
 /// Why a [`SecureMemory`](crate::SecureMemory) could not be made, or refused a request.
 #[derive(Debug, thiserror::Error)]
@@ -130,23 +130,3 @@ impl fmt::Display for Violation {
 }
 
 impl std::error::Error for Violation {}
-
-/// A value that cannot work. The message suggests one that would.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct ConfigError {
-    key: Option<&'static str>,
-    message: String,
-}
-
-impl ConfigError {
-    pub(crate) fn new(key: Option<&'static str>, message: impl ToString) -> Self {
-        Self { key, message: message.to_string() }
-    }
-
-    /// The setting at fault, as [`Config`](crate::Config) serialises it, such as `memory.size`. It is
-    /// `None` if parts do not fit each other.
-    pub fn key(&self) -> Option<&'static str> {
-        self.key
-    }
-}

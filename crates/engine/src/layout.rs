@@ -64,8 +64,19 @@ pub(crate) enum Zone {
     Outside,
 }
 
+impl Config {
+    /// Checks the configuration and works out where everything lies.
+    ///
+    /// # Errors
+    /// If a value is impossible, or the scheme's parts are unsound or meaningless together. The error
+    /// says why, and suggests what would work.
+    pub fn layout(&self) -> Result<Layout, ConfigError> {
+        Layout::new(self)
+    }
+}
+
 impl Layout {
-    pub(crate) fn new(config: &Config) -> Result<Self, ConfigError> {
+    fn new(config: &Config) -> Result<Self, ConfigError> {
         let (base, data_bytes) = (config.base, checked_size(config.size_bytes)?);
         config.scheme.check()?;
         let Some(parts) = config.scheme.parts() else {

@@ -26,6 +26,8 @@ mod batch;
 mod builder;
 mod chip;
 mod config;
+mod config_error;
+mod config_json;
 mod datapath;
 mod dump;
 mod error;
@@ -46,8 +48,9 @@ pub use batch::{Batch, BatchError};
 pub use builder::Builder;
 pub use chip::Chip;
 pub use config::Config;
+pub use config_error::ConfigError;
 pub use dump::{DumpDir, DumpError};
-pub use error::{ConfigError, Error, Violation};
+pub use error::{Error, Violation};
 pub use integrity_tree::{
     CacheConfig, Counters, Direction, Event, Family, Group, Observer, Persist, Probe, QueueConfig,
     Rebuild, Recovery, Reencryption, Replacement, Role, Stamp, Store, TagFill,
@@ -58,8 +61,8 @@ pub use mapped::MappedStore;
 pub use mee_core::{Backend, Keys, LINE_BYTES, Line, LineAddr, Mac, Nonce, TreeHash};
 pub use memory::SecureMemory;
 pub use parts::{Controller, Parts, Shape, TagSite, Update};
-pub use power::{PoweredOff, Unrecovered};
-pub use recovery::{Check, RecoveryCost, RecoveryError, Refusal};
+pub use power::PoweredOff;
+pub use recovery::{Check, RecoveryCost, RecoveryError, Refusal, Unrecovered};
 pub use scheme::Scheme;
 pub use size::Size;
 pub use sparse::SparseStore;

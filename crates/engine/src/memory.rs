@@ -12,7 +12,7 @@ use mee_core::BackendError;
 use crate::batch::Request;
 use crate::datapath::Datapath;
 use crate::{
-    Backend, Batch, BatchError, Builder, Config, Direction, Error, Keys, Layout, Line, Observer,
+    Backend, Batch, BatchError, Config, Direction, Error, Keys, Layout, Line, Observer,
     SparseStore, Store,
 };
 
@@ -32,21 +32,6 @@ pub struct SecureMemory<S = SparseStore, O = ()> {
     /// `None` if the scheme protects nothing.
     pub(crate) datapath: Option<Box<Datapath>>,
     pub(crate) locked: bool,
-}
-
-impl SecureMemory {
-    /// A memory over a [`SparseStore`], with keys from the operating system.
-    ///
-    /// # Errors
-    /// As for [`Builder::build`].
-    pub fn new(config: Config) -> Result<Self, Error> {
-        Self::builder(config).build()
-    }
-
-    /// Starts a memory that has the caller's own store, observer, keys or back end.
-    pub fn builder(config: Config) -> Builder {
-        Builder::new(config)
-    }
 }
 
 impl<S: Store, O: Observer> SecureMemory<S, O> {

@@ -1,11 +1,7 @@
 //! A memory with its power off.
 
-use std::fmt;
-
 use crate::chip::{Ending, Fixed};
-use crate::{
-    Chip, Observer, RecoveryCost, RecoveryError, SecureMemory, SparseStore, Store, recovery,
-};
+use crate::{Chip, Observer, SecureMemory, SparseStore, Store};
 
 /// What is left of a memory when the power has gone: the [`Chip`]'s persistent state, and the store.
 /// Recovery can see nothing else.
@@ -27,16 +23,6 @@ use crate::{
 pub struct PoweredOff<S = SparseStore> {
     pub(crate) chip: Chip,
     pub(crate) store: S,
-}
-
-/// A recovery that failed, and the machine that it left off.
-#[non_exhaustive]
-pub struct Unrecovered<S = SparseStore> {
-    /// Why.
-    pub error: RecoveryError,
-    /// The machine. After a failed check it is [locked](Chip::is_locked). After a failure of the store
-    /// it is as if the power had gone again, and recovery can be run once more.
-    pub machine: Box<PoweredOff<S>>,
 }
 
 impl<S: Store, O: Observer> SecureMemory<S, O> {
@@ -75,27 +61,6 @@ impl<S: Store> PoweredOff<S> {
         let _ = chip.persistent.drain(&mut store);
         Self { chip, store }
     }
-
-    /// Runs the scheme's [recovery](Chip::recovery), on rayon's threads. The store must have held zeros
-    /// when the memory was made, or what it held then is taken for tampering.
-    ///
-    /// # Errors
-    /// If a check or the store fails, the chip is locked, or the scheme has no recovery.
-    pub fn recover(self) -> Result<(SecureMemory<S>, RecoveryCost), Unrecovered<S>> {
-        self.recover_with(())
-    }
-
-    /// As [`recover`](Self::recover), with an observer that stays with the memory. It hears recovery's
-    /// transfers and all that it stores, but not the checks that run in parallel.
-    ///
-    /// # Errors
-    /// As for [`recover`](Self::recover).
-    pub fn recover_with<O: Observer>(
-        self,
-        observer: O,
-    ) -> Result<(SecureMemory<S, O>, RecoveryCost), Unrecovered<S>> {
-        recovery::run(self, observer)
-    }
 }
 
 impl<S> PoweredOff<S> {
@@ -117,23 +82,5 @@ impl<S> PoweredOff<S> {
     /// The chip and the store.
     pub fn into_parts(self) -> (Chip, S) {
         (self.chip, self.store)
-    }
-}
-
-impl<S> fmt::Debug for Unrecovered<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Unrecovered").field("error", &self.error).finish_non_exhaustive()
-    }
-}
-
-impl<S> fmt::Display for Unrecovered<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.error.fmt(f)
-    }
-}
-
-impl<S> std::error::Error for Unrecovered<S> {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.error.source()
     }
 }

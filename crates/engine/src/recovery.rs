@@ -3,17 +3,17 @@
 mod cost;
 mod error;
 mod osiris;
+mod unrecovered;
 
 use integrity_tree::{Bus, Persistent};
 
 pub use self::cost::RecoveryCost;
 pub use self::error::{Check, RecoveryError, Refusal};
 use self::osiris::Osiris;
+pub use self::unrecovered::Unrecovered;
 use crate::chip::{Ending, Fixed};
 use crate::datapath::Datapath;
-use crate::{
-    Backend, Chip, Event, Observer, Persist, PoweredOff, SecureMemory, Store, Unrecovered,
-};
+use crate::{Backend, Chip, Event, Observer, Persist, PoweredOff, SecureMemory, Store};
 
 /// Keeps the persistent state as recovery changes it, in case that is cut short.
 struct Follower(Persistent);
@@ -28,7 +28,30 @@ impl Observer for Follower {
     }
 }
 
-pub(crate) fn run<S: Store, O: Observer>(
+impl<S: Store> PoweredOff<S> {
+    /// Runs the scheme's [recovery](Chip::recovery), on rayon's threads. The store must have held zeros
+    /// when the memory was made, or what it held then is taken for tampering.
+    ///
+    /// # Errors
+    /// If a check or the store fails, the chip is locked, or the scheme has no recovery.
+    pub fn recover(self) -> Result<(SecureMemory<S>, RecoveryCost), Unrecovered<S>> {
+        self.recover_with(())
+    }
+
+    /// As [`recover`](Self::recover), with an observer that stays with the memory. It hears recovery's
+    /// transfers and all that it stores, but not the checks that run in parallel.
+    ///
+    /// # Errors
+    /// As for [`recover`](Self::recover).
+    pub fn recover_with<O: Observer>(
+        self,
+        observer: O,
+    ) -> Result<(SecureMemory<S, O>, RecoveryCost), Unrecovered<S>> {
+        run(self, observer)
+    }
+}
+
+fn run<S: Store, O: Observer>(
     PoweredOff { mut chip, mut store }: PoweredOff<S>,
     observer: O,
 ) -> Result<(SecureMemory<S, O>, RecoveryCost), Unrecovered<S>> {

@@ -9,25 +9,9 @@ use crate::geometry::{Ladder, Position};
 use crate::node::{Fetched, Stamps, Verified};
 use crate::rules::Rules;
 use crate::sets::Way;
-use crate::{Caches, Error};
+use crate::{Caches, Error, Trusted};
 
 const NO_SLOT: u32 = u32::MAX;
-
-/// A node that is on chip: part of the root, or one that was verified and is still cached.
-///
-/// Nothing is evicted during a request, so it is good at least until the request is
-/// [acknowledged](crate::Policy::acknowledged). Once its node has left, using it is an error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Trusted(Way);
-
-impl Trusted {
-    pub(crate) const NONE: Self = Self(Way::EMPTY);
-
-    #[inline(always)]
-    fn slot(self) -> usize {
-        self.0.slot() as usize
-    }
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Resident {

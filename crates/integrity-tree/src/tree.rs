@@ -8,7 +8,7 @@ use crate::rules::Rules;
 use crate::walk::Walk;
 use crate::{
     Bus, Change, Design, DesignError, Error, Observer, Persist, Policy, Reencryption, Store,
-    Trusted, Visit,
+    Trusted,
 };
 
 /// An integrity tree with its metadata caches.
@@ -54,19 +54,6 @@ impl Tree {
         let (changes, recent) = (Vec::new(), Recent { leaf: Trusted::NONE, first: 0, count: 0 });
         let (record, locked) = (None, false);
         Ok(Self { chip, rules, policy, is_passive, changes, recent, record, max_deferred, locked })
-    }
-
-    /// Starts a request. If the one before was not [finished](Visit::finish), that comes first.
-    ///
-    /// # Errors
-    /// If the tree is locked, or finishing fails.
-    #[inline(always)]
-    pub fn visit<'a, S: Store, O: Observer>(
-        &'a mut self,
-        bus: &'a mut Bus<S, O>,
-    ) -> Result<Visit<'a, S, O>, Error> {
-        self.settle(bus)?;
-        Ok(Visit::new(self, bus))
     }
 
     /// Runs every deferred step, writes back every dirty node, and empties the caches and the write

@@ -52,9 +52,24 @@ pub struct Moved {
     pub new: u64,
 }
 
+impl Tree {
+    /// Starts a request. If the one before was not [finished](Visit::finish), that comes first.
+    ///
+    /// # Errors
+    /// If the tree is locked, or finishing fails.
+    #[inline(always)]
+    pub fn visit<'a, S: Store, O: Observer>(
+        &'a mut self,
+        bus: &'a mut Bus<S, O>,
+    ) -> Result<Visit<'a, S, O>, Error> {
+        self.settle(bus)?;
+        Ok(Visit::new(self, bus))
+    }
+}
+
 impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
     #[inline(always)]
-    pub(crate) fn new(tree: &'a mut Tree, bus: &'a mut Bus<S, O>) -> Self {
+    fn new(tree: &'a mut Tree, bus: &'a mut Bus<S, O>) -> Self {
         Self { tree, bus }
     }
 

@@ -14,6 +14,7 @@ mod aesni;
 mod armv8;
 mod dispatch;
 mod portable;
+mod prefetch;
 #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
 mod schedule;
 #[cfg(target_arch = "x86_64")]
@@ -23,7 +24,7 @@ mod shani;
 #[cfg(target_arch = "x86_64")]
 mod vaes;
 
-pub(crate) use dispatch::{Dispatch, prefetch};
+pub(crate) use dispatch::Dispatch;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {sha_lanes::ShaLanes, shani::ShaNi};
 

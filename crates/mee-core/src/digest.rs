@@ -1,7 +1,5 @@
 //! HMAC, POLYVAL and SHA-1 over a line and its nonce.
 
-pub(crate) mod sha256;
-
 use aes::Aes128Enc;
 use aes::cipher::{BlockCipherEncrypt, KeyInit};
 use ctutils::CtEq;
@@ -10,13 +8,10 @@ use polyval::universal_hash::UniversalHash;
 use sha1::{Digest as _, Sha1};
 use zeroize::Zeroizing;
 
-use self::sha256::KeyedStates;
 #[cfg(target_arch = "x86_64")]
 use crate::backend::{ShaLanes, ShaNi};
+use crate::sha256::{KeyedStates, LANES};
 use crate::{Backend, Keys, Line, Nonce};
-
-/// How many lines the widest kernel hashes at once.
-pub(crate) const LANES: usize = 16;
 
 /// No nonce has this top byte, so the mask key's outputs for it are free to be other keys.
 const DERIVATION: u128 = 0xff << 120;

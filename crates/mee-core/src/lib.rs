@@ -44,6 +44,7 @@ mod keys;
 mod line;
 mod nonce;
 pub mod reference;
+mod sha256;
 mod suite;
 mod tag;
 

@@ -86,13 +86,6 @@ impl Line {
     pub const fn as_bytes_mut(&mut self) -> &mut [u8; LINE_BYTES] {
         &mut self.0
     }
-
-    /// Asks the host CPU to start loading this line into its cache. It changes no result.
-    #[inline]
-    #[doc(hidden)]
-    pub fn prefetch(&self) {
-        crate::backend::prefetch(self);
-    }
 }
 
 #[inline]

@@ -4,7 +4,8 @@ use core::fmt;
 
 use ctutils::CtEq;
 
-use crate::digest::{Digester, LANES};
+use crate::digest::Digester;
+use crate::sha256::LANES;
 use crate::{
     Backend, BackendError, Cipher, CipherError, Digest, Keys, Line, LineAddr, Nonce, Tag, TreeHash,
     Wiring,

@@ -19,11 +19,10 @@ use self::config::Watcher;
 pub(crate) use self::frame::Frame;
 pub(crate) use self::granule::Granule;
 use self::granule::Slot;
-pub use self::physical::MemoryKind;
 pub(crate) use self::shape::{Pages, Shape};
 pub use self::tree::GlobalAddress;
 pub(crate) use self::tree::Root;
-use crate::Error;
+use crate::{Error, MemoryKind};
 
 const MOST_GRANULES: u64 = 1 << 20;
 

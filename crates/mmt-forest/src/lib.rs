@@ -46,6 +46,7 @@ mod forest;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod memory_kind;
 mod monitor;
 mod protocol;
 mod stats;
@@ -54,7 +55,8 @@ mod wire;
 pub use channel::Channel;
 pub use connection::{Connection, Copying, Listener, Message, Moving, Options, Outcome};
 pub use error::Error;
-pub use forest::{Forest, ForestConfig, GlobalAddress, MemoryKind};
+pub use forest::{Forest, ForestConfig, GlobalAddress};
+pub use memory_kind::MemoryKind;
 pub use monitor::{Enclave, Monitor, Object, ObjectId, Writable};
 pub use protocol::{Refusal, RootState};
 pub use sealmem_attest as attest;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use sealmem_engine::{LINE_BYTES, Line, LineAddr, Role};
 
 use self::engine::Blueprint;
-use crate::script::setup::Setup;
+use crate::setup::Setup;
 use crate::subject::{Design, MakeBox};
 use crate::{Alarm, BlackBox, Error, Place, Subject, Wire};
 

@@ -16,7 +16,7 @@ pub(crate) use self::story::tell;
 pub use self::story::{Scene, Story};
 pub use self::tally::Tally;
 use crate::machine::{Answer, Call, Machine, Rig};
-use crate::script::step::{Step, Tamper};
+use crate::step::{Step, Tamper};
 use crate::{Alarm, Error, Property, Subject, Wire};
 
 /// Something that happened in a step, for the story.

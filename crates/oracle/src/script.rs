@@ -21,16 +21,14 @@
 //! ```
 
 mod parse;
-pub(crate) mod setup;
-pub(crate) mod step;
 
 use std::fmt;
 
 pub use self::parse::ParseError;
-use self::setup::Setup;
-use self::step::Step;
 use crate::machine::Rig;
 pub use crate::play::{Scene, Story};
+use crate::setup::Setup;
+use crate::step::Step;
 use crate::{Error, Subject, play};
 
 const MAGIC: &str = "#sealmem-script";

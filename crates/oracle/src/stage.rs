@@ -4,8 +4,8 @@ use sealmem_engine::{LineAddr, Role};
 
 use crate::machine::Rig;
 use crate::script::Script;
-use crate::script::setup::Setup;
-use crate::script::step::{Age, Roles, Step, Tamper};
+use crate::setup::Setup;
+use crate::step::{Age, Roles, Step, Tamper};
 use crate::subject::Design;
 use crate::{Error, Place, Subject, Wire};
 

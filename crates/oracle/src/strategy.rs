@@ -27,8 +27,8 @@ use proptest::strategy::Union;
 use sealmem_engine::{LINE_BYTES, LineAddr};
 
 use crate::script::Script;
-use crate::script::step::{Age, Extent, Roles, Step, Tamper};
 use crate::stage::Stage;
+use crate::step::{Age, Extent, Roles, Step, Tamper};
 use crate::{Error, Property, Subject};
 
 const MOST_LINES: usize = 4;

@@ -158,8 +158,7 @@ fn to_boundary(offset: u64) -> u64 {
 
 impl StoreArgs {
     fn options(&self) -> Options {
-        let bytes = self.cache.map(|size| usize::try_from(size.0).unwrap_or(usize::MAX));
-        bytes.map_or_else(Options::new, |bytes| Options::new().cache_bytes(bytes))
+        self.cache.map_or_else(Options::new, |size| Options::new().cache_bytes(size.0))
     }
 
     fn open(&self, options: Options) -> Result<SealedFile, Failure> {

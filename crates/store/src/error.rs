@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use sealmem_engine::Size;
 
 use crate::FORMAT;
-use crate::map::MAX_BYTES;
+use crate::MAX_BYTES;
 
 /// Why a [`SealedFile`](crate::SealedFile) could not be opened, or refused a call. None of them
 /// damages the file.
@@ -124,7 +124,7 @@ pub enum Error {
         /// Where the range starts.
         offset: u64,
         /// Its length.
-        length: u64,
+        length: usize,
         /// The store's size.
         size: u64,
     },

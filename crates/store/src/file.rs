@@ -5,16 +5,16 @@ mod open;
 mod stream;
 
 use std::fmt;
-use std::path::Path;
 
 use sealmem_engine::SecureMemory;
 
+pub(crate) use self::open::Access;
 use crate::cache::Cache;
 use crate::key::{FileKeys, Id};
 use crate::map::{BLOCK_BYTES, DATA_AT, Map};
 use crate::record::Record;
 use crate::state::State;
-use crate::{Anchor, Error, Key, Options, header};
+use crate::{Anchor, Error, header};
 
 /// A fixed number of bytes in a file that is encrypted, authenticated and protected against rollback.
 ///
@@ -40,31 +40,6 @@ pub struct SealedFile {
 }
 
 impl SealedFile {
-    /// [`Options::create`], with the default options.
-    ///
-    /// # Errors
-    /// As for that.
-    pub fn create(
-        path: impl AsRef<Path>,
-        size: u64,
-        key: &Key,
-        anchor: impl Anchor + 'static,
-    ) -> Result<Self, Error> {
-        Options::new().create(path, size, key, anchor)
-    }
-
-    /// [`Options::open`], for writing.
-    ///
-    /// # Errors
-    /// As for that.
-    pub fn open(
-        path: impl AsRef<Path>,
-        key: &Key,
-        anchor: impl Anchor + 'static,
-    ) -> Result<Self, Error> {
-        Options::new().open(path, key, anchor)
-    }
-
     /// Fills `buffer` with the bytes at `offset`. One that was never written is zero.
     ///
     /// # Errors
@@ -142,8 +117,8 @@ impl SealedFile {
     }
 
     fn address_of(&self, offset: u64, length: usize) -> Result<u64, Error> {
-        let (length, size) = (length as u64, self.size());
-        match offset.checked_add(length) {
+        let size = self.size();
+        match offset.checked_add(length as u64) {
             Some(end) if end <= size => Ok(DATA_AT + offset),
             _ => Err(Error::OutOfRange { offset, length, size }),
         }

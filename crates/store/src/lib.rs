@@ -55,3 +55,6 @@ pub use sealmem_engine as engine;
 
 /// The version of the file's format and of the anchor's.
 const FORMAT: u32 = 1;
+
+/// The most that a store holds.
+const MAX_BYTES: u64 = 512 << 30;

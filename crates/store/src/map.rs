@@ -13,13 +13,12 @@ use sealmem_engine::{
     Config, Counters, Family, Layout, Mac, PAGE_BYTES, Parts, Role, Scheme, Violation,
 };
 
-use crate::Error;
+use crate::{Error, MAX_BYTES};
 
 pub(crate) const BLOCK_BYTES: usize = 4096;
 pub(crate) const BLOCK: u64 = BLOCK_BYTES as u64;
 pub(crate) const STATE_BLOCK: u64 = 1;
 pub(crate) const DATA_AT: u64 = 2 * BLOCK;
-pub(crate) const MAX_BYTES: u64 = 512 << 30;
 
 pub(crate) type Block = [u8; BLOCK_BYTES];
 

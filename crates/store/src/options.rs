@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use crate::disk::sync_folder_of;
+use crate::file::Access;
 use crate::{Anchor, Disk, Error, Key, SealedFile};
 
 /// Creates or opens a [`SealedFile`] with another cache, read-only, or on the caller's own [`Disk`].
@@ -22,26 +23,23 @@ use crate::{Anchor, Disk, Error, Key, SealedFile};
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Options {
-    pub(crate) cache_bytes: usize,
-    pub(crate) is_read_only: bool,
-}
+pub struct Options(Access);
 
 impl Options {
     /// For writing, with a cache of 16 MiB.
     pub fn new() -> Self {
-        Self { cache_bytes: 16 << 20, is_read_only: false }
+        Self(Access { cache_bytes: 16 << 20, is_read_only: false })
     }
 
     /// Caches at most this much of the file. Buffers take under 1 MiB more, and
     /// [`verify`](SealedFile::verify) under 4 MiB. It sets no limit on the size of a commit.
-    pub fn cache_bytes(self, cache_bytes: usize) -> Self {
-        Self { cache_bytes, ..self }
+    pub fn cache_bytes(self, bytes: u64) -> Self {
+        Self(Access { cache_bytes: bytes.try_into().unwrap_or(usize::MAX), ..self.0 })
     }
 
     /// Whether to write neither the file nor the anchor, even after a crash. Readers can share a file.
     pub fn read_only(self, is_read_only: bool) -> Self {
-        Self { is_read_only, ..self }
+        Self(Access { is_read_only, ..self.0 })
     }
 
     /// Creates a sparse file at `path` that holds `size` zeros, from 1 byte to 512 GiB. The size never
@@ -86,7 +84,7 @@ impl Options {
         if !fs::metadata(&path).map_err(Error::Io)?.is_file() {
             return Err(Error::NotAStore);
         }
-        let file = File::options().read(true).write(!self.is_read_only).open(path);
+        let file = File::options().read(true).write(!self.0.is_read_only).open(path);
         let file = file.map_err(Error::Io)?;
         self.lock(&file)?;
         self.open_on(file, key, anchor)
@@ -103,7 +101,7 @@ impl Options {
         key: &Key,
         anchor: impl Anchor + 'static,
     ) -> Result<SealedFile, Error> {
-        if self.is_read_only {
+        if self.0.is_read_only {
             return Err(Error::ReadOnly);
         } else if disk.size().map_err(Error::Io)? != 0 {
             return Err(Error::Io(io::Error::new(
@@ -111,7 +109,7 @@ impl Options {
                 "the disk is not empty",
             )));
         }
-        SealedFile::format(self, Box::new(disk), size, key, Box::new(anchor))
+        SealedFile::format(self.0, Box::new(disk), size, key, Box::new(anchor))
     }
 
     /// As [`open`](Self::open), on `disk`. Nothing is locked: the caller must not let a writer share it.
@@ -124,15 +122,42 @@ impl Options {
         key: &Key,
         anchor: impl Anchor + 'static,
     ) -> Result<SealedFile, Error> {
-        SealedFile::recover(self, Box::new(disk), key, Box::new(anchor))
+        SealedFile::recover(self.0, Box::new(disk), key, Box::new(anchor))
     }
 
     fn lock(&self, file: &File) -> Result<(), Error> {
-        let locked = if self.is_read_only { file.try_lock_shared() } else { file.try_lock() };
+        let locked = if self.0.is_read_only { file.try_lock_shared() } else { file.try_lock() };
         locked.map_err(|error| match error {
             TryLockError::WouldBlock => Error::Busy,
             TryLockError::Error(error) => Error::Io(error),
         })
+    }
+}
+
+impl SealedFile {
+    /// [`Options::create`], with the default options.
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn create(
+        path: impl AsRef<Path>,
+        size: u64,
+        key: &Key,
+        anchor: impl Anchor + 'static,
+    ) -> Result<Self, Error> {
+        Options::new().create(path, size, key, anchor)
+    }
+
+    /// [`Options::open`], for writing.
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn open(
+        path: impl AsRef<Path>,
+        key: &Key,
+        anchor: impl Anchor + 'static,
+    ) -> Result<Self, Error> {
+        Options::new().open(path, key, anchor)
     }
 }
 

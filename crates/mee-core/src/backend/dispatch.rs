@@ -228,20 +228,3 @@ impl Dispatch {
         on_kernel!(self.hash(line))
     }
 }
-
-#[inline(always)]
-pub(crate) fn prefetch(line: &Line) {
-    let address: *const Line = line;
-    // SAFETY: every x86-64 CPU has SSE, and a prefetch has no effect that a program can see.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    // SAFETY: a prefetch has no effect that a program can see.
-    #[cfg(target_arch = "aarch64")]
-    unsafe {
-        core::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-    }
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    let _ = address;
-}

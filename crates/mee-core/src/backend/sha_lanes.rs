@@ -6,9 +6,8 @@ use core::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use crate::digest::LANES;
-use crate::digest::sha256::{
-    END_OF_MESSAGE, INNER_BITS, KeyedStates, OUTER_BITS, ROUND_CONSTANTS, State,
+use crate::sha256::{
+    END_OF_MESSAGE, INNER_BITS, KeyedStates, LANES, OUTER_BITS, ROUND_CONSTANTS, State,
 };
 use crate::{Line, Nonce};
 

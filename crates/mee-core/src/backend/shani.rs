@@ -7,9 +7,7 @@ use core::mem::replace;
 
 use bytemuck::cast;
 
-use crate::digest::sha256::{
-    END_OF_MESSAGE, INNER_BITS, KeyedStates, OUTER_BITS, ROUND_CONSTANTS, State,
-};
+use crate::sha256::{END_OF_MESSAGE, INNER_BITS, KeyedStates, OUTER_BITS, ROUND_CONSTANTS, State};
 use crate::{Line, Nonce};
 
 cpufeatures::new!(has_sha, "sha", "ssse3", "sse4.1");

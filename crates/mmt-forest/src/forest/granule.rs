@@ -7,8 +7,8 @@ use zeroize::Zeroizing;
 
 use super::shape::PAGE;
 use super::tree::Tree;
-use super::{Forest, Frame, GlobalAddress, MemoryKind, Root};
-use crate::Error;
+use super::{Forest, Frame, GlobalAddress, Root};
+use crate::{Error, MemoryKind};
 
 /// What is at one granule of physical memory.
 pub(super) enum Slot {

@@ -1,24 +1,11 @@
 //! Physical addresses: what is at each, and who may touch it.
 
-use std::fmt;
 use std::ops::Range;
 
 use sealmem_engine::{LINE_BYTES, Line, LineAddr, Store};
 
 use super::{Forest, pieces};
-use crate::Error;
-
-/// What a physical address holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum MemoryKind {
-    /// Plaintext that nothing protects.
-    Normal,
-    /// The ciphertext of a tree.
-    Secure,
-    /// The MACs and the nodes of the trees.
-    MetaZone,
-}
+use crate::{Error, MemoryKind};
 
 impl Forest {
     /// What is at `address`, by the type bitmap. The meta-zone follows the memory.
@@ -117,15 +104,5 @@ impl Forest {
 
     fn metadata_bytes(&self) -> u64 {
         (self.shape.frame_bytes - self.shape.data_bytes) as u64
-    }
-}
-
-impl fmt::Display for MemoryKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Normal => "normal memory",
-            Self::Secure => "secure memory",
-            Self::MetaZone => "the meta-zone",
-        })
     }
 }

@@ -2,8 +2,8 @@
 
 use super::search::Search;
 use crate::play::Play;
-use crate::script::step::{Age, Extent, Step, Tamper};
 use crate::stage::Stage;
+use crate::step::{Age, Extent, Step, Tamper};
 use crate::{Error, Property, Subject, strategy};
 
 /// It overflows the smallest machine's minors.

@@ -10,8 +10,8 @@ use rand::{RngExt, SeedableRng};
 use super::shrink::shrink;
 use super::{Counterexample, Effort, Oracle};
 use crate::play::{self, Play};
-use crate::script::step::Step;
 use crate::stage::Stage;
+use crate::step::Step;
 use crate::{Error, Property, Subject, strategy};
 
 /// Shrinking can end short of the smallest, so it starts from up to this many runs.

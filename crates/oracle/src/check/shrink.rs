@@ -3,8 +3,8 @@
 use sealmem_engine::Role;
 
 use crate::play::Play;
-use crate::script::step::{Age, Extent, Roles, Step, Tamper};
 use crate::stage::Stage;
+use crate::step::{Age, Extent, Roles, Step, Tamper};
 use crate::{Error, Property, Subject};
 
 /// Pairs of steps are tried only once a run is this short.

@@ -12,8 +12,8 @@ use sealmem_engine::{
 
 use super::{Answer, Call, Machine};
 use crate::ledger::{Exposure, Watcher};
-use crate::script::setup::Setup;
 use crate::seed::seeded_keys;
+use crate::setup::Setup;
 use crate::{Alarm, Error, Place, Wire};
 
 const WORD_BYTES: usize = 8;

@@ -6,7 +6,7 @@ use sealmem_engine::{LineAddr, Role};
 
 use crate::Place;
 use crate::machine::Machine;
-use crate::script::step::{Age, Extent, Roles, Tamper};
+use crate::step::{Age, Extent, Roles, Tamper};
 use crate::wire::{Deed, Far};
 
 /// What the adversary knows: the layout, all that crossed the bus, and when each snapshot was taken.

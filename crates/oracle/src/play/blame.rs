@@ -6,7 +6,7 @@ use sealmem_engine::Nonce;
 
 use super::{Note, Play};
 use crate::Property;
-use crate::script::step::Step;
+use crate::step::Step;
 
 /// What went wrong.
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Note, Play, Tally, Violation};
 use crate::machine::Rig;
-use crate::script::step::{Age, Step, Tamper};
+use crate::step::{Age, Step, Tamper};
 use crate::{Alarm, Error, Property, Subject};
 
 const WIDTH: usize = 100;

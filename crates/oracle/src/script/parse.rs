@@ -6,10 +6,10 @@ use std::str::{FromStr, SplitWhitespace};
 use rustc_hash::FxHashSet;
 use sealmem_engine::{LINE_BYTES, LineAddr, Role};
 
-use super::setup::Setup;
-use super::setup::number;
-use super::step::{Age, Extent, Roles, Step, Tamper};
 use super::{MAGIC, Script, VERSION, fits_name};
+use crate::setup::Setup;
+use crate::setup::number;
+use crate::step::{Age, Extent, Roles, Step, Tamper};
 
 /// The store remembers every line that it was sent, so these bound the host's memory.
 const MAX_STEPS: usize = 10_000;

@@ -11,11 +11,18 @@ use crate::key::{FileKeys, random_id};
 use crate::map::{BLOCK, BLOCK_BYTES, Map, STATE_BLOCK};
 use crate::record::{Commit, Record};
 use crate::state::State;
-use crate::{Anchor, Disk, Error, Key, Options, header};
+use crate::{Anchor, Disk, Error, Key, header};
+
+/// How a file is held.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Access {
+    pub(crate) cache_bytes: usize,
+    pub(crate) is_read_only: bool,
+}
 
 impl SealedFile {
     pub(crate) fn format(
-        options: &Options,
+        access: Access,
         mut disk: Box<dyn Disk>,
         size: u64,
         key: &Key,
@@ -35,7 +42,7 @@ impl SealedFile {
 
         let journal = Journal::new(disk, map.end(), Wrapper::new(&keys, &commit.attempt));
         let record = Record { id, size, writers: 1, commit, entries: 0 };
-        let mut file = Self::assemble(options, (journal, map, root), (anchor, record, keys))?;
+        let mut file = Self::assemble(access, (journal, map, root), (anchor, record, keys))?;
         file.start_attempt()?;
         match record.replace(None, &mut *file.anchor, &file.keys) {
             Ok(true) => Ok(file),
@@ -48,7 +55,7 @@ impl SealedFile {
 
     /// It writes nothing until every check has passed.
     pub(crate) fn recover(
-        options: &Options,
+        access: Access,
         mut disk: Box<dyn Disk>,
         key: &Key,
         mut anchor: Box<dyn Anchor>,
@@ -63,19 +70,19 @@ impl SealedFile {
             Journal::new(disk, map.end(), Wrapper::new(&keys, &record.commit.attempt));
         let found = journal.find(record.entries)?;
         let root = latest_root(&mut journal, found, record.commit, &keys)?;
-        let mut file = Self::assemble(options, (journal, map, root), (anchor, record, keys))?;
-        if !options.is_read_only {
+        let mut file = Self::assemble(access, (journal, map, root), (anchor, record, keys))?;
+        if !access.is_read_only {
             file.take_over(found)?;
         }
         Ok(file)
     }
 
     fn assemble(
-        options: &Options,
+        access: Access,
         (journal, map, root): (Journal, Map, Line),
         (anchor, record, keys): (Box<dyn Anchor>, Record, FileKeys),
     ) -> Result<Self, Error> {
-        let cache = Cache::new(journal, &map, options.cache_bytes)?;
+        let cache = Cache::new(journal, &map, access.cache_bytes)?;
         let builder = SecureMemory::builder(map.config.clone()).store(cache).keys(keys.engine());
         Ok(Self {
             memory: builder.resume(vec![root]).map_err(Error::Engine)?,

@@ -16,7 +16,7 @@ fn history() -> (Machine, Vec<u8>, Vec<Vec<u8>>) {
     machine.hardware().copies = Some(Vec::new());
     for (byte, pages) in (1..).zip([0..2, 0..2, 1..75, 1..75, 0..3, 0..3, 70..72]) {
         let range = pages.start * PAGE..pages.end * PAGE;
-        let mut file = machine.open(&Options::new().cache_bytes(16 * PAGE)).unwrap();
+        let mut file = machine.open(&Options::new().cache_bytes(16 * PAGE as u64)).unwrap();
         file.write_at(range.start as u64, &vec![byte; range.len()]).unwrap();
         if byte % 2 == 0 {
             // Another writer takes over, so this journal is finished and never committed.

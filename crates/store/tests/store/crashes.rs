@@ -26,7 +26,7 @@ fn seeds() -> Range<u64> {
 }
 
 fn writer() -> Options {
-    Options::new().cache_bytes(16 * PAGE)
+    Options::new().cache_bytes(16 * PAGE as u64)
 }
 
 fn expected(commits: u64) -> Vec<u8> {

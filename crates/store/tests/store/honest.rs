@@ -69,7 +69,7 @@ proptest! {
                 Step::Verify => file.verify().unwrap(),
                 Step::Reopen(cache_bytes) => {
                     drop(file);
-                    file = machine.open(&Options::new().cache_bytes(cache_bytes)).unwrap();
+                    file = machine.open(&Options::new().cache_bytes(cache_bytes as u64)).unwrap();
                     written.clone_from(&committed);
                 }
             }

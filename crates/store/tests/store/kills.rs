@@ -33,7 +33,7 @@ fn writes(commit: u64) -> Vec<(Range<usize>, u8)> {
 /// It ends when its parent does, since a print then fails.
 fn write_for_ever(folder: &Path) {
     println!("\n{ACK}0");
-    let (options, anchor) = (Options::new().cache_bytes(32 * PAGE), folder.join("anchor"));
+    let (options, anchor) = (Options::new().cache_bytes(32 * PAGE as u64), folder.join("anchor"));
     let mut file = options.open(folder.join("store"), &key(), FileAnchor::new(anchor)).unwrap();
     loop {
         for (range, byte) in writes(file.commits() + 1) {

@@ -6,6 +6,8 @@ use zeroize::{Zeroize, ZeroizeOnDrop, Zeroizing};
 
 use crate::{LINE_BYTES, Line, Nonce};
 
+/// How many lines the widest kernel hashes at once.
+pub(crate) const LANES: usize = 16;
 const BLOCK_BYTES: usize = 64;
 /// The length of each hash's input, with the key's block.
 pub(crate) const INNER_BITS: u32 = 8 * (BLOCK_BYTES + LINE_BYTES + size_of::<Nonce>()) as u32;
