@@ -2,12 +2,15 @@
 
 use std::error::Error;
 
+use serde_json::Value;
+
 /// The compiler derives these from a type's fields, and a program can hardly rely on them.
 const UNLISTED_TRAITS: [&str; 6] =
     ["Freeze", "RefUnwindSafe", "StructuralPartialEq", "Unpin", "UnsafeUnpin", "UnwindSafe"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let json = std::env::args_os().nth(1).ok_or("usage: list-api CRATE.json")?;
+    let docs: Value = serde_json::from_slice(&std::fs::read(&json)?)?;
     let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build()?;
     let (mut krate, mut trait_impl) = (String::new(), None);
     // The traits of one type share a line.
@@ -17,8 +20,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         if krate.is_empty() {
             krate = format!("{}::", full.trim_start_matches("pub mod "));
         }
-        // An error's layout is tuned for speed, and is not promised.
-        let line = shorten(&full.replace("#[repr(u64)] ", ""), &krate);
+        // An error's layout and the shape of a private field are not promised.
+        let line = shorten(full.replace("#[repr(u64)] ", "").trim_end_matches("(_)"), &krate);
         if trait_impl.is_some() && item.parent_id() == trait_impl && line.contains("fn ") {
             continue;
         }
@@ -38,13 +41,34 @@ fn main() -> Result<(), Box<dyn Error>> {
                 traits.push(name.to_owned());
                 of.clone_into(&mut implementor);
             }
-            None => println!("{line}"),
+            None => println!("{line}{}", remark(&docs["index"][item.id().0.to_string()]["inner"])),
         }
     }
     if !traits.is_empty() {
         println!("impl {} for {implementor}", traits.join(" + "));
     }
     Ok(())
+}
+
+/// What a program can rely on, and a signature does not show.
+fn remark(item: &Value) -> String {
+    if item["function"]["has_body"] == false {
+        return " // required".to_owned();
+    }
+    let is_unit = item["struct"]["kind"] == "unit";
+    let generics = ["struct", "enum", "trait", "type_alias"].map(|kind| &item[kind]["generics"]);
+    let parameters = generics.into_iter().filter_map(|it| it["params"].as_array()).flatten();
+    let defaults = parameters.filter_map(|parameter| {
+        let (name, default) = (parameter["name"].as_str()?, &parameter["kind"]["type"]["default"]);
+        let shown = match default["resolved_path"]["path"].as_str() {
+            Some(path) => path.rsplit("::").next()?.to_owned(),
+            None if default["tuple"].as_array().is_some_and(Vec::is_empty) => "()".to_owned(),
+            None => (!default.is_null()).then(|| default.to_string())?,
+        };
+        Some(format!("{name} = {shown}"))
+    });
+    let remarks = Vec::from_iter(is_unit.then(|| "unit".to_owned()).into_iter().chain(defaults));
+    if remarks.is_empty() { String::new() } else { format!(" // {}", remarks.join(", ")) }
 }
 
 /// Leaves out the crate's own name, and the modules in which other crates keep their items.
@@ -64,5 +88,7 @@ fn shorten(line: &str, krate: &str) -> String {
             _ => piece.to_owned(),
         }
     };
+    // `public-api` runs an associated type and its bound together.
+    let line = line.replace("Itemcore::", "Item: core::").replace("Itercore::", "Iter: core::");
     line.split_inclusive(|c| !is_in_path(c)).map(shorten_path).collect()
 }
