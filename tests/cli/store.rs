@@ -143,3 +143,12 @@ fn a_full_disk_leaves_the_last_commit() {
     assert_eq!(hello(&folder, 0).out, "hello");
     store(&folder, "verify", "", 0);
 }
+
+#[test]
+fn a_host_that_has_no_threads_to_give_still_verifies() {
+    let folder = with_store();
+    let mut command = folder.command(&format!("store verify {PAIR} --key-file key"));
+    // No thread can have such a stack.
+    let printed = expect(command.env("RUST_MIN_STACK", (1u64 << 60).to_string()), 0);
+    assert_eq!(printed.out, store(&folder, "verify", "", 0).out);
+}

@@ -165,7 +165,7 @@ impl App {
             Ok(Globals { recipe, operations: 0, checksum: 0, random, program })
         };
         Enclave::launch(
-            recipe.committed_bytes.map_or(config, |bytes| config.committed_bytes(bytes)),
+            recipe.committed_bytes.into_iter().fold(config, Config::committed_bytes),
             start,
         )
         .map(Self)

@@ -166,7 +166,7 @@ impl Update {
     }
 
     pub(crate) fn lazy() -> Self {
-        Self::new("lazy", Lazy)
+        Self::new("lazy", Lazy::new())
     }
 
     pub(crate) fn eager() -> Self {
@@ -178,7 +178,7 @@ impl Update {
     }
 
     pub(crate) fn hermes() -> Self {
-        Self::new("hermes", Hermes::default())
+        Self::new("hermes", Hermes::new())
     }
 
     pub(crate) fn hmt() -> Self {

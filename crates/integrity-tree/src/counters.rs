@@ -20,7 +20,8 @@ pub(crate) const LINE_BITS: u32 = 8 * LINE_BYTES as u32;
 /// A slot's counter must never come back to a value that it has had, since it becomes a nonce. One
 /// above [`Nonce::MAX_COUNTER`](mee_core::Nonce::MAX_COUNTER) locks the tree. `slot` is always below
 /// the [`arity`](Self::arity), but a node may hold any bytes, as when it is not yet verified, so no method may
-/// overflow or panic.
+/// overflow or panic. Each must be a function of its arguments alone, since it may be called on copies of a
+/// node any number of times.
 pub trait CounterFormat: fmt::Debug + fmt::Display + Send + Sync {
     /// How many counters a line holds: from 2 to 512.
     fn arity(&self) -> usize;

@@ -62,6 +62,7 @@ mod recovery;
 mod rules;
 mod sets;
 mod store;
+mod threads;
 mod tree;
 mod trusted;
 mod visit;
@@ -86,6 +87,8 @@ pub use queue::QueueConfig;
 pub use rebuild::{Descent, Written};
 pub use recovery::{Durability, Rebuild, Recovery};
 pub use store::Store;
+#[doc(hidden)]
+pub use threads::ensure_threads;
 pub use tree::Tree;
 pub use trusted::Trusted;
 pub use visit::{Entry, Leaf, Moved, Visit};

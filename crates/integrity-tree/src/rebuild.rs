@@ -14,7 +14,7 @@ pub use self::descend::Descent;
 use crate::geometry::Position;
 use crate::node::Fetched;
 use crate::rules::Rules;
-use crate::{Bus, Error, Observer, Persistent, Rebuild, Recovery, Store, Tree};
+use crate::{Bus, Error, Observer, Persistent, Rebuild, Recovery, Store, Tree, ensure_threads};
 
 /// Fewer nodes than this are not worth handing to another thread.
 const NODES_PER_TASK: usize = 512;
@@ -72,6 +72,7 @@ impl Tree {
         {
             return Err(Error::Foreign);
         }
+        ensure_threads();
         let mut rebuilder = Rebuilder { rules: &self.rules, bus };
         match recovery.rebuild {
             Rebuild::Nothing => {}
@@ -144,6 +145,7 @@ impl Tree {
         bus: &mut Bus<impl Store, impl Observer>,
         descent: &mut Descent,
     ) -> Result<Option<Written>, Error> {
+        ensure_threads();
         self.walk(bus, |walk, _| Rebuilder { rules: walk.rules, bus: walk.bus }.descend(descent))
     }
 }

@@ -53,7 +53,7 @@ fn the_eviction_experiment_agrees_with_an_independent_model() {
             steps.map(|(block, is_update)| evictions(&mut tree, block, is_update)).sum()
         })
     }
-    assert_eq!(passes(Lazy), [42, 42, 122]);
+    assert_eq!(passes(Lazy::new()), [42, 42, 122]);
     assert_eq!(passes(Hmt::SOUND), [0, 38, 38]);
     assert_eq!(passes(Hmt::AS_PUBLISHED), [0, 38, 38]);
 }
@@ -66,7 +66,7 @@ fn hmt_reaches_its_bound_in_five_levels_and_a_lazy_tree_passes_it() {
         blocks.map(|block| evictions(&mut tree, block, false)).max()
     }
     assert_eq!(worst(Hmt::SOUND), Some(4));
-    assert!(matches!(worst(Lazy), Some(5..=15)));
+    assert!(matches!(worst(Lazy::new()), Some(5..=15)));
 }
 
 proptest! {
@@ -80,7 +80,7 @@ proptest! {
     ) {
         let caches: Vec<_> = shapes.iter().map(|(sets, ways)| (sets * u64::from(*ways), *ways)).collect();
         let n = caches.len() + 1;
-        let (mut hmt, mut lazy) = (bonsai(arity, &caches, Hmt::SOUND), bonsai(arity, &caches, Lazy));
+        let (mut hmt, mut lazy) = (bonsai(arity, &caches, Hmt::SOUND), bonsai(arity, &caches, Lazy::new()));
         let mut total = 0;
         for (block, is_update) in steps {
             let block = block % arity.pow(n as u32);

@@ -47,7 +47,7 @@ proptest! {
         sets in 1..4u64, ways in 1..4u32,
         steps in prop::collection::vec((prop_oneof![0..COUNTERS, 0..80u64, COUNTERS - 9..COUNTERS], 0..20u8), 150..250),
     ) {
-        let (mut tree, mut bus) = mee(sets, ways, Lazy);
+        let (mut tree, mut bus) = mee(sets, ways, Lazy::new());
         let mut expected = vec![Lfsr56::INIT; COUNTERS as usize];
         for (index, action) in steps {
             let counter = &mut expected[index as usize];
@@ -80,7 +80,7 @@ proptest! {
 
 #[test]
 fn what_has_no_meaning_is_refused_without_locking_the_tree() {
-    let (mut tree, mut bus) = mee(1, 1, Lazy);
+    let (mut tree, mut bus) = mee(1, 1, Lazy::new());
     let mut visit = tree.visit(&mut bus).unwrap();
     assert!(matches!(visit.entry(COUNTERS), Err(Error::Uncovered { .. })));
     assert!(matches!(visit.leaf(LEAVES), Err(Error::Uncovered { .. })));
@@ -90,7 +90,7 @@ fn what_has_no_meaning_is_refused_without_locking_the_tree() {
 
 #[test]
 fn a_mismatch_locks_the_tree_even_after_memory_is_put_right() {
-    let (mut tree, mut bus) = mee(4, 4, Lazy);
+    let (mut tree, mut bus) = mee(4, 4, Lazy::new());
     advance(&mut tree, &mut bus, 0).unwrap();
     tree.flush(&mut bus).unwrap();
     let honest = std::mem::take(bus.store_mut());
@@ -106,7 +106,7 @@ fn a_full_monolithic_counter_or_major_locks_the_tree() {
     for (format, last) in [("mono:8x3", 7), ("split:8x2+2", 15)] {
         let mut design = design("mono:8x56".parse().unwrap(), 4, 4);
         design.counters = format.parse().unwrap();
-        let (mut tree, mut bus) = common::tree(design, Mac::Polyval, Box::new(Lazy));
+        let (mut tree, mut bus) = common::tree(design, Mac::Polyval, Box::new(Lazy::new()));
         let counters: Vec<_> =
             (0..20).map_while(|_| advance(&mut tree, &mut bus, 3).ok()).collect();
         assert_eq!(counters, (1..=last).collect::<Vec<_>>());
@@ -203,10 +203,12 @@ fn a_commit_is_its_four_steps() {
         tree.seal(node, parent)?;
         tree.store(node)
     });
-    let [at_once, by_steps] = [mee(2, 2, Lazy), mee(2, 2, stepwise)].map(|(mut tree, mut bus)| {
-        (0..500).for_each(|step| _ = advance(&mut tree, &mut bus, step * step % COUNTERS).unwrap());
-        bus.into_parts()
-    });
+    let [at_once, by_steps] =
+        [mee(2, 2, Lazy::new()), mee(2, 2, stepwise)].map(|(mut tree, mut bus)| {
+            (0..500)
+                .for_each(|step| _ = advance(&mut tree, &mut bus, step * step % COUNTERS).unwrap());
+            bus.into_parts()
+        });
     assert!(at_once.1.contains(&Event::Eviction { level: 1, dirty: true }));
     assert_eq!(at_once, by_steps);
 }

@@ -13,7 +13,7 @@ use crate::stage::Stage;
 use crate::{Error, Property, Subject};
 
 /// How hard to search. The result depends only on these settings, and not on the threads.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Oracle {
     cases: u64,
     depth: u8,
@@ -65,6 +65,7 @@ impl Oracle {
     pub fn check(&self, subject: &Subject) -> Result<Report, Error> {
         let stages = Stage::all(subject, self.seed)?;
         let search = |property: &Property| Search::new(subject, &stages, *property).run(self);
+        sealmem_engine::integrity_tree::ensure_threads();
         let searches: Vec<_> = Property::ALL.par_iter().with_max_len(1).map(search).collect();
         let searches = searches.into_iter().collect::<Result<Vec<_>, _>>()?;
         // A search can break another property than its own, such as a pad under a replay.

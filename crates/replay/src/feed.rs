@@ -121,9 +121,9 @@ impl Feed {
             (None, _) => return None,
         };
         match self.limit {
-            None => self.trace.length(),
+            None => self.trace.total_accesses(),
             Some(Length::Accesses(limit)) => {
-                Some(self.trace.length()?.min(start.saturating_add(limit)))
+                Some(self.trace.total_accesses()?.min(start.saturating_add(limit)))
             }
             Some(_) => None,
         }

@@ -117,7 +117,7 @@ impl TraceUse {
 #[non_exhaustive]
 pub struct Setup {
     /// The preset.
-    pub machine: &'static str,
+    pub machine: String,
     /// The seed.
     pub seed: u64,
     /// The page mapping.
@@ -134,7 +134,14 @@ impl Setup {
     pub(crate) fn of(settings: &Settings, model: &TimingModel) -> Self {
         let Settings { machine, seed, mapping, warmup, limit, is_timed, .. } = *settings;
         let timing = is_timed.then(|| model.clone());
-        Self { machine: machine.name(), seed, map: mapping.name(), warmup, limit, timing }
+        Self {
+            machine: machine.name().to_owned(),
+            seed,
+            map: mapping.name(),
+            warmup,
+            limit,
+            timing,
+        }
     }
 }
 

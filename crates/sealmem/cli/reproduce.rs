@@ -67,6 +67,7 @@ pub(crate) fn run(args: &ReproduceArgs) -> Outcome {
     };
     let papers = Vec::from_iter(PAPERS.iter().copied().filter(is_chosen));
     interrupt::catch()?;
+    sealmem::integrity_tree::ensure_threads();
 
     let progress =
         progress::start(Some(papers.iter().map(|paper| paper.trials.len() as u64).sum()));

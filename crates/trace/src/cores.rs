@@ -104,7 +104,7 @@ fn describe(all: &[Core], sharing: Sharing) -> Description {
         assumptions: std::iter::once(turns).chain(of_each(Trace::assumptions)).collect(),
         warnings: of_each(Trace::warnings).collect(),
         setup_accesses: traces().map(Trace::setup_accesses).fold(0, u64::saturating_add),
-        length: traces().try_fold(0u64, |sum, trace| sum.checked_add(trace.length()?)),
+        length: traces().try_fold(0u64, |sum, trace| sum.checked_add(trace.total_accesses()?)),
         cores: traces().map(|trace| (trace.name().to_owned(), trace.format())).collect(),
     }
 }

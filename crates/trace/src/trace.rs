@@ -163,7 +163,7 @@ impl Trace {
     }
 
     /// How many accesses it has in all, if that is known before they are read.
-    pub fn length(&self) -> Option<u64> {
+    pub fn total_accesses(&self) -> Option<u64> {
         self.description.length
     }
 }

@@ -94,7 +94,7 @@ fn accesses(workload: &Workload) -> Vec<Access> {
     while trace.fill(&mut chunk).unwrap() {
         all.extend(chunk.accesses());
     }
-    assert!(trace.length().is_none_or(
+    assert!(trace.total_accesses().is_none_or(
         |length| length == all.iter().filter(|it| it.kind().moves_data()).count() as u64
     ));
     all

@@ -3,7 +3,7 @@
 use crate::attest::Measurement;
 
 /// What an enclave is launched with. It travels with it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Config {
     pub(crate) measurement: Measurement,

@@ -50,7 +50,7 @@ impl Attempt {
         method: Method,
         options: Options,
     ) -> Result<Self, Error> {
-        let (config, key) = (core.config, Secret::generate()?);
+        let (config, key) = (core.config.clone(), Secret::generate()?);
         let hello = Hello {
             migration: random()?,
             purpose: Purpose::Begin,

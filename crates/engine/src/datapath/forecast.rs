@@ -129,7 +129,28 @@ impl Datapath {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Backend, Keys, LineAddr, Mac};
+    use crate::{Backend, Batch, Config, Keys, LineAddr, Mac, Scheme, SecureMemory};
+
+    #[test]
+    fn honest_requests_for_lines_apart_are_guessed_right() {
+        let config = Config::new(Scheme::named("hmt").unwrap(), 1 << 20);
+        let (mut memory, mut batch) = (SecureMemory::new(config).unwrap(), Batch::new());
+        memory.write(0, &[1; 16 << 10]).and_then(|()| memory.flush()).unwrap();
+        // So that this CPU's kernels do not matter.
+        memory.datapath.as_mut().unwrap().lines.forecast = Some(Box::default());
+        let lines = [0, 1, 2, 70, 3, 200].map(LineAddr::from_number);
+        for [written, read] in lines.as_chunks().0 {
+            batch.write(written.address(), &[2; 64]);
+            batch.read(read.address(), 64);
+        }
+        memory.execute(&batch, &mut Vec::new()).unwrap();
+
+        let forecast = memory.datapath.as_ref().unwrap().lines.forecast.as_ref().unwrap();
+        for (index, (line, guess)) in lines.into_iter().zip(forecast.guesses).enumerate() {
+            assert_eq!(guess.nonce, Nonce::new(line, 2 - index as u64 % 2));
+            assert_eq!(guess.ciphertext, *memory.store().get(line));
+        }
+    }
 
     #[test]
     fn a_tag_is_taken_only_for_the_very_nonce_and_ciphertext_that_were_guessed() {

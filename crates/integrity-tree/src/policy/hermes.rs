@@ -11,6 +11,13 @@ pub struct Hermes {
     path: Vec<(Trusted, Trusted)>,
 }
 
+impl Hermes {
+    /// It has no settings.
+    pub const fn new() -> Self {
+        Self { path: Vec::new() }
+    }
+}
+
 impl Policy for Hermes {
     fn leaf_changed(&mut self, tree: &mut dyn Nodes, change: Change) -> Result<(), Error> {
         tree.climb(change.leaf, &mut |_, child, parent| {

@@ -102,3 +102,27 @@ impl Store for Frame {
         self.memory_mut().map_or(&mut [], |memory| memory.view_mut(first))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_lent_stays_as_it_was_however_its_owner_writes() {
+        let writes: [fn(&mut Frame); 3] = [
+            |frame| frame.write(LineAddr::default(), &Line::ZERO).unwrap(),
+            |frame| frame.view_mut(LineAddr::default())[0] = Line::ZERO,
+            |frame| frame.bytes_mut().unwrap()[..64].fill(0),
+        ];
+        for write in writes {
+            let mut frame = Frame::default();
+            frame.map(128).unwrap().bytes_mut().unwrap().fill(7);
+            let lent = frame.lend();
+            write(&mut frame);
+            assert_eq!(
+                (lent.bytes(), frame.bytes()),
+                (&[7; 128][..], [[0; 64], [7; 64]].as_flattened())
+            );
+        }
+    }
+}

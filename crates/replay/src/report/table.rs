@@ -94,7 +94,7 @@ impl Report {
         )?;
         if let Some(run) = self.runs.first() {
             let (memory, cache) = (Size(run.storage.data_bytes), Size(run.config.cache.bytes()));
-            let machine = self.setup.machine;
+            let machine = &self.setup.machine;
             writeln!(f, "machine  {machine}: {memory:#} of data, {cache:#} of metadata cache")?;
             let [reads, writes] = [run.reads, run.writes].map(grouped);
             let instructions =

@@ -24,13 +24,14 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
         bench = bench.rounds(rounds.into());
     }
     interrupt::catch()?;
+    interrupt::catch_termination()?;
     let progress = progress::start(None);
     let Measured { rows, ended } = bench.run(|_| !interrupt::happened());
     progress.finish_and_clear();
     if rows.is_empty() {
         return Ok(ended.map(|()| Status::Held)?);
     }
-    let text = [ratios(&rows), phases(&rows), notes(&rows)].join("\n");
+    let text = [ratios(&rows), phases(&rows), notes(&rows, ended.is_ok())].join("\n");
     let drawn = args.page.write(|| super::page::of(&rows).report(&text));
     if args.json {
         let row = |row: &Row| {
@@ -110,7 +111,7 @@ fn phases(rows: &[Row]) -> String {
     )
 }
 
-fn notes(rows: &[Row]) -> String {
+fn notes(rows: &[Row], is_complete: bool) -> String {
     let wins = by_size(rows)
         .rev()
         .take_while(|[_, secure, delegation]| delegation.time < secure.time)
@@ -130,5 +131,6 @@ fn notes(rows: &[Row]) -> String {
         "The sender's phases come first, with `read` from secure memory, and then the receiver's, with `write` to it. \
          The two ends overlap, and `send` and `receive` include waiting for each other.",
     ];
-    notes.map(bullet).concat()
+    let partial = (!is_complete).then_some("PARTIAL: the larger sizes were not run.");
+    partial.into_iter().chain(notes).map(bullet).collect()
 }

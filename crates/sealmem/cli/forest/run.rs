@@ -15,6 +15,8 @@ use crate::cli::source;
 
 /// Every worker has its share in memory, and so does this process.
 const MOST_INPUT_BYTES: u64 = 1 << 30;
+/// A graph of a million vertices took under 6, with its shares for the workers and its plain computation.
+const MEMORY_PER_INPUT_BYTE: u64 = 8;
 
 /// What is said of an answer: its input, the headings of its two columns, and its rows from the top.
 struct Answer {
@@ -154,7 +156,12 @@ fn report<T: PartialEq>(
 
 /// Its name, and its text.
 fn read(path: &Path) -> Result<(String, String), Failure> {
-    let (name, text) = source::read_text_within(path, MOST_INPUT_BYTES)?;
+    let room_bytes = sealmem::replay::Settings::new().max_memory_bytes() / MEMORY_PER_INPUT_BYTE;
+    let (most_bytes, remedy) = match room_bytes < MOST_INPUT_BYTES {
+        true => (room_bytes, ", which this host's free memory sets; give it more, or use a part"),
+        false => (MOST_INPUT_BYTES, "; use a part of it"),
+    };
+    let (name, text) = source::read_text_within(path, most_bytes, remedy)?;
     // UTF-16 with no mark passes for UTF-8, and each letter would be a word.
     match text.lines().position(|line| line.contains('\0')) {
         Some(index) => Err(Failure::bad_input(format!(

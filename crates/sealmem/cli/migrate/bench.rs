@@ -3,7 +3,7 @@
 use indicatif::{HumanBytes, HumanCount};
 use sealmem::migration::{Method, Tracker};
 use sealmem::{Backend, Size};
-use sealmem_apps::{Measured, MigrationBench, MigrationRow};
+use sealmem_apps::{Error, Measured, MigrationBench, MigrationRow};
 use serde_json::{Value, json};
 
 use super::args::BenchArgs;
@@ -29,7 +29,10 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     args.heap.iter().try_for_each(|heap| super::check_room(*heap, HEAP_COPIES))?;
 
     interrupt::catch()?;
-    interrupt::announce("checking the migrations that were finished; Ctrl-C again ends at once");
+    interrupt::catch_termination()?;
+    interrupt::announce(
+        "finishing the migration under way, and checking the results; Ctrl-C again ends at once",
+    );
     let (workers, each) = (node::workers()?, ways.len() * usize::from(args.rounds));
     let (progress, mut heaps) =
         (progress::start(Some((args.heap.len() * each) as u64)), Vec::<Heap>::new());
@@ -42,15 +45,15 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
             !interrupt::happened()
         });
         heaps.extend((!rows.is_empty()).then_some((heap, rows)));
-        ended.map_err(Failure::from)
+        ended
     });
     progress.finish_and_clear();
     if heaps.is_empty() {
-        return measured.map(|()| Status::Held);
+        return Ok(measured.map(|()| Status::Held)?);
     }
     let page = || {
         super::page::of(args.workload.workload.name(), &heaps)
-            .report(&[table(&heaps), notes(&ways)].join("\n"))
+            .report(&[table(&heaps), notes(&ways, measured.is_ok())].join("\n"))
     };
     let drawn = args.page.write(page);
     if args.json {
@@ -68,14 +71,20 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
             "rows": Vec::from_iter(rows(&heaps).map(to_json)),
         }))?;
     } else {
-        let parts =
-            [table(&heaps)].into_iter().chain(heaps.iter().map(chart)).chain([notes(&ways)]);
+        let parts = [table(&heaps)]
+            .into_iter()
+            .chain(heaps.iter().map(chart))
+            .chain([notes(&ways, measured.is_ok())]);
         output::print(Vec::from_iter(parts).join("\n"))?;
     }
-    // A wrong result counts for more than Ctrl-C.
-    let status = Status::of(rows(&heaps).all(|(_, row)| row.result_matches), measured.is_ok());
-    measured.or_else(|failure| interrupt::happened().then_some(()).ok_or(failure))?;
-    drawn.map(|()| status)
+    let has_passed = rows(&heaps).all(|(_, row)| row.result_matches);
+    match measured {
+        Ok(()) | Err(Error::Interrupted) => {
+            drawn.map(|()| Status::of(has_passed, measured.is_ok()))
+        }
+        Err(error) if has_passed => Err(error.into()),
+        Err(error) => Err(Failure { status: Status::CheckFailed, ..error.into() }),
+    }
 }
 
 fn rows(heaps: &[Heap]) -> impl Iterator<Item = (Size, &MigrationRow)> {
@@ -158,11 +167,17 @@ fn chart((heap, rows): &Heap) -> String {
     )
 }
 
-fn notes(ways: &[(Method, Tracker)]) -> String {
+fn notes(ways: &[(Method, Tracker)], is_complete: bool) -> String {
     let always = "Times are medians. Downtime is from the source's last operation to the end of the destination's \
                   first. The total includes spawning the destination's enclave, during which the source runs.";
     let stand_in =
         "The fault tracker is a stand-in: its heap is plaintext, outside the emulated engine.";
     let has_stand_in = ways.iter().any(|(_, tracker)| *tracker == Tracker::Fault);
-    [always].into_iter().chain(has_stand_in.then_some(stand_in)).map(bullet).collect()
+    let partial = (!is_complete).then_some("PARTIAL: some heaps, methods or rounds were not run.");
+    partial
+        .into_iter()
+        .chain([always])
+        .chain(has_stand_in.then_some(stand_in))
+        .map(bullet)
+        .collect()
 }

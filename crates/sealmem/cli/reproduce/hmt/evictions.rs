@@ -22,7 +22,7 @@ pub(super) fn run() -> Result<Experiment, Failure> {
             CASES.iter().map(|(_, passes)| evictions(policy(), passes).map_err(Failure::trouble));
         counts.collect::<Result<Vec<_>, _>>()
     };
-    let (lazy, hmt) = (of(|| Box::new(Lazy))?, of(|| Box::new(Hmt::AS_PUBLISHED))?);
+    let (lazy, hmt) = (of(|| Box::new(Lazy::new()))?, of(|| Box::new(Hmt::AS_PUBLISHED))?);
     let method = "512 counter blocks in order from cold, under caches of 32 and 2 nodes. Every eviction counts as dirty.";
     let reason = "No reading of its set-up that we tried gives its count for the lazy tree.";
     let mut it = Experiment::new("Figure 9", method, reason);
