@@ -20,8 +20,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         if krate.is_empty() {
             krate = format!("{}::", full.trim_start_matches("pub mod "));
         }
-        // An error's layout and the shape of a private field are not promised.
-        let line = shorten(full.replace("#[repr(u64)] ", "").trim_end_matches("(_)"), &krate);
+        // An error's layout and private fields are not promised.
+        let line = shorten(without_private_fields(&full.replace("#[repr(u64)] ", "")), &krate);
         if trait_impl.is_some() && item.parent_id() == trait_impl && line.contains("fn ") {
             continue;
         }
@@ -48,6 +48,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("impl {} for {implementor}", traits.join(" + "));
     }
     Ok(())
+}
+
+fn without_private_fields(line: &str) -> &str {
+    let is_private = |fields: &str| fields.split(", ").all(|field| field == "_");
+    let split = line.strip_suffix(')').and_then(|rest| rest.rsplit_once('('));
+    split.filter(|(_, fields)| is_private(fields)).map_or(line, |(name, _)| name)
 }
 
 /// What a program can rely on, and a signature does not show.

@@ -52,7 +52,7 @@ pub(crate) struct Crew {
     pub(crate) site: Site,
     members: Vec<(Child, ChildStdin)>,
     replies: Receiver<(usize, Option<Reply>)>,
-    /// Each node attests before the first replies, so these go then, and a signal leaves no folder behind.
+    /// Each node attests before the first replies, so these go then, and a later signal leaves no folder behind.
     authority: Option<(Server, TempDir)>,
 }
 

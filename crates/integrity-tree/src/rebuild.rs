@@ -72,7 +72,9 @@ impl Tree {
         {
             return Err(Error::Foreign);
         }
-        ensure_threads();
+        if recovery.rebuild != Rebuild::Nothing {
+            ensure_threads();
+        }
         let mut rebuilder = Rebuilder { rules: &self.rules, bus };
         match recovery.rebuild {
             Rebuild::Nothing => {}

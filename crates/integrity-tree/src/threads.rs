@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use rayon::ThreadPoolBuilder;
 
-/// Only an error of the host has a source. Any other says that the pool was there already.
+/// Only an error of the host has a source. Any other says that the program has started the pool itself, and
+/// so has heard if that failed.
 static HAS_POOL: LazyLock<bool> = LazyLock::new(|| {
     ThreadPoolBuilder::new().build_global().err().is_none_or(|error| error.source().is_none())
 });

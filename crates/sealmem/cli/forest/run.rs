@@ -15,8 +15,8 @@ use crate::cli::source;
 
 /// Every worker has its share in memory, and so does this process.
 const MOST_INPUT_BYTES: u64 = 1 << 30;
-/// A graph of a million vertices took under 6, with its shares for the workers and its plain computation.
-const MEMORY_PER_INPUT_BYTE: u64 = 8;
+/// Short names that are all different take 31, and usual inputs about 5.
+const MEMORY_PER_INPUT_BYTE: u64 = 32;
 
 /// What is said of an answer: its input, the headings of its two columns, and its rows from the top.
 struct Answer {
@@ -81,7 +81,7 @@ pub(super) fn run(command: &RunCommand, backend: Backend) -> Outcome {
 }
 
 /// Runs `job` over each channel, and compares it with what is `expected`.
-fn report<T: PartialEq>(
+fn report<T: PartialEq + Default>(
     args: &RunArgs,
     backend: Backend,
     job: impl Fn(Cluster) -> Result<Run<T>, sealmem_apps::Error>,
@@ -93,15 +93,19 @@ fn report<T: PartialEq>(
         .reducers(args.reducers)
         .levels(args.trees.levels);
     let channels = if args.channel.is_empty() { Channel::ALL } else { &args.channel };
-    let mut runs = channels
-        .iter()
-        .map(|it| job(cluster.clone().channel(*it)))
-        .collect::<Result<Vec<_>, _>>()?;
-    let expected = expected();
-    let matches: Vec<_> = runs.iter().map(|run| run.answer == expected).collect();
+    let (expected, mut runs, mut matches) = (expected(), Vec::new(), Vec::new());
+    for channel in channels {
+        let mut run = job(cluster.clone().channel(*channel))?;
+        matches.push(run.answer == expected);
+        // Only the first is printed, and each may be as large as the input.
+        if !runs.is_empty() {
+            run.answer = T::default();
+        }
+        runs.push(run);
+    }
+    drop(expected);
     // What is printed is what the workers found.
-    let Answer { input, headings, mut rows } =
-        describe(std::mem::replace(&mut runs[0].answer, expected));
+    let Answer { input, headings, mut rows } = describe(std::mem::take(&mut runs[0].answer));
     rows.truncate(args.top.try_into().unwrap_or(usize::MAX));
     let runs = || channels.iter().zip(&runs).zip(&matches);
     if args.json {

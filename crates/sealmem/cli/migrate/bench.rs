@@ -77,13 +77,15 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
             .chain([notes(&ways, measured.is_ok())]);
         output::print(Vec::from_iter(parts).join("\n"))?;
     }
-    let has_passed = rows(&heaps).all(|(_, row)| row.result_matches);
-    match measured {
-        Ok(()) | Err(Error::Interrupted) => {
-            drawn.map(|()| Status::of(has_passed, measured.is_ok()))
+    let is_complete = measured.is_ok();
+    let trouble = measured.err().filter(|it| !matches!(it, Error::Interrupted)).map(Failure::from);
+    match (rows(&heaps).all(|(_, row)| row.result_matches), trouble.or(drawn.err())) {
+        (true, Some(failure)) => Err(failure),
+        // A wrong result counts for more than any other failure, or Ctrl-C.
+        (has_passed, trouble) => {
+            trouble.into_iter().for_each(|it| output::remark("error", it.message));
+            Ok(Status::of(has_passed, is_complete))
         }
-        Err(error) if has_passed => Err(error.into()),
-        Err(error) => Err(Failure { status: Status::CheckFailed, ..error.into() }),
     }
 }
 
