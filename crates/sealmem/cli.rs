@@ -17,6 +17,7 @@ mod check;
 mod command;
 mod crash;
 mod emit;
+mod ending;
 mod examples;
 mod failure;
 mod forest;
@@ -50,7 +51,7 @@ use sealmem::Scheme;
 
 use self::catalogue::Catalogue;
 use self::command::{Cli, Command};
-use self::failure::{Failure, Outcome, Status};
+use self::failure::{Outcome, Status};
 
 /// Runs the command that this process was started with, and gives its exit code. Call it once, from `main`.
 ///
@@ -71,13 +72,7 @@ pub fn run(schemes: impl IntoIterator<Item = Scheme>) -> ExitCode {
             }
         }
     });
-    let status = outcome.unwrap_or_else(|Failure { status, message }| {
-        if !(interrupt::happened() && message.contains(interrupt::COMPLAINT)) {
-            output::remark("error", message);
-        }
-        if interrupt::happened() { Status::Interrupted } else { status }
-    });
-    ExitCode::from(status as u8)
+    ExitCode::from(outcome.unwrap_or_else(ending::tell) as u8)
 }
 
 fn dispatch(command: Command, catalogue: &Catalogue) -> Outcome {

@@ -39,6 +39,24 @@ fn a_replay_is_reported_though_its_traffic_cannot_be_written() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_failed_check_outranks_a_report_that_cannot_be_written() {
+    let folder = Folder::new();
+    let report = folder.run("check --scheme hmt-paper --cases 1500 --save found --json", 1).json();
+    let script = folder.path(report["runs"][0]["counterexamples"]["replay"].as_str().unwrap());
+    for (scheme, exit_code) in [("hmt", 3), ("hmt-paper", 1)] {
+        let output = std::process::Command::new(BINARY)
+            .args(["script", "--scheme", scheme])
+            .arg(&script)
+            .stdout(std::fs::File::create("/dev/full").unwrap())
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(exit_code), "{scheme}");
+        assert!(String::from_utf8_lossy(&output.stderr).contains("standard output"), "{scheme}");
+    }
+}
+
+#[test]
 fn another_plan_in_the_same_folder_says_what_it_sets_aside() {
     let folder = Folder::with("t", TRACE);
     folder.write("one", "traces = ['t']\nschemes = ['none', 'sgx', 'hmt']");

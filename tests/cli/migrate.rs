@@ -117,7 +117,9 @@ fn a_source_that_is_interrupted_says_where_the_enclave_is() {
         let _call = silent.accept().unwrap();
         let kill = format!("kill -{signal} {}", running.0.id());
         assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-        running.finish(130).is_error_with(&["did not leave", "cancelled"]);
+        let printed = running.finish(130);
+        printed.is_error_with(&["did not leave", "cancelled"]);
+        assert_eq!(printed.err.matches("error:").count(), 1, "{}", printed.err);
     }
 }
 
@@ -129,9 +131,9 @@ fn mistakes_are_named() {
         .finish(3)
         .is_error_with(&["did not leave", "is for post-copy"]);
     drop(running);
+    site.folder.run("migrate bench --heap 500TiB", 3).is_error_with(&["memory for a --heap"]);
     for (line, cause) in [
         ("bench --heap 4KiB", "1MiB to 64GiB"),
-        ("bench --heap 500TiB", "memory for a --heap"),
         ("bench --tracker fault --method pre-copy", "for post-copy"),
         ("bench --bandwidth 0Mbit", "at least 1Mbit"),
         ("bench --bandwidth 10MBps", "bits a second"),

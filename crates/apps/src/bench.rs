@@ -144,13 +144,17 @@ impl Lane {
         let mut object = connection.allocate(expected.bytes)?;
         pattern(&expected, |offset, part| Ok(object.write(offset, part)?))?;
         let started = Instant::now();
-        connection.send(object, 0).wait().into_result().map_err(|error| Error::Worker {
-            index: 0,
-            problem: format!("{error}; it may have been killed, or have run out of memory"),
+        connection.send(object, 0).wait().into_result().map_err(|error| match error {
+            mmt_forest::Error::Refused(_) => error.into(),
+            _ => Error::Worker {
+                index: 0,
+                problem: format!("{error}; it may have been killed, or have run out of memory"),
+            },
         })?;
         let time = started.elapsed();
 
-        let far: Times = crew.ask_all(&expected)?.pop().unwrap_or_default();
+        let far: Option<Times> = crew.ask_all(&expected)?.pop().flatten();
+        let far = far.ok_or(Error::WrongBytes(*channel))?;
         let after = (connection.stats(), far);
         let phases = Phase::ALL
             .iter()

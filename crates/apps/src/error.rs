@@ -25,6 +25,9 @@ pub enum Error {
         /// What it said, or how it ended.
         problem: String,
     },
+    /// A benchmark's object arrived with other bytes than were sent.
+    #[error("the {0} channel delivered other bytes than were sent")]
+    WrongBytes(mmt_forest::Channel),
     /// The caller asked a benchmark to stop.
     #[error("interrupted")]
     Interrupted,

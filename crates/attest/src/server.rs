@@ -28,16 +28,15 @@ impl Server {
         handshake: impl Fn(TcpStream) -> T + Send + Sync + 'static,
         heard: impl Fn(SocketAddr, T) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        let start = || {
-            let (listener, is_stopped) =
-                (TcpListener::bind(address)?, Arc::new(AtomicBool::new(false)));
-            let (address, stop) = (listener.local_addr()?, is_stopped.clone());
-            let thread = thread::Builder::new()
-                .name("listener".into())
-                .spawn(move || accept(&listener, &stop, &handshake, &heard))?;
-            Ok(Self { address, is_stopped, thread: Some(thread) })
-        };
-        start().map_err(|problem| Error::Listen { address, problem })
+        let listener =
+            TcpListener::bind(address).map_err(|problem| Error::Listen { address, problem })?;
+        let is_stopped = Arc::new(AtomicBool::new(false));
+        let (address, stop) = (listener.local_addr()?, is_stopped.clone());
+        let thread = thread::Builder::new()
+            .name("listener".into())
+            .spawn(move || accept(&listener, &stop, &handshake, &heard))
+            .map_err(Error::Io)?;
+        Ok(Self { address, is_stopped, thread: Some(thread) })
     }
 
     /// Where it listens, with the port that it was given if it asked for 0.

@@ -12,7 +12,7 @@ pub(crate) fn add(report: &mut Report, feed: &Feed) {
     let trace = &feed.trace;
     let own = [
         Some(cache(feed, report.llc)),
-        Some(pages(feed, report.setup.map)),
+        Some(pages(feed, &report.setup.map)),
         passing_through(report),
         skipped(report, trace.format()),
         window(report, feed),

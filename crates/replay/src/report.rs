@@ -63,7 +63,7 @@ pub struct TraceUse {
     /// Its file, or the name of the workload.
     pub source: String,
     /// Its format, `generated`, or `mixed` for cores of several.
-    pub format: &'static str,
+    pub format: String,
     /// `cpu` or `memory`.
     pub level: &'static str,
     /// How many traces it interleaves.
@@ -86,7 +86,7 @@ impl TraceUse {
     pub(crate) fn of(trace: &Trace) -> Self {
         Self {
             source: trace.name().to_owned(),
-            format: trace.format_name(),
+            format: trace.format_name().to_owned(),
             cores: trace.core_count(),
             level: if trace.level() == Level::Cpu { "cpu" } else { "memory" },
             ..Self::default()
@@ -121,7 +121,7 @@ pub struct Setup {
     /// The seed.
     pub seed: u64,
     /// The page mapping.
-    pub map: &'static str,
+    pub map: String,
     /// What was asked for as warm-up.
     pub warmup: Length,
     /// The most to play after it.
@@ -137,7 +137,7 @@ impl Setup {
         Self {
             machine: machine.name().to_owned(),
             seed,
-            map: mapping.name(),
+            map: mapping.name().to_owned(),
             warmup,
             limit,
             timing,

@@ -19,7 +19,7 @@ use crate::cli::args::CheckArgs;
 use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::output::{self, bullet, columns, figures};
-use crate::cli::{interrupt, progress, setup};
+use crate::cli::{ending, interrupt, progress, setup};
 
 /// A scheme's report, and the file of each counterexample that was saved.
 struct Checked {
@@ -66,21 +66,21 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
     // The report is not lost because a file cannot be written.
     let saved =
         args.save.iter().try_for_each(|folder| all.iter_mut().try_for_each(|it| it.save(folder)));
-    let saved = saved.and(
-        args.page.write(|| page::of(all.iter().map(|it| &it.report)).report(&describe(args, &all))),
-    );
-    if args.json {
+    let drawn =
+        args.page.write(|| page::of(all.iter().map(|it| &it.report)).report(&describe(args, &all)));
+    let printed = if args.json {
         output::print_json(&json!({
             "schema": 1,
             "complete": is_complete,
             "setup": { "cases": args.cases, "depth": args.depth, "seed": args.seed },
             "host": { "backend": backend.name(), "seconds": started.elapsed().as_secs_f64() },
             "runs": all.iter().map(Checked::json).collect::<Vec<_>>(),
-        }))?;
+        }))
     } else {
-        output::print(describe(args, &all))?;
-    }
-    saved.map(|()| Status::of(all.iter().all(|it| it.report.passed()), is_complete))
+        output::print(describe(args, &all))
+    };
+    let verdict = Status::of(all.iter().all(|it| it.report.passed()), is_complete);
+    Ok(ending::conclude(verdict, [saved, drawn, printed]))
 }
 
 /// A long search must not end with nowhere to save.

@@ -19,7 +19,7 @@ use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::progress;
 use crate::cli::source::{self, Source};
-use crate::cli::{interrupt, output, setup};
+use crate::cli::{ending, interrupt, output, setup};
 
 const USUAL_SCHEME: &str = "scue";
 /// After this long, a sweep that has [`LONG`] to go says so.
@@ -70,11 +70,13 @@ pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
         started,
     };
     // The schemes that are done are not lost because a later one cannot be.
+    let mut steps = Vec::from_iter(failure.map(Err));
     if !report.runs.is_empty() {
         let page = || page::of(&requests.trace().source, &report.runs).report(&report.text());
-        report.print().and(args.page.write(page))?;
+        steps.extend([report.print(), args.page.write(page)]);
     }
-    failure.map_or(Ok(Status::of(report.runs.iter().all(Run::passed), complete)), Err)
+    // With no Ctrl-C, what left it incomplete is among the steps, and is graver.
+    Ok(ending::conclude(Status::of(report.runs.iter().all(Run::passed), complete), steps))
 }
 
 /// The schemes to sweep: all, or the one that `--at` names.

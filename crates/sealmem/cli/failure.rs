@@ -1,4 +1,4 @@
-//! How a command ends: the exit codes, and which error gets which.
+//! The exit codes, and which error gets which.
 
 use std::error::Error;
 use std::fmt::Display;
@@ -26,6 +26,17 @@ impl Status {
             (true, false) => Self::Interrupted,
             (true, true) => Self::Held,
         }
+    }
+
+    /// A failed check counts for more than any other failure, and that for more than Ctrl-C.
+    pub(crate) fn or_graver(self, other: Self) -> Self {
+        let gravity = |status| match status {
+            Self::Held => 0,
+            Self::Interrupted => 1,
+            Self::BadInput | Self::Trouble => 2,
+            Self::CheckFailed => 3,
+        };
+        if gravity(other) > gravity(self) { other } else { self }
     }
 }
 
@@ -55,7 +66,10 @@ impl Failure {
     /// With the whole chain of causes.
     fn of(status: Status, error: &dyn Error) -> Self {
         let causes = std::iter::successors(Some(error), |error| (*error).source());
-        Self { status, message: causes.map(ToString::to_string).collect::<Vec<_>>().join(": ") }
+        let mut causes = Vec::from_iter(causes.map(ToString::to_string));
+        // Some errors of other crates have their cause's very words.
+        causes.dedup();
+        Self { status, message: causes.join(": ") }
     }
 }
 
@@ -194,6 +208,7 @@ impl From<sealmem_apps::Error> for Failure {
         match error {
             sealmem_apps::Error::Forest(error) => error.into(),
             sealmem_apps::Error::Migration(error) => error.into(),
+            sealmem_apps::Error::WrongBytes(_) => Self::of(Status::CheckFailed, &error),
             sealmem_apps::Error::Setting(_) | sealmem_apps::Error::Input { .. } => {
                 Self::bad_input(error)
             }

@@ -39,7 +39,7 @@ fn check_room(heap: Size, copies: u64) -> Result<(), Failure> {
     let most = Size(max_heap_bytes(copies));
     match heap.0 <= most.0 {
         true => Ok(()),
-        false => Err(Failure::bad_input(format!(
+        false => Err(Failure::trouble(format!(
             "this host has memory for a --heap of {most}, not {heap}"
         ))),
     }

@@ -1,5 +1,6 @@
 //! A bar or a spinner on standard error, if that is a terminal.
 
+use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -9,7 +10,9 @@ const REDRAW: Duration = Duration::from_millis(100);
 pub(crate) fn start(length: Option<u64>) -> ProgressBar {
     let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
     set_length(&bar, length);
-    if !bar.is_hidden() {
+    // indicatif panics if the host has no thread for its ticker.
+    let has_a_thread = || thread::Builder::new().spawn(|| ()).is_ok_and(|it| it.join().is_ok());
+    if !bar.is_hidden() && has_a_thread() {
         bar.enable_steady_tick(REDRAW);
     }
     bar

@@ -17,7 +17,7 @@ use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::output::{self, bullet, columns, paragraph};
 use crate::cli::progress;
-use crate::cli::{recovery_text, setup};
+use crate::cli::{ending, recovery_text, setup};
 
 /// What a memory that has recovered holds.
 struct Contents {
@@ -70,17 +70,17 @@ pub(crate) fn run(args: &RecoverArgs, catalogue: &Catalogue) -> Outcome {
     }
     let seconds =
         cost.zip(settings.timing()).map(|(cost, it)| it.recovery_seconds(chip.config(), &cost));
-    if args.json {
+    let printed = if args.json {
         let mut json = as_json(&chip, &result);
         json["recovery_cost"] = recovery_text::cost_json(cost, seconds);
         json["machine"] = json!(settings.machine().name());
         json["host"] =
             json!({ "backend": backend.name(), "seconds": started.elapsed().as_secs_f64() });
-        output::print_json(&json)?;
+        output::print_json(&json)
     } else {
-        output::print(describe(args, &chip, cost.zip(seconds), &result))?;
-    }
-    Ok(Status::of(result.is_ok(), true))
+        output::print(describe(args, &chip, cost.zip(seconds), &result))
+    };
+    Ok(ending::conclude(Status::of(result.is_ok(), true), [printed]))
 }
 
 fn settings(args: &RecoverArgs) -> Result<Settings, Failure> {

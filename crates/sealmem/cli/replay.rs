@@ -11,7 +11,7 @@ use crate::cli::emit::{self, Export};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::progress;
 use crate::cli::source::{self, Source};
-use crate::cli::{interrupt, output, setup};
+use crate::cli::{ending, interrupt, output, setup};
 
 const USUAL_SCHEME: &str = "sgx";
 
@@ -30,13 +30,12 @@ pub(crate) fn run(args: &ReplayArgs, catalogue: &Catalogue) -> Outcome {
     let (replay, report) = play(source, &settings, &mut exports)?;
     output::warn_of(&report.warnings);
     // No result is lost because another cannot be written.
-    let printed = print(&report, args).and(args.page.write(|| page::of(&report)));
-    let printed =
-        exports.into_iter().map(|export| export.finish(report.complete)).fold(printed, Result::and);
+    let mut steps = vec![print(&report, args), args.page.write(|| page::of(&report))];
+    steps.extend(exports.into_iter().map(|export| export.finish(report.complete)));
     let dumped =
         folders.iter().zip(replay.shut_down()).try_for_each(|(folder, it)| folder.write(&it));
-    printed.and(dumped.map_err(Failure::from))?;
-    Ok(Status::of(report.passed(), report.complete))
+    steps.push(dumped.map_err(Failure::from));
+    Ok(ending::conclude(Status::of(report.passed(), report.complete), steps))
 }
 
 fn play(

@@ -22,7 +22,7 @@ use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::page::PageArgs;
 use crate::cli::progress;
 use crate::cli::values::one_of;
-use crate::cli::{interrupt, output};
+use crate::cli::{ending, interrupt, output};
 
 /// Runs that several of a paper's tables and figures may share.
 type Trial = fn(&Lab) -> Result<Vec<Experiment>, Failure>;
@@ -78,16 +78,10 @@ pub(crate) fn run(args: &ReproduceArgs) -> Outcome {
         for trial in paper.trials.iter().take_while(|_| !interrupt::happened()) {
             match trial(&lab) {
                 Ok(more) => experiments.extend(more),
-                Err(_) if interrupt::happened() => {}
                 // The other experiments are not lost because one cannot run.
                 Err(failure) => {
-                    progress.suspend(|| {
-                        output::remark(
-                            "error",
-                            format_args!("an experiment of {}: {}", paper.name, failure.message),
-                        )
-                    });
-                    status = failure.status;
+                    let failure = failure.within(format_args!("an experiment of {}", paper.name));
+                    status = status.or_graver(progress.suspend(|| ending::tell(failure)));
                 }
             }
             progress.inc(1);
@@ -95,13 +89,12 @@ pub(crate) fn run(args: &ReproduceArgs) -> Outcome {
         done.extend((!experiments.is_empty()).then_some((paper, experiments)));
     }
     progress.finish_and_clear();
-    let status =
-        if interrupt::happened() && status == Status::Held { Status::Interrupted } else { status };
+    let status = status.or_graver(Status::of(true, !interrupt::happened()));
     let report = Report { papers: done, is_quick: args.quick, is_complete: status == Status::Held };
     let printed = match (args.json, args.markdown) {
         (true, _) => output::print_json(&report.json(backend, started.elapsed())),
         (_, true) => output::print(report.markdown()),
         _ => output::print(report.text()),
     };
-    printed.and(args.page.write(|| report.page())).map(|()| status)
+    Ok(ending::conclude(status, [printed, args.page.write(|| report.page())]))
 }

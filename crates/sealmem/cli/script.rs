@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::cli::args::ScriptArgs;
 use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
-use crate::cli::{output, source};
+use crate::cli::{ending, output, source};
 
 pub(crate) fn run(args: &ScriptArgs, catalogue: &Catalogue) -> Outcome {
     Backend::from_env()?;
@@ -28,14 +28,15 @@ pub(crate) fn run(args: &ScriptArgs, catalogue: &Catalogue) -> Outcome {
         }
     };
     let runs = schemes.into_iter().map(play).collect::<Result<Vec<_>, _>>()?;
-    match &runs[..] {
+    let printed = match &runs[..] {
         _ if args.json => output::print_json(
             &json!({ "schema": 1, "runs": Vec::from_iter(runs.iter().map(json)) }),
-        )?,
-        [only] => output::print(format_args!("{}\n{}", only.1, verdict(only)))?,
-        _ => output::print(runs.iter().map(verdict).collect::<String>())?,
-    }
-    Ok(Status::of(runs.iter().all(|(_, story)| story.broken.is_empty()), true))
+        ),
+        [only] => output::print(format_args!("{}\n{}", only.1, verdict(only))),
+        _ => output::print(runs.iter().map(verdict).collect::<String>()),
+    };
+    let has_passed = runs.iter().all(|(_, story)| story.broken.is_empty());
+    Ok(ending::conclude(Status::of(has_passed, true), [printed]))
 }
 
 fn own_scheme(name: &str, script: &Script, catalogue: &Catalogue) -> Result<Scheme, Failure> {

@@ -89,14 +89,16 @@ fn workload(pattern: Pattern, args: &SourceArgs, settings: &Settings) -> Result<
 
 /// A small text file, or standard input for `-`, and what errors should call it.
 pub(crate) fn read_text(path: &Path) -> Result<(String, String), Failure> {
-    read_text_within(path, MAX_TEXT_BYTES, "")
+    read_text_within(path, MAX_TEXT_BYTES, || {
+        Failure::bad_input(format!("it is over the limit of {} MiB", MAX_TEXT_BYTES >> 20))
+    })
 }
 
-/// `remedy` ends the complaint about a longer one.
+/// The same, with another limit.
 pub(crate) fn read_text_within(
     path: &Path,
     most_bytes: u64,
-    remedy: &str,
+    too_long: impl FnOnce() -> Failure,
 ) -> Result<(String, String), Failure> {
     let is_stdin = path == "-";
     let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
@@ -109,7 +111,7 @@ pub(crate) fn read_text_within(
     let problem = match (problem, String::from_utf8(bytes)) {
         (Err(error), _) => format!("cannot read it: {error}"),
         (Ok(count), _) if count as u64 > most_bytes => {
-            format!("it is over the limit of {} MiB{remedy}", most_bytes >> 20)
+            return Err(too_long().within(name));
         }
         (Ok(_), Ok(text)) => return Ok((name, text)),
         (Ok(_), Err(error)) => {

@@ -16,7 +16,7 @@ use self::args::{MergeArgs, PlanArgs, RunArgs};
 use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::progress;
-use crate::cli::{interrupt, output, source};
+use crate::cli::{ending, interrupt, output, source};
 
 const EXAMPLE: &str = include_str!("sweep/example.toml");
 
@@ -90,18 +90,19 @@ fn conclude(tally: &Tally, folder: &Path) -> Outcome {
         .map(|(count, what)| format!(", {count} {what}"))
         .collect();
     let folder = folder.to_string_lossy();
-    output::print(format_args!(
+    let printed = output::print(format_args!(
         "{runs} runs: {done} done{more}.\n`{} sweep merge {}` joins the results.\n",
         output::program(),
         output::quoted(&folder)
-    ))?;
-    Ok(match failed.iter().all(|it| it.is_bad_input) {
+    ));
+    let verdict = match failed.iter().all(|it| it.is_bad_input) {
         _ if violated > 0 || failed.is_empty() || stopped > 0 => {
             Status::of(violated == 0, stopped == 0)
         }
         true => Status::BadInput,
         false => Status::Trouble,
-    })
+    };
+    Ok(ending::conclude(verdict, [printed]))
 }
 
 fn merge(args: &MergeArgs) -> Outcome {
@@ -115,6 +116,6 @@ fn merge(args: &MergeArgs) -> Outcome {
     } else {
         output::print(&merged)
     };
-    printed.and(args.page.write(|| page::of(&merged)))?;
-    Ok(Status::of(merged.complete && merged.passed(), true))
+    let verdict = Status::of(merged.complete && merged.passed(), true);
+    Ok(ending::conclude(verdict, [printed, args.page.write(|| page::of(&merged))]))
 }

@@ -58,7 +58,7 @@ fn bad_input_is_named_with_its_line() {
     }
     let folder = Folder::with("text", b"one\ntw\xf6\n");
     folder.run("forest run wordcount text", 2).is_error_with(&["text", "line 2", "UTF-8"]);
-    folder.run("forest run wordcount -m 0", 2).is_error_with(&["1 to 16"]);
+    folder.run("forest run wordcount -m 0", 2).is_error_with(&["--mappers", "1..=16"]);
     folder.run("forest bench --sizes 2GiB", 2).is_error_with(&["1GiB"]);
 }
 
@@ -74,4 +74,14 @@ fn the_benchmark_has_a_row_for_each_size_and_channel() {
     assert!(overhead(3) < 100 && (296_000..296_300).contains(&overhead(5)));
     let is_timed = |row: usize, phase: &str| rows[row]["phases"][phase].as_f64() > Some(0.0);
     assert!(is_timed(5, "verify") && !is_timed(5, "memory_read") && is_timed(4, "memory_read"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_input_that_the_host_has_no_room_for_is_refused() {
+    let folder = Folder::with("big", "word ".repeat(8 << 20));
+    let mut command = assert_cmd::Command::new("sh");
+    let script = "ulimit -v 1000000; exec \"$0\" forest run wordcount big";
+    command.current_dir(folder.path("")).args(["-c", script, crate::BINARY]);
+    crate::expect(&mut command, 3).is_error_with(&["big", "free memory", "use a part"]);
 }

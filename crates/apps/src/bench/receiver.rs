@@ -59,17 +59,15 @@ impl Setup {
             let connection =
                 connections.get(expected.lane).ok_or(Error::Unexpected("no channel's number"))?;
             let object = connection.receive()?.into_object();
+            let mut is_right = true;
             pattern(&expected, |offset, part| {
                 let found = &mut found[..part.len()];
                 object.read(offset, found)?;
-                if found == part {
-                    Ok(())
-                } else {
-                    Err(Error::Unexpected("other bytes than it said"))
-                }
+                is_right &= found == part;
+                Ok(())
             })?;
             drop(object);
-            parent.reply(&Times::from(connection.stats()))?;
+            parent.reply(&is_right.then(|| Times::from(connection.stats())))?;
         }
     }
 }

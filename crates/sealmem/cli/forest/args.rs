@@ -111,11 +111,11 @@ pub(crate) struct RunArgs {
     /// The input, or - for standard input [default: a built-in one]
     pub(crate) file: Option<PathBuf>,
     /// Mapper processes, up to 16
-    #[arg(short, long, value_name = "M", default_value_t = 2)]
-    pub(crate) mappers: usize,
+    #[arg(short, long, value_name = "M", default_value_t = 2, value_parser = value_parser!(u8).range(1..=16))]
+    pub(crate) mappers: u8,
     /// Reducer processes, up to 16
-    #[arg(short, long, value_name = "R", default_value_t = 2)]
-    pub(crate) reducers: usize,
+    #[arg(short, long, value_name = "R", default_value_t = 2, value_parser = value_parser!(u8).range(1..=16))]
+    pub(crate) reducers: u8,
     /// The channels to run it over, separated by commas [default: each in turn]
     #[arg(long, value_name = "C", value_delimiter = ',', value_parser = one_of(Channel::ALL, Channel::name))]
     pub(crate) channel: Vec<Channel>,

@@ -6,9 +6,9 @@ use sealmem_apps::{Bench, Measured, Phase, Row};
 use serde_json::{Map, json};
 
 use super::args::BenchArgs;
-use crate::cli::failure::{Outcome, Status};
+use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::output::{self, bullet, figures, time};
-use crate::cli::{interrupt, progress};
+use crate::cli::{ending, interrupt, progress};
 
 pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     args.page.check(&[])?;
@@ -33,7 +33,7 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     }
     let text = [ratios(&rows), phases(&rows), notes(&rows, ended.is_ok())].join("\n");
     let drawn = args.page.write(|| super::page::of(&rows).report(&text));
-    if args.json {
+    let printed = if args.json {
         let row = |row: &Row| {
             let phases: Map<_, _> = row
                 .phases
@@ -51,12 +51,11 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
             "setup": { "levels": args.trees.levels, "delay_seconds": args.delay.as_secs_f64() },
             "host": { "backend": backend.name() },
             "rows": Vec::from_iter(rows.iter().map(row)),
-        }))?;
+        }))
     } else {
-        output::print(text)?;
-    }
-    ended?;
-    drawn.map(|()| Status::Held)
+        output::print(text)
+    };
+    Ok(ending::conclude(Status::Held, [ended.map_err(Failure::from), drawn, printed]))
 }
 
 /// Each size's rows for the plain channel, the secure channel and delegation.

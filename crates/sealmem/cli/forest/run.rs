@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::args::{RunArgs, RunCommand};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::output::{self, figures, time};
-use crate::cli::source;
+use crate::cli::{ending, source};
 
 /// Every worker has its share in memory, and so does this process.
 const MOST_INPUT_BYTES: u64 = 1 << 30;
@@ -89,12 +89,12 @@ fn report<T: PartialEq + Default>(
     describe: impl FnOnce(T) -> Answer,
 ) -> Outcome {
     let cluster = Cluster::new(crate::cli::node::workers()?)
-        .mappers(args.mappers)
-        .reducers(args.reducers)
+        .mappers(args.mappers.into())
+        .reducers(args.reducers.into())
         .levels(args.trees.levels);
     let channels = if args.channel.is_empty() { Channel::ALL } else { &args.channel };
     let (expected, mut runs, mut matches) = (expected(), Vec::new(), Vec::new());
-    for channel in channels {
+    let ran = channels.iter().try_for_each(|channel| {
         let mut run = job(cluster.clone().channel(*channel))?;
         matches.push(run.answer == expected);
         // Only the first is printed, and each may be as large as the input.
@@ -102,15 +102,19 @@ fn report<T: PartialEq + Default>(
             run.answer = T::default();
         }
         runs.push(run);
-    }
+        Ok(())
+    });
     drop(expected);
+    // The channels that are done are not lost because a later one fails.
+    let Some(first) = runs.first_mut() else { return ran.map(|()| Status::Held) };
     // What is printed is what the workers found.
-    let Answer { input, headings, mut rows } = describe(std::mem::take(&mut runs[0].answer));
+    let Answer { input, headings, mut rows } = describe(std::mem::take(&mut first.answer));
     rows.truncate(args.top.try_into().unwrap_or(usize::MAX));
     let runs = || channels.iter().zip(&runs).zip(&matches);
-    if args.json {
+    let printed = if args.json {
         output::print_json(&json!({
             "schema": 1,
+            "complete": ran.is_ok(),
             "setup": { "mappers": args.mappers, "reducers": args.reducers, "levels": args.trees.levels },
             "runs": Vec::from_iter(runs().map(|((channel, run), matches)| json!({
                 "channel": channel.name(), "messages": run.messages, "bytes": run.bytes, "result_matches": matches,
@@ -121,7 +125,7 @@ fn report<T: PartialEq + Default>(
                 "seconds": Vec::from_iter(runs().map(|((_, run), _)| run.time.as_secs_f64())),
                 "transfer_seconds": Vec::from_iter(runs().map(|((_, run), _)| run.transfer_time.as_secs_f64())),
             },
-        }))?;
+        }))
     } else {
         let cell = |value: Value| {
             value.as_u64().map_or_else(
@@ -153,19 +157,23 @@ fn report<T: PartialEq + Default>(
             args.reducers,
             figures(1, [headings.map(str::to_owned)].into_iter().chain(top)),
             figures(1, [heading].into_iter().chain(lines)),
-        ))?;
-    }
-    Ok(Status::of(!matches.contains(&false), true))
+        ))
+    };
+    Ok(ending::conclude(Status::of(!matches.contains(&false), true), [ran, printed]))
 }
 
 /// Its name, and its text.
 fn read(path: &Path) -> Result<(String, String), Failure> {
     let room_bytes = sealmem::replay::Settings::new().max_memory_bytes() / MEMORY_PER_INPUT_BYTE;
-    let (most_bytes, remedy) = match room_bytes < MOST_INPUT_BYTES {
-        true => (room_bytes, ", which this host's free memory sets; give it more, or use a part"),
-        false => (MOST_INPUT_BYTES, "; use a part of it"),
-    };
-    let (name, text) = source::read_text_within(path, most_bytes, remedy)?;
+    let (name, text) = source::read_text_within(path, room_bytes.min(MOST_INPUT_BYTES), || {
+        match room_bytes < MOST_INPUT_BYTES {
+            true => Failure::trouble(format!(
+                "it is over the {} MiB that this host's free memory allows; give it more, or use a part",
+                room_bytes >> 20
+            )),
+            false => Failure::bad_input("it is over the limit of 1 GiB; use a part of it"),
+        }
+    })?;
     // UTF-16 with no mark passes for UTF-8, and each letter would be a word.
     match text.lines().position(|line| line.contains('\0')) {
         Some(index) => Err(Failure::bad_input(format!(

@@ -3,14 +3,14 @@
 use indicatif::{HumanBytes, HumanCount};
 use sealmem::migration::{Method, Tracker};
 use sealmem::{Backend, Size};
-use sealmem_apps::{Error, Measured, MigrationBench, MigrationRow};
+use sealmem_apps::{Measured, MigrationBench, MigrationRow};
 use serde_json::{Value, json};
 
 use super::args::BenchArgs;
 use super::page::{Heap, name};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::output::{self, bullet, figures, time};
-use crate::cli::{interrupt, node, progress};
+use crate::cli::{ending, interrupt, node, progress};
 
 /// The source's, its backup buffer and the destination's.
 const HEAP_COPIES: u64 = 3;
@@ -56,7 +56,7 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
             .report(&[table(&heaps), notes(&ways, measured.is_ok())].join("\n"))
     };
     let drawn = args.page.write(page);
-    if args.json {
+    let printed = if args.json {
         output::print_json(&json!({
             "schema": 1,
             "complete": measured.is_ok(),
@@ -69,24 +69,16 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
             },
             "host": { "backend": backend.name() },
             "rows": Vec::from_iter(rows(&heaps).map(to_json)),
-        }))?;
+        }))
     } else {
         let parts = [table(&heaps)]
             .into_iter()
             .chain(heaps.iter().map(chart))
             .chain([notes(&ways, measured.is_ok())]);
-        output::print(Vec::from_iter(parts).join("\n"))?;
-    }
-    let is_complete = measured.is_ok();
-    let trouble = measured.err().filter(|it| !matches!(it, Error::Interrupted)).map(Failure::from);
-    match (rows(&heaps).all(|(_, row)| row.result_matches), trouble.or(drawn.err())) {
-        (true, Some(failure)) => Err(failure),
-        // A wrong result counts for more than any other failure, or Ctrl-C.
-        (has_passed, trouble) => {
-            trouble.into_iter().for_each(|it| output::remark("error", it.message));
-            Ok(Status::of(has_passed, is_complete))
-        }
-    }
+        output::print(Vec::from_iter(parts).join("\n"))
+    };
+    let verdict = Status::of(rows(&heaps).all(|(_, row)| row.result_matches), true);
+    Ok(ending::conclude(verdict, [measured.map_err(Failure::from), drawn, printed]))
 }
 
 fn rows(heaps: &[Heap]) -> impl Iterator<Item = (Size, &MigrationRow)> {

@@ -39,7 +39,8 @@ pub(super) fn run(args: &DestinationArgs) -> Outcome {
     let (recipe, method) = (app.progress()?.0, arrival.method());
     progress.set_message(format!("running {recipe}"));
     let (finished, filling) = thread::scope(|scope| {
-        let watcher = scope.spawn(|| {
+        // An enclave that has arrived must not be lost for want of a thread to watch it.
+        let watcher = thread::Builder::new().spawn_scoped(scope, || {
             while !arrival.has_ended() {
                 super::show(&progress, arrival.stats());
                 thread::sleep(POLL);
@@ -47,9 +48,10 @@ pub(super) fn run(args: &DestinationArgs) -> Outcome {
             progress::set_length(&progress, None);
             resumed.elapsed()
         });
-        (finish(&app), watcher.join().unwrap_or_default())
+        (finish(&app), watcher.ok().and_then(|it| it.join().ok()))
     });
     let stats = arrival.wait()?;
+    let filling = filling.unwrap_or_else(|| resumed.elapsed());
     let (result, operations) = (finished?, app.progress()?.1);
     progress.suspend(|| {
         output::print(format_args!(

@@ -34,13 +34,15 @@ pub(super) fn run(args: &SourceArgs) -> Outcome {
         (Instant::now(), super::options(&args.node).copy_rounds(args.copy_rounds));
     let departure = app.0.migrate(&node, args.to, args.method, options)?;
     thread::scope(|scope| {
-        scope.spawn(|| watch(&departure, |stats| super::show(&progress, stats)));
+        // With no thread to watch it, the migration still goes on.
+        let watch = || watch(&departure, |stats| super::show(&progress, stats));
+        let _ = thread::Builder::new().spawn_scoped(scope, watch);
         while !departure.has_ended() && app.step().is_ok_and(|has_stepped| has_stepped) {
             operations += 1;
         }
     });
     progress.finish_and_clear();
-    let outcome = match departure.wait() {
+    match departure.wait() {
         Ending::Moved(stats) => output::print(format_args!(
             "moved {recipe} by {} after {} operations\nsent {} in {}; the enclave is wiped here\n",
             args.method,
@@ -58,12 +60,7 @@ pub(super) fn run(args: &SourceArgs) -> Outcome {
         ending => ending.into_result().map(|_| Status::Held).map_err(|error| {
             Failure::from(error).within("the key had left, so the enclave is wiped here")
         }),
-    };
-    // After Ctrl-C `main` prints no error, but the user must learn where the enclave is.
-    if let (Err(failure), true) = (&outcome, interrupt::happened()) {
-        output::remark("error", &failure.message);
     }
-    outcome
 }
 
 /// Ctrl-C calls the migration off if it still can.

@@ -1,0 +1,25 @@
+//! How a command's verdict, its failures and Ctrl-C come to one exit code.
+
+use crate::cli::failure::{Failure, Status};
+use crate::cli::{interrupt, output};
+
+/// Prints the error, and gives its exit code.
+pub(crate) fn tell(Failure { status, message }: Failure) -> Status {
+    if !(interrupt::happened() && message.contains(interrupt::COMPLAINT)) {
+        output::remark("error", message);
+    }
+    // Ctrl-C explains a broken pipe or link, but never a wrong result.
+    if interrupt::happened() && status != Status::CheckFailed {
+        Status::Interrupted
+    } else {
+        status
+    }
+}
+
+/// Tells each failure among `steps`, and gives the gravest of them and the `verdict`.
+pub(crate) fn conclude(
+    verdict: Status,
+    steps: impl IntoIterator<Item = Result<(), Failure>>,
+) -> Status {
+    steps.into_iter().filter_map(Result::err).map(tell).fold(verdict, Status::or_graver)
+}
