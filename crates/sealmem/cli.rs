@@ -9,7 +9,7 @@
 //! }
 //! ```
 //!
-//! Unlike the rest of the library, it prints, and it takes over Ctrl-C and rayon's global threads.
+//! Unlike the rest of the library, it prints, and it takes over SIGINT, SIGTERM, SIGHUP and rayon's global threads.
 
 mod args;
 mod catalogue;
@@ -28,6 +28,7 @@ mod node;
 mod output;
 mod page;
 mod progress;
+mod quoting;
 mod recover;
 mod recovery_text;
 mod replay;
@@ -59,19 +60,20 @@ use self::failure::{Outcome, Status};
 /// the name of a built-in scheme replaces it.
 #[must_use]
 pub fn run(schemes: impl IntoIterator<Item = Scheme>) -> ExitCode {
-    let outcome = Catalogue::with(schemes.into_iter().collect()).and_then(|catalogue| {
-        match command::command(&catalogue)
-            .try_get_matches()
-            .and_then(|it| Cli::from_arg_matches(&it))
-        {
-            Ok(cli) => dispatch(cli.command, &catalogue),
-            Err(usage) => {
-                // With nowhere to print, there is nobody left to tell.
-                let _ = usage.print();
-                Ok(if usage.use_stderr() { Status::BadInput } else { Status::Held })
-            }
-        }
-    });
+    interrupt::install();
+    let outcome =
+        Catalogue::with(schemes.into_iter().collect()).and_then(
+            |catalogue| match command::command(&catalogue)
+                .try_get_matches()
+                .and_then(|it| Cli::from_arg_matches(&it))
+            {
+                Ok(cli) => dispatch(cli.command, &catalogue),
+                Err(usage) => {
+                    output::print_usage(&usage);
+                    Ok(if usage.use_stderr() { Status::BadInput } else { Status::Held })
+                }
+            },
+        );
     ExitCode::from(outcome.unwrap_or_else(ending::tell) as u8)
 }
 

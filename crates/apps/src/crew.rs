@@ -9,9 +9,9 @@ use std::thread;
 
 use mmt_forest::attest::{Authority, Machine, Measurement, Node, Server};
 use mmt_forest::{Enclave, ForestConfig, Monitor};
+use sealmem_files::TempFolder;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 
 use crate::{Error, pipe};
 
@@ -52,8 +52,8 @@ pub(crate) struct Crew {
     pub(crate) site: Site,
     members: Vec<(Child, ChildStdin)>,
     replies: Receiver<(usize, Option<Reply>)>,
-    /// Each node attests before the first replies, so these go then, and a later signal leaves no folder behind.
-    authority: Option<(Server, TempDir)>,
+    /// Each node attests before the first replies, so these go then, and even `kill -9` later leaves no keys behind.
+    authority: Option<(Server, TempFolder)>,
 }
 
 impl Workers {
@@ -114,8 +114,8 @@ impl Crew {
         if !(2..=4).contains(&levels) {
             return Err(Error::Setting(format!("a tree has 2, 3 or 4 levels, not {levels}")));
         }
-        let (folder, (sender, replies)) = (TempDir::new()?, mpsc::channel());
-        let authority = Authority::open(&folder)?.serve(ANY_PORT, |_, _| {})?;
+        let (folder, (sender, replies)) = (TempFolder::new()?, mpsc::channel());
+        let authority = Authority::open(folder.path())?.serve(ANY_PORT, |_, _| {})?;
         let site = Site {
             machine: folder.path().join(Authority::MACHINE_FILE),
             authority: authority.address(),

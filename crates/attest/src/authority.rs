@@ -4,10 +4,11 @@ pub(crate) mod allowed;
 pub(crate) mod state;
 
 use std::fmt;
-use std::fs::{self, File, TryLockError};
 use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
+
+use sealmem_files::{LockFile, OutputFolder};
 
 use self::allowed::AllowList;
 use self::state::State;
@@ -28,7 +29,7 @@ pub struct Authority {
     state: Mutex<State>,
     allowed: AllowList,
     /// Two that ran from one folder would give out the same ids.
-    _lock: File,
+    _lock: LockFile,
 }
 
 impl Authority {
@@ -41,14 +42,13 @@ impl Authority {
     /// If a file is malformed or cannot be written, or another authority has the folder.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self, Error> {
         let folder = folder.as_ref().to_owned();
-        let open = || File::options().create(true).append(true).open(folder.join("authority.lock"));
-        let lock = fs::create_dir_all(&folder)
-            .and_then(|()| open())
-            .map_err(|it| files::unwritable(&folder, it))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::InUse(folder.clone()),
-            TryLockError::Error(problem) => files::unwritable(&folder, problem),
-        })?;
+        let unwritable = |problem| files::unwritable(&folder, problem);
+        let _made = OutputFolder::create(&folder).map_err(unwritable)?;
+        let Some(lock) =
+            LockFile::try_acquire(folder.join("authority.lock")).map_err(unwritable)?
+        else {
+            return Err(Error::InUse(folder));
+        };
         let (state, allowed) =
             (State::open(&folder)?, AllowList::open(&folder.join("allowed.txt"))?);
         let path = folder.join(Self::MACHINE_FILE);

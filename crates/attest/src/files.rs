@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use sealmem_files::StagedFile;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 use zeroize::Zeroizing;
 
 use crate::Error;
@@ -69,18 +69,15 @@ pub(crate) fn write_json(
 
 /// It is on the disk when this returns.
 pub(crate) fn write(path: &Path, bytes: &[u8], existing: Existing) -> Result<(), Error> {
-    let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let write = || {
-        let mut staged = NamedTempFile::new_in(folder)?;
+        let mut staged = StagedFile::owner_only(path)?;
         staged.write_all(bytes)?;
-        staged.as_file().sync_all()?;
         match existing {
-            Existing::Keep => staged.persist_noclobber(path)?,
-            Existing::Replace => staged.persist(path)?,
-        };
-        if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+            Existing::Keep => staged.create_new(),
+            Existing::Replace => staged.replace(),
+        }
     };
-    write().map_err(|problem| unwritable(path, problem))
+    write().map(drop).map_err(|problem| unwritable(path, problem))
 }
 
 pub(crate) fn unwritable(path: &Path, problem: io::Error) -> Error {

@@ -23,12 +23,16 @@
 //! ```
 
 mod folder;
+#[cfg(unix)]
+mod hangup;
 mod lock;
 mod staged;
 mod temporaries;
 mod unnamed;
 
 pub use folder::{OutputFolder, TempFolder, sync_folder};
+#[cfg(unix)]
+pub use hangup::is_hangup_ignored;
 pub use lock::LockFile;
 pub use staged::StagedFile;
 pub use temporaries::{Halted, remove_temporaries, uninterrupted};

@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{self, Path};
 
-use crate::temporaries::{Removal, Temporary};
+use crate::temporaries::{Removal, Temporary, uninterrupted};
 
 /// An exclusive lock on an empty file that serves no other purpose. It ends when this is dropped, or with
 /// the process.
@@ -87,7 +87,8 @@ impl Drop for LockFile {
 }
 
 fn open(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create(true).truncate(false).open(path)
+    // It must not appear in a temporary folder that is being removed.
+    uninterrupted(|| File::options().read(true).write(true).create(true).truncate(false).open(path))
 }
 
 #[cfg(test)]

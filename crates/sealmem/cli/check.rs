@@ -45,7 +45,7 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
     let progress = progress::start(Some(schemes.len() as u64));
     // With one scheme there is nothing finished for Ctrl-C to lose.
     if schemes.len() > 1 {
-        interrupt::catch()?;
+        interrupt::stop_in_order();
         interrupt::announce("finishing the schemes under way; Ctrl-C again ends at once");
     }
     let check = |scheme: &Scheme| {
@@ -192,9 +192,9 @@ fn story(checked: &Checked, finding: &Finding) -> Option<String> {
     let (name, property, example) =
         (&checked.report.scheme, finding.property, finding.counterexample.as_ref()?);
     let claim = if finding.is_claimed { "which it claims" } else { "which it does not claim" };
-    let again = checked.file_of(finding).map(|path| {
-        format!("  {} script {}\n", output::program(), output::quoted(&path.to_string_lossy()))
-    });
+    let again = checked
+        .file_of(finding)
+        .map(|path| format!("  {} script {}\n", output::program(), output::quoted_path(path)));
     Some(format!(
         "{name} breaks {property}, {claim}:\n{}{}",
         example.story,

@@ -44,7 +44,7 @@ pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
     output::warn_of(&warnings);
 
     // Until now there was nothing for Ctrl-C to lose.
-    interrupt::catch()?;
+    interrupt::stop_in_order();
     let (mut options, mut runs, mut failure) =
         (options(args, &settings, &requests), Vec::new(), None);
     options.max_memory_bytes = max_memory_bytes.saturating_sub(requests.host_bytes());
@@ -138,7 +138,7 @@ fn sweep_and_dump(
             format_args!(
                 "saved with its power off, for `{} recover {}`",
                 output::program(),
-                folder.path().display()
+                output::quoted_path(folder.path())
             ),
         );
     }

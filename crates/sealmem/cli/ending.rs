@@ -1,4 +1,4 @@
-//! How a command's verdict, its failures and Ctrl-C come to one exit code.
+//! How a command's verdict, its failures and a signal come to one exit code.
 
 use crate::cli::failure::{Failure, Status};
 use crate::cli::{interrupt, output};
@@ -8,7 +8,7 @@ pub(crate) fn tell(Failure { status, message }: Failure) -> Status {
     if !(interrupt::happened() && message.contains(interrupt::COMPLAINT)) {
         output::remark("error", message);
     }
-    // Ctrl-C explains a broken pipe or link, but never a wrong result.
+    // A signal explains a broken pipe or link, but never a wrong result.
     if interrupt::happened() && status != Status::CheckFailed {
         Status::Interrupted
     } else {

@@ -15,7 +15,7 @@ pub(crate) enum Status {
     CheckFailed = 1,
     BadInput = 2,
     Trouble = 3,
-    /// As a shell reports a process that Ctrl-C killed.
+    /// Stopped by a signal. The number is that of a process that Ctrl-C killed.
     Interrupted = 130,
 }
 
@@ -28,7 +28,7 @@ impl Status {
         }
     }
 
-    /// A failed check counts for more than any other failure, and that for more than Ctrl-C.
+    /// A failed check counts for more than any other failure, and that for more than a signal.
     pub(crate) fn or_graver(self, other: Self) -> Self {
         let gravity = |status| match status {
             Self::Held => 0,

@@ -1,90 +1,136 @@
-//! Ctrl-C: the first asks the command to stop in good order, and the second ends it.
+//! SIGINT (Ctrl-C), SIGTERM and SIGHUP, which act alike in every command.
+//!
+//! A signal ends the process at once, with its temporary files removed. A command that has partial results to
+//! report calls [`stop_in_order`] and polls [`happened`]; then only a second signal ends it.
 
-use std::io::{self, Read, Write};
-use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::io::{self, Read};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::{flag, low_level};
-
-use crate::cli::failure::{Failure, Status};
+use crate::cli::failure::Failure;
 use crate::cli::output;
 
-/// What a read or a write fails with after Ctrl-C, which is no news to whoever pressed it.
+/// What a read fails with after a signal, which is no news to whoever sent it.
 pub(crate) const COMPLAINT: &str = "interrupted";
 const BLOCK_BYTES: usize = 64 << 10;
 const BLOCKS_AHEAD: usize = 8;
-const PATIENCE: Duration = Duration::from_millis(50);
+const POLL: Duration = Duration::from_millis(50);
 
+/// Set by the signal handler itself, so that it is never later than the signal's other effects.
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static STOPS_IN_ORDER: AtomicBool = AtomicBool::new(false);
 
+/// Takes over the signals, before any command runs. On a host with no thread to spare they keep their defaults.
+pub(crate) fn install() {
+    #[cfg(unix)]
+    listener::start();
+}
+
+/// From now on the command polls [`happened`], so a first signal does not end the process.
+pub(crate) fn stop_in_order() {
+    STOPS_IN_ORDER.store(true, Ordering::SeqCst);
+}
+
+/// The same as [`stop_in_order`].
 pub(crate) fn catch() -> Result<(), Failure> {
-    flag::register_conditional_shutdown(SIGINT, Status::Interrupted as i32, INTERRUPTED.clone())
-        .and_then(|_| flag::register(SIGINT, INTERRUPTED.clone()))
-        .map(drop)
-        .map_err(|error| Failure::trouble(format!("cannot catch Ctrl-C: {error}")))
+    stop_in_order();
+    Ok(())
 }
 
-/// For a command that must not end abruptly: a request to end is taken as Ctrl-C is.
+/// The same as [`stop_in_order`].
 pub(crate) fn catch_termination() -> Result<(), Failure> {
-    flag::register(SIGTERM, INTERRUPTED.clone())
-        .map(drop)
-        .map_err(|error| Failure::trouble(format!("cannot catch SIGTERM: {error}")))
+    catch()
 }
 
-/// For a command that has no order to stop in: Ctrl-C or a request to end does so, once `path` is gone.
-pub(crate) fn remove_before_ending(path: PathBuf) -> Result<(), Failure> {
-    let caught = Arc::new(AtomicUsize::new(0));
-    let register = |signal| flag::register_usize(signal, caught.clone(), signal as usize).map(drop);
-    let registered = [SIGINT, SIGTERM].into_iter().try_for_each(register);
-    let watch = move || {
-        while caught.load(Ordering::Relaxed) == 0 {
-            thread::sleep(PATIENCE);
-        }
-        let _ = std::fs::remove_file(path);
-        let _ = low_level::emulate_default_handler(caught.load(Ordering::Relaxed) as i32);
-    };
-    registered
-        .and_then(|()| thread::Builder::new().spawn(watch).map(drop))
-        .map_err(|error| Failure::trouble(format!("cannot catch Ctrl-C: {error}")))
-}
-
-/// For a command that may take long to stop. With no thread to spare, it says nothing.
+/// Prints `note` at the first signal, for a command that may take long to stop.
 pub(crate) fn announce(note: &'static str) {
+    // With no thread to spare, it says nothing.
     let _ = thread::Builder::new().spawn(move || {
         while !happened() {
-            thread::sleep(PATIENCE);
+            thread::sleep(POLL);
         }
         output::remark("note", note);
     });
 }
 
+/// Whether a signal has come.
 pub(crate) fn happened() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
+    INTERRUPTED.load(Ordering::SeqCst)
 }
 
 fn check() -> io::Result<()> {
     if happened() { Err(io::Error::other(COMPLAINT)) } else { Ok(()) }
 }
 
-/// A writer that fails after Ctrl-C.
-pub(crate) struct Stoppable<W>(pub(crate) W);
+#[cfg(unix)]
+mod listener {
+    use std::sync::atomic::Ordering;
+    use std::sync::mpsc;
+    use std::time::{Duration, Instant};
+    use std::{io, thread};
 
-impl<W: Write> Write for Stoppable<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        check().and_then(|()| self.0.write(bytes))
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    use signal_hook::iterator::Signals;
+    use signal_hook::{flag, low_level};
+
+    use super::{INTERRUPTED, STOPS_IN_ORDER};
+    use crate::cli::failure::Status;
+
+    /// `timeout` signals the command and then its whole group, and a closing terminal also signals twice.
+    const SAME_SIGNAL: Duration = Duration::from_secs(1);
+
+    pub(super) fn start() {
+        let (registered, is_registered) = mpsc::channel();
+        // The thread registers them itself, since a signal that is caught with no listener would be lost.
+        let _ = thread::Builder::new().spawn(move || {
+            if let Ok(signals) = register() {
+                let _ = registered.send(());
+                listen(signals);
+            }
+        });
+        let _ = is_registered.recv();
     }
 
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+    fn register() -> io::Result<Signals> {
+        let mut numbers = vec![SIGINT, SIGTERM];
+        if !sealmem_files::is_hangup_ignored() {
+            numbers.push(SIGHUP);
+        }
+        let signals = Signals::new(&numbers)?;
+        for number in numbers {
+            flag::register(number, INTERRUPTED.clone())?;
+        }
+        Ok(signals)
+    }
+
+    fn listen(mut signals: Signals) {
+        let mut first_at = None;
+        for _ in signals.forever() {
+            let is_second = first_at.get_or_insert_with(Instant::now).elapsed() > SAME_SIGNAL;
+            if is_second || !STOPS_IN_ORDER.load(Ordering::SeqCst) {
+                let _halted = sealmem_files::remove_temporaries();
+                low_level::exit(Status::Interrupted as i32);
+            }
+        }
     }
 }
 
-/// A pipe that fails after Ctrl-C, even if its writer is silent. A thread does the blocking reads.
+/// A reader that fails after a signal. The same Ctrl-C may kill the writer of a pipe, and what it had written
+/// must not pass for all of its output.
+pub(crate) struct Stoppable<R>(pub(crate) R);
+
+impl<R: Read> Read for Stoppable<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        check()?;
+        Ok(count)
+    }
+}
+
+/// A pipe that fails after a signal, even if its writer is silent. A thread does the blocking reads.
 pub(crate) struct Pipe {
     blocks: Receiver<io::Result<Vec<u8>>>,
     current: io::Cursor<Vec<u8>>,
@@ -110,7 +156,7 @@ impl Read for Pipe {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.position() == self.current.get_ref().len() as u64 {
             check()?;
-            match self.blocks.recv_timeout(PATIENCE) {
+            match self.blocks.recv_timeout(POLL) {
                 Ok(block) => self.current = io::Cursor::new(block?),
                 Err(RecvTimeoutError::Timeout) => {}
                 // The same Ctrl-C may have killed the writer, which is not the end of its trace.

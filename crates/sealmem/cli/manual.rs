@@ -28,10 +28,7 @@ pub(crate) fn pages(folder: &Path, catalogue: &Catalogue) -> Outcome {
     let first = folder.join(format!("{}.1", output::program()));
     output::remark(
         "note",
-        format_args!(
-            "wrote a page for each command; try `man -l {}`",
-            output::quoted(&first.to_string_lossy())
-        ),
+        format_args!("wrote a page for each command; try `man -l {}`", output::quoted_path(&first)),
     );
     Ok(Status::Held)
 }

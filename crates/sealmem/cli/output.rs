@@ -1,6 +1,6 @@
-//! Results go to standard output, and all else to standard error.
+//! Results go to standard output, and all else to standard error. No text is printed with a raw control
+//! character, since names and files can hold escape codes.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -9,13 +9,57 @@ use std::time::Duration;
 use comfy_table::{CellAlignment, Table, presets};
 
 use crate::cli::failure::Failure;
+use crate::cli::quoting::printable;
+pub(crate) use crate::cli::quoting::{quoted, quoted_path};
 
 const WIDTH: usize = 100;
 
 pub(crate) fn print(text: impl Display) -> Result<(), Failure> {
-    print_with(|out| out.write_all(text.to_string().as_bytes()))
+    print_with(|out| out.write_all(printable(&text.to_string()).as_bytes()))
 }
 
+/// As [`print`], for text that is written piece by piece, such as CSV.
+pub(crate) fn print_text_with(
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Failure> {
+    print_with(|out| {
+        let mut lines = PrintableLines { out, pending: Vec::new() };
+        write(&mut lines)?;
+        lines.pass_on(lines.pending.len())
+    })
+}
+
+/// It passes on whole lines, so that no character is cut in two.
+struct PrintableLines<'a> {
+    out: &'a mut dyn Write,
+    pending: Vec<u8>,
+}
+
+impl PrintableLines<'_> {
+    fn pass_on(&mut self, length: usize) -> io::Result<()> {
+        let text = String::from_utf8_lossy(&self.pending[..length]);
+        self.out.write_all(printable(&text).as_bytes())?;
+        self.pending.drain(..length);
+        Ok(())
+    }
+}
+
+impl Write for PrintableLines<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let start = self.pending.len();
+        self.pending.extend_from_slice(bytes);
+        if let Some(newline) = bytes.iter().rposition(|byte| *byte == b'\n') {
+            self.pass_on(start + newline + 1)?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+/// Prints bytes as they are, so it is for data and not for text with names in it.
 /// A reader that has gone away is no failure, and does not change the exit code.
 pub(crate) fn print_with(
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
@@ -35,7 +79,19 @@ pub(crate) fn print_json(value: &serde_json::Value) -> Result<(), Failure> {
 
 pub(crate) fn remark(kind: &str, message: impl Display) {
     // If standard error is closed there is nobody left to tell.
-    let _ = writeln!(io::stderr(), "{kind}: {message}");
+    let _ = writeln!(io::stderr(), "{kind}: {}", printable(&message.to_string()));
+}
+
+/// Prints the help, or an error of usage, which may repeat an argument.
+pub(crate) fn print_usage(usage: &clap::Error) {
+    let has_controls =
+        std::env::args_os().any(|word| word.to_string_lossy().contains(char::is_control));
+    // With nowhere to print, there is nobody left to tell.
+    let _ = if has_controls && usage.use_stderr() {
+        write!(io::stderr(), "{}", printable(&usage.render().to_string()))
+    } else {
+        usage.print()
+    };
 }
 
 pub(crate) fn warn_of(warnings: &[String]) {
@@ -55,7 +111,11 @@ pub(crate) fn figures(
     rows: impl IntoIterator<Item = impl IntoIterator<Item = impl ToString>>,
 ) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).add_rows(rows);
+    table.load_style(presets::NOTHING);
+    for row in rows {
+        // An escape is wider than its character, so it is made before the columns are measured.
+        table.add_row(row.into_iter().map(|cell| printable(&cell.to_string()).into_owned()));
+    }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.column_iter_mut().skip(labels).for_each(|it| it.set_cell_alignment(CellAlignment::Right));
     table.trim_fmt() + "\n"
@@ -72,14 +132,6 @@ pub(crate) fn bullet(text: &str) -> String {
 
 pub(crate) fn row(first: &str, rest: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
     [first.to_owned()].into_iter().chain(rest.into_iter().map(|cell| cell.to_string())).collect()
-}
-
-/// For a POSIX shell. `shlex` would quote the `=` of every setting.
-pub(crate) fn quoted(word: &str) -> Cow<'_, str> {
-    match word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.,:/=+".contains(&byte)) {
-        true if !word.is_empty() => word.into(),
-        _ => format!("'{}'", word.replace('\'', r"'\''")).into(),
-    }
 }
 
 /// What this program is called, for the commands that it suggests. It may be someone's own.

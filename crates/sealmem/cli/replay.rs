@@ -17,10 +17,7 @@ const USUAL_SCHEME: &str = "sgx";
 
 pub(crate) fn run(args: &ReplayArgs, catalogue: &Catalogue) -> Outcome {
     let settings = setup::settings(catalogue, USUAL_SCHEME, &args.scheme, &args.machine)?;
-    interrupt::catch()?;
-    if !args.emit.is_empty() {
-        interrupt::catch_termination()?;
-    }
+    interrupt::stop_in_order();
     let source = source::open(&args.source, &settings)?;
     let (configs, mut files) = (settings.configs()?, setup::inputs(&args.source, &args.machine));
     let mut exports = emit::start(&args.emit, &configs, &mut files)?;
@@ -92,7 +89,7 @@ fn print(report: &Report, args: &ReplayArgs) -> Result<(), Failure> {
     } else if args.csv {
         // A table has no place for them.
         report.notes.iter().for_each(|note| output::remark("note", note));
-        output::print_with(|out| report.write_csv(out))
+        output::print_text_with(|out| report.write_csv(out))
     } else {
         output::print(report)
     }

@@ -66,7 +66,7 @@ pub(crate) fn run(args: &ReproduceArgs) -> Outcome {
         args.papers.is_empty() || args.papers.iter().any(|it| it.name == paper.name)
     };
     let papers = Vec::from_iter(PAPERS.iter().copied().filter(is_chosen));
-    interrupt::catch()?;
+    interrupt::stop_in_order();
     sealmem::integrity_tree::ensure_threads();
 
     let progress =

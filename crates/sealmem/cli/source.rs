@@ -10,7 +10,7 @@ use sealmem::trace::{Pattern, Sharing, Trace};
 
 use crate::cli::args::SourceArgs;
 use crate::cli::failure::Failure;
-use crate::cli::interrupt::Pipe;
+use crate::cli::interrupt::{Pipe, Stoppable};
 use crate::cli::{output, progress};
 
 const MAX_TEXT_BYTES: u64 = 64 << 20;
@@ -103,7 +103,8 @@ pub(crate) fn read_text_within(
     let is_stdin = path == "-";
     let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
     let mut bytes = Vec::new();
-    let mut read = |from: &mut dyn Read| from.take(most_bytes + 1).read_to_end(&mut bytes);
+    let mut read =
+        |from: &mut dyn Read| Stoppable(from).take(most_bytes + 1).read_to_end(&mut bytes);
     let problem = match is_stdin {
         true => read(&mut io::stdin()),
         false => File::open(path).and_then(|mut file| read(&mut file)),

@@ -58,7 +58,7 @@ pub(crate) fn run(args: &StepsArgs, catalogue: &Catalogue) -> Outcome {
         );
     }
 
-    interrupt::catch()?;
+    interrupt::stop_in_order();
     let mut log = Log {
         model: Model::new(config, keys).map_err(Failure::bad_input)?,
         outcome: Ok(Status::Held),
@@ -66,7 +66,6 @@ pub(crate) fn run(args: &StepsArgs, catalogue: &Catalogue) -> Outcome {
     match path {
         None => output::print_with(|out| log.write(requests.batch(), out))?,
         Some(path) => {
-            interrupt::catch_termination()?;
             let mut file = Staged::create(path)?;
             log.write(requests.batch(), &mut file)
                 .map_err(|error| Failure::cannot_write(path, &error))?;

@@ -11,7 +11,6 @@ use serde_json::json;
 
 use crate::cli::args::{SourceArgs, TraceCommand, WorkloadArgs};
 use crate::cli::failure::{Failure, Outcome, Status};
-use crate::cli::interrupt::{self, Stoppable};
 use crate::cli::staged::Staged;
 use crate::cli::{output, source};
 
@@ -90,8 +89,6 @@ fn convert(
     if path.is_none() && format.is_binary() && io::stdout().is_terminal() {
         return Err(Failure::bad_input(format!("{format} is not text; give -o FILE, or pipe it")));
     }
-    interrupt::catch()?;
-    path.map_or(Ok(()), |_| interrupt::catch_termination())?;
     let source::Source { mut trace, progress, .. } = source::open(args, settings)?;
     let losses = match path {
         Some(path) => write_file(path, format, &mut trace)?,
@@ -119,7 +116,7 @@ fn copy(
     format: Format,
     trace: &mut Trace,
 ) -> Result<Vec<String>, Failure> {
-    match Writer::new(name, Stoppable(out), format).copy(trace) {
+    match Writer::new(name, out, format).copy(trace) {
         Err(error) if error.kind() == ErrorKind::ClosedPipe => Ok(Vec::new()),
         result => Ok(result?),
     }

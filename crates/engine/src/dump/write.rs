@@ -4,11 +4,14 @@ use std::fs;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use sealmem_files::{LockFile, OutputFolder, StagedFile, sync_folder, uninterrupted};
 
 use super::chip_file::{self, Ends};
 use super::{CHIP_FILE, DumpError, MEMORY_FILE, SIDE_BAND_FILE, words};
 use crate::{LineAddr, PoweredOff};
+
+/// It is in the folder only while a dump is being published.
+const LOCK_FILE: &str = ".sealmem-dump.lock";
 
 /// A folder that is ready for a dump: `memory.hex`, the store as Verilog's `$readmemh` reads it;
 /// `sideband.hex`, if the scheme has a side band; and `chip.json`, the configuration, the root and **the keys**.
@@ -31,14 +34,15 @@ use crate::{LineAddr, PoweredOff};
 /// ```
 #[derive(Debug)]
 pub struct DumpDir {
-    path: PathBuf,
+    folder: OutputFolder,
     may_replace: bool,
-    /// Whether the folder was made for this, and so goes again if no dump comes.
-    is_ours: bool,
 }
 
-/// A complete file under a temporary name, and the name that it is to get.
-struct Staged(NamedTempFile, PathBuf);
+/// A complete file of the dump, and the name that it is to get.
+struct Staged {
+    file: StagedFile,
+    path: PathBuf,
+}
 
 impl DumpDir {
     /// Makes the folder if need be, and checks that it can be written and holds no dump.
@@ -60,20 +64,23 @@ impl DumpDir {
         if path.exists() && !path.is_dir() {
             return Err(DumpError::NotAFolder(path));
         }
-        let is_ours = !path.exists();
-        fs::create_dir_all(&path)
-            .and_then(|()| NamedTempFile::new_in(&path))
-            .map_err(failed(&path))?;
-        Ok(Self { path, may_replace: true, is_ours })
+        let folder = OutputFolder::create(&path).map_err(failed(&path))?;
+        Ok(Self { folder, may_replace: true })
     }
 
     /// The folder.
     pub fn path(&self) -> &Path {
-        &self.path
+        self.folder.path()
+    }
+
+    /// The files that a dump there may have.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        [MEMORY_FILE, SIDE_BAND_FILE, CHIP_FILE].into_iter().map(|name| self.path().join(name))
     }
 
     /// Saves `machine`. No file appears until all are complete, and only their owner can read them.
-    /// `chip.json` goes first and comes last, so a folder that has it holds one whole dump.
+    /// `chip.json` goes first and comes last, so a folder that has it holds one whole dump. Writers of one
+    /// folder take turns.
     ///
     /// # Errors
     /// If a file cannot be written.
@@ -102,7 +109,7 @@ impl DumpDir {
             serde_json::to_writer_pretty(&mut *out, &chip_file::describe(chip, ends))?;
             writeln!(out)
         })?;
-        self.publish(staged)
+        uninterrupted(|| self.publish(staged))
     }
 
     fn stage<T>(
@@ -111,57 +118,57 @@ impl DumpDir {
         staged: &mut Vec<Staged>,
         write: impl FnOnce(&mut BufWriter<&fs::File>) -> io::Result<T>,
     ) -> Result<T, DumpError> {
-        let path = self.path.join(name);
-        let written = NamedTempFile::new_in(&self.path).and_then(|file| {
+        let path = self.path().join(name);
+        let written = StagedFile::owner_only(&path).and_then(|file| {
             let mut out = BufWriter::with_capacity(1 << 20, file.as_file());
             let result = write(&mut out)?;
+            // The slow part is done now, so that publishing is brief.
             out.into_inner()?.sync_all()?;
             Ok((file, result))
         });
         let (file, result) = written.map_err(failed(&path))?;
-        staged.push(Staged(file, path));
+        staged.push(Staged { file, path });
         Ok(result)
     }
 
     fn publish(&self, staged: Vec<Staged>) -> Result<(), DumpError> {
+        let _lock = self.lock()?;
         if self.may_replace {
-            // No file of an earlier dump may pass for this one's.
-            for stale in [CHIP_FILE, SIDE_BAND_FILE].map(|name| self.path.join(name)) {
+            // No file of an earlier dump may pass for this one's, even after a power cut.
+            for stale in [CHIP_FILE, SIDE_BAND_FILE].map(|name| self.path().join(name)) {
                 match fs::remove_file(&stale) {
                     Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                     removed => removed.map_err(failed(&stale))?,
                 }
             }
+            // A disk that fails here also fails below, where it is reported.
+            let _ = sync_folder(self.path());
         } else {
             self.check_vacant()?;
         }
-        for Staged(file, path) in staged {
-            self.sync();
-            let saved =
-                if self.may_replace { file.persist(&path) } else { file.persist_noclobber(&path) };
-            saved.map_err(|error| failed(&path)(error.error))?;
+        for Staged { file, path } in staged {
+            let published = if self.may_replace { file.replace() } else { file.create_new() };
+            published.map_err(failed(&path))?;
         }
-        self.sync();
         Ok(())
     }
 
-    /// Keeps the folder's changes in order through a power cut, where the system can.
-    fn sync(&self) {
-        let _ = fs::File::open(&self.path).and_then(|folder| folder.sync_all());
+    /// `None` on a file system with no locks, where refusing would lose the dump of a finished run.
+    fn lock(&self) -> Result<Option<LockFile>, DumpError> {
+        let path = self.path().join(LOCK_FILE);
+        match LockFile::acquire_transient(&path) {
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+                let _ = fs::remove_file(&path);
+                Ok(None)
+            }
+            locked => locked.map(Some).map_err(failed(&path)),
+        }
     }
 
     fn check_vacant(&self) -> Result<(), DumpError> {
-        let files = [MEMORY_FILE, SIDE_BAND_FILE, CHIP_FILE].map(|name| self.path.join(name));
-        let found = files.into_iter().find(|file| file.symlink_metadata().is_ok());
-        found.map_or(Ok(()), |file| Err(DumpError::Exists(file)))
-    }
-}
-
-impl Drop for DumpDir {
-    fn drop(&mut self) {
-        if self.is_ours {
-            // This fails, as it should, unless the folder is empty.
-            let _ = fs::remove_dir(&self.path);
+        match self.files().find(|file| file.symlink_metadata().is_ok()) {
+            Some(file) => Err(DumpError::Exists(file)),
+            None => Ok(()),
         }
     }
 }

@@ -4,7 +4,7 @@ use sealmem::oracle::crash::Failure;
 use sealmem::replay::Settings;
 
 use crate::cli::args::CrashArgs;
-use crate::cli::output::{program, quoted};
+use crate::cli::output::{program, quoted, quoted_path};
 
 /// With the same source and machine, for one scheme and one point.
 pub(super) fn command(
@@ -13,29 +13,40 @@ pub(super) fn command(
     scheme: &str,
     failure: &Failure,
 ) -> String {
-    let mut words = vec![program(), "crash".to_owned()];
-    words.extend(args.source.sources.iter().map(|source| source.display().to_string()));
-    words.extend(args.source.shared.then(|| "--shared".to_owned()));
-    let mut add =
-        |flag: &str, value: &dyn ToString| words.extend([flag.to_owned(), value.to_string()]);
     // A setting that only the other schemes have is refused without them, so then they stay.
     let stands_alone =
         settings.clone().set("scheme", scheme).is_ok_and(|alone| alone.check().is_ok())
             && args.machine.set.iter().all(|(key, _)| key != "scheme");
-    if stands_alone {
-        add("--scheme", &scheme);
-    } else {
-        args.scheme.iter().for_each(|named| add("--scheme", named));
+    let option = |flag: &str, value: &str| format!("{flag} {}", quoted(value));
+
+    let mut words = vec![program(), "crash".to_owned()];
+    words.extend(args.source.sources.iter().map(|source| quoted_path(source)));
+    if args.source.shared {
+        words.push("--shared".to_owned());
     }
-    args.source.format.iter().for_each(|format| add("--format", format));
-    args.machine.config.iter().for_each(|path| add("--config", &path.display()));
-    args.machine
-        .flags()
-        .filter(|(_, key, _)| *key != "jobs")
-        .for_each(|(flag, _, value)| add(flag, &value));
-    args.machine.set.iter().for_each(|(key, value)| add("--set", &format!("{key}={value}")));
+    if stands_alone {
+        words.push(option("--scheme", scheme));
+    } else {
+        words.extend(args.scheme.iter().map(|named| option("--scheme", named)));
+    }
+    if let Some(format) = args.source.format {
+        words.push(option("--format", &format.to_string()));
+    }
+    if let Some(path) = &args.machine.config {
+        words.push(format!("--config {}", quoted_path(path)));
+    }
+    for (flag, key, value) in args.machine.flags() {
+        if key != "jobs" {
+            words.push(option(flag, value));
+        }
+    }
+    for (key, value) in &args.machine.set {
+        words.push(option("--set", &format!("{key}={value}")));
+    }
     let prefix = if stands_alone { String::new() } else { format!("{scheme}:") };
-    add("--at", &format!("{prefix}{}", failure.point));
-    words.extend(failure.tampered.then(|| "--tamper".to_owned()));
-    words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
+    words.push(option("--at", &format!("{prefix}{}", failure.point)));
+    if failure.tampered {
+        words.push("--tamper".to_owned());
+    }
+    words.join(" ")
 }

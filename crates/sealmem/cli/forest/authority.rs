@@ -42,6 +42,7 @@ pub(super) fn manufacture(args: &MachineArgs) -> Outcome {
         )));
     }
     Authority::manufacture(&args.dir)?.save(&args.file)?;
-    output::print(format_args!("{} is a new machine; give it to --machine\n", args.file.display()))
-        .map(|()| Status::Held)
+    let file = output::quoted_path(&args.file);
+    output::print(format_args!("made a new machine; use it with --machine-file {file}\n"))?;
+    Ok(Status::Held)
 }

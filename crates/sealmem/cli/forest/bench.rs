@@ -23,8 +23,7 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     if let Some(rounds) = args.rounds {
         bench = bench.rounds(rounds.into());
     }
-    interrupt::catch()?;
-    interrupt::catch_termination()?;
+    interrupt::stop_in_order();
     let progress = progress::start(None);
     let Measured { rows, ended } = bench.run(|_| !interrupt::happened());
     progress.finish_and_clear();

@@ -9,12 +9,13 @@ use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use sealmem::attest::{self, Measurement};
 use sealmem::forest::{self, Enclave, ForestConfig, Monitor, Options};
 use sealmem_apps::stream;
-use tempfile::NamedTempFile;
+use sealmem_files::StagedFile;
 
 use super::args::{ReceiveArgs, SendArgs, TreeArgs};
 use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::interrupt::Stoppable;
 use crate::cli::node::NodeArgs;
-use crate::cli::{interrupt, output};
+use crate::cli::output;
 
 /// Both ends run it, and it has the version of how a stream is cut into parts.
 const ENCLAVE: &str = "sealmem file 1";
@@ -38,16 +39,15 @@ pub(super) fn send(args: &SendArgs) -> Outcome {
         _ => error.into(),
     })?;
     let (started, progress, peer) = (Instant::now(), progress(), connection.peer().identity());
-    let bytes =
-        stream::send(&connection, input, |bytes| progress.inc(bytes)).map_err(
-            |error| match error {
-                sealmem_apps::Error::Io(error) => {
-                    Failure::trouble(format!("cannot read {name}: {error}"))
-                }
-                _ => Failure::from(error)
-                    .within(format_args!("{peer} did not say that it has stored {name}")),
-            },
-        )?;
+    let bytes = stream::send(&connection, Stoppable(input), |bytes| progress.inc(bytes)).map_err(
+        |error| match error {
+            sealmem_apps::Error::Io(error) => {
+                Failure::trouble(format!("cannot read {name}: {error}"))
+            }
+            _ => Failure::from(error)
+                .within(format_args!("{peer} did not say that it has stored {name}")),
+        },
+    )?;
     progress.finish_and_clear();
     output::print(format_args!(
         "sent {} to {peer} in {}\n",
@@ -71,22 +71,14 @@ pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
 
     let (started, progress, peer) = (Instant::now(), progress(), connection.peer().identity());
     let count = |bytes| progress.inc(bytes);
-    let keep = |staged: NamedTempFile| {
-        staged.as_file().sync_all()?;
-        Ok(if args.force {
-            staged.persist(&args.file)
-        } else {
-            staged.persist_noclobber(&args.file)
-        }
-        .map(drop)?)
+    let publish = |staged: StagedFile| {
+        let published = if args.force { staged.replace() } else { staged.create_new() };
+        published.map(drop)
     };
-    let received = match is_piped {
-        true => stream::receive(&connection, io::stdout(), count, |_| Ok(())),
-        false => {
-            let staged = stage(args)?;
-            interrupt::remove_before_ending(staged.path().to_owned())?;
-            stream::receive(&connection, staged, count, keep)
-        }
+    let received = if is_piped {
+        stream::receive(&connection, io::stdout(), count, |_| Ok(()))
+    } else {
+        stream::receive(&connection, stage(args)?, count, publish)
     };
     progress.finish_and_clear();
     match received {
@@ -119,7 +111,7 @@ fn join(args: &NodeArgs, trees: &TreeArgs) -> Result<(Enclave, Options), Failure
     Ok((monitor.launch(Measurement::of(ENCLAVE)), options))
 }
 
-fn stage(args: &ReceiveArgs) -> Result<NamedTempFile, Failure> {
+fn stage(args: &ReceiveArgs) -> Result<StagedFile, Failure> {
     let name = args.file.display();
     match args.file.symlink_metadata() {
         Ok(found) if !found.is_file() => {
@@ -140,13 +132,8 @@ fn stage(args: &ReceiveArgs) -> Result<NamedTempFile, Failure> {
         }
         _ => {}
     }
-    let folder =
-        args.file.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     // It came encrypted, so only its owner may read it.
-    let staged = tempfile::Builder::new().prefix("sealmem-").suffix(".partial").tempfile_in(folder);
-    staged.map_err(|error| {
-        Failure::trouble(format!("cannot write in {}: {}", folder.display(), error.kind()))
-    })
+    StagedFile::owner_only(&args.file).map_err(|error| Failure::cannot_write(&args.file, &error))
 }
 
 fn progress() -> ProgressBar {

@@ -133,9 +133,7 @@ fn report<T: PartialEq + Default>(
                 |it| HumanCount(it).to_string(),
             )
         };
-        let top = rows
-            .into_iter()
-            .map(|(name, value)| [name.replace(char::is_control, "\u{fffd}"), cell(value)]);
+        let top = rows.into_iter().map(|(name, value)| [name, cell(value)]);
         let heading =
             ["channel", "time", "in transfers", "messages", "bytes", "same as one process"]
                 .map(str::to_owned);

@@ -28,8 +28,7 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     args.page.check(&[])?;
     args.heap.iter().try_for_each(|heap| super::check_room(*heap, HEAP_COPIES))?;
 
-    interrupt::catch()?;
-    interrupt::catch_termination()?;
+    interrupt::stop_in_order();
     interrupt::announce(
         "finishing the migration under way, and checking the results; Ctrl-C again ends at once",
     );

@@ -27,8 +27,7 @@ pub(super) fn run(args: &SourceArgs) -> Outcome {
         operations += 1;
     }
 
-    interrupt::catch()?;
-    interrupt::catch_termination()?;
+    interrupt::stop_in_order();
     progress.set_message(format!("migrating by {}", args.method));
     let (started, options) =
         (Instant::now(), super::options(&args.node).copy_rounds(args.copy_rounds));

@@ -18,7 +18,7 @@ const CASES: [(u64, f64); 2] = [(4 << 10, 1.5), (4 << 20, 14.0)];
 const TRACKERS: [Tracker; 2] = [Tracker::Fault, Tracker::Access];
 
 pub(super) fn run(lab: &Lab) -> Result<Vec<Experiment>, Failure> {
-    let folder = tempfile::tempdir()
+    let folder = sealmem_files::TempFolder::new()
         .map_err(|error| Failure::trouble(format!("cannot make a temporary folder: {error}")))?;
     let authority = Authority::open(folder.path())?;
     let machine = authority.machine()?;
