@@ -33,6 +33,8 @@ pub struct Config {
     pub verify_old_data: bool,
     /// The tagged write queue, for a policy that has one.
     pub queue: QueueConfig,
+    /// The hardware that walks the tree. It matters only to a timing model.
+    pub controller: Controller,
 }
 
 impl Config {
@@ -48,11 +50,38 @@ impl Config {
             levels: None,
             verify_old_data: false,
             queue: QueueConfig::default(),
+            controller: Controller::Overlapped,
         }
     }
 
     /// The write queue, if the scheme has one.
     pub fn used_queue(&self) -> Option<QueueConfig> {
         self.scheme.parts().filter(|parts| parts.policy().needs_queue()).map(|_| self.queue)
+    }
+}
+
+/// The hardware that walks a tree. It belongs to the machine, and any scheme runs on any of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Controller {
+    /// Several walks at a time, which share one pool of hash units.
+    Overlapped,
+    /// One walk at a time, with its missing ancestors fetched together.
+    Serial,
+    /// HMT's: a stage for each level, each with hash units of its own.
+    Dataflow,
+}
+
+impl Controller {
+    /// Every controller.
+    pub const ALL: &[Self] = &[Self::Overlapped, Self::Serial, Self::Dataflow];
+
+    /// Its name in settings.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Overlapped => "overlapped",
+            Self::Serial => "serial",
+            Self::Dataflow => "dataflow",
+        }
     }
 }

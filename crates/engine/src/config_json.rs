@@ -18,6 +18,7 @@ impl Config {
             "function": parts.mac.map_or("none", |mac| mac.name()),
             "placement": parts.mac.map(|_| parts.tags.name()),
         });
+        json["controller"] = json!({ "kind": self.controller.name() });
         let cache = &mut json["metadata_cache"];
         cache["replacement"] = json!(self.cache.replacement().name());
         cache["all_dirty"] = json!(self.cache.is_all_dirty());
@@ -44,7 +45,6 @@ impl Config {
         tree["stop_loss"] = json!(parts.stop_loss);
         tree["deferred"] = json!(parts.max_deferred);
         tree["persist_levels"] = json!(parts.persisted_levels);
-        json["controller"] = json!({ "kind": parts.controller.name() });
     }
 }
 

@@ -30,8 +30,6 @@ pub struct Parts {
     pub has_cache_per_level: bool,
     /// Whether a leaf goes to memory with every write.
     pub write_through: bool,
-    /// The hardware that walks the tree. It matters only to a timing model.
-    pub controller: Controller,
     /// For `lazy-computing` and `shortcut`: a leaf is stored at each multiple of this many writes to
     /// one of its lines.
     pub stop_loss: u64,
@@ -54,7 +52,6 @@ impl Parts {
             update: Update::lazy(),
             has_cache_per_level: false,
             write_through: false,
-            controller: Controller::Serial,
             stop_loss: 4,
             max_deferred: 8,
             persisted_levels: 2,
@@ -105,29 +102,6 @@ pub enum Shape {
     Mee,
     /// Trees of three levels whose top node has 16 children, each with one root counter on chip.
     Forest,
-}
-
-/// The hardware that walks a tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Controller {
-    /// One walk at a time, with its missing ancestors fetched together.
-    Serial,
-    /// HMT's: a stage for each level, so that many walks are in flight.
-    Dataflow,
-}
-
-impl Controller {
-    /// Every controller.
-    pub const ALL: &[Self] = &[Self::Serial, Self::Dataflow];
-
-    /// Its name in settings.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Serial => "serial",
-            Self::Dataflow => "dataflow",
-        }
-    }
 }
 
 type MakePolicy = dyn Fn(&Parts) -> Box<dyn Policy> + Send + Sync;

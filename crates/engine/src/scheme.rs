@@ -5,7 +5,7 @@ mod catalogue;
 use integrity_tree::{Counters, Family};
 use mee_core::{Bounds, Mac};
 
-use crate::{ConfigError, Parts, TagSite};
+use crate::{ConfigError, Controller, Parts, TagSite};
 
 /// A way to protect memory: a composition of [`Parts`], with what it claims. The engine reads the
 /// parts and never the name.
@@ -30,6 +30,7 @@ pub struct Scheme {
     departures: Vec<&'static str>,
     /// Why it should not be trusted although it claims to be.
     flaw: Option<&'static str>,
+    paper_controller: Controller,
     parts: Option<Parts>,
 }
 
@@ -78,15 +79,41 @@ impl Scheme {
         &self.departures
     }
 
+    /// The controller that it has when a machine pairs each scheme with its paper's, as the `fpga`
+    /// machines do. That is HMT's for the schemes of the HMT paper, and the serial one for the rest.
+    pub fn paper_controller(&self) -> Controller {
+        self.paper_controller
+    }
+
     /// Why it does not deserve its claims, if it is known to be unsound or has a weak part.
     pub fn weakness(&self) -> Option<&str> {
-        let family = self.parts.as_ref().map(|parts| &parts.family);
-        let has_weak_hash = matches!(family, Some(Family::Hashes(hash)) if hash.is_weak());
-        let is_unsound = self.parts.as_ref().is_some_and(|parts| parts.update.is_unsound);
-        self.flaw.filter(|_| is_unsound).or(has_weak_hash.then_some(
-            "WEAK: its tree hash is SHA-1 with no key, so a match for a truncated hash can be \
-             searched for offline.",
-        ))
+        self.mark_and_weakness().map(|(_, weakness)| weakness)
+    }
+
+    /// `UNSOUND` or `WEAK`, if it has a [weakness](Self::weakness). Reports put that beside its name.
+    pub fn mark(&self) -> Option<&'static str> {
+        self.mark_and_weakness().map(|(mark, _)| mark)
+    }
+
+    /// Its name with any [mark](Self::mark), such as `hmt-paper (UNSOUND)`, for charts and sentences.
+    pub fn label(&self) -> String {
+        match self.mark() {
+            Some(mark) => format!("{} ({mark})", self.name),
+            None => self.name.clone(),
+        }
+    }
+
+    fn mark_and_weakness(&self) -> Option<(&'static str, &'static str)> {
+        let parts = self.parts.as_ref()?;
+        match (self.flaw, &parts.family) {
+            (Some(flaw), _) if parts.update.is_unsound => Some(("UNSOUND", flaw)),
+            (_, Family::Hashes(hash)) if hash.is_weak() => Some((
+                "WEAK",
+                "WEAK: its tree hash is SHA-1 with no key, so a match for a truncated hash can be \
+                 searched for offline.",
+            )),
+            _ => None,
+        }
     }
 
     /// What it is made of, unless it protects nothing.

@@ -46,11 +46,11 @@ pub use error::Error;
 pub use machine::Machine;
 pub use replay::Replay;
 pub use report::{
-    CacheUse, Host, LevelUse, LlcUse, PageUse, Report, Run, Setup, Storage, Tail, Timing, TraceUse,
-    Traffic,
+    CacheUse, Differences, Host, LevelUse, LlcUse, PageUse, Report, Run, Setup, Storage, Tail,
+    Timing, TraceUse, Traffic,
 };
 pub use requests::Requests;
-pub use settings::{Key, Length, SettingError, Settings};
+pub use settings::{Changes, Key, Length, SettingError, Settings};
 #[doc(hidden)]
 pub use staging::stage_in;
 pub use timing::TimingModel;

@@ -6,7 +6,8 @@ const COUNT: usize = 6;
 ///
 /// `pcm` is the SCUE paper's Table III, `fpga` and `fpga-small` are the HMT paper's integrated and
 /// subsystem set-ups, and `mmt` is the MMT paper's Table II. What a paper does not give is our choice.
-/// The subsystem has no data path, so there the units for data never run short.
+/// The subsystem has no data path, so there the units for data never run short. That paper compares
+/// controllers as well as trees, so its two machines give each scheme the one that it has there.
 #[rustfmt::skip]
 const VALUES: &[(&str, [&str; COUNT])] = &[
     //                        ddr4      sgx      pcm       fpga      fpga-small mmt
@@ -36,6 +37,7 @@ const VALUES: &[(&str, [&str; COUNT])] = &[
     ("crypto.aes_units",      ["8",      "8",     "8",      "1",      "12",      "8"]),
     ("crypto.hash_cycles",    ["80",     "80",    "80",     "160",    "160",     "80"]),
     ("crypto.hash_units",     ["8",      "8",     "8",      "1",      "160",     "8"]),
+    ("controller.kind",       ["overlapped", "overlapped", "overlapped", "paper", "paper", "overlapped"]),
     ("controller.hash_units", ["4",      "4",     "1",      "1",      "1",       "4"]),
     ("controller.ids",        ["16",     "16",    "16",     "16",     "16",      "16"]),
     ("controller.buffers",    ["8",      "8",     "8",      "8",      "8",       "8"]),

@@ -202,6 +202,11 @@ fn too_little_measured(report: &Report) -> Option<String> {
     if kept_every_write {
         return Some("no write left the last-level cache, so the figures have none; try a longer trace or a smaller --llc".to_owned());
     }
+    if report.runs.iter().any(|run| run.timing.is_some_and(|timing| timing.slowdown.is_none())) {
+        let warning = "a memory with no protection would not have waited for anything, so there is no \
+                       slowdown to give; try a longer trace";
+        return Some(warning.to_owned());
+    }
     let cached = || report.runs.iter().filter(|run| !run.levels.is_empty());
     let run = cached().max_by_key(|run| run.metadata_cache.misses)?;
     let never_filled = run.metadata_cache.misses < run.config.cache.bytes() / LINE_BYTES as u64;

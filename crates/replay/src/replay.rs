@@ -182,6 +182,7 @@ impl Replay {
             complete: is_complete,
             trace: used.clone(),
             setup: self.setup.clone(),
+            differences: Default::default(),
             measured_accesses,
             measured_instructions: (played.1 > 0).then_some(instructions),
             llc,
@@ -193,6 +194,7 @@ impl Replay {
             host: self.lanes.host(self.started),
             runs,
         };
+        report.compare_runs();
         notes::add(&mut report, &self.feed);
         self.progress = Progress::Finished(Box::new(report.clone()));
         Ok(report)

@@ -1,17 +1,23 @@
 //! The result of a replay. It serialises as the command line's JSON and displays as its table.
 
 pub(crate) mod csv;
+mod differences;
 mod run;
 pub(crate) mod table;
 mod timing;
 
+use std::collections::BTreeMap;
+
+use sealmem_engine::Controller;
 use sealmem_trace::{Access, Cache, Kind, Level, Trace};
 use serde::Serialize;
 
+pub use self::differences::Differences;
 pub use self::run::{CacheUse, LevelUse, Run, Storage, Traffic};
 pub(crate) use self::table::grouped;
 pub use self::timing::{Tail, Timing};
-use crate::{Length, Settings, TimingModel};
+use crate::timing::ControllerKind;
+use crate::{Changes, Length, Settings, TimingModel};
 
 /// What a replay found. Only [`host`](Self::host) differs between two replays with one seed.
 #[derive(Clone, Debug, Serialize)]
@@ -25,6 +31,8 @@ pub struct Report {
     pub trace: TraceUse,
     /// The settings that all runs share.
     pub setup: Setup,
+    /// The parts in which the schemes differ.
+    pub differences: Differences,
     /// The accesses after the warm-up, which the figures cover.
     pub measured_accesses: u64,
     /// The instructions after the warm-up, if the trace counts them.
@@ -53,6 +61,52 @@ impl Report {
     /// Whether no scheme raised an alarm or returned wrong data.
     pub fn passed(&self) -> bool {
         self.runs.iter().all(Run::passed)
+    }
+
+    /// Notes how each run differs from the scheme of its name, and from the other runs.
+    pub(crate) fn compare_runs(&mut self) {
+        for run in &mut self.runs {
+            run.changes =
+                self.setup.changes_by_scheme.get(&run.scheme).cloned().unwrap_or_default();
+        }
+        let configs: Vec<_> = self.runs.iter().map(|run| serde_json::json!(run.config)).collect();
+        self.differences = Differences::among(&configs);
+    }
+
+    /// What walked the trees, in a few words, if that had a part in the figures.
+    pub fn describe_controller(&self) -> Option<String> {
+        let controller = &self.setup.timing.as_ref()?.controller;
+        let trees: Vec<_> = self.runs.iter().filter(|run| run.storage.root_bytes > 0).collect();
+        if trees.is_empty() {
+            return None;
+        }
+        if let ControllerKind::Same(kind) = controller.kind {
+            return Some(format!("the {} controller for every scheme", kind.name()));
+        }
+        let mut pairings = Vec::new();
+        for kind in Controller::ALL {
+            let paired = trees.iter().filter(|run| run.config.controller == *kind);
+            let names: Vec<_> = paired.map(|run| run.config.scheme.label()).collect();
+            if !names.is_empty() {
+                pairings.push(format!("{} for {}", kind.name(), names.join(", ")));
+            }
+        }
+        Some(format!("each paper's own controller: {}", pairings.join("; ")))
+    }
+
+    /// The keys that were set, each with any schemes whose parts it changed, if there are any.
+    pub fn describe_changes(&self) -> Option<String> {
+        let mut described = Vec::new();
+        for (key, value) in &self.setup.changes {
+            let changed = self.runs.iter().filter(|run| run.changes.contains_key(key));
+            let names: Vec<_> = changed.map(|run| run.scheme.as_str()).collect();
+            if names.is_empty() {
+                described.push(format!("{key}={value}"));
+            } else {
+                described.push(format!("{key}={value} in {}", names.join(", ")));
+            }
+        }
+        (!described.is_empty()).then(|| described.join("; "))
     }
 }
 
@@ -128,6 +182,10 @@ pub struct Setup {
     pub limit: Option<Length>,
     /// The timing model, unless it was off.
     pub timing: Option<TimingModel>,
+    /// The keys that a file, a flag or `--set` gave a value.
+    pub changes: Changes,
+    #[serde(skip)]
+    changes_by_scheme: BTreeMap<String, Changes>,
 }
 
 impl Setup {
@@ -141,6 +199,8 @@ impl Setup {
             warmup,
             limit,
             timing,
+            changes: settings.changes(),
+            changes_by_scheme: settings.changes_by_scheme(),
         }
     }
 }

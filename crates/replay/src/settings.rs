@@ -1,5 +1,6 @@
 //! What to replay a trace on, and how.
 
+mod changes;
 mod configs;
 pub(crate) mod file;
 mod keys;
@@ -15,8 +16,10 @@ use sealmem_engine::{Keys, QueueConfig, Replacement, Scheme};
 use sealmem_trace::{Cache, Level, Mapping, Pattern, Trace, Workload};
 use serde::Serialize;
 
+pub use self::changes::Changes;
 use self::keys::Apply;
 pub use self::keys::Key;
+pub(crate) use self::parts::policy_reads;
 use crate::{Machine, TimingModel, host};
 
 /// Scattered writes take a page of host memory each, so patterns keep to this much unless told.
@@ -62,8 +65,8 @@ pub struct Settings {
     queue: QueueConfig,
     levels: Option<u8>,
     verify_old_data: bool,
-    /// The values of the keys for parts, which are applied to each scheme.
-    parts: BTreeMap<&'static str, String>,
+    /// The value of each key that was given one. Those for parts are applied to each scheme later.
+    values: BTreeMap<&'static str, String>,
     llc: Llc,
     llc_auto_bytes: u64,
     llc_ways: u64,
@@ -136,7 +139,7 @@ impl Settings {
             queue: QueueConfig::default(),
             levels: None,
             verify_old_data: false,
-            parts: BTreeMap::new(),
+            values: BTreeMap::new(),
             llc: Llc::Auto,
             llc_auto_bytes: 0,
             llc_ways: 0,
@@ -193,6 +196,7 @@ impl Settings {
         self.apply(key, value.trim()).map_err(|problem| {
             SettingError(format!("{}: {problem}", key.name())).at(origin.as_deref())
         })?;
+        self.values.insert(key.name(), value.trim().to_owned());
         self.origins.insert(key.name(), origin);
         Ok(())
     }
@@ -200,9 +204,7 @@ impl Settings {
     fn apply(&mut self, key: Key, value: &str) -> Result<(), String> {
         match key.apply {
             Apply::Setting(apply) => apply(self, value),
-            Apply::Part(read) => {
-                read(value).map(|_| _ = self.parts.insert(key.name(), value.to_owned()))
-            }
+            Apply::Part(read) => read(value).map(drop),
         }
     }
 

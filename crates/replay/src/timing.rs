@@ -20,8 +20,8 @@ use self::controller::Walker;
 use self::core::Core;
 use self::device::Device;
 pub(crate) use self::latencies::Latencies;
-pub(crate) use self::model::DeviceKind;
 pub use self::model::TimingModel;
+pub(crate) use self::model::{ControllerKind, DeviceKind};
 use self::resource::Rate;
 pub(crate) use self::tap::{Tap, TapClock};
 use crate::round::Round;
@@ -59,6 +59,8 @@ pub(crate) struct Timer {
     pads: Units,
     tags: Units,
     walker: Walker,
+    /// The write queue's entries for data.
+    queue_entries: u64,
     tag_fill_cycles: u64,
     /// When the write queue can next be given a tag.
     tag_filler_free: u64,
@@ -81,7 +83,8 @@ impl Timer {
             device: Device::new(model, config.queue),
             pads: Units::new(model.crypto.aes_cycles, model.crypto.aes_units),
             tags: Units::new(tag_cycles, tag_units),
-            walker: Walker::new(model, parts),
+            walker: Walker::new(model, config),
+            queue_entries: config.queue.data_entries.into(),
             tag_fill_cycles: model.write_queue.tag_cycles,
             tag_filler_free: 0,
             request: (Direction::Read, 0),
@@ -132,11 +135,20 @@ impl Timer {
         self.core.cycles()
     }
 
+    /// Whether an unprotected memory that took `baseline_cycles` for the same requests did no more than
+    /// put them in its write queue, one in each cycle. It then has no time to compare with.
+    pub(crate) fn was_only_queued(&self, baseline_cycles: u64) -> bool {
+        let writes = self.measured.writes.count();
+        self.measured.reads.count() == 0
+            && writes <= self.queue_entries
+            && baseline_cycles <= writes
+    }
+
     #[inline(always)]
     fn issue(&mut self, direction: Direction) -> u64 {
         let issued = self.core.issue(self.walker.release(self.floor, self.horizon));
         (self.request, self.floor, self.horizon) = ((direction, issued), issued, issued);
-        self.walker.next_request();
+        self.walker.next_request(issued);
         issued
     }
 
@@ -148,7 +160,7 @@ impl Timer {
             Direction::Read => self.measured.reads.add(done - issued),
             Direction::Write => self.measured.writes.add(done - issued),
         }
-        self.walker.answer(issued);
+        self.walker.answer();
         self.floor = done;
         done
     }
@@ -194,7 +206,8 @@ impl Observer for Timer {
             Event::Transfer { direction, role: role @ Role::Tree(level), line } => {
                 let start = self.walker.admit(direction, level, ready);
                 let done = self.transfer((direction, role), line, start);
-                self.walker.work_until(done)
+                self.walker.transferred(done);
+                done
             }
             Event::Transfer { direction, role, line } => {
                 self.transfer((direction, role), line, ready)
@@ -204,7 +217,10 @@ impl Observer for Timer {
                 self.walker.hash(level, ready)
             }
             Event::Tag { .. } => self.tags.run(issued, ready),
-            Event::Verified { level } => self.walker.verified(level, ready),
+            Event::Verified { level } => {
+                self.walker.verified(level, ready);
+                ready
+            }
             Event::Eviction { dirty: true, .. } | Event::Background => {
                 self.walker.next_job(event != Event::Background);
                 ready

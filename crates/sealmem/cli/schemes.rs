@@ -62,6 +62,7 @@ fn as_json(scheme: &Scheme) -> Result<Value, Failure> {
         "source": scheme.source(),
         "claims": scheme.claims(),
         "departures": scheme.departures(),
+        "mark": scheme.mark(),
         "weakness": scheme.weakness(),
         "machine": machine,
         "config": config,
@@ -118,7 +119,6 @@ fn describe_parts(parts: &Parts, layout: &Layout) -> String {
         ("tree", tree.clone()),
         ("policy", of_tree(parts.update.name())),
         ("caches", Some(caches)),
-        ("controller", of_tree(parts.controller.name())),
         ("recovery", Some(layout.recovery().map_or("none".to_owned(), |it| it.to_string()))),
     ];
     columns(rows.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])))

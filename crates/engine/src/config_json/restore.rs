@@ -36,6 +36,10 @@ impl Config {
                 .with_all_dirty(stored.get("metadata_cache.all_dirty")?);
             config.cache_split = stored.get("metadata_cache.split")?;
         }
+        if json.get("controller").is_some() {
+            config.controller =
+                stored.choose("controller.kind", Controller::ALL, |kind| kind.name())?;
+        }
         if config.used_queue().is_some() {
             config.queue.data_entries = stored.get("write_queue.entries")?;
             config.queue.node_entries = stored.get("write_queue.node_entries")?;
@@ -82,7 +86,6 @@ fn restore_parts(stored: Stored<'_>, parts: &mut Parts) -> Result<(), String> {
     parts.stop_loss = stored.get("tree.stop_loss")?;
     parts.max_deferred = stored.get("tree.deferred")?;
     parts.persisted_levels = stored.get("tree.persist_levels")?;
-    parts.controller = stored.choose("controller.kind", Controller::ALL, |kind| kind.name())?;
     Ok(())
 }
 

@@ -77,6 +77,11 @@ impl Scheme {
     fn after(self, source: &'static str, departures: &[&'static str]) -> Self {
         Self { source: Some(source), departures: departures.to_vec(), ..self }
     }
+
+    /// A scheme of the HMT paper, which runs them all on its dataflow controller.
+    fn after_hmt(self, departures: &[&'static str]) -> Self {
+        Self { paper_controller: Controller::Dataflow, ..self.after(HMT, departures) }
+    }
 }
 
 fn secure(name: &str, summary: &str, parts: Parts) -> Scheme {
@@ -87,6 +92,7 @@ fn secure(name: &str, summary: &str, parts: Parts) -> Scheme {
         claims: SECURE,
         departures: Vec::new(),
         flaw: None,
+        paper_controller: Controller::Serial,
         parts: Some(parts),
     }
 }
@@ -108,7 +114,7 @@ fn bonsai(update: Update) -> Parts {
 }
 
 fn staged_bonsai(update: Update) -> Parts {
-    Parts { has_cache_per_level: true, controller: Controller::Dataflow, ..bonsai(update) }
+    Parts { has_cache_per_level: true, ..bonsai(update) }
 }
 
 fn sit(update: Update) -> Parts {
@@ -164,9 +170,9 @@ fn bmt_persist() -> Scheme {
 }
 
 fn hermes() -> Scheme {
-    let summary = "An eager Bonsai Merkle tree on the dataflow controller: HMT's rival";
-    secure("hermes", summary, staged_bonsai(Update::hermes())).after(HMT, &[
-        "It follows the HMT paper's account of HERMES, and shares HMT's timing model. Its writes take no entry of the ID table unless they miss the counter cache.",
+    let summary = "An eager Bonsai Merkle tree that hashes after it has answered: HMT's rival";
+    secure("hermes", summary, staged_bonsai(Update::hermes())).after_hmt(&[
+        "It follows the HMT paper's account of HERMES. Its writes take no entry of the ID table unless they miss the counter cache.",
         NOT_SHA1,
         TOP_NODE,
     ])
@@ -175,7 +181,7 @@ fn hermes() -> Scheme {
 fn hmt() -> Scheme {
     let parts = Parts { write_through: false, ..staged_bonsai(Update::hmt()) };
     let summary = "HMT made sound: a cache for each level, and updates that allocate nothing";
-    secure("hmt", summary, parts).after(HMT, &[
+    secure("hmt", summary, parts).after_hmt(&[
         "An ancestor that is updated in memory is verified first, at one more hash and no more traffic. Without that, replay succeeds.",
         "A verification writes back at most N - 1 nodes of N levels, and not the paper's N, since the top one is never evicted.",
         "The paper tries both kinds of counter cache. Ours is write-back unless metadata_cache.write_through is set.",
@@ -190,7 +196,7 @@ fn hmt_paper() -> Scheme {
                 parent become valid again when a neighbour is written.";
     let summary = "HMT as published. UNSOUND: it accepts replayed data";
     Scheme { flaw: Some(flaw), ..secure("hmt-paper", summary, parts) }
-        .after(HMT, &[NOT_SHA1, TOP_NODE])
+        .after_hmt(&[NOT_SHA1, TOP_NODE])
 }
 
 fn sit_eager() -> Scheme {

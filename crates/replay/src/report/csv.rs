@@ -1,6 +1,7 @@
 //! A report as a table for spreadsheets.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::io;
 
 use super::{Report, Run};
@@ -13,7 +14,13 @@ impl Report {
     /// If `out` fails.
     pub fn write_csv(&self, out: impl io::Write) -> io::Result<()> {
         let levels = self.runs.iter().map(|run| run.levels.len()).max().unwrap_or(0);
-        write_rows(&Vec::from_iter(self.runs.iter().map(|run| self.row(run, levels))), out)
+        let mut rows = Vec::new();
+        for run in &self.runs {
+            let mut row = self.row(run, levels);
+            row.push(("differences".to_owned(), assignments(self.differences.of(&run.scheme))));
+            rows.push(row);
+        }
+        write_rows(&rows, out)
     }
 
     pub(crate) fn row(&self, run: &Run, levels: usize) -> Vec<(String, String)> {
@@ -74,8 +81,22 @@ impl Report {
             ]
             .map(|(name, cell)| (format!("level_{number}_{name}"), cell))
         });
-        fixed.into_iter().map(|(name, cell)| (name.to_owned(), cell)).chain(by_level).collect()
+        let controller = run.config.scheme.parts().map(|_| run.config.controller.name());
+        let described = [
+            ("mark", or_empty(run.mark)),
+            ("controller", or_empty(controller)),
+            ("changes", assignments(&self.setup.changes)),
+            ("scheme_changes", assignments(&run.changes)),
+        ];
+        let owned = |(name, cell): (&str, String)| (name.to_owned(), cell);
+        fixed.map(owned).into_iter().chain(by_level).chain(described.map(owned)).collect()
     }
+}
+
+/// One cell like `tree.arity=4,8; tree.policy=lazy`.
+pub(crate) fn assignments(pairs: impl IntoIterator<Item = (impl Display, impl Display)>) -> String {
+    let pairs: Vec<_> = pairs.into_iter().map(|(key, value)| format!("{key}={value}")).collect();
+    pairs.join("; ")
 }
 
 /// Rows of named cells, under every name that any of them has.

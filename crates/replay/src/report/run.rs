@@ -4,6 +4,7 @@ use sealmem_engine::{CacheConfig, Config, Layout, SecureMemory};
 use serde::Serialize;
 
 use super::{Timing, ratio};
+use crate::Changes;
 use crate::counts::{Counts, LevelCounts};
 
 /// What one scheme did after the warm-up. Failures count whenever they came.
@@ -12,6 +13,10 @@ use crate::counts::{Counts, LevelCounts};
 pub struct Run {
     /// Its name.
     pub scheme: String,
+    /// `UNSOUND` or `WEAK`, if it is [known not to deserve its claims](sealmem_engine::Scheme::mark).
+    pub mark: Option<&'static str>,
+    /// The keys that changed its parts, so that it is not quite the scheme of its name.
+    pub changes: Changes,
     /// Its memory.
     pub config: Config,
     /// Lines that the engine was asked to read.
@@ -207,6 +212,8 @@ impl Run {
         let all_writes = traffic.data_writes + traffic.mac_writes + traffic.tree_writes;
         Self {
             scheme: config.scheme.name().to_owned(),
+            mark: config.scheme.mark(),
+            changes: Changes::new(),
             config: config.clone(),
             reads: requests.reads,
             writes: requests.writes,
@@ -232,6 +239,23 @@ impl Run {
             storage: Storage::of(config, memory.layout()),
             timing: None,
         }
+    }
+
+    /// Its name with what a reader must know of it, such as `hmt-paper (UNSOUND)` or `scue (changed)`.
+    pub fn label(&self) -> String {
+        match self.caveats() {
+            Some(caveats) => format!("{} ({caveats})", self.scheme),
+            None => self.scheme.clone(),
+        }
+    }
+
+    /// Its mark, and whether its parts were changed.
+    pub(super) fn caveats(&self) -> Option<String> {
+        let mut caveats = Vec::from_iter(self.mark);
+        if !self.changes.is_empty() {
+            caveats.push("changed");
+        }
+        (!caveats.is_empty()).then(|| caveats.join(", "))
     }
 
     /// Whether it raised no alarm and returned no wrong data.

@@ -64,6 +64,7 @@ impl fmt::Display for Report {
         if self.setup.timing.is_some() {
             tables.push(self.compare("time", TIME));
         }
+        tables.extend(self.differing_parts());
         if trees.len() <= MOST_TREES_IN_FULL {
             tables.extend(trees.iter().map(|run| levels(run)));
         } else {
@@ -73,7 +74,7 @@ impl fmt::Display for Report {
         tables.iter().try_for_each(|table| writeln!(f, "\n{table}"))?;
         writeln!(f)?;
         let failures = self.runs.iter().filter_map(|run| {
-            run.failure.as_ref().map(|failure| format!("FAILED: {}, {failure}.", run.scheme))
+            run.failure.as_ref().map(|failure| format!("FAILED: {}, {failure}.", run.label()))
         });
         failures
             .chain(self.notes.iter().cloned())
@@ -96,6 +97,12 @@ impl Report {
             let (memory, cache) = (Size(run.storage.data_bytes), Size(run.config.cache.bytes()));
             let machine = &self.setup.machine;
             writeln!(f, "machine  {machine}: {memory:#} of data, {cache:#} of metadata cache")?;
+            if let Some(controller) = self.describe_controller() {
+                writeln!(f, "{}", heading_line("", &controller))?;
+            }
+            if let Some(changes) = self.describe_changes() {
+                writeln!(f, "{}", heading_line("changed", &changes))?;
+            }
             let [reads, writes] = [run.reads, run.writes].map(grouped);
             let instructions =
                 self.measured_instructions.map(|it| format!(", in {} instructions", grouped(it)));
@@ -115,12 +122,66 @@ impl Report {
         let has_cells = |(_, cell): &&Column| self.runs.iter().any(|run| cell(run).is_some());
         let columns: Vec<_> = columns.iter().filter(has_cells).collect();
         let header = [title].into_iter().chain(columns.iter().map(|(name, _)| *name));
-        let row = |run: &Run| {
-            let cells = columns.iter().map(|(_, cell)| cell(run).unwrap_or_else(|| "-".to_owned()));
-            [printable(&run.scheme)].into_iter().chain(cells).collect()
+        let cells = |run: &Run| {
+            columns.iter().map(|(_, cell)| cell(run).unwrap_or_else(|| "-".to_owned())).collect()
         };
-        table(header.map(str::to_owned), self.runs.iter().map(row))
+        table_of_runs(header.map(str::to_owned).collect(), &self.runs, cells)
     }
+
+    /// A column for each part in which the schemes differ, in as many tables as the width demands.
+    fn differing_parts(&self) -> Vec<String> {
+        let differences = &self.differences;
+        let table_of = |keys: &[&str]| {
+            let header = ["differences"].iter().chain(keys).map(|name| (*name).to_owned());
+            let runs = self.runs.iter().filter(|run| run.config.scheme.parts().is_some());
+            table_of_runs(header.collect(), runs, |run| {
+                let values = keys.iter().map(|key| differences.value(key, &run.scheme));
+                values.map(|value| printable(value.unwrap_or("-"))).collect()
+            })
+        };
+        let mut tables = Vec::new();
+        let mut keys = Vec::new();
+        for key in differences.keys() {
+            keys.push(key);
+            let is_too_wide = table_of(&keys).lines().any(|line| line.len() > WIDTH);
+            if is_too_wide && keys.len() > 1 {
+                tables.push(table_of(&keys[..keys.len() - 1]));
+                keys = vec![key];
+            }
+        }
+        if !keys.is_empty() {
+            tables.push(table_of(&keys));
+        }
+        tables
+    }
+}
+
+/// A line of the report's heading, wrapped beneath its own start.
+fn heading_line(name: &str, text: &str) -> String {
+    let name = format!("{name:9}");
+    let indent = " ".repeat(name.len());
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent(&name)
+        .subsequent_indent(&indent)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&printable(text), options)
+}
+
+/// A row for each of `runs`: its name, its `cells`, and last any caveats, so that the columns stay put.
+fn table_of_runs<'a>(
+    header: Vec<String>,
+    runs: impl IntoIterator<Item = &'a Run>,
+    cells: impl Fn(&Run) -> Vec<String>,
+) -> String {
+    let columns = header.len();
+    let row = |run: &Run| {
+        let mut row = vec![printable(&run.scheme)];
+        row.extend(cells(run));
+        row.resize(columns, String::new());
+        row.extend(run.caveats());
+        row
+    };
+    table(header.into_iter(), runs.into_iter().map(row))
 }
 
 fn levels(run: &Run) -> String {
@@ -138,7 +199,7 @@ fn levels(run: &Run) -> String {
         row
     });
     let root = vec!["root, on chip".to_owned(), size(run.storage.root_bytes)];
-    let header = [format!("{} tree", printable(&run.scheme))].into_iter().chain(names);
+    let header = [format!("{} tree", printable(&run.label()))].into_iter().chain(names);
     table(header, stored.chain((run.storage.root_bytes > 0).then_some(root)))
 }
 
@@ -146,11 +207,10 @@ fn levels(run: &Run) -> String {
 fn by_level(title: &str, runs: &[&Run], figure: fn(&LevelUse) -> u64) -> String {
     let most = runs.iter().map(|run| run.levels.len()).max().unwrap_or(0);
     let names = (1..most).map(|level| format!("+{level}"));
-    let row = |run: &&Run| {
-        let cells = run.levels.iter().map(|level| grouped(figure(level)));
-        [printable(&run.scheme)].into_iter().chain(cells).collect()
-    };
-    table([title, "leaves"].map(str::to_owned).into_iter().chain(names), runs.iter().map(row))
+    let header = [title, "leaves"].map(str::to_owned).into_iter().chain(names);
+    table_of_runs(header.collect(), runs.iter().copied(), |run| {
+        run.levels.iter().map(|level| grouped(figure(level))).collect()
+    })
 }
 
 /// The first column holds names and the others numbers.

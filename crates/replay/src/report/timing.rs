@@ -11,7 +11,7 @@ use crate::timing::{Latencies, Timer};
 pub struct Timing {
     /// Until the core has finished and every request is answered.
     pub cycles: u64,
-    /// Those over the cycles of the scheme `none`.
+    /// Those over the cycles of the scheme `none`, unless that only had to queue a few writes.
     pub slowdown: Option<f64>,
     /// Instructions in a cycle, if the trace counts them.
     pub ipc: Option<f64>,
@@ -48,7 +48,8 @@ impl Timing {
         let (cycles, measured) = (timer.cycles(), &timer.measured);
         Self {
             cycles,
-            slowdown: ratio(cycles, baseline_cycles),
+            slowdown: ratio(cycles, baseline_cycles)
+                .filter(|_| !timer.was_only_queued(baseline_cycles)),
             ipc: ratio(instructions, cycles).filter(|_| instructions > 0),
             mean_read_latency: measured.reads.mean(),
             mean_write_latency: measured.writes.mean(),

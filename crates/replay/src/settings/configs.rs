@@ -1,8 +1,6 @@
 //! From settings to the configuration of each scheme's memory.
 
-use sealmem_engine::{
-    CacheConfig, Config, ConfigError, Controller, Family, LINE_BYTES, Parts, Scheme,
-};
+use sealmem_engine::{CacheConfig, Config, ConfigError, Controller, Family, LINE_BYTES, Scheme};
 use sealmem_trace::Mapping;
 
 use super::{Apply, Key, SettingError, Settings};
@@ -49,13 +47,10 @@ impl Settings {
 
     /// Keys apply in the order of their table, so that a kind of tree comes before its details.
     fn changed_schemes(&self) -> Result<Vec<Scheme>, SettingError> {
-        let mut schemes = self.schemes.clone();
-        for parts in schemes.iter_mut().filter_map(Scheme::parts_mut) {
-            parts.has_cache_per_level |=
-                self.machine.has_cache_per_level() && !matches!(parts.family, Family::None);
-        }
+        let mut schemes: Vec<_> =
+            self.schemes.iter().map(|scheme| self.on_machine(scheme)).collect();
         for key in Key::ALL {
-            let (Apply::Part(read), Some(value)) = (key.apply, self.parts.get(key.name())) else {
+            let (Apply::Part(read), Some(value)) = (key.apply, self.values.get(key.name())) else {
                 continue;
             };
             let change = read(value).map_err(|problem| self.blame(key.name(), problem))?;
@@ -73,8 +68,19 @@ impl Settings {
         Ok(schemes)
     }
 
+    /// `scheme` as the machine runs it, before any key for a part.
+    pub(super) fn on_machine(&self, scheme: &Scheme) -> Scheme {
+        let mut scheme = scheme.clone();
+        if let Some(parts) = scheme.parts_mut() {
+            parts.has_cache_per_level |=
+                self.machine.has_cache_per_level() && !matches!(parts.family, Family::None);
+        }
+        scheme
+    }
+
     fn config(&self, scheme: Scheme, cache: CacheConfig) -> Result<Config, SettingError> {
         let mut config = Config::new(scheme, self.memory_bytes);
+        config.controller = self.model.controller.kind.of(&config.scheme);
         (config.base, config.pass_through) = (self.base, self.pass_through);
         (config.levels, config.verify_old_data) = (self.levels, self.verify_old_data);
         (config.cache, config.queue) =
@@ -106,19 +112,17 @@ impl Settings {
     /// These keys are the machine's, but mean something only to some schemes.
     fn check_that_keys_matter(&self, configs: &[Config]) -> Result<(), SettingError> {
         let has_levels = |it: &Config| it.scheme.parts().is_some_and(|it| it.has_cache_per_level);
-        let any_tree = |has_part: fn(&Parts) -> bool| {
-            let mut all = configs.iter().filter_map(|config| config.scheme.parts());
-            all.any(|parts| !matches!(parts.family, Family::None) && has_part(parts))
-        };
+        let any_has = |has_part: fn(&Config) -> bool| configs.iter().any(has_part);
         let has_queue = configs.iter().any(|config| config.used_queue().is_some());
         let matters = [
             (SPLIT, self.cache.split.is_none() || configs.iter().any(has_levels)),
             ("metadata_cache.all_dirty", !self.cache.all_dirty || configs.iter().any(has_hashes)),
-            ("tree.levels", any_tree(|_| true)),
-            ("controller.hash_units", any_tree(|_| true)),
-            ("controller.ids", any_tree(|parts| parts.controller == Controller::Dataflow)),
-            ("controller.buffers", any_tree(|parts| parts.controller == Controller::Dataflow)),
-            ("controller.backlog", any_tree(|parts| parts.controller == Controller::Dataflow)),
+            ("tree.levels", any_has(has_tree)),
+            ("controller.kind", any_has(|config| config.scheme.parts().is_some())),
+            ("controller.hash_units", any_has(has_tree)),
+            ("controller.ids", any_has(overlaps_walks)),
+            ("controller.buffers", any_has(has_stages)),
+            ("controller.backlog", any_has(overlaps_walks)),
             ("write_queue.pre_update", has_queue),
             ("write_queue.tag_cycles", has_queue),
         ];
@@ -139,4 +143,17 @@ impl Settings {
 
 fn has_hashes(config: &Config) -> bool {
     config.scheme.parts().is_some_and(|parts| matches!(parts.family, Family::Hashes(_)))
+}
+
+fn has_tree(config: &Config) -> bool {
+    config.scheme.parts().is_some_and(|parts| !matches!(parts.family, Family::None))
+}
+
+fn has_stages(config: &Config) -> bool {
+    has_tree(config) && config.controller == Controller::Dataflow
+}
+
+fn overlaps_walks(config: &Config) -> bool {
+    let has_counters = config.scheme.parts().is_some();
+    has_stages(config) || has_counters && config.controller == Controller::Overlapped
 }

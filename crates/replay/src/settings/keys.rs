@@ -1,6 +1,6 @@
 //! Every key: its name, what it means, and how it is read.
 
-use sealmem_engine::{LINE_BYTES, Replacement, Scheme};
+use sealmem_engine::{Controller, LINE_BYTES, Replacement, Scheme};
 use sealmem_trace::Mapping;
 
 use super::parts::{self, Change};
@@ -9,7 +9,7 @@ use super::value::{
 };
 use super::{Length, Llc, SettingError, Settings};
 use crate::Machine;
-use crate::timing::DeviceKind;
+use crate::timing::{ControllerKind, DeviceKind};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Apply {
@@ -109,15 +109,16 @@ impl Key {
             "For shortcut: prepare each tag before its write comes": queue.pre_update = boolean),
         key!("write_queue.tag_cycles" ["machine's"]
             "The stall for a tag that was not prepared": model.write_queue.tag_cycles = cycles),
-        key!("controller.kind" ["scheme's"]
-            "What walks a tree: serial or dataflow": Apply::Part(parts::controller)),
+        key!("controller.kind" ["machine's"]
+            "What walks a tree: overlapped, serial, dataflow, or paper for each scheme's paper's":
+            model.controller.kind = controller),
         key!("controller.hash_units" ["machine's"]
             "Its hash units; for dataflow, those of each stage": model.controller.hash_units = units),
-        key!("controller.ids" ["machine's"] "Entries of the dataflow ID table": model.controller.ids = units),
+        key!("controller.ids" ["machine's"] "Unless it is serial: the walks in flight at once": model.controller.ids = units),
         key!("controller.buffers" ["machine's"]
-            "Entries of each stage's speculative buffer": model.controller.buffers = units),
+            "For dataflow: entries of each stage's speculative buffer": model.controller.buffers = units),
         key!("controller.backlog" ["machine's"]
-            "For dataflow: the answered requests that may still have work in it": model.controller.backlog = units),
+            "Unless it is serial: the answered requests that may still have work in it": model.controller.backlog = units),
         key!("crypto.aes_cycles" ["machine's"]
             "The latency of a pad, or a Carter-Wegman or POLYVAL tag": model.crypto.aes_cycles = cycles),
         key!("crypto.aes_units" ["machine's"]
@@ -221,6 +222,12 @@ fn split(sizes: &str) -> Result<Option<Vec<u64>>, String> {
 
 fn device(name: &str) -> Result<DeviceKind, String> {
     one_of(name, &[("dram", DeviceKind::Dram), ("pcm", DeviceKind::Pcm)], |it| it.0).map(|it| it.1)
+}
+
+fn controller(name: &str) -> Result<ControllerKind, String> {
+    let mut kinds: Vec<_> = Controller::ALL.iter().copied().map(ControllerKind::Same).collect();
+    kinds.push(ControllerKind::Paper);
+    one_of(name, &kinds, |kind| kind.name())
 }
 
 fn units(text: &str) -> Result<u64, String> {

@@ -1,6 +1,6 @@
 //! The keys that change a part of a scheme.
 
-use sealmem_engine::{Controller, Counters, Family, Mac, Parts, Scheme, TagSite, TreeHash, Update};
+use sealmem_engine::{Counters, Family, Mac, Parts, Scheme, TagSite, TreeHash, Update};
 
 use super::value::{boolean, count, list, one_of, positive};
 
@@ -18,10 +18,20 @@ fn has_tree(parts: &Parts) -> bool {
     !matches!(parts.family, Family::None)
 }
 
-/// One of `names`, or a caller's own, which may read any part.
-fn has_policy(names: &'static [&str]) -> impl Fn(&Parts) -> bool {
-    let is_ours = |name: &str| Update::all().iter().any(|update| update.name() == name);
-    move |parts| names.contains(&parts.update.name()) || !is_ours(parts.update.name())
+/// Whether the policy of that name reads `key`. A caller's own may read any.
+pub(crate) fn policy_reads(policy: &str, key: &str) -> bool {
+    let readers: &[&str] = match key {
+        "tree.stop_loss" => &["lazy-computing", "shortcut"],
+        "tree.deferred" => &["shortcut"],
+        "tree.persist_levels" => &["persist"],
+        _ => return true,
+    };
+    let is_built_in = Update::all().iter().any(|update| update.name() == policy);
+    readers.contains(&policy) || !is_built_in
+}
+
+fn has_reader_of(key: &'static str) -> impl Fn(&Parts) -> bool {
+    move |parts| policy_reads(parts.update.name(), key)
 }
 
 fn counter_format(text: &str) -> Result<Counters, String> {
@@ -106,17 +116,17 @@ pub(super) fn policy(text: &str) -> Result<Change, String> {
 
 pub(super) fn stop_loss(text: &str) -> Result<Change, String> {
     let writes = positive(text)?;
-    when(has_policy(&["lazy-computing", "shortcut"]), move |parts| parts.stop_loss = writes)
+    when(has_reader_of("tree.stop_loss"), move |parts| parts.stop_loss = writes)
 }
 
 pub(super) fn deferred(text: &str) -> Result<Change, String> {
     let steps = count(text)?;
-    when(has_policy(&["shortcut"]), move |parts| parts.max_deferred = steps)
+    when(has_reader_of("tree.deferred"), move |parts| parts.max_deferred = steps)
 }
 
 pub(super) fn persist_levels(text: &str) -> Result<Change, String> {
     let levels = positive(text)?;
-    when(has_policy(&["persist"]), move |parts| parts.persisted_levels = levels)
+    when(has_reader_of("tree.persist_levels"), move |parts| parts.persisted_levels = levels)
 }
 
 pub(super) fn per_level(text: &str) -> Result<Change, String> {
@@ -127,9 +137,4 @@ pub(super) fn per_level(text: &str) -> Result<Change, String> {
 pub(super) fn write_through(text: &str) -> Result<Change, String> {
     let is_through = boolean(text)?;
     when(|_| true, move |parts| parts.write_through = is_through)
-}
-
-pub(super) fn controller(text: &str) -> Result<Change, String> {
-    let controller = one_of(text, Controller::ALL, |controller| controller.name())?;
-    when(has_tree, move |parts| parts.controller = controller)
 }

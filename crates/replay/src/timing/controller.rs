@@ -1,166 +1,139 @@
 //! The hardware that walks the tree. A job is a request's walk, a write-back or a background step.
 
-use sealmem_engine::{Controller, Direction, Family, Parts};
+mod dataflow;
+mod overlapped;
+mod serial;
 
+use sealmem_engine::{Config, Controller, Direction, Family};
+
+use self::dataflow::Dataflow;
+use self::overlapped::Overlapped;
+use self::serial::Serial;
 use super::TimingModel;
 use super::resource::Turns;
 
-/// One for every level that an event can name.
-const LEVELS: usize = 64;
-
+/// The model of one memory's [`Controller`].
 #[derive(Debug)]
-pub(super) struct Walker {
-    latency: u64,
-    /// A serial controller starts no job before it has finished the last.
-    is_serial: bool,
-    job_start: u64,
-    busy_until: u64,
-    /// The serial controller's hash units.
-    units: Turns,
-    dataflow: Option<Box<Dataflow>>,
-}
-
-/// HMT's controller, in which jobs overlap and wait only for the stages that they use.
-#[derive(Debug)]
-struct Dataflow {
-    /// The ID table: a verification holds an entry from its miss until its leaf is verified.
-    ids: Turns,
-    /// The requests that have work left in it after their answers.
-    backlog: Turns,
-    stages: Vec<Stage>,
-    is_writing_back: bool,
-    /// Once the request is answered, when it was issued.
-    answered: Option<u64>,
-}
-
-#[derive(Clone, Debug)]
-struct Stage {
-    units: Turns,
-    /// The speculative buffer: a fetched node holds an entry until it is verified.
-    buffer: Turns,
-    /// When the write-back engine is free.
-    engine_free: u64,
+pub(super) enum Walker {
+    /// There is nothing to walk, and any counters are fetched like data.
+    None,
+    Serial(Serial),
+    Overlapped(Overlapped),
+    Dataflow(Dataflow),
 }
 
 impl Walker {
-    pub(super) fn new(model: &TimingModel, parts: Option<&Parts>) -> Self {
-        let (sizes, family) = (&model.controller, parts.map(|parts| &parts.family));
-        // Without a tree there is nothing to walk, and counters are fetched like data.
-        let has_tree = !matches!(family, None | Some(Family::None));
-        let kind = parts.filter(|_| has_tree).map(|parts| parts.controller);
-        let units = Turns::new(sizes.hash_units);
-        let stage =
-            Stage { units: units.clone(), buffer: Turns::new(sizes.buffers), engine_free: 0 };
-        let dataflow = (kind == Some(Controller::Dataflow)).then(|| {
-            let (ids, stages) = (Turns::new(sizes.ids), vec![stage; LEVELS]);
-            Box::new(Dataflow {
-                backlog: Turns::new(sizes.backlog),
-                ids,
-                stages,
-                is_writing_back: false,
-                answered: None,
-            })
-        });
-        Self {
-            latency: model.tree_hash_cycles(parts),
-            is_serial: has_tree && dataflow.is_none(),
-            job_start: 0,
-            busy_until: 0,
-            units,
-            dataflow,
+    pub(super) fn new(model: &TimingModel, config: &Config) -> Self {
+        let Some(parts) = config.scheme.parts() else { return Self::None };
+        let has_tree = !matches!(parts.family, Family::None);
+        let hash_cycles = model.tree_hash_cycles(Some(parts));
+        let sizes = &model.controller;
+        match config.controller {
+            // A baseline with no tree gets it too, or a tree could win by its backlog alone.
+            Controller::Overlapped => Self::Overlapped(Overlapped::new(sizes, hash_cycles)),
+            _ if !has_tree => Self::None,
+            Controller::Dataflow => Self::Dataflow(Dataflow::new(sizes, hash_cycles)),
+            _ => Self::Serial(Serial::new(sizes, hash_cycles)),
         }
     }
 
+    /// A request is `issued` then, and its walk is the next job.
     #[inline(always)]
-    pub(super) fn next_request(&mut self) {
-        self.next_job(false);
-        self.dataflow.iter_mut().for_each(|dataflow| dataflow.answered = None);
+    pub(super) fn next_request(&mut self, issued: u64) {
+        match self {
+            Self::None => {}
+            Self::Serial(serial) => serial.next_job(),
+            Self::Overlapped(overlapped) => overlapped.next_request(issued),
+            Self::Dataflow(dataflow) => dataflow.next_request(issued),
+        }
+    }
+
+    /// The request is answered, though it may have more jobs.
+    #[inline(always)]
+    pub(super) fn answer(&mut self) {
+        if let Self::Dataflow(dataflow) = self {
+            dataflow.answer();
+        }
+    }
+
+    /// A write-back or a background step of the same request comes next.
+    #[inline(always)]
+    pub(super) fn next_job(&mut self, is_write_back: bool) {
+        match self {
+            Self::None | Self::Overlapped(_) => {}
+            Self::Serial(serial) => serial.next_job(),
+            Self::Dataflow(dataflow) => dataflow.next_job(is_write_back),
+        }
     }
 
     /// When the core gets back the place of a request that was `answered` then, and whose evictions and
-    /// other later work are `finished` then. Only a dataflow controller does those in the background.
+    /// other later work are `finished` then.
     #[inline(always)]
     pub(super) fn release(&mut self, answered: u64, finished: u64) -> u64 {
-        let Some(dataflow) = &mut self.dataflow else { return finished };
-        let room = dataflow.backlog.free_at();
-        dataflow.backlog.hold_until(finished);
-        answered.max(room.min(finished))
-    }
-
-    /// The request that was `issued` then is answered.
-    #[inline(always)]
-    pub(super) fn answer(&mut self, issued: u64) {
-        self.dataflow.iter_mut().for_each(|dataflow| dataflow.answered = Some(issued));
-    }
-
-    #[inline(always)]
-    pub(super) fn next_job(&mut self, is_write_back: bool) {
-        if self.is_serial {
-            self.job_start = self.busy_until;
-        } else if let Some(dataflow) = &mut self.dataflow {
-            dataflow.is_writing_back = is_write_back;
+        match self {
+            Self::None | Self::Serial(_) => finished,
+            Self::Overlapped(overlapped) => overlapped.backlog.release(answered, finished),
+            Self::Dataflow(dataflow) => dataflow.backlog.release(answered, finished),
         }
     }
 
     /// When the transfer of a node of `level` may start. The reads of one walk start together.
     #[inline(always)]
     pub(super) fn admit(&mut self, direction: Direction, level: u8, ready: u64) -> u64 {
-        match &mut self.dataflow {
-            Some(dataflow) if direction == Direction::Read && !dataflow.is_writing_back => {
-                let has_id = if level == 0 { dataflow.ids.free_at() } else { 0 };
-                // The stages above see the request only once this one has taken it.
-                let start = ready.max(has_id).max(dataflow.stage(level).buffer.free_at());
-                self.job_start = if level == 0 { start } else { self.job_start };
-                start.max(self.job_start)
+        match self {
+            Self::Serial(serial) => serial.admit(ready),
+            Self::Overlapped(overlapped) if direction == Direction::Read => {
+                overlapped.admit_read(level, ready)
             }
-            Some(_) => ready,
-            None => ready.max(self.job_start),
+            Self::Dataflow(dataflow) if direction == Direction::Read => {
+                dataflow.admit_read(level, ready)
+            }
+            _ => ready,
+        }
+    }
+
+    /// The transfer of a node is `done` then.
+    #[inline(always)]
+    pub(super) fn transferred(&mut self, done: u64) {
+        if let Self::Serial(serial) = self {
+            serial.work_until(done);
         }
     }
 
     /// When a hash or a tag of a node of `level` is done.
     #[inline(always)]
     pub(super) fn hash(&mut self, level: u8, ready: u64) -> u64 {
-        let Some(dataflow) = &mut self.dataflow else {
-            let done = ready.max(self.job_start).max(self.units.free_at()) + self.latency;
-            self.units.hold_until(done);
-            return self.work_until(done);
-        };
-        let (is_writing_back, answered) = (dataflow.is_writing_back, dataflow.answered);
-        let stage = dataflow.stage(level);
-        // A write-back does not wait for the stage's queue, but does delay what is in it.
-        let start =
-            ready.max(if is_writing_back { stage.engine_free } else { stage.units.free_at() });
-        // Work after an answer takes its share of the stage, which does not stand idle until it comes.
-        stage.units.hold_until(answered.unwrap_or(start).max(stage.units.free_at()) + self.latency);
-        if is_writing_back {
-            stage.engine_free = start + self.latency;
+        match self {
+            Self::None => ready,
+            Self::Serial(serial) => serial.hash(ready),
+            Self::Overlapped(overlapped) => overlapped.hash(ready),
+            Self::Dataflow(dataflow) => dataflow.hash(level, ready),
         }
-        start + self.latency
     }
 
+    /// A fetched node of `level` is verified at `done`.
     #[inline(always)]
-    pub(super) fn verified(&mut self, level: u8, done: u64) -> u64 {
-        if let Some(dataflow) = self.dataflow.as_mut().filter(|it| !it.is_writing_back) {
-            dataflow.stage(level).buffer.hold_until(done);
-            if level == 0 {
-                dataflow.ids.hold_until(done);
-            }
+    pub(super) fn verified(&mut self, level: u8, done: u64) {
+        match self {
+            Self::None => {}
+            Self::Serial(serial) => serial.work_until(done),
+            Self::Overlapped(overlapped) => overlapped.verified(level, done),
+            Self::Dataflow(dataflow) => dataflow.verified(level, done),
         }
-        self.work_until(done)
-    }
-
-    #[inline(always)]
-    pub(super) fn work_until(&mut self, done: u64) -> u64 {
-        self.busy_until = self.busy_until.max(done);
-        done
     }
 }
 
-impl Dataflow {
+/// The requests that have work left in a controller after their answers.
+#[derive(Debug)]
+struct Backlog(Turns);
+
+impl Backlog {
+    /// The core goes on from the answer if there is room here, and otherwise once there is.
     #[inline(always)]
-    fn stage(&mut self, level: u8) -> &mut Stage {
-        &mut self.stages[usize::from(level) % LEVELS]
+    fn release(&mut self, answered: u64, finished: u64) -> u64 {
+        let room = self.0.free_at();
+        self.0.hold_until(finished);
+        answered.max(room.min(finished))
     }
 }
 
@@ -171,34 +144,60 @@ mod tests {
     use super::*;
     use crate::Settings;
 
+    fn walker(model: &TimingModel, controller: Controller) -> Walker {
+        let mut config = Config::new(Scheme::named("hmt").unwrap(), 1 << 20);
+        config.controller = controller;
+        Walker::new(model, &config)
+    }
+
     #[test]
-    fn a_dataflow_controller_lets_the_core_go_on_until_its_backlog_is_full() {
+    fn the_core_goes_on_until_the_backlog_is_full_unless_the_controller_is_serial() {
         let mut model = Settings::new().model;
         model.controller.backlog = 2;
-        let released = |name| {
-            let mut walker = Walker::new(&model, Scheme::named(name).unwrap().parts());
+        let released = |controller| {
+            let mut walker = walker(&model, controller);
             [(10, 500), (20, 600), (30, 700)]
                 .map(|(answered, finished)| walker.release(answered, finished))
         };
-        assert_eq!([released("hermes"), released("bmt-eager")], [[10, 20, 500], [500, 600, 700]]);
+        assert_eq!(released(Controller::Overlapped), [10, 20, 500]);
+        assert_eq!(released(Controller::Dataflow), [10, 20, 500]);
+        assert_eq!(released(Controller::Serial), [500, 600, 700]);
+    }
+
+    #[test]
+    fn overlapped_walks_share_one_pool_whatever_their_levels() {
+        let mut model = Settings::new().model;
+        model.controller.hash_units = 2;
+        model.crypto.hash_cycles = 80;
+        let mut walker = walker(&model, Controller::Overlapped);
+        assert_eq!([0, 1, 2].map(|level| walker.hash(level, 0)), [80, 80, 160]);
+        walker.next_request(0);
+        assert_eq!([3, 4].map(|level| walker.hash(level, 0)), [160, 240]);
+
+        // Hashes that are ready only much later take their share, but hold up no other request.
+        walker.next_request(1000);
+        assert_eq!([0, 1, 2].map(|level| walker.hash(level, 5000)), [5080, 5080, 5160]);
+        walker.next_request(1000);
+        assert_eq!(walker.hash(0, 1000), 1160);
     }
 
     #[test]
     fn a_write_back_passes_the_queue_of_its_stage_and_delays_it() {
         let mut model = Settings::new().model;
-        (model.controller.hash_units, model.crypto.hash_cycles) = (1, 80);
-        let mut walker = Walker::new(&model, Scheme::named("hmt").unwrap().parts());
+        model.controller.hash_units = 1;
+        model.crypto.hash_cycles = 80;
+        let mut walker = walker(&model, Controller::Dataflow);
         assert_eq!([(); 3].map(|()| walker.hash(1, 0)), [80, 160, 240]);
-        walker.answer(0);
+        walker.answer();
         walker.next_job(true);
         assert_eq!([(); 2].map(|()| walker.hash(1, 0)), [80, 160]);
-        walker.next_request();
+        walker.next_request(0);
         assert_eq!([1, 2].map(|level| walker.hash(level, 0)), [6 * 80, 80]);
 
         // One that is ready only much later takes no more than its own time from those that follow.
-        walker.answer(0);
+        walker.answer();
         assert_eq!(walker.hash(3, 1000), 1080);
-        walker.next_request();
+        walker.next_request(0);
         assert_eq!(walker.hash(3, 0), 2 * 80);
     }
 }

@@ -26,14 +26,18 @@ impl Latencies {
         self.max = self.max.max(cycles);
     }
 
+    pub(super) fn count(&self) -> u64 {
+        self.buckets.iter().sum()
+    }
+
     pub(crate) fn mean(&self) -> Option<f64> {
-        let count: u64 = self.buckets.iter().sum();
+        let count = self.count();
         (count > 0).then(|| self.total as f64 / count as f64)
     }
 
     /// For each percentage, the least latency that so many do not pass, rounded up to its bucket's end.
     pub(crate) fn percentiles(&self) -> Option<[u64; 101]> {
-        let count = Some(self.buckets.iter().sum::<u64>()).filter(|count| *count > 0)?;
+        let count = Some(self.count()).filter(|count| *count > 0)?;
         let (mut bucket, mut seen) = (0, self.buckets[0]);
         Some(std::array::from_fn(|percent| {
             while seen < (count * percent as u64).div_ceil(100).max(1) {

@@ -1,7 +1,7 @@
 //! The parameters of the timing model.
 
-use sealmem_engine::{Family, Mac, Parts, TreeHash};
-use serde::Serialize;
+use sealmem_engine::{Controller, Family, Mac, Parts, Scheme, TreeHash};
+use serde::{Serialize, Serializer};
 
 /// The machine that time is modelled on. It serialises with the keys that set it.
 #[derive(Clone, Debug, Serialize)]
@@ -67,10 +67,50 @@ pub(crate) struct CryptoModel {
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct ControllerModel {
+    pub(crate) kind: ControllerKind,
     pub(crate) hash_units: u64,
     pub(crate) ids: u64,
     pub(crate) buffers: u64,
     pub(crate) backlog: u64,
+}
+
+/// Which controller a machine gives its schemes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ControllerKind {
+    /// This one, to all of them.
+    Same(Controller),
+    /// To each, [that of its paper](Scheme::paper_controller).
+    Paper,
+}
+
+impl ControllerKind {
+    /// Its name in settings.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Same(controller) => controller.name(),
+            Self::Paper => "paper",
+        }
+    }
+
+    /// The controller that `scheme` gets.
+    pub(crate) fn of(self, scheme: &Scheme) -> Controller {
+        match self {
+            Self::Same(controller) => controller,
+            Self::Paper => scheme.paper_controller(),
+        }
+    }
+}
+
+impl Default for ControllerKind {
+    fn default() -> Self {
+        Self::Same(Controller::Overlapped)
+    }
+}
+
+impl Serialize for ControllerKind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -19,16 +19,26 @@ pub(super) fn of(report: &Report) -> Page {
             Size(run.config.cache.bytes())
         )
     });
-    let subtitle = format!("Machine {}{}.", setup.machine, sizes.unwrap_or_default());
+    let mut subtitle = format!("Machine {}{}", setup.machine, sizes.unwrap_or_default());
+    if let Some(controller) = report.describe_controller() {
+        subtitle += &format!(", with {controller}");
+    }
+    if let Some(changes) = report.describe_changes() {
+        subtitle += &format!(". Changed: {changes}");
+    }
+    subtitle.push('.');
     let mut page = Page::new(format!("Replay of {}", trace.source), subtitle);
     let failures = runs
         .iter()
-        .filter_map(|run| Some(format!("FAILED: {}, {}.", run.scheme, run.failure.as_ref()?)));
+        .filter_map(|run| Some(format!("FAILED: {}, {}.", run.label(), run.failure.as_ref()?)));
     let partial = (!report.complete).then(|| "PARTIAL: the replay was stopped.".to_owned());
     let warnings = report.warnings.iter().map(|warning| format!("Warning: {warning}."));
-    page.notes(&Vec::from_iter(failures.chain(partial).chain(warnings)));
+    let weaknesses = runs
+        .iter()
+        .filter_map(|run| Some(format!("{} is {}", run.scheme, run.config.scheme.weakness()?)));
+    page.notes(&Vec::from_iter(failures.chain(partial).chain(weaknesses).chain(warnings)));
 
-    let names = || runs.iter().map(|run| &run.scheme);
+    let names = || runs.iter().map(Run::label);
     let slowdowns = Series::new("slowdown", runs.iter().map(|run| run.timing?.slowdown));
     page.figure(
         "Slowdown by scheme",
@@ -48,7 +58,7 @@ pub(super) fn of(report: &Report) -> Page {
                 .zip(0..)
                 .map(|(cycles, percent)| (*cycles as f64, f64::from(percent)))
                 .collect::<Vec<_>>();
-            Some(Series::new(&run.scheme, points).toned(Tone::Place(place)))
+            Some(Series::new(run.label(), points).toned(Tone::Place(place)))
         };
         let curves = runs.iter().enumerate().filter_map(curve);
         page.figure(
@@ -57,7 +67,24 @@ pub(super) fn of(report: &Report) -> Page {
             &Lines::new(("latency (cycles)", Scale::Log), ("requests (%)", Scale::Linear), curves),
         );
     }
+    add_differences(&mut page, report);
     page.report(&report.to_string())
+}
+
+/// A table of the parts in which the schemes differ, if any do.
+fn add_differences(page: &mut Page, report: &Report) {
+    let differences = &report.differences;
+    let keys: Vec<_> = differences.keys().collect();
+    if keys.is_empty() {
+        return;
+    }
+    let mut rows = vec![["scheme"].iter().chain(&keys).map(|name| (*name).to_owned()).collect()];
+    for run in report.runs.iter().filter(|run| run.config.scheme.parts().is_some()) {
+        let values = keys.iter().map(|key| differences.value(key, &run.scheme).unwrap_or("-"));
+        rows.push([run.label()].into_iter().chain(values.map(str::to_owned)).collect());
+    }
+    page.heading("Where the schemes differ");
+    page.table(&rows);
 }
 
 fn traffic(runs: &[Run]) -> Vec<Series<Option<f64>>> {

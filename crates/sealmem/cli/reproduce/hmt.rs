@@ -25,11 +25,13 @@ pub(super) const PAPER: Paper = Paper {
 
 /// The subsystem has no MACs, so ours are kept off the bus.
 const SUBSYSTEM: &str = "machine=fpga-small mac.placement=side-band scheme=bmt-lazy,hmt-paper,hmt";
-const SCHEMES: [&str; 3] = ["bmt-lazy", "hmt-paper", "hmt"];
+/// What charts call those schemes.
+const SCHEMES: [&str; 3] = ["bmt-lazy", PUBLISHED, "hmt"];
+const PUBLISHED: &str = "hmt-paper (UNSOUND)";
 const HERTZ: f64 = 200e6;
 
 fn bandwidth(lab: &Lab) -> Result<Experiment, Failure> {
-    let method = "The rst workload on the machine fpga-small, with strides from one counter block to 256. This and all below judge hmt-paper; the charts also show the sound hmt.";
+    let method = "The rst workload on the machine fpga-small, with strides from one counter block to 256. This and all below judge hmt-paper, which is UNSOUND; the charts also show the sound hmt. As in the paper, bmt-lazy has the serial controller and the others the dataflow one.";
     let mut it = Experiment::new(
         "Figure 8",
         method,
@@ -169,7 +171,7 @@ fn benchmarks(lab: &Lab) -> Result<Vec<Experiment>, Failure> {
     it.ratio("time, write-back over write-through", ("about equal", Trend::Level), gain);
     it.chart(
         "The benchmarks",
-        over_hermes("time of HMT over hermes's", kernels.map(|it| it.0), &all),
+        over_hermes(&format!("time of {PUBLISHED} over hermes's"), kernels.map(|it| it.0), &all),
     );
     Ok(vec![it])
 }
@@ -224,6 +226,9 @@ fn patterns(lab: &Lab) -> Result<Vec<Experiment>, Failure> {
     let names = cases.map(|(pattern, reads)| {
         format!("{pattern} {}", if reads == 1 { "reads" } else { "writes" })
     });
-    it.chart("Sequential and random access", over_hermes("time of HMT over hermes's", names, &all));
+    it.chart(
+        "Sequential and random access",
+        over_hermes(&format!("time of {PUBLISHED} over hermes's"), names, &all),
+    );
     Ok(vec![it])
 }

@@ -134,16 +134,18 @@ fn overhead(lab: &Lab) -> Result<Vec<Experiment>, Failure> {
     let reason = "It timed one program on a real Skylake, and the overhead follows how often a program misses its caches. Our model starts cold, has no prefetcher, and runs four instructions a cycle between misses.";
     let mut it = Experiment::new(
         "Figure 5",
-        format!("Modelled time on the machine sgx. {stand_in}"),
+        format!("Modelled time on the machine sgx, with the serial controller. {stand_in}"),
         reason,
     );
-    let run = |load: &Load| match lab.replay(load, "machine=sgx") {
+    let run = |load: &Load| match lab.replay(load, "machine=sgx controller.kind=paper") {
         Ok(runs) => Ok((load.name(), lab::slowdown(&runs[0]))),
         // SGX would page a trace that needs more than its 96 MiB.
         Err(failure) if failure.status != Status::BadInput => Err(failure),
         Err(_) => Ok((
             format!("{}, in 16 GiB", load.name()),
-            lab::slowdown(&lab.replay(load, "machine=sgx memory.size=16GiB")?[0]),
+            lab::slowdown(
+                &lab.replay(load, "machine=sgx controller.kind=paper memory.size=16GiB")?[0],
+            ),
         )),
     };
     let (names, slowdowns): (Vec<_>, Vec<_>) =

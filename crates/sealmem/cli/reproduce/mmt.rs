@@ -139,7 +139,9 @@ fn depths(lab: &Lab) -> Result<Vec<Experiment>, Failure> {
     };
     let mut table = Experiment::new(
         "Table V",
-        format!("Modelled time on the machine mmt, as a geometric mean. {stand_in}"),
+        format!(
+            "Modelled time on the machine mmt with the serial controller, as a geometric mean. {stand_in}"
+        ),
         "Ours reads a line of MACs with each line of data, which about doubles the traffic, and the cost follows how often a program misses its caches.",
     );
     let mut figure = Experiment::new(
@@ -152,7 +154,10 @@ fn depths(lab: &Lab) -> Result<Vec<Experiment>, Failure> {
         [(2, "256KiB, 64KiB", 1.07), (3, "8KiB, 2MiB", 1.12), (4, "256B, 64MiB", 1.21)]
     {
         let runs = lab
-            .replay_each(loads, &format!("machine=mmt scheme=mmt tree.levels={levels}"))?
+            .replay_each(
+                loads,
+                &format!("machine=mmt controller.kind=paper scheme=mmt tree.levels={levels}"),
+            )?
             .concat();
         let (storage, trees) = (
             runs[0].storage,

@@ -18,7 +18,7 @@ pub(super) const PAPER: Paper = Paper {
 };
 
 /// The paper keeps each MAC with its data.
-const MACHINE: &str = "machine=pcm mac.placement=side-band";
+const MACHINE: &str = "machine=pcm controller.kind=paper mac.placement=side-band";
 const SCHEMES: [&str; 4] = ["sit-eager", "sit-lazy", "sit-lc", "scue"];
 const EAGER: usize = 0;
 const LAZY: usize = 1;
@@ -111,7 +111,7 @@ fn figures(lab: &Lab) -> Result<Vec<Experiment>, Failure> {
         "Up to five million accesses of each of your traces stand in for its eight SPEC programs"
     };
     let method = format!(
-        "This and the figures below are geometric means on the machine pcm, with no warm-up. Our five persistent programs stand in for its five. {spec}."
+        "This and the figures below are geometric means on the machine pcm, with the serial controller and no warm-up. Our five persistent programs stand in for its five. {spec}."
     );
     Ok(vec![
         all.misses(method),

@@ -30,7 +30,7 @@ pub(super) fn run() -> Result<Experiment, Failure> {
     it.fixed("the lazy tree's", "63", lazy[0]);
     it.ratio("in reads, HMT's over the lazy tree's", ("0.60x", Trend::Of(0.60)), hmt[1] / lazy[1]);
     it.ratio("in both, the lazy tree's over HMT's", ("5x", Trend::Of(5.0)), lazy[2] / hmt[2]);
-    let series = [("bmt-lazy", lazy), ("hmt-paper", hmt)]
+    let series = [("bmt-lazy", lazy), (super::PUBLISHED, hmt)]
         .map(|(name, counts)| Series::new(name, counts.into_iter().map(Some)));
     it.chart("Evictions", Bars::new("evictions", CASES.map(|case| case.0), series));
     Ok(it)
