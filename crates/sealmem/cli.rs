@@ -16,6 +16,8 @@ mod catalogue;
 mod check;
 mod command;
 mod crash;
+mod destination;
+mod dumps;
 mod emit;
 mod ending;
 mod examples;
@@ -37,7 +39,6 @@ mod schemes;
 mod script;
 mod setup;
 mod source;
-mod staged;
 mod steps;
 mod store;
 mod sweep;
@@ -96,6 +97,6 @@ fn dispatch(command: Command, catalogue: &Catalogue) -> Outcome {
         Command::Settings => replay::list_settings(),
         Command::Vectors(command) => vectors::run(&command),
         Command::Completions { shell } => manual::completions(shell, catalogue),
-        Command::Man { out } => manual::pages(&out, catalogue),
+        Command::Man { out, force } => manual::pages(&out, force.force, catalogue),
     }
 }

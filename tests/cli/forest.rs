@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use crate::{BINARY, Folder, Printed};
 
 /// No wait in these tests is longer.
-const LONGEST: Duration = Duration::from_secs(60);
+pub(crate) const LONGEST: Duration = Duration::from_secs(60);
 
 /// A process in the background, which is killed when this is dropped.
 pub(crate) struct Running(pub(crate) Child);
@@ -27,7 +27,7 @@ pub(crate) struct Site {
 }
 
 impl Running {
-    fn start(command: &mut Command) -> Self {
+    pub(crate) fn start(command: &mut Command) -> Self {
         let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         Self(piped.spawn().unwrap())
     }
@@ -65,7 +65,7 @@ impl Site {
         Self { folder, authority, _process: process }
     }
 
-    fn receiver(&self, arguments: &str) -> (Running, SocketAddr) {
+    pub(crate) fn receiver(&self, arguments: &str) -> (Running, SocketAddr) {
         let line = format!(
             "forest receive {arguments} --listen 127.0.0.1:0 --authority {}",
             self.authority
@@ -75,7 +75,7 @@ impl Site {
         (process, address)
     }
 
-    fn sender(&self, arguments: &str, to: SocketAddr) -> Running {
+    pub(crate) fn sender(&self, arguments: &str, to: SocketAddr) -> Running {
         background(
             &self.folder,
             &format!("forest send {arguments} --to {to} --authority {}", self.authority),

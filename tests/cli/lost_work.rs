@@ -1,4 +1,4 @@
-//! A late failure, or a slip of the hand, costs nothing that was finished.
+//! A late failure costs nothing that was finished.
 
 use sealmem::migration::Method;
 use sealmem_apps::{Bench, MigrationBench, Recipe, Workers, Workload};
@@ -6,28 +6,6 @@ use sealmem_apps::{Bench, MigrationBench, Recipe, Workers, Workload};
 use crate::{BINARY, Folder};
 
 const TRACE: &str = "W 0x40\nR 0x40\n";
-
-#[test]
-fn a_page_does_not_replace_a_file_that_is_no_page() {
-    let folder = Folder::with("t", TRACE);
-    folder.write("other", TRACE);
-    folder.run("replay t --html other", 2).is_error_with(&["other", "not a page"]);
-    assert_eq!(folder.read("other"), TRACE);
-    for _ in 0..2 {
-        folder.run("replay t --html page", 0);
-    }
-}
-
-#[test]
-fn a_read_only_file_is_not_replaced() {
-    let folder = Folder::with("t", TRACE);
-    folder.write("out", "mine");
-    let mut permissions = folder.path("out").metadata().unwrap().permissions();
-    permissions.set_readonly(true);
-    std::fs::set_permissions(folder.path("out"), permissions).unwrap();
-    folder.run("trace convert t --to csv -o out", 2).is_error_with(&["out", "read-only"]);
-    assert_eq!(folder.read("out"), "mine");
-}
 
 #[test]
 #[cfg(target_os = "linux")]

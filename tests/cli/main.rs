@@ -13,17 +13,18 @@ mod emit;
 mod faults;
 mod forest;
 mod fuzzed;
-#[cfg(unix)]
-mod interrupt;
 mod lost_work;
 mod manual;
 mod migrate;
+mod outputs;
 mod outside_traces;
 mod pages;
 mod recover;
 mod replay;
 mod reports;
 mod reproduce;
+#[cfg(unix)]
+mod signals;
 mod steps;
 mod store;
 mod store_format;
@@ -66,6 +67,15 @@ impl Folder {
 
     fn read(&self, name: &str) -> String {
         std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// All that is in it, hidden or not, in order.
+    fn names(&self) -> Vec<String> {
+        let entries = std::fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<String> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
     }
 
     fn write(&self, name: &str, content: impl AsRef<[u8]>) {

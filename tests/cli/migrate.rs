@@ -111,12 +111,11 @@ fn two_commands_move_a_workload_and_the_result_is_the_same_by_each_method() {
 #[cfg(unix)]
 fn a_source_that_is_interrupted_says_where_the_enclave_is() {
     let site = Site::new();
-    for signal in ["INT", "TERM"] {
+    for signal in crate::signals::SIGNALS {
         let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let running = source(&site, silent.local_addr().unwrap(), "--heap 1MiB");
         let _call = silent.accept().unwrap();
-        let kill = format!("kill -{signal} {}", running.0.id());
-        assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        crate::signals::send(&running, signal);
         let printed = running.finish(130);
         printed.is_error_with(&["did not leave", "cancelled"]);
         assert_eq!(printed.err.matches("error:").count(), 1, "{}", printed.err);

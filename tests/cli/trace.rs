@@ -42,7 +42,7 @@ fn convert_compresses_by_name_and_says_what_was_lost() {
 fn a_failed_conversion_leaves_every_file_as_it_was() {
     let folder = Folder::with("t", "R 0x40\n".repeat(100_000) + "oops\n");
     std::fs::write(folder.path("out"), "precious").unwrap();
-    folder.run("trace convert t --to csv -o out", 2).is_error_with(&["t, line 100001"]);
+    folder.run("trace convert t --to csv -o out --force", 2).is_error_with(&["t, line 100001"]);
     folder.run("trace convert t --to csv -o ./t", 2).is_error_with(&["this is the input"]);
     folder.run("trace convert t --to csv -o out.xz", 2).is_error_with(&["pipe"]);
     assert_eq!(folder.read("out"), "precious");

@@ -109,8 +109,9 @@ int32_t sealmem_tree_new(const SealmemConfig *config, SealmemModel **model);
 // Frees a model of either kind.
 int32_t sealmem_model_free(SealmemModel *model);
 
-// Replaces the file at `path`, and writes each later record to it as a line of JSON. If a write fails,
-// the log ends. That step is still made, and returns `SEALMEM_LOG_FAILED` in place of `SEALMEM_OK`.
+// Writes each later record to the file at `path`, as a line of JSON. It replaces an earlier log, and
+// refuses any other file that is not empty. If a write fails, the log ends. That step is still made,
+// and returns `SEALMEM_LOG_FAILED` in place of `SEALMEM_OK`.
 int32_t sealmem_log(SealmemModel *model, const char *path);
 
 // Steps a read of bytes that lie within one line.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::ffi::c_char;
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::fs::{self, File};
+use std::io::{BufWriter, Read, Write};
 use std::mem::MaybeUninit;
 
 use sealmem_engine::{Config, Keys};
@@ -13,6 +13,9 @@ use crate::handles::Handles;
 use crate::{
     CONFIGS, Failure, SEALMEM_FAILED, SEALMEM_LOG_FAILED, SealmemConfig, guard, pointers, status_of,
 };
+
+/// How the first record of every log starts.
+const LOG_START: &[u8] = br#"{"version":1,"number":"#;
 
 pub(crate) static MODELS: Handles<SealmemModel> = Handles::new("model");
 
@@ -51,8 +54,9 @@ pub extern "C" fn sealmem_model_free(model: *mut SealmemModel) -> i32 {
     guard(|| MODELS.remove(model))
 }
 
-/// Replaces the file at `path`, and writes each later record to it as a line of JSON. If a write fails,
-/// the log ends. That step is still made, and returns `SEALMEM_LOG_FAILED` in place of `SEALMEM_OK`.
+/// Writes each later record to the file at `path`, as a line of JSON. It replaces an earlier log, and
+/// refuses any other file that is not empty. If a write fails, the log ends. That step is still made,
+/// and returns `SEALMEM_LOG_FAILED` in place of `SEALMEM_OK`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sealmem_log(model: *mut SealmemModel, path: *const c_char) -> i32 {
     guard(|| {
@@ -60,6 +64,11 @@ pub unsafe extern "C" fn sealmem_log(model: *mut SealmemModel, path: *const c_ch
         let path = unsafe { pointers::string("path", path) }?;
         let failed = |error| Failure::new(SEALMEM_FAILED, format!("cannot create {path}: {error}"));
         MODELS.with(model, |model| {
+            if holds_something_else(&path) {
+                let problem =
+                    "is not a log of steps, and would be lost; choose another name, or remove it";
+                return Err(Failure::new(SEALMEM_FAILED, format!("{path} {problem}")));
+            }
             model.log = Some(BufWriter::new(File::create(&path).map_err(failed)?));
             Ok(())
         })
@@ -164,6 +173,16 @@ pub unsafe extern "C" fn sealmem_advance(
         let buffer = unsafe { pointers::buffer(bytes, length) }?;
         pointers::line(buffer).map(|_| (Request::Advance { counter }, buffer))
     })
+}
+
+/// Whether `path` is a file with anything in it but a log.
+fn holds_something_else(path: &str) -> bool {
+    if !fs::metadata(path).is_ok_and(|about| about.is_file() && about.len() > 0) {
+        return false;
+    }
+    let mut start = [0; LOG_START.len()];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_err() || start != LOG_START
 }
 
 fn make(

@@ -226,6 +226,25 @@ fn a_tree_alone_has_a_shape_a_side_band_and_a_scoreboard() {
 }
 
 #[test]
+fn a_log_replaces_an_earlier_log_and_no_other_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = written(config(c"sgx"));
+    let path = folder.path().join("file");
+    let name = CString::new(path.to_str().unwrap()).unwrap();
+    let start_log = || unsafe { sealmem_log(model, name.as_ptr()) };
+
+    std::fs::write(&path, "somebody's keys").unwrap();
+    fails(start_log(), SEALMEM_FAILED, "not a log");
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), "somebody's keys");
+
+    std::fs::remove_file(&path).unwrap();
+    for _ in 0..2 {
+        all_ok([start_log(), sealmem_flush(model)]);
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), json(model));
+    }
+}
+
+#[test]
 fn the_log_has_each_record_as_soon_as_it_is_made() {
     let (folder, model) = (tempfile::tempdir().unwrap(), written(config(c"sgx")));
     let log_to = |name| {

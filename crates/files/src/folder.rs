@@ -71,6 +71,13 @@ impl OutputFolder {
     pub fn path(&self) -> &Path {
         &self.path
     }
+
+    /// Leaves the folder in place, even if it is empty.
+    pub fn keep(mut self) {
+        for folder in self.made.drain(..) {
+            folder.forget();
+        }
+    }
 }
 
 impl Drop for OutputFolder {

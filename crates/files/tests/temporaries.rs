@@ -5,7 +5,9 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use sealmem_files::{OutputFolder, StagedFile, TempFolder, remove_temporaries, uninterrupted};
+use sealmem_files::{
+    LockFile, OutputFolder, StagedFile, TempFolder, remove_temporaries, uninterrupted,
+};
 
 #[test]
 fn all_that_is_unfinished_is_removed_once_uninterrupted_work_is_done() {
@@ -14,6 +16,7 @@ fn all_that_is_unfinished_is_removed_once_uninterrupted_work_is_done() {
     fs::write(scratch.path().join("key"), "secret").unwrap();
     let unused = OutputFolder::create(home.path().join("unused/inner")).unwrap();
     let _unfinished = StagedFile::new(unused.path().join("file")).unwrap();
+    let _lock = LockFile::acquire_transient(unused.path().join("lock")).unwrap();
     let used = OutputFolder::create(home.path().join("used")).unwrap();
     let finished = StagedFile::new(used.path().join("file")).unwrap();
 

@@ -222,8 +222,12 @@ pub(crate) struct DumpArgs {
     /// Save the memory, root and keys; with several schemes, in a folder for each
     #[arg(long, value_name = "DIR")]
     pub(crate) dump: Option<PathBuf>,
-    /// Replace a dump that is there
-    #[arg(long, requires = "dump")]
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ForceArgs {
+    /// Let an output replace a dump, or a file that is not of its own kind; never an input
+    #[arg(long)]
     pub(crate) force: bool,
 }
 
@@ -258,6 +262,8 @@ pub(crate) enum TraceCommand {
         /// The file to write, compressed if it ends in .gz [default: standard output]
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
+        #[command(flatten)]
+        force: ForceArgs,
     },
     /// List the formats
     Formats,

@@ -13,6 +13,7 @@ use sealmem::oracle::script::Script;
 use sealmem::oracle::{Effort, Finding, Oracle, Property, Report, Verdict};
 use sealmem::replay::Settings;
 use sealmem::{Backend, Scheme};
+use sealmem_files::{OutputFolder, StagedFile};
 use serde_json::{Map, Value, json};
 
 use crate::cli::args::CheckArgs;
@@ -37,13 +38,13 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
         }
         names => catalogue.named(names)?,
     };
+    let save_folder = args.save.as_deref().map(prepare).transpose()?;
     args.page.check(&[])?;
-    args.save.as_deref().map(prepare).transpose()?;
     setup::start_threads(&settings)?;
     let oracle = Oracle::new().cases(args.cases).depth(args.depth).seed(args.seed);
 
     let progress = progress::start(Some(schemes.len() as u64));
-    // With one scheme there is nothing finished for Ctrl-C to lose.
+    // With one scheme there is nothing finished for a signal to lose.
     if schemes.len() > 1 {
         interrupt::stop_in_order();
         interrupt::announce("finishing the schemes under way; Ctrl-C again ends at once");
@@ -61,6 +62,9 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
         output::remark("warning", format_args!("STOPPED after {done} of the {all} schemes"));
     }
 
+    if let Some(folder) = save_folder {
+        folder.keep();
+    }
     let mut all: Vec<_> =
         reports.into_iter().map(|report| Checked { report, saved: Vec::new() }).collect();
     // The report is not lost because a file cannot be written.
@@ -84,15 +88,14 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
 }
 
 /// A long search must not end with nowhere to save.
-fn prepare(folder: &Path) -> Result<(), Failure> {
+fn prepare(folder: &Path) -> Result<OutputFolder, Failure> {
     if folder.exists() && !folder.is_dir() {
         return Err(Failure::bad_input(format!(
             "{} is not a folder; give --save another name",
             folder.display()
         )));
     }
-    let probed = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
-    probed.map(drop).map_err(|error| Failure::cannot_write(folder, &error))
+    OutputFolder::create(folder).map_err(|error| Failure::cannot_write(folder, &error))
 }
 
 impl Checked {
@@ -134,14 +137,19 @@ impl Checked {
 
 /// A file that holds anything else is kept, and this one gets a number.
 fn save(folder: &Path, stem: &str, script: &Script) -> io::Result<PathBuf> {
-    let (text, mut path) = (script.to_string(), folder.join(format!("{stem}.script")));
+    let text = script.to_string();
+    let mut path = folder.join(format!("{stem}.script"));
     for number in 2.. {
         if path.symlink_metadata().is_err() {
-            let mut staged = sealmem::replay::stage_in(folder)?;
+            let mut staged = StagedFile::new(&path)?;
             staged.write_all(text.as_bytes())?;
-            staged.persist_noclobber(&path)?;
-            break;
-        } else if path.is_file() && fs::read(&path).is_ok_and(|held| held == text.as_bytes()) {
+            match staged.create_new() {
+                // Another check has just saved one there.
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                created => return created.map(|_| path),
+            }
+        }
+        if path.is_file() && fs::read(&path).is_ok_and(|held| held == text.as_bytes()) {
             break;
         }
         path = folder.join(format!("{stem}-{number}.script"));

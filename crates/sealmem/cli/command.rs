@@ -7,8 +7,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::cli::args::{
-    CheckArgs, CrashArgs, RecoverArgs, ReplayArgs, SchemesArgs, ScriptArgs, TraceCommand,
-    VectorsCommand,
+    CheckArgs, CrashArgs, ForceArgs, RecoverArgs, ReplayArgs, SchemesArgs, ScriptArgs,
+    TraceCommand, VectorsCommand,
 };
 use crate::cli::catalogue::Catalogue;
 use crate::cli::forest::ForestCommand;
@@ -93,5 +93,7 @@ pub(crate) enum Command {
         /// The folder for them
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
+        #[command(flatten)]
+        force: ForceArgs,
     },
 }

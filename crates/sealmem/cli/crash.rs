@@ -16,6 +16,7 @@ use sealmem::{Config, DumpDir};
 use self::report::Report;
 use crate::cli::args::CrashArgs;
 use crate::cli::catalogue::Catalogue;
+use crate::cli::dumps::Dumps;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::progress;
 use crate::cli::source::{self, Source};
@@ -31,8 +32,9 @@ pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
     let settings = setup::settings(catalogue, USUAL_SCHEME, &args.scheme, &args.machine)?;
     let configs = chosen(args, &settings)?;
     let Source { trace, progress, .. } = source::open(&args.source, &settings)?;
-    args.page.check(&setup::inputs(&args.source, &args.machine))?;
-    let folders = setup::dump_folders(&args.dump, &configs)?;
+    let mut files = setup::inputs(&args.source, &args.machine);
+    let dumps = Dumps::prepare(&args.dump, args.page.is_forced(), &configs, &mut files)?;
+    args.page.check(&files)?;
     // The default follows what is free, so it is read before the requests take their share.
     let max_memory_bytes = settings.max_memory_bytes();
     let requests = Requests::collect(trace, &settings)?;
@@ -43,7 +45,7 @@ pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
     progress.finish_and_clear();
     output::warn_of(&warnings);
 
-    // Until now there was nothing for Ctrl-C to lose.
+    // Until now there was nothing for a signal to lose.
     interrupt::stop_in_order();
     let (mut options, mut runs, mut failure) =
         (options(args, &settings, &requests), Vec::new(), None);
@@ -51,7 +53,7 @@ pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
     for (index, config) in configs.iter().enumerate() {
         let swept = Sweep::new(config.clone(), requests.batch(), options.clone())
             .map_err(Failure::from)
-            .and_then(|sweep| sweep_and_dump(&sweep, config, args, folders.get(index), &mut runs));
+            .and_then(|sweep| sweep_and_dump(&sweep, config, args, dumps.get(index), &mut runs));
         failure = swept.err();
         if failure.is_some() || interrupt::happened() {
             break;
@@ -75,7 +77,7 @@ pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
         let page = || page::of(&requests.trace().source, &report.runs).report(&report.text());
         steps.extend([report.print(), args.page.write(page)]);
     }
-    // With no Ctrl-C, what left it incomplete is among the steps, and is graver.
+    // With no signal, what left it incomplete is among the steps, and is graver.
     Ok(ending::conclude(Status::of(report.runs.iter().all(Run::passed), complete), steps))
 }
 

@@ -6,9 +6,9 @@ use indicatif::HumanCount;
 use sealmem::trace::{self, Access, Clock, ErrorKind, Format, Writer};
 use sealmem::{Config, LINE_BYTES, Size};
 
+use crate::cli::destination::{self, Conflict, Destination, Kind, Staged};
 use crate::cli::failure::Failure;
 use crate::cli::output;
-use crate::cli::staged::Staged;
 
 /// Each simulator's name, and the format that it reads. The format's own name is taken too.
 const SIMULATORS: &[(&str, Format)] = &[
@@ -33,6 +33,7 @@ pub(crate) struct Export {
     path: PathBuf,
     /// Until the reader of a named pipe has gone away, which is no failure.
     writer: Option<Writer<Staged>>,
+    conflict: Conflict,
     /// It waits for the end, so that the replay is not lost with the file.
     failure: Option<Failure>,
     lines: u64,
@@ -53,33 +54,40 @@ pub(crate) fn parse(text: &str) -> Result<Emit, &'static str> {
 /// One for each of `wanted` and each of `configs`. Their files are added to `taken`, and must not be there yet.
 pub(crate) fn start(
     wanted: &[Emit],
+    force: bool,
     configs: &[Config],
     taken: &mut Vec<PathBuf>,
 ) -> Result<Vec<Export>, Failure> {
     let mut exports = Vec::new();
-    for (emit, (scheme, config)) in
-        wanted.iter().flat_map(|it| configs.iter().enumerate().map(move |own| (it, own)))
-    {
-        Staged::check(&emit.path, &[])?;
-        let path = if configs.len() == 1 {
-            emit.path.clone()
-        } else {
-            with_scheme(&emit.path, config.scheme.name())
-        };
-        Staged::check(&path, taken)?;
-        taken.push(path.clone());
-        let writer = Writer::new(&path.to_string_lossy(), Staged::create(&path)?, emit.format)
-            .with_clock(Clock::Cycles);
-        exports.push(Export {
-            scheme,
-            path,
-            writer: Some(writer),
-            failure: None,
-            lines: 0,
-            highest: 0,
-            last_cycle: 0,
-            format: emit.format,
-        });
+    for emit in wanted {
+        destination::check_name(&emit.path, &[])?;
+        for (scheme, config) in configs.iter().enumerate() {
+            let path = if configs.len() == 1 {
+                emit.path.clone()
+            } else {
+                with_scheme(&emit.path, config.scheme.name())
+            };
+            // Like a report, the traffic of any replay may replace that of another.
+            let kind = Kind::Trace { format: emit.format, origin: Some("traffic".to_owned()) };
+            let destination = Destination { name: path.clone(), kind, force };
+            destination.check(taken)?;
+            taken.push(path.clone());
+            let file = Staged::create(&destination)?;
+            let conflict = file.conflict();
+            let writer =
+                Writer::new(&path.to_string_lossy(), file, emit.format).with_clock(Clock::Cycles);
+            exports.push(Export {
+                scheme,
+                path,
+                writer: Some(writer),
+                conflict,
+                failure: None,
+                lines: 0,
+                highest: 0,
+                last_cycle: 0,
+                format: emit.format,
+            });
+        }
     }
     Ok(exports)
 }
@@ -117,16 +125,25 @@ impl Export {
         }
     }
 
+    /// Fails once it is known that the file may not be replaced, since the replay would have to be repeated.
+    pub(crate) fn check(&self) -> Result<(), Failure> {
+        self.conflict.check()
+    }
+
     pub(crate) fn finish(self, is_complete: bool) -> Result<(), Failure> {
-        self.failure.map_or(Ok(()), Err)?;
-        let Some((file, _)) = self.writer.map_or(Ok(None), |it| unless_closed(it.finish()))? else {
+        let finished = match self.failure {
+            Some(failure) => Err(failure),
+            None => self.writer.map_or(Ok(None), |writer| unless_closed(writer.finish())),
+        };
+        self.conflict.check()?;
+        let Some((file, _)) = finished? else {
             output::remark(
                 "warning",
                 format_args!("the reader of {} closed it before its end", self.path.display()),
             );
             return Ok(());
         };
-        file.commit()?;
+        file.commit(is_complete)?;
         let partial = if is_complete { "" } else { ", of a replay that was STOPPED" };
         let reach = Size(self.highest.saturating_add(LINE_BYTES as u64));
         let more = match self.format {

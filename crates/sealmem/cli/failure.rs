@@ -59,6 +59,12 @@ impl Failure {
         Self::trouble(format!("{}: cannot write it: {error}", path.display()))
     }
 
+    /// For the partial output of a command that was stopped, where there is an earlier one.
+    pub(crate) fn kept(path: &Path) -> Self {
+        let message = format!("{} is left as it was, since this run was STOPPED", path.display());
+        Self { status: Status::Interrupted, message }
+    }
+
     pub(crate) fn within(self, context: impl Display) -> Self {
         Self { message: format!("{context}: {}", self.message), ..self }
     }

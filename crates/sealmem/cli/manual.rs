@@ -1,11 +1,13 @@
 //! `sealmem completions` and `sealmem man`, both made from the flags themselves.
 
-use std::fs;
 use std::path::Path;
 
 use clap_complete::Shell;
+use clap_mangen::Man;
+use sealmem_files::OutputFolder;
 
 use crate::cli::catalogue::Catalogue;
+use crate::cli::destination::{Destination, Kind, Staged};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::{command, output};
 
@@ -21,10 +23,30 @@ pub(crate) fn completions(shell: Shell, catalogue: &Catalogue) -> Outcome {
     output::print_with(|out| out.write_all(&script)).map(|()| Status::Held)
 }
 
-pub(crate) fn pages(folder: &Path, catalogue: &Catalogue) -> Outcome {
-    let written = fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(command::command(catalogue), folder));
-    written.map_err(|error| Failure::cannot_write(folder, &error))?;
+pub(crate) fn pages(folder: &Path, force: bool, catalogue: &Catalogue) -> Outcome {
+    let cannot_write = |error| Failure::cannot_write(folder, &error);
+    let _made = OutputFolder::create(folder).map_err(cannot_write)?;
+    let mut root = command::command(catalogue).disable_help_subcommand(true);
+    root.build();
+
+    // None is written unless all can be.
+    let mut pages = Vec::new();
+    let mut commands = vec![&root];
+    while let Some(command) = commands.pop() {
+        commands.extend(command.get_subcommands().filter(|inner| !inner.is_hide_set()));
+        let page = Man::new(command.clone());
+        let title = command.get_display_name().unwrap_or(command.get_name()).to_owned();
+        let name = folder.join(page.get_filename());
+        let destination = Destination { name, kind: Kind::Manual { title }, force };
+        destination.check(&[])?;
+        pages.push((page, destination));
+    }
+    for (page, destination) in pages {
+        let mut text = Vec::new();
+        page.render(&mut text).map_err(cannot_write)?;
+        Staged::write_whole(&destination, &text, true)?;
+    }
+
     let first = folder.join(format!("{}.1", output::program()));
     output::remark(
         "note",

@@ -7,9 +7,7 @@ mod label;
 mod lines;
 mod matrix;
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -19,8 +17,10 @@ pub(crate) use self::bars::Bars;
 pub(crate) use self::canvas::{Series, Tone};
 pub(crate) use self::lines::{Columns, Lines};
 pub(crate) use self::matrix::Matrix;
+use crate::cli::args::ForceArgs;
+use crate::cli::destination::{Destination, Kind, Staged};
 use crate::cli::failure::Failure;
-use crate::cli::staged::Staged;
+use crate::cli::interrupt;
 
 const STYLE: &str = include_str!("page/style.css");
 
@@ -29,35 +29,30 @@ pub(crate) struct PageArgs {
     /// Also write a page of charts, which works offline
     #[arg(long, value_name = "FILE")]
     pub(crate) html: Option<PathBuf>,
+    #[command(flatten)]
+    force: ForceArgs,
 }
 
 impl PageArgs {
+    /// Whether `--force` was given. It comes with `--html`, and holds for all of a command's outputs.
+    pub(crate) fn is_forced(&self) -> bool {
+        self.force.force
+    }
+
     /// Before the work starts. `others` are the command's other files.
     pub(crate) fn check(&self, others: &[PathBuf]) -> Result<(), Failure> {
-        let Some(path) = &self.html else { return Ok(()) };
-        Staged::check(path, others)?;
-        if holds_something_else(path) {
-            let problem = "this file is not a page, and would be lost; give --html another name";
-            return Err(Failure::bad_input(format!("{}: {problem}", path.display())));
-        }
-        Staged::probe(path)
+        self.destination().map_or(Ok(()), |destination| destination.check(others))
     }
 
     pub(crate) fn write(&self, page: impl FnOnce() -> Page) -> Result<(), Failure> {
-        let Some(path) = &self.html else { return Ok(()) };
-        let (text, mut file) = (page().render()?, Staged::create(path)?);
-        file.write_all(text.as_bytes()).map_err(|error| Failure::cannot_write(path, &error))?;
-        file.commit()
+        let Some(destination) = self.destination() else { return Ok(()) };
+        let is_complete = !interrupt::happened();
+        Staged::write_whole(&destination, page().render()?.as_bytes(), is_complete)
     }
-}
 
-/// `--html *.gz` must not cost a trace.
-fn holds_something_else(path: &Path) -> bool {
-    let mut start = [0; DOCTYPE.0.len()];
-    path.metadata().is_ok_and(|about| about.is_file() && about.len() > 0)
-        && !path.extension().is_some_and(|it| it == "html" || it == "htm")
-        && (File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_err()
-            || start != DOCTYPE.0.as_bytes())
+    fn destination(&self) -> Option<Destination> {
+        Some(Destination { name: self.html.clone()?, kind: Kind::Page, force: self.is_forced() })
+    }
 }
 
 pub(crate) trait Chart {
@@ -132,6 +127,7 @@ impl Page {
         if let Some(failure) = self.failure {
             return Err(Failure::trouble(format!("cannot draw the chart {failure}")));
         }
+        // `destination::Kind` knows an earlier page by all that comes before the viewport.
         let page = html! {
             (DOCTYPE)
             html lang="en" {

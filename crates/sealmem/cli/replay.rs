@@ -7,6 +7,7 @@ use sealmem::replay::{self, Key, Machine, Replay, Report, Settings};
 
 use crate::cli::args::ReplayArgs;
 use crate::cli::catalogue::Catalogue;
+use crate::cli::dumps::Dumps;
 use crate::cli::emit::{self, Export};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::progress;
@@ -17,21 +18,22 @@ const USUAL_SCHEME: &str = "sgx";
 
 pub(crate) fn run(args: &ReplayArgs, catalogue: &Catalogue) -> Outcome {
     let settings = setup::settings(catalogue, USUAL_SCHEME, &args.scheme, &args.machine)?;
-    interrupt::stop_in_order();
     let source = source::open(&args.source, &settings)?;
-    let (configs, mut files) = (settings.configs()?, setup::inputs(&args.source, &args.machine));
-    let mut exports = emit::start(&args.emit, &configs, &mut files)?;
+    let configs = settings.configs()?;
+    let force = args.page.is_forced();
+    let mut files = setup::inputs(&args.source, &args.machine);
+    let dumps = Dumps::prepare(&args.dump, force, &configs, &mut files)?;
+    let mut exports = emit::start(&args.emit, force, &configs, &mut files)?;
     args.page.check(&files)?;
-    let folders = setup::dump_folders(&args.dump, &configs)?;
 
+    // Until now there was nothing for a signal to lose, and a named pipe may have been waiting for its reader.
+    interrupt::stop_in_order();
     let (replay, report) = play(source, &settings, &mut exports)?;
     output::warn_of(&report.warnings);
     // No result is lost because another cannot be written.
     let mut steps = vec![print(&report, args), args.page.write(|| page::of(&report))];
     steps.extend(exports.into_iter().map(|export| export.finish(report.complete)));
-    let dumped =
-        folders.iter().zip(replay.shut_down()).try_for_each(|(folder, it)| folder.write(&it));
-    steps.push(dumped.map_err(Failure::from));
+    steps.push(dumps.write(replay.shut_down(), report.complete));
     Ok(ending::conclude(Status::of(report.passed(), report.complete), steps))
 }
 
@@ -43,10 +45,6 @@ fn play(
     let Source { trace, progress, is_pipe } = source;
     let start = if exports.is_empty() { Replay::new } else { Replay::keeping_traffic };
     let mut replay = start(trace, settings)?;
-    let mut export = |replay: &mut Replay| {
-        let traffic = replay.take_traffic();
-        exports.iter_mut().for_each(|export| export.add(&traffic));
-    };
     if replay.total_accesses().is_some() {
         progress::set_length(&progress, replay.total_accesses());
     }
@@ -68,7 +66,10 @@ fn play(
                 }
             }
         }
-        export(&mut replay);
+        export(&mut replay, exports);
+        for export in &*exports {
+            export.check()?;
+        }
         if !progress.is_hidden() {
             progress.set_message(format!("{} accesses", HumanCount(replay.accesses())));
             if replay.total_accesses().is_some() {
@@ -78,9 +79,16 @@ fn play(
     }
     progress.set_message("reading back all that was written");
     let report = replay.finish()?;
-    export(&mut replay);
+    export(&mut replay, exports);
     progress.finish_and_clear();
     Ok((replay, report))
+}
+
+fn export(replay: &mut Replay, exports: &mut [Export]) {
+    let traffic = replay.take_traffic();
+    for export in exports {
+        export.add(&traffic);
+    }
 }
 
 fn print(report: &Report, args: &ReplayArgs) -> Result<(), Failure> {

@@ -60,8 +60,8 @@ pub(crate) struct ReproduceArgs {
 
 pub(crate) fn run(args: &ReproduceArgs) -> Outcome {
     let (started, backend) = (Instant::now(), Backend::chosen()?);
-    let lab = Lab::new(&args.traces, args.quick)?;
     args.page.check(&args.traces)?;
+    let lab = Lab::new(&args.traces, args.quick)?;
     let is_chosen = |paper: &&Paper| {
         args.papers.is_empty() || args.papers.iter().any(|it| it.name == paper.name)
     };

@@ -1,11 +1,11 @@
-//! What commands do first: resolve the settings, start threads, and make the folders for dumps.
+//! What commands do first: resolve the settings, list their inputs, and start threads.
 
 use std::path::PathBuf;
 
+use sealmem::Backend;
 use sealmem::replay::Settings;
-use sealmem::{Backend, Config, DumpDir};
 
-use crate::cli::args::{DumpArgs, MachineArgs, SourceArgs};
+use crate::cli::args::{MachineArgs, SourceArgs};
 use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::Failure;
 use crate::cli::source;
@@ -35,17 +35,6 @@ pub(crate) fn settings(
     settings.check()?;
     Backend::from_env()?;
     Ok(settings)
-}
-
-/// One for each of `configs`, or none. They are made before the run, so that a long one does not end
-/// with nowhere to save.
-pub(crate) fn dump_folders(args: &DumpArgs, configs: &[Config]) -> Result<Vec<DumpDir>, Failure> {
-    let Some(path) = &args.dump else { return Ok(Vec::new()) };
-    let folders = configs.iter().map(|config| {
-        let path = if configs.len() == 1 { path.clone() } else { path.join(config.scheme.name()) };
-        if args.force { DumpDir::replace(path) } else { DumpDir::create(path) }
-    });
-    Ok(folders.collect::<Result<_, _>>()?)
 }
 
 /// The files that a command reads, which it must not write.

@@ -8,12 +8,12 @@ use sealmem::golden::{self, Model, Request};
 use sealmem::replay::Requests;
 use sealmem::{Batch, Direction, Keys};
 
-use crate::cli::args::{MachineArgs, SourceArgs};
+use crate::cli::args::{ForceArgs, MachineArgs, SourceArgs};
 use crate::cli::catalogue::Catalogue;
+use crate::cli::destination::{Destination, Kind, Staged};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::source::{self, Source};
-use crate::cli::staged::Staged;
-use crate::cli::{interrupt, output, setup};
+use crate::cli::{ending, interrupt, output, setup};
 
 #[derive(Debug, Args)]
 #[command(allow_negative_numbers = true)]
@@ -31,6 +31,8 @@ pub(crate) struct StepsArgs {
     /// The file to write, compressed if it ends in .gz [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    force: ForceArgs,
 }
 
 pub(crate) fn run(args: &StepsArgs, catalogue: &Catalogue) -> Outcome {
@@ -39,10 +41,14 @@ pub(crate) fn run(args: &StepsArgs, catalogue: &Catalogue) -> Outcome {
         return Err(Failure::bad_input("a log is of one scheme; give --scheme just one"));
     };
     let keys = args.keys.as_deref().map_or_else(|| Ok(settings.seeded_keys()), read_keys)?;
-    let path = args.output.as_deref().filter(|path| *path != "-");
-    let inputs =
-        [setup::inputs(&args.source, &args.machine), Vec::from_iter(args.keys.clone())].concat();
-    path.map_or(Ok(()), |path| Staged::check(path, &inputs).and_then(|()| Staged::probe(path)))?;
+    let name = args.output.clone().filter(|name| name != "-");
+    let destination =
+        name.map(|name| Destination { name, kind: Kind::Log, force: args.force.force });
+    if let Some(destination) = &destination {
+        let mut inputs = setup::inputs(&args.source, &args.machine);
+        inputs.extend(args.keys.clone());
+        destination.check(&inputs)?;
+    }
     let Source { trace, progress, .. } = source::open(&args.source, &settings)?;
     let requests = Requests::collect(trace, &settings)?;
     progress.finish_and_clear();
@@ -58,27 +64,27 @@ pub(crate) fn run(args: &StepsArgs, catalogue: &Catalogue) -> Outcome {
         );
     }
 
-    interrupt::stop_in_order();
     let mut log = Log {
         model: Model::new(config, keys).map_err(Failure::bad_input)?,
         outcome: Ok(Status::Held),
     };
-    match path {
-        None => output::print_with(|out| log.write(requests.batch(), out))?,
-        Some(path) => {
-            let mut file = Staged::create(path)?;
-            log.write(requests.batch(), &mut file)
-                .map_err(|error| Failure::cannot_write(path, &error))?;
-            file.commit()?;
-            if interrupt::happened() {
-                output::remark(
-                    "warning",
-                    format_args!("{} was STOPPED before its end", path.display()),
-                );
-            }
-        }
+    let Some(destination) = destination else {
+        interrupt::stop_in_order();
+        output::print_with(|out| log.write(requests.batch(), out))?;
+        return log.outcome;
+    };
+    let mut file = Staged::create(&destination)?;
+    interrupt::stop_in_order();
+    log.write(requests.batch(), &mut file)
+        .map_err(|error| Failure::cannot_write(&destination.name, &error))?;
+    // A log that ends at a violation is whole.
+    let is_complete = matches!(log.outcome, Ok(Status::Held | Status::CheckFailed));
+    let committed = file.commit(is_complete);
+    if committed.is_ok() && !is_complete {
+        let name = destination.name.display();
+        output::remark("warning", format_args!("{name} was STOPPED before its end"));
     }
-    log.outcome
+    Ok(ending::conclude(log.outcome.unwrap_or_else(ending::tell), [committed]))
 }
 
 struct Log {

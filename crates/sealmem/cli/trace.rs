@@ -1,17 +1,16 @@
 //! `sealmem trace`.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
 
 use indicatif::HumanCount;
 use sealmem::Size;
 use sealmem::replay::Settings;
-use sealmem::trace::{ErrorKind, Format, Stats, Trace, Writer};
+use sealmem::trace::{ErrorKind, Format, Pattern, Stats, Trace, Writer};
 use serde_json::json;
 
 use crate::cli::args::{SourceArgs, TraceCommand, WorkloadArgs};
+use crate::cli::destination::{Destination, Kind, Staged};
 use crate::cli::failure::{Failure, Outcome, Status};
-use crate::cli::staged::Staged;
 use crate::cli::{output, source};
 
 pub(crate) fn run(command: &TraceCommand) -> Outcome {
@@ -19,9 +18,13 @@ pub(crate) fn run(command: &TraceCommand) -> Outcome {
         TraceCommand::Stats { source, workload, json } => {
             stats(source, &settings(workload, source)?, *json)
         }
-        TraceCommand::Convert { source, workload, to, output } => {
-            let output = output.as_deref().filter(|path| *path != "-");
-            convert(source, &settings(workload, source)?, *to, output)
+        TraceCommand::Convert { source, workload, to, output, force } => {
+            let destination = output.clone().filter(|name| name != "-").map(|name| Destination {
+                name,
+                kind: Kind::Trace { format: *to, origin: origin(source) },
+                force: force.force,
+            });
+            convert(source, &settings(workload, source)?, *to, destination.as_ref())
         }
         TraceCommand::Formats => {
             let formats = Format::ALL.iter();
@@ -83,15 +86,16 @@ fn convert(
     args: &SourceArgs,
     settings: &Settings,
     format: Format,
-    path: Option<&Path>,
+    destination: Option<&Destination>,
 ) -> Result<(), Failure> {
-    path.map_or(Ok(()), |path| Staged::check(path, &args.sources))?;
-    if path.is_none() && format.is_binary() && io::stdout().is_terminal() {
+    if let Some(destination) = destination {
+        destination.check(&args.sources)?;
+    } else if format.is_binary() && io::stdout().is_terminal() {
         return Err(Failure::bad_input(format!("{format} is not text; give -o FILE, or pipe it")));
     }
     let source::Source { mut trace, progress, .. } = source::open(args, settings)?;
-    let losses = match path {
-        Some(path) => write_file(path, format, &mut trace)?,
+    let losses = match destination {
+        Some(destination) => write_file(destination, format, &mut trace)?,
         None => {
             progress.finish_and_clear();
             copy("standard output", io::stdout().lock(), format, &mut trace)?
@@ -104,10 +108,34 @@ fn convert(
     Ok(())
 }
 
-fn write_file(path: &Path, format: Format, trace: &mut Trace) -> Result<Vec<String>, Failure> {
-    let mut file = Staged::create(path)?;
-    let losses = copy(&path.to_string_lossy(), &mut file, format, trace)?;
-    file.commit().map(|()| losses)
+/// What a conversion is made from. It may replace only one of the same sources, since the original of another
+/// may be gone. What came through a pipe may never come again, and has no origin.
+fn origin(args: &SourceArgs) -> Option<String> {
+    let mut origin = String::from("conversion of");
+    for source in &args.sources {
+        let name = if Pattern::of_source(&source.to_string_lossy()).is_some() {
+            source.clone()
+        } else if source != "-" && source.is_file() {
+            source.canonicalize().ok()?
+        } else {
+            return None;
+        };
+        origin = format!("{origin} {}", output::quoted_path(&name));
+    }
+    Some(origin)
+}
+
+fn write_file(
+    destination: &Destination,
+    format: Format,
+    trace: &mut Trace,
+) -> Result<Vec<String>, Failure> {
+    let mut file = Staged::create(destination)?;
+    let copied = copy(&destination.name.to_string_lossy(), &mut file, format, trace);
+    file.conflict().check()?;
+    let losses = copied?;
+    file.commit(true)?;
+    Ok(losses)
 }
 
 fn copy(

@@ -59,3 +59,32 @@ fn no_file_is_replaced_unasked_and_a_bad_one_is_named() {
     refused("authority --listen 127.0.0.1:0", 2, &["another authority"]);
     assert_eq!(site.folder.read("mine"), "{\n  \"version\": 1,\n");
 }
+
+#[test]
+fn the_flag_that_is_recommended_for_a_new_machine_is_one_that_a_node_takes() {
+    let site = Site::within(Folder::with("in", "text"), "");
+    let advice = site.folder.run("forest machine far.json", 0).out;
+    let flag = &advice[advice.find("--").unwrap()..];
+    site.pass(&format!("in {flag}"), "out");
+
+    let manual = fs::read_to_string(crate::ours("docs/migration.md")).unwrap();
+    assert!(manual.contains("`--machine-file`"));
+}
+
+/// NFS locks only a descriptor that can write, and Windows none that can only append.
+#[test]
+#[cfg(target_os = "linux")]
+fn the_authoritys_lock_file_is_open_for_reading_and_writing() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let folder = Folder::new();
+    let mut authority = background(&folder, "forest authority --listen 127.0.0.1:0");
+    super::announced(authority.0.stdout.as_mut().unwrap());
+    let descriptors = fs::read_dir(format!("/proc/{}/fd", authority.0.id())).unwrap();
+    let lock = descriptors
+        .map(|entry| entry.unwrap().path())
+        .find(|link| link.read_link().is_ok_and(|file| file.ends_with("authority.lock")));
+    // The mode of a descriptor's link says how it was opened.
+    let mode = lock.unwrap().symlink_metadata().unwrap().permissions().mode();
+    assert_eq!(mode & 0o600, 0o600);
+}

@@ -15,7 +15,7 @@ use super::args::{ReceiveArgs, SendArgs, TreeArgs};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::interrupt::Stoppable;
 use crate::cli::node::NodeArgs;
-use crate::cli::output;
+use crate::cli::{destination, output};
 
 /// Both ends run it, and it has the version of how a stream is cut into parts.
 const ENCLAVE: &str = "sealmem file 1";
@@ -112,6 +112,7 @@ fn join(args: &NodeArgs, trees: &TreeArgs) -> Result<(Enclave, Options), Failure
 }
 
 fn stage(args: &ReceiveArgs) -> Result<StagedFile, Failure> {
+    destination::check_distinct(&args.file, std::slice::from_ref(&args.node.machine_file))?;
     let name = args.file.display();
     match args.file.symlink_metadata() {
         Ok(found) if !found.is_file() => {
