@@ -131,8 +131,8 @@ fn a_receiver_leaves_no_decrypted_data() {
     for signal in SIGNALS {
         let (receiver, address) = site.receiver("out");
         let mut sender = site.sender("-", address);
-        // The sender reads its third part only when the first has arrived.
-        sender.0.stdin.as_mut().unwrap().write_all(&vec![7; 17 << 20]).unwrap();
+        // That is more than a sender takes before its receiver has stored some.
+        sender.0.stdin.as_mut().unwrap().write_all(&vec![7; 48 << 20]).unwrap();
         send(&receiver, signal);
         receiver.finish(130);
         assert_eq!(site.folder.names(), ["sealmem-authority"], "{signal}");

@@ -127,19 +127,3 @@ fn the_command_whose_peer_is_killed_fails_and_leaves_no_file() {
         assert!(!site.folder.path("out").exists());
     }
 }
-
-#[cfg(unix)]
-#[test]
-fn ctrl_c_leaves_no_part_of_the_file() {
-    let site = Site::new();
-    let (mut receiver, address) = site.receiver("out");
-    let mut sender = site.sender("-", address);
-    let files = || std::fs::read_dir(site.folder.path("")).unwrap().count();
-    // That is more than a sender takes before its receiver has stored some.
-    sender.0.stdin.as_mut().unwrap().write_all(&content(48 << 20)).unwrap();
-    assert_eq!(files(), 2);
-    let kill = format!("kill -INT {}", receiver.0.id());
-    assert!(std::process::Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-    assert!(!receiver.0.wait().unwrap().success());
-    assert_eq!(files(), 1);
-}
