@@ -1,5 +1,7 @@
 //! `replay`, `schemes` and `settings`.
 
+mod comparison;
+
 use std::process::Stdio;
 
 use sealmem::{Backend, Scheme};

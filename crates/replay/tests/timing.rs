@@ -85,7 +85,7 @@ fn a_cold_read_waits_for_its_path_to_be_verified() {
         ("scheme=bmt-eager", 80 + 3 * 80),
         // With a unit for each, or a stage for each, the data's own MAC is last.
         ("scheme=bmt-eager controller.hash_units=3", 90 + 80),
-        ("scheme=hmt", 90 + 80),
+        ("scheme=hmt controller.kind=dataflow", 90 + 80),
         // The MEE has four nodes, and its tags take an AES.
         ("scheme=sgx", 90 + 4 * 40),
     ] {
@@ -105,8 +105,60 @@ fn the_dataflow_controller_overlaps_walks_as_far_as_its_tables_allow() {
         // The first is done at 320, and then the second fetches and hashes all three.
         ("controller.kind=serial", 320 + 60 + 3 * 80),
     ] {
-        let keys = format!("scheme=hmt core.outstanding=2 {keys}");
+        let keys = format!("scheme=hmt controller.kind=dataflow core.outstanding=2 {keys}");
         assert_eq!(timing("R 0\nR 0x40000\n", &keys).cycles, cycles, "{keys}");
+    }
+}
+
+#[test]
+fn the_overlapped_controller_is_bound_by_its_walks_and_its_one_pool_of_units() {
+    // The same two reads, whose nodes come at 60, 70 and 80, and at 110, 120 and 130.
+    for (keys, cycles) in [
+        // With a unit for each hash, the second's data comes at 140 and its MAC is last.
+        ("controller.hash_units=6", 140 + 80),
+        // One unit has six hashes to do, and they are charged from the first request's issue.
+        ("controller.hash_units=1", 6 * 80),
+        // The second cannot fetch its nodes until the first is verified, at 160.
+        ("controller.hash_units=6 controller.ids=1", 160 + 60 + 80),
+    ] {
+        let keys = format!("scheme=bmt-lazy core.outstanding=2 {keys}");
+        assert_eq!(timing("R 0\nR 0x40000\n", &keys).cycles, cycles, "{keys}");
+    }
+}
+
+#[test]
+fn on_random_requests_no_scheme_beats_one_with_clearly_less_traffic() {
+    let mut settings = Settings::new();
+    settings.set("scheme", "all").unwrap().set("limit", "20k").unwrap();
+    let workload = settings.workload(Pattern::Random).unwrap();
+    let runs = Replay::new(workload, &settings).unwrap().run().unwrap().runs;
+    let mut pairs = 0;
+    for lighter in &runs {
+        // Within a tenth, the latency of a tree's own hashes may decide.
+        let heavier =
+            runs.iter().filter(|run| run.traffic.total() * 10 > lighter.traffic.total() * 11);
+        for heavier in heavier {
+            assert!(
+                lighter.timing.unwrap().cycles < heavier.timing.unwrap().cycles,
+                "{} beats {}",
+                heavier.scheme,
+                lighter.scheme
+            );
+            pairs += 1;
+        }
+    }
+    assert!(pairs > 80, "{pairs}");
+}
+
+#[test]
+fn there_is_no_slowdown_over_a_baseline_that_only_queued_its_writes() {
+    let writes =
+        |count: u64| String::from_iter((0..count).map(|line| format!("W {}\n", line * 64)));
+    let few = replay(&writes(20), "scheme=sgx");
+    assert_eq!(few.runs[0].timing.unwrap().slowdown, None);
+    assert!(few.warnings[0].contains("no slowdown"), "{:?}", few.warnings);
+    for text in [writes(200), "R 0\n".to_owned()] {
+        assert!(timing(&text, "scheme=sgx").slowdown.unwrap() > 1.0);
     }
 }
 
@@ -114,7 +166,7 @@ fn the_dataflow_controller_overlaps_walks_as_far_as_its_tables_allow() {
 fn a_node_in_a_speculative_buffer_is_used_at_once_but_not_trusted_until_it_is_verified() {
     // With hashes of 400 the leaf is there at 60 and trusted at 480. The write's pad waits for that,
     // and it fetches no node again.
-    let keys = "scheme=hmt core.outstanding=2 crypto.hash_cycles=400 mac.function=polyval";
+    let keys = "scheme=hmt controller.kind=dataflow core.outstanding=2 crypto.hash_cycles=400 mac.function=polyval";
     let report = replay("R 0\nW 64\n", keys);
     assert_eq!(report.runs[0].traffic.tree_reads, 3);
     assert_eq!(report.runs[0].timing.unwrap().cycles, 80 + 400 + 40 + 40);

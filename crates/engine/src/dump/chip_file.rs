@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Flaw;
 use crate::chip::{Ending, Fixed};
-use crate::{Chip, Config, Keys, LINE_BYTES, Layout, Line, Reencryption, Scheme};
+use crate::{Chip, Config, Controller, Keys, LINE_BYTES, Layout, Line, Reencryption, Scheme};
 
 /// The version of the dump format.
 const VERSION: u64 = 1;
@@ -78,7 +78,7 @@ pub(super) fn describe(chip: &Chip, ends: Ends) -> Value {
     };
     json!({
         "version": VERSION,
-        "config": chip.config(),
+        "config": stored_config(chip),
         "region_bytes": chip.layout().region_bytes(),
         "keys": keys,
         "root_bytes": hex::encode(bytemuck::cast_slice::<_, u8>(&root)),
@@ -86,6 +86,22 @@ pub(super) fn describe(chip: &Chip, ends: Ends) -> Value {
         "ending": chip.ending,
         "last_words": ends,
     })
+}
+
+/// The settings as this version of the format has them. It names a controller only for a tree, and
+/// knows no overlapped one. Nothing that a memory stores depends on its controller.
+fn stored_config(chip: &Chip) -> Value {
+    let mut config = chip.config().clone();
+    if config.controller == Controller::Overlapped {
+        config.controller = config.scheme.paper_controller();
+    }
+    let mut json = json!(config);
+    if chip.root().is_empty()
+        && let Some(settings) = json.as_object_mut()
+    {
+        settings.retain(|key, _| key != "controller");
+    }
+    json
 }
 
 pub(super) fn parse(text: &[u8], schemes: &[Scheme]) -> Result<(Chip, Ends), Flaw> {

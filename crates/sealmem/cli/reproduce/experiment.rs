@@ -4,6 +4,9 @@ use std::fmt::Display;
 
 use crate::cli::page::Chart;
 
+/// The controller for a paper that gives no detail of its own: one walk at a time.
+pub(super) const SERIAL: &str = "controller.kind=serial controller.hash_units=4";
+
 /// A ratio has a direction only if it is this far from 1: from the model, and from this host's clock.
 const MODELLED_MARGIN: f64 = 1.02;
 const CLOCKED_MARGIN: f64 = 1.05;

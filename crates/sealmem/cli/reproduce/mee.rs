@@ -4,7 +4,7 @@ use sealmem::mee_core::Bounds;
 use sealmem::{Config, LINE_BYTES, Layout, Role, Scheme, Size};
 
 use super::Paper;
-use super::experiment::{Experiment, Trend, percent};
+use super::experiment::{Experiment, SERIAL, Trend, percent};
 use super::lab::{self, Lab, Load};
 use crate::cli::failure::{Failure, Status};
 use crate::cli::page::{Bars, Series};
@@ -137,14 +137,14 @@ fn overhead(lab: &Lab) -> Result<Vec<Experiment>, Failure> {
         format!("Modelled time on the machine sgx, with the serial controller. {stand_in}"),
         reason,
     );
-    let run = |load: &Load| match lab.replay(load, "machine=sgx controller.kind=paper") {
+    let run = |load: &Load| match lab.replay(load, &format!("machine=sgx {SERIAL}")) {
         Ok(runs) => Ok((load.name(), lab::slowdown(&runs[0]))),
         // SGX would page a trace that needs more than its 96 MiB.
         Err(failure) if failure.status != Status::BadInput => Err(failure),
         Err(_) => Ok((
             format!("{}, in 16 GiB", load.name()),
             lab::slowdown(
-                &lab.replay(load, "machine=sgx controller.kind=paper memory.size=16GiB")?[0],
+                &lab.replay(load, &format!("machine=sgx {SERIAL} memory.size=16GiB"))?[0],
             ),
         )),
     };

@@ -10,7 +10,7 @@ use sealmem::trace::Pattern;
 use sealmem_apps::{Bench, Phase, Row};
 
 use super::Paper;
-use super::experiment::{Experiment, Trend, geometric_mean, percent};
+use super::experiment::{Experiment, SERIAL, Trend, geometric_mean, percent};
 use super::lab::{self, Lab, Load};
 use crate::cli::failure::Failure;
 use crate::cli::page::{Bars, Series};
@@ -154,10 +154,7 @@ fn depths(lab: &Lab) -> Result<Vec<Experiment>, Failure> {
         [(2, "256KiB, 64KiB", 1.07), (3, "8KiB, 2MiB", 1.12), (4, "256B, 64MiB", 1.21)]
     {
         let runs = lab
-            .replay_each(
-                loads,
-                &format!("machine=mmt controller.kind=paper scheme=mmt tree.levels={levels}"),
-            )?
+            .replay_each(loads, &format!("machine=mmt {SERIAL} scheme=mmt tree.levels={levels}"))?
             .concat();
         let (storage, trees) = (
             runs[0].storage,

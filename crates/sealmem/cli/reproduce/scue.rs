@@ -18,7 +18,7 @@ pub(super) const PAPER: Paper = Paper {
 };
 
 /// The paper keeps each MAC with its data.
-const MACHINE: &str = "machine=pcm controller.kind=paper mac.placement=side-band";
+const MACHINE: &str = "machine=pcm controller.kind=serial mac.placement=side-band";
 const SCHEMES: [&str; 4] = ["sit-eager", "sit-lazy", "sit-lc", "scue"];
 const EAGER: usize = 0;
 const LAZY: usize = 1;
