@@ -99,14 +99,14 @@ fn every_scheme_recovers_the_same_contents_from_a_flushed_dump_and_some_none_fro
 }
 
 #[test]
-fn a_recovery_that_may_have_lost_writes_comes_with_a_warning() {
+fn a_recovery_that_has_lost_writes_is_refused() {
     let folder = with_dumps("scue");
     assert_eq!(folder.run("recover new", 0).err, "");
     folder.run(
         "crash t --set tree.policy=lazy --set metadata_cache.write_through=true --at 3 --dump lazy",
         1,
     );
-    assert!(folder.run("recover lazy", 0).err.contains("has lost some"));
+    assert_eq!(folder.run("recover lazy --json", 1).json()["failure"]["check"], "read");
 }
 
 #[test]

@@ -79,6 +79,11 @@ impl Chip {
         }
     }
 
+    /// Whether its recovery could accept a memory in which a counter has gone back.
+    pub fn may_have_lost_counters(&self) -> bool {
+        self.recovery().is_none_or(|recovery| !recovery.keeps_counters)
+    }
+
     /// Makes `change`, here and in `store`.
     ///
     /// # Errors

@@ -35,6 +35,8 @@ pub struct Config {
     pub queue: QueueConfig,
     /// The hardware that walks the tree. It matters only to a timing model.
     pub controller: Controller,
+    /// Whether it was read from a dump, which must open even if new memories may not have its parts.
+    pub(crate) is_from_dump: bool,
 }
 
 impl Config {
@@ -51,6 +53,7 @@ impl Config {
             verify_old_data: false,
             queue: QueueConfig::default(),
             controller: Controller::Overlapped,
+            is_from_dump: false,
         }
     }
 

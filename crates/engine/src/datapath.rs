@@ -75,7 +75,7 @@ struct Lines {
     tags: Tags,
     has_tags: bool,
     /// Whether a tree vouches for a counter that says "never written".
-    has_tree: bool,
+    trusts_blank_counters: bool,
     /// If its tags are faster in batches.
     forecast: Option<Box<Forecast>>,
 }
@@ -111,7 +111,7 @@ impl Datapath {
                 count: config.size_bytes / LINE_BYTES as u64,
                 tags: metadata.tags.unwrap_or(Tags::new(TagSite::SideBand, LineAddr::default(), 0)),
                 has_tags: metadata.tags.is_some(),
-                has_tree,
+                trusts_blank_counters: has_tree,
                 forecast,
             },
             verify_old_data: config.verify_old_data && parts.mac.is_some(),
@@ -124,6 +124,15 @@ impl Datapath {
             },
             moved: Vec::new(),
         })
+    }
+
+    /// From now on a line that holds data under a counter that says "never written" does not verify.
+    /// After a crash that may have lost counters, such a line is a lost write and not junk.
+    pub(crate) fn distrust_blank_counters(&mut self) {
+        self.lines.trusts_blank_counters = false;
+        // The fast paths take such a counter at its word.
+        self.is_usual = false;
+        self.page_format = None;
     }
 
     /// Only a verified line reaches `output`.
@@ -335,9 +344,13 @@ impl Lines {
                 }
                 None => suite.open(nonce, line, tag).is_ok(),
             },
-            // It was never written, so what memory holds is the adversary's choice. But with no
-            // tree the counter is too, and only a wholly blank line is believed.
-            None => std::mem::take(line) == Line::ZERO && tag == 0 || USUAL || self.has_tree,
+            // It was never written, so what memory holds is the adversary's choice. But if no
+            // tree vouches for that, only a wholly blank line is believed.
+            None => {
+                std::mem::take(line) == Line::ZERO && tag == 0
+                    || USUAL
+                    || self.trusts_blank_counters
+            }
         };
         match is_genuine {
             true => Ok(checked.max(decrypted)),

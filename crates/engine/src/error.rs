@@ -42,6 +42,13 @@ pub enum Error {
     /// An earlier error locked the memory.
     #[error("the memory is locked by an earlier error; only a reset with new keys opens it")]
     Locked,
+    /// The memory came back from a crash that may have lost counters, so a write could repeat a pad.
+    /// Nothing was written, and it can still be read.
+    #[error(
+        "the crash may have lost counters, so a write under these keys could repeat a pad; read what \
+         you need, and then reset the memory or make a new one"
+    )]
+    ReadOnly,
     /// The range is not one that the memory serves. Nothing was read or written.
     #[error("{length} bytes at {address:#x} do not lie within the data at {first:#x} to {last:#x}")]
     #[non_exhaustive]

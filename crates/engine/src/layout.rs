@@ -96,7 +96,21 @@ impl Layout {
         let mac = parts.mac.unwrap_or(Mac::CarterWegman);
         let policy = parts.policy();
         design.check(mac, &*policy).map_err(|error| ConfigError::new(None, error))?;
-        let recovery = Recovery::after_crash(design, policy.durability());
+        let mut recovery = Recovery::after_crash(design, policy.durability());
+        if let Some(recovery) = &mut recovery
+            && recovery.trusts_tags_for_counters()
+            && !mac.survives_repeated_nonces()
+        {
+            if !config.is_from_dump {
+                let problem = format!(
+                    "its recovery takes counters from tags, under nonces that an adversary can \
+                     influence, and one forgery or repeated nonce breaks {}; use hmac-sha256 or polyval",
+                    mac.name()
+                );
+                return Err(ConfigError::new(Some("mac.function"), problem));
+            }
+            recovery.keeps_counters = false;
+        }
         Ok(Self { base, data_bytes, metadata: Some(metadata), recovery })
     }
 

@@ -32,6 +32,8 @@ pub struct SecureMemory<S = SparseStore, O = ()> {
     /// `None` if the scheme protects nothing.
     pub(crate) datapath: Option<Box<Datapath>>,
     pub(crate) locked: bool,
+    /// Whether it was recovered from a crash that may have lost counters.
+    pub(crate) is_read_only: bool,
 }
 
 impl<S: Store, O: Observer> SecureMemory<S, O> {
@@ -45,7 +47,15 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         if !Backend::available().any(|available| available == backend) {
             return Err(BackendError::Unavailable(backend).into());
         }
-        let mut memory = Self { config, layout, backend, bus, datapath: None, locked: false };
+        let mut memory = Self {
+            config,
+            layout,
+            backend,
+            bus,
+            datapath: None,
+            locked: false,
+            is_read_only: false,
+        };
         memory.start(keys)?;
         Ok(memory)
     }
@@ -66,7 +76,8 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
     /// Writes `data` at `address`.
     ///
     /// # Errors
-    /// As for [`read`](Self::read), and if a counter is exhausted.
+    /// As for [`read`](Self::read), and if a counter is exhausted or the memory
+    /// [is read-only](Self::is_read_only).
     pub fn write(&mut self, address: u64, data: &[u8]) -> Result<(), Error> {
         let request = Request { direction: Direction::Write, address, at: 0, length: data.len() };
         self.serve(slice::from_ref(&request), data, &mut []).map_err(|failure| failure.error)
@@ -133,6 +144,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         self.datapath = datapath.transpose()?.map(Box::new);
         self.bus.set_queue(self.config.used_queue());
         self.locked = false;
+        self.is_read_only = false;
         Ok(())
     }
 }
@@ -156,6 +168,12 @@ impl<S, O> SecureMemory<S, O> {
     /// Whether an error has locked it.
     pub fn is_locked(&self) -> bool {
         self.locked
+    }
+
+    /// Whether it takes no write until a [`reset`](Self::reset), because it was
+    /// [recovered](crate::PoweredOff::recover) from a crash that may have lost counters.
+    pub fn is_read_only(&self) -> bool {
+        self.is_read_only
     }
 
     /// The nodes of the on-chip root, which have no tags. A scheme with no tree has none.
@@ -206,6 +224,7 @@ impl<S, O> fmt::Debug for SecureMemory<S, O> {
             .field("data", &self.layout.data())
             .field("backend", &self.backend)
             .field("locked", &self.locked)
+            .field("is_read_only", &self.is_read_only)
             .finish_non_exhaustive()
     }
 }

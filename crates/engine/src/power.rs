@@ -35,15 +35,17 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
     }
 
     /// [Flushes](Self::flush) the memory and cuts the power, after which any scheme can recover. If
-    /// the flush fails, it stays locked.
+    /// the flush fails, it stays locked, and one that [is read-only](Self::is_read_only) stays so.
     pub fn shut_down(mut self) -> PoweredOff<S> {
         // A flush that fails locks the memory, which is how the caller hears of it.
         let _ = self.flush();
-        self.power_off(Ending::Flushed)
+        // A flush brings back no lost counter, so the crash that lost it must stay on record.
+        let ending = if self.is_read_only { Ending::Crash } else { Ending::Flushed };
+        self.power_off(ending)
     }
 
     fn power_off(self, mut ending: Ending) -> PoweredOff<S> {
-        let Self { config, layout, backend, mut bus, datapath, locked } = self;
+        let Self { config, layout, backend, mut bus, datapath, locked, .. } = self;
         if locked || bus.drain().is_err() {
             ending = Ending::Locked;
         }

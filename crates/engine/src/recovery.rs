@@ -32,6 +32,9 @@ impl<S: Store> PoweredOff<S> {
     /// Runs the scheme's [recovery](Chip::recovery), on rayon's threads. The store must have held zeros
     /// when the memory was made, or what it held then is taken for tampering.
     ///
+    /// If the crash [may have lost counters](Chip::may_have_lost_counters), the memory comes back
+    /// [read-only](SecureMemory::is_read_only), and a line whose write was lost fails to verify.
+    ///
     /// # Errors
     /// If a check or the store fails, the chip is locked, or the scheme has no recovery.
     pub fn recover(self) -> Result<(SecureMemory<S>, RecoveryCost), Unrecovered<S>> {
@@ -44,6 +47,25 @@ impl<S: Store> PoweredOff<S> {
     /// # Errors
     /// As for [`recover`](Self::recover).
     pub fn recover_with<O: Observer>(
+        self,
+        observer: O,
+    ) -> Result<(SecureMemory<S, O>, RecoveryCost), Unrecovered<S>> {
+        let may_have_lost_counters = self.chip.may_have_lost_counters();
+        let (mut memory, cost) = run(self, observer)?;
+        if may_have_lost_counters && let Some(datapath) = &mut memory.datapath {
+            datapath.distrust_blank_counters();
+            memory.is_read_only = true;
+        }
+        Ok((memory, cost))
+    }
+
+    /// As [`recover_with`](Self::recover_with), but the memory goes on as the bare design would, whatever
+    /// the crash lost. **It may then repeat pads, and read a lost write as zeros.** This is for showing
+    /// that a design has those flaws, as the oracle and the crash sweep do.
+    ///
+    /// # Errors
+    /// As for [`recover`](Self::recover).
+    pub fn recover_unguarded<O: Observer>(
         self,
         observer: O,
     ) -> Result<(SecureMemory<S, O>, RecoveryCost), Unrecovered<S>> {
@@ -70,7 +92,18 @@ fn run<S: Store, O: Observer>(
                 bus.set_queue(None);
             }
             let (config, layout) = (config.clone(), layout.clone());
-            Ok((SecureMemory { config, layout, backend, bus, datapath, locked: false }, cost))
+            Ok((
+                SecureMemory {
+                    config,
+                    layout,
+                    backend,
+                    bus,
+                    datapath,
+                    locked: false,
+                    is_read_only: false,
+                },
+                cost,
+            ))
         }
         Err(error) => {
             let (store, (Follower(persistent), _)) = bus.into_parts();

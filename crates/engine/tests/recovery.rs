@@ -3,6 +3,8 @@
 #![cfg(test)]
 
 mod common;
+#[path = "recovery/lost_counters.rs"]
+mod lost_counters;
 
 use std::cell::Cell;
 use std::io;
@@ -80,13 +82,13 @@ fn a_crash_loses_the_cache_and_only_some_schemes_can_do_without_it() {
     for scheme in Scheme::all() {
         let name = scheme.name();
         let found =
-            crashed(name, &[0, 0x8_0000, 0]).recover().map(|mut it| contents(&mut it.0).unwrap());
+            crashed(name, &[0, 0x8_0000, 0]).recover().map(|(mut memory, _)| contents(&mut memory));
         match (name, found.map_err(|failure| failure.error)) {
             ("none" | "scue" | "sit-lc" | "bmt-eager" | "bmt-persist" | "hermes", Ok(found)) => {
-                assert_eq!(found, [(0, 3), (0x8_0000, 2)], "{name}")
+                assert_eq!(found.unwrap(), [(0, 3), (0x8_0000, 2)], "{name}")
             }
-            // Its root has heard of nothing, so it takes all of memory for blank.
-            ("sit-lazy", Ok(found)) => assert_eq!(found, []),
+            // Its root has heard of nothing, so recovery passes, and the lost writes show when read.
+            ("sit-lazy", Ok(found)) => assert!(matches!(found, Err(Error::Integrity(_)))),
             ("bmt-lazy" | "sit-eager", Err(RecoveryError::Refused(_))) => {}
             (_, Err(RecoveryError::NoRecovery)) => {
                 assert!(config(name).layout().unwrap().recovery().is_none())

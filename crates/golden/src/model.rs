@@ -27,7 +27,7 @@ pub struct Model {
     root: Vec<Line>,
     steps: u64,
     is_flushed: bool,
-    /// No flush succeeds after any outcome but `Ok`.
+    /// No flush succeeds after it.
     first_failure: Option<Outcome>,
     /// Whether it serves addresses outside its region.
     passes_through: bool,
@@ -97,7 +97,9 @@ impl Model {
         self.follow_root(&mut operations);
         self.is_flushed =
             matches!(request, Request::Flush | Request::ShutDown) && answer.outcome == Outcome::Ok;
-        if answer.outcome != Outcome::Ok {
+        // A read-only memory refuses a write as locked, and can still be flushed. Any other lock
+        // follows a failure of its own.
+        if !matches!(answer.outcome, Outcome::Ok | Outcome::Locked) {
             self.first_failure.get_or_insert(answer.outcome);
         }
         let record = Record::new(self.steps, (request, block), answer, operations);

@@ -77,7 +77,7 @@ pub enum Outcome {
     Violation,
     /// A counter has no fresh value left. The model is now locked.
     Exhausted,
-    /// An earlier step locked the model.
+    /// An earlier step locked the model, or it is a write after a crash that may have lost counters.
     Locked,
     /// The scheme has no recovery from a crash. The power stays off.
     Unrecoverable,

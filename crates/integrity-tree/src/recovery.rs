@@ -17,6 +17,9 @@ pub struct Durability {
     /// Whether a change to the root commits with the lines around it, as a tag does. If not,
     /// it persists at once.
     pub commits_root: bool,
+    /// Whether each write has reached the persistent root by the time it commits. Only then can
+    /// recovery rule out that a counter was lost, and a memory be written again after a crash.
+    pub updates_root_first: bool,
     /// Whether a counter tree is to be rebuilt by summing. Each counter above the leaves must then
     /// count every write beneath it.
     pub is_summed: bool,
@@ -36,6 +39,9 @@ pub struct Recovery {
     /// Whether the root and all else that it relies on commit with each write. If not, it may refuse an
     /// honest memory, or accept one that has lost writes.
     pub is_consistent: bool,
+    /// Whether a memory that passes it still has every counter that was ever used. If not, a write
+    /// under the same keys could repeat a pad.
+    pub keeps_counters: bool,
 }
 
 /// What a [`Recovery`] does with the nodes.
@@ -66,8 +72,13 @@ impl Rebuild {
 
 impl Recovery {
     /// The recovery of a memory with no tree.
-    pub const NOTHING: Self =
-        Self { rebuild: Rebuild::Nothing, level: 0, stop_loss: 1, is_consistent: true };
+    pub const NOTHING: Self = Self {
+        rebuild: Rebuild::Nothing,
+        level: 0,
+        stop_loss: 1,
+        is_consistent: true,
+        keeps_counters: true,
+    };
 
     /// The recovery of `design` under a policy of `durability`. There is none if a power cut can lose
     /// any number of a counter's steps.
@@ -86,7 +97,15 @@ impl Recovery {
             Rebuild::Verify => durability.commits_root && levels > top,
             Rebuild::Hashes | Rebuild::Sums => durability.commits_root,
         };
-        Some(Self { rebuild, level, stop_loss, is_consistent })
+        // With no tree, every leaf is stored with its write, and no root can be behind it.
+        let keeps_counters = rebuild == Rebuild::Nothing || durability.updates_root_first;
+        Some(Self { rebuild, level, stop_loss, is_consistent, keeps_counters })
+    }
+
+    /// Whether it checks tags under counters that no trusted parent gave: a leaf's own sum, or one
+    /// guess after another.
+    pub fn trusts_tags_for_counters(&self) -> bool {
+        self.rebuild == Rebuild::Sums || self.stop_loss > 1
     }
 
     /// The recovery of any tree of `design` that was flushed before the power went.

@@ -52,6 +52,14 @@ impl Subject {
         &self.name
     }
 
+    /// The [mark](Scheme::mark) of its scheme, if it is one.
+    pub(crate) fn mark(&self) -> Option<&'static str> {
+        match &self.design {
+            Design::Scheme(scheme) => scheme.mark(),
+            Design::BlackBox { .. } => None,
+        }
+    }
+
     /// What it promises. The oracle tries the other properties too, but only these can fail a check.
     pub fn claims(&self) -> &[Property] {
         &self.claims

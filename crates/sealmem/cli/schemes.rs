@@ -120,6 +120,13 @@ fn describe_parts(parts: &Parts, layout: &Layout) -> String {
         ("policy", of_tree(parts.update.name())),
         ("caches", Some(caches)),
         ("recovery", Some(layout.recovery().map_or("none".to_owned(), |it| it.to_string()))),
+        (
+            "after a crash",
+            layout
+                .recovery()
+                .filter(|recovery| !recovery.keeps_counters)
+                .map(|_| "read-only, since it may have lost counters".to_owned()),
+        ),
     ];
     columns(rows.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])))
 }

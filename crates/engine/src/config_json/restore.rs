@@ -20,6 +20,7 @@ impl Config {
         let mut scheme = stored.choose("scheme", schemes, Scheme::name)?;
         scheme.parts_mut().map(|parts| restore_parts(stored, parts)).transpose()?;
         let mut config = Self::new(scheme, stored.get("memory.size")?);
+        config.is_from_dump = true;
         config.base = stored.get("memory.base")?;
         config.pass_through = stored.get("memory.pass_through")?;
         config.levels = stored.get("tree.levels")?;

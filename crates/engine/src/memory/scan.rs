@@ -53,8 +53,8 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
             self.check_pages(first, &mut leaves).map_err(|error| self.lock(error))?;
         }
         let mut runs: Vec<_> = leaves.into_iter().map(|(index, _)| index).collect();
-        // With no root to say what was written, only the store can.
-        if self.layout.root_bytes() == 0 {
+        // With no root to say what was written, or one that may be behind, only the store can.
+        if self.layout.root_bytes() == 0 || self.is_read_only {
             runs.extend(Placement::contiguous(first).written(self.store(), lines, run));
             runs.sort_unstable();
             runs.dedup();

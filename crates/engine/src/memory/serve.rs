@@ -35,6 +35,13 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         if self.locked {
             return Err(BatchError { index: 0, error: Error::Locked });
         }
+        if self.is_read_only
+            && let Some(index) =
+                requests.iter().position(|request| request.direction == Direction::Write)
+        {
+            self.serve(&requests[..index], input, output)?;
+            return Err(BatchError { index, error: Error::ReadOnly });
+        }
         let work = Work { requests, input, output };
         let served = match self.datapath.as_ref().is_some_and(|datapath| datapath.is_usual) {
             true => self.serve_all::<true>(work),

@@ -123,7 +123,7 @@ fn answer(served: Result<Option<Vec<u8>>, EngineError>) -> Result<Answer, Error>
         EngineError::Exhausted { level, line, .. } => {
             Ok(Answer::failed(Outcome::Exhausted, &error).blaming(Role::Tree(level), line))
         }
-        EngineError::Locked => Ok(Answer::failed(Outcome::Locked, &error)),
+        EngineError::Locked | EngineError::ReadOnly => Ok(Answer::failed(Outcome::Locked, &error)),
         other => Err(other.into()),
     })
 }

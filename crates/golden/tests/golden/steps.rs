@@ -40,6 +40,19 @@ fn a_violation_names_the_line_shows_both_tags_and_locks() {
 }
 
 #[test]
+fn a_memory_that_may_have_lost_counters_is_locked_against_writes_alone() {
+    let mut model = memory("sit-lazy");
+    for request in [write(0, 1), Request::Crash, Request::Recover] {
+        assert_eq!(outcome(&mut model, request), Outcome::Ok);
+    }
+    let refused = model.step(&write(0, 2)).unwrap();
+    assert_eq!(refused.outcome(), Outcome::Locked);
+    assert_eq!(refused.operations().len(), 0);
+    assert_eq!(outcome(&mut model, read(0x1000)), Outcome::Ok);
+    assert_eq!(outcome(&mut model, read(0)), Outcome::Violation);
+}
+
+#[test]
 fn a_full_counter_is_exhausted() {
     let narrow = Scheme::sgx().variant("narrow", |it| it.counters = "mono:8x2".parse().unwrap());
     let mut memory = Model::new(small(narrow.clone()), keys()).unwrap();

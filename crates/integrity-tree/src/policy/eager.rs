@@ -38,7 +38,12 @@ impl Policy for Eager {
 
     fn durability(&self) -> Durability {
         let Self { persisted_levels } = *self;
-        Durability { persisted_levels, commits_root: persisted_levels > 0, ..Durability::default() }
+        Durability {
+            persisted_levels,
+            commits_root: persisted_levels > 0,
+            updates_root_first: true,
+            ..Durability::default()
+        }
     }
 
     fn check(&self, design: &Design, _: Mac) -> Result<(), String> {

@@ -41,7 +41,12 @@ impl Policy for LazyComputing {
     }
 
     fn durability(&self) -> Durability {
-        Durability { stop_loss: Some(self.stop_loss), is_summed: true, ..Durability::default() }
+        Durability {
+            stop_loss: Some(self.stop_loss),
+            updates_root_first: true,
+            is_summed: true,
+            ..Durability::default()
+        }
     }
 
     fn check(&self, design: &Design, _: Mac) -> Result<(), String> {

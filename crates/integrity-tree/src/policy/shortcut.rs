@@ -52,6 +52,7 @@ impl Policy for Shortcut {
         Durability {
             stop_loss: Some(self.stop_loss),
             commits_root: true,
+            updates_root_first: true,
             is_summed: true,
             ..Durability::default()
         }

@@ -16,6 +16,8 @@ use crate::{Property, Subject};
 pub struct Report {
     /// The subject's name.
     pub scheme: String,
+    /// `UNSOUND` or `WEAK`, if it is [known not to deserve its claims](sealmem_engine::Scheme::mark).
+    pub mark: Option<&'static str>,
     findings: Vec<Finding>,
 }
 
@@ -80,7 +82,7 @@ pub struct Counterexample {
 
 impl Report {
     pub(super) fn new(subject: &Subject, findings: Vec<Finding>) -> Self {
-        Self { scheme: subject.name().to_owned(), findings }
+        Self { scheme: subject.name().to_owned(), mark: subject.mark(), findings }
     }
 
     /// Whether none of its findings [fails](Finding::fails).
@@ -157,7 +159,12 @@ impl fmt::Display for Verdict {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}, where \"holds\" means that no counterexample was found:", self.scheme)?;
+        let mark = self.mark.map(|mark| format!(" ({mark})")).unwrap_or_default();
+        writeln!(
+            f,
+            "{}{mark}, where \"holds\" means that no counterexample was found:",
+            self.scheme
+        )?;
         for Finding { property, is_claimed, verdict, effort, .. } in &self.findings {
             let Effort { cases, sequences, depth, tally, .. } = effort;
             writeln!(

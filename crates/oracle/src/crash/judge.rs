@@ -55,7 +55,7 @@ pub(super) struct Recovered<'a> {
 
 impl<'a> Recovered<'a> {
     pub(super) fn new(machine: PoweredOff<Scratch<'a>>) -> Result<Result<Self, Fault>, Error> {
-        match machine.recover_with(Witness::default()).map_err(|failure| failure.error) {
+        match machine.recover_unguarded(Witness::default()).map_err(|failure| failure.error) {
             Ok((memory, cost)) => Ok(Ok(Self { changes: memory.observer().count, memory, cost })),
             Err(RecoveryError::Refused(refusal)) => Ok(Err(Fault::Refused(refusal))),
             Err(RecoveryError::Engine(error)) => Fault::alarm(error).map(Err),
@@ -69,7 +69,10 @@ impl Witness {
     /// All that the recovery of `machine` changes and exposes: nothing, if it fails.
     pub(super) fn of_recovery(machine: PoweredOff<Scratch<'_>>) -> Self {
         let witness = Self { changes: Some(Vec::new()), ..Self::default() };
-        machine.recover_with(witness).map(|(memory, _)| memory.into_parts().1).unwrap_or_default()
+        machine
+            .recover_unguarded(witness)
+            .map(|(memory, _)| memory.into_parts().1)
+            .unwrap_or_default()
     }
 }
 

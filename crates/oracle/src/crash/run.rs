@@ -100,6 +100,8 @@ impl Serialize for Outcomes {
 pub struct Run {
     /// The scheme's name.
     pub scheme: String,
+    /// `UNSOUND` or `WEAK`, if it is [known not to deserve its claims](sealmem_engine::Scheme::mark).
+    pub mark: Option<&'static str>,
     /// How the points that were visited ended.
     #[serde(flatten)]
     pub outcomes: Outcomes,
@@ -196,6 +198,7 @@ impl Run {
             stretches: vec![Outcomes::default(); requests.div_ceil(stretch_requests)],
             stretch_requests,
             scheme: config.scheme.name().to_owned(),
+            mark: config.scheme.mark(),
             outcomes: Outcomes::default(),
             complete: false,
             changes: journal.steps.len() as u64,

@@ -94,7 +94,7 @@ impl Engine {
                 (Some(Power::On(memory)), result.map_err(alarm))
             }
             (Some(Power::Off(machine)), Call::Recover) => match machine
-                .recover_with(self.tap.clone())
+                .recover_unguarded(self.tap.clone())
             {
                 Ok((memory, _)) => (Some(Power::On(memory.into())), Ok(())),
                 Err(failure) => (Some(Power::Off(failure.machine)), Err(refusal(failure.error))),

@@ -20,6 +20,8 @@ const WIDEST_STEP: usize = 44;
 pub struct Story {
     /// The subject's name.
     pub scheme: String,
+    /// `UNSOUND` or `WEAK`, if it is [known not to deserve its claims](sealmem_engine::Scheme::mark).
+    pub mark: Option<&'static str>,
     /// The properties that it broke, whether or not it claims them.
     pub broken: Vec<Property>,
     /// Each step that was played. Wrong data or a false alarm ends the run.
@@ -55,6 +57,7 @@ pub(crate) fn tell(subject: &Subject, rig: &Rig, steps: &[Step]) -> Result<Story
     }
     Ok(Story {
         scheme: subject.name().to_owned(),
+        mark: subject.mark(),
         broken: play.broken().to_vec(),
         steps: scenes,
         tally: play.tally(),
