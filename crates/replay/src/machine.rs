@@ -38,7 +38,7 @@ const VALUES: &[(&str, [&str; COUNT])] = &[
     ("crypto.hash_cycles",    ["80",     "80",    "80",     "160",    "160",     "80"]),
     ("crypto.hash_units",     ["8",      "8",     "8",      "1",      "160",     "8"]),
     ("controller.kind",       ["overlapped", "overlapped", "overlapped", "paper", "paper", "overlapped"]),
-    ("controller.hash_units", ["8",      "8",     "1",      "1",      "1",       "8"]),
+    ("controller.hash_units", ["8",      "8",     "8",      "1",      "1",       "8"]),
     ("controller.ids",        ["16",     "16",    "16",     "16",     "16",      "16"]),
     ("controller.buffers",    ["8",      "8",     "8",      "8",      "8",       "8"]),
     ("controller.backlog",    ["16",     "16",    "16",     "16",     "16",      "16"]),

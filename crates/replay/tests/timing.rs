@@ -134,17 +134,13 @@ fn on_random_requests_no_scheme_beats_one_with_clearly_less_traffic() {
     let runs = Replay::new(workload, &settings).unwrap().run().unwrap().runs;
     let mut pairs = 0;
     for lighter in &runs {
-        // Within a tenth, the latency of a tree's own hashes may decide.
-        let heavier =
-            runs.iter().filter(|run| run.traffic.total() * 10 > lighter.traffic.total() * 11);
-        for heavier in heavier {
-            assert!(
-                lighter.timing.unwrap().cycles < heavier.timing.unwrap().cycles,
-                "{} beats {}",
-                heavier.scheme,
-                lighter.scheme
-            );
-            pairs += 1;
+        for heavier in &runs {
+            // Within a tenth, the latency of a tree's own hashes may decide.
+            if heavier.traffic.total() * 10 > lighter.traffic.total() * 11 {
+                let is_faster = lighter.timing.unwrap().cycles < heavier.timing.unwrap().cycles;
+                assert!(is_faster, "{} beats {}", heavier.scheme, lighter.scheme);
+                pairs += 1;
+            }
         }
     }
     assert!(pairs > 80, "{pairs}");

@@ -17,8 +17,9 @@ pub(super) const PAPER: Paper = Paper {
     trials: &[|lab| Ok(vec![table_1()?, table_2(lab)?]), figures],
 };
 
-/// The paper keeps each MAC with its data.
-const MACHINE: &str = "machine=pcm controller.kind=serial mac.placement=side-band";
+/// The paper keeps each MAC with its data. Its trees get one walk and one hash at a time.
+const MACHINE: &str =
+    "machine=pcm controller.kind=serial controller.hash_units=1 mac.placement=side-band";
 const SCHEMES: [&str; 4] = ["sit-eager", "sit-lazy", "sit-lc", "scue"];
 const EAGER: usize = 0;
 const LAZY: usize = 1;
@@ -111,7 +112,7 @@ fn figures(lab: &Lab) -> Result<Vec<Experiment>, Failure> {
         "Up to five million accesses of each of your traces stand in for its eight SPEC programs"
     };
     let method = format!(
-        "This and the figures below are geometric means on the machine pcm, with the serial controller and no warm-up. Our five persistent programs stand in for its five. {spec}."
+        "This and the figures below are geometric means on the machine pcm, with the serial controller, one hash unit and no warm-up. Our five persistent programs stand in for its five. {spec}."
     );
     Ok(vec![
         all.misses(method),
