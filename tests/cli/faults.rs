@@ -7,6 +7,18 @@ use flate2::write::GzEncoder;
 
 use crate::{Folder, ours};
 
+#[cfg(target_os = "linux")]
+impl Folder {
+    /// As [`run`](Self::run), under `ulimit` with the arguments in `limit`.
+    #[track_caller]
+    pub(crate) fn run_capped(&self, limit: &str, line: &str, exit_code: i32) -> crate::Printed {
+        let mut shell = assert_cmd::Command::new("sh");
+        let script = format!(r#"ulimit {limit} && exec "$0" {line}"#);
+        shell.current_dir(self.path("")).args(["-c", &script, crate::BINARY]);
+        crate::expect(&mut shell, exit_code)
+    }
+}
+
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
@@ -105,4 +117,36 @@ fn bad_inputs_are_refused_with_their_cause() {
     for (bytes, options, parts) in cases {
         Folder::with("t", bytes).run(&format!("replay t {options}"), 2).is_error_with(parts);
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_cap_on_memory_gives_an_error_and_no_abort() {
+    let scattered = "replay workload:random --limit 100M --set workload.footprint=16GiB";
+    let cases = [
+        ("-v 1000000", "replay workload:stream --set workload.footprint=2GiB", 2, "no memory"),
+        ("-v 1000000", "trace stats workload:btree --set workload.footprint=2GiB", 2, "no memory"),
+        ("-d 100000", &format!("{scattered} --scheme all --jobs 2"), 3, "budget"),
+    ];
+    for (limit, line, exit_code, cause) in cases {
+        let printed = Folder::new().run_capped(limit, line, exit_code);
+        assert!(printed.err.contains(cause), "{line}: {}", printed.err);
+    }
+    // A run that fits is not refused.
+    Folder::new().run_capped("-d 100000", "replay workload:random --limit 1k --jobs 1", 0);
+}
+
+#[test]
+fn a_programs_own_data_counts_against_the_budget() {
+    // The memory's pages take 6 MiB and the program's as much again.
+    let line = "replay workload:stream --scheme none --llc 64KiB --set workload.footprint=6MiB";
+    let printed = Folder::new().run(&format!("{line} --max-memory 9MiB"), 3);
+    assert!(printed.err.contains("budget"), "{}", printed.err);
+}
+
+#[test]
+fn scattered_writes_fit_a_small_budget() {
+    // These 3,000 writes touch 12 MiB of pages in each scheme, and more pages of metadata.
+    let line = "replay workload:random --scheme all --limit 10k --set workload.footprint=16GiB";
+    Folder::new().run(&format!("{line} --max-memory 256MiB"), 0);
 }

@@ -51,7 +51,7 @@ fn a_trace_and_a_configuration_of_version_1_give_the_dump_of_version_1() {
 }
 
 #[test]
-fn a_sweep_of_version_1_merges_as_it_did_and_its_plan_resumes_it() {
+fn a_sweep_of_version_1_merges_as_it_did_and_its_plan_does_it_again() {
     let folder = Folder::new();
     for part in ["", "results", "results/runs", "results/traces"] {
         std::fs::create_dir_all(folder.path(part)).unwrap();
@@ -72,7 +72,12 @@ fn a_sweep_of_version_1_merges_as_it_did_and_its_plan_resumes_it() {
             .enumerate()
             .for_each(|(at, old)| assert_keeps(&new[key][at], old));
     }
-    assert!(folder.run("sweep run plan.toml --out results", 0).out.contains("0 done, 4 kept"));
+    assert!(
+        folder
+            .run("sweep run plan.toml --out results", 0)
+            .out
+            .contains("4 of those because the program was rebuilt")
+    );
 }
 
 #[test]

@@ -1,12 +1,17 @@
 //! `sealmem sweep`.
 
+mod figures;
+#[cfg(target_os = "linux")]
+mod growth;
+mod staleness;
+
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use serde_json::Value;
 
-use crate::{BINARY, Folder};
+use crate::{BINARY, Folder, expect, ours};
 
 const PLAN: &str = r#"
 traces = ["traces", { path = "workload:zipf", weight = 6 }]
@@ -120,8 +125,8 @@ fn only_what_has_changed_or_is_damaged_is_run_again() {
     let first = format!("out/runs/{}.json", manifest["runs"][0].as_str().unwrap());
     folder.write(&first, &folder.read(&first)[..100]);
     assert!(run("").contains("1 done, 26 kept"));
-    folder.write(&first, r#"{"version": 2}"#);
-    folder.run("sweep run plan --out out", 2).is_error_with(&["not 2; a newer one may"]);
+    folder.write(&first, r#"{"version": 3}"#);
+    folder.run("sweep run plan --out out", 2).is_error_with(&["not 3; a newer one may"]);
 }
 
 #[test]
@@ -183,6 +188,10 @@ fn a_bad_plan_is_refused_by_its_line_before_anything_runs() {
             "schemes = 'all'\ntraces = [{ path = 'a', weight = 0 }]".to_owned(),
             ["line 2", "above 0"],
         ),
+        (
+            "schemes = 'all'\ntraces = [{ path = 'a', benchmark = true }]".to_owned(),
+            ["line 2", "a name in quotes"],
+        ),
         ("schemes = ['sgx']".to_owned(), ["plan", "no `traces`"]),
     ] {
         let folder = Folder::with("plan", plan);
@@ -213,4 +222,34 @@ fn the_tasks_of_the_batch_script_do_the_example_plan_between_them() {
         folder.run("sweep merge $out --json", 0).json()["runs"].as_array().unwrap().len(),
         60
     );
+}
+
+#[test]
+fn a_batch_script_keeps_within_slurms_largest_array() {
+    let seeds: Vec<_> = (0..1500).collect();
+    let plan = format!("traces = ['workload:zipf']\nschemes = ['none']\nvary.seed = {seeds:?}");
+    let folder = Folder::with("plan", plan);
+    let printed = folder.run("sweep slurm plan --out out --shards 1200", 0);
+    assert!(printed.out.contains("#SBATCH --array=1-1000\n"));
+    assert!(printed.out.contains("$SLURM_ARRAY_TASK_ID/1000"));
+    assert!(printed.err.contains("--max-array-size"));
+
+    let raised = folder.run("sweep slurm plan --out out --shards 1200 --max-array-size 1201", 0);
+    assert!(raised.out.contains("#SBATCH --array=1-1200\n"));
+    assert_eq!(raised.err, "");
+}
+
+#[test]
+fn a_sweep_of_version_2_merges_as_it_did() {
+    let fixture = ours("tests/fixtures/sweep-2");
+    let mut merge = Folder::new().command("sweep merge results --json");
+    let merged = expect(merge.current_dir(&fixture), 0).json();
+    let stored = fs::read_to_string(fixture.join("merged.json")).unwrap();
+    let stored: Value = serde_json::from_str(&stored).unwrap();
+    for list in ["means", "benchmarks", "runs"] {
+        let ratios = |merge: &Value| -> Vec<Value> {
+            merge[list].as_array().unwrap().iter().map(|item| item["relative"].clone()).collect()
+        };
+        assert_eq!(ratios(&merged), ratios(&stored), "{list}");
+    }
 }

@@ -16,7 +16,7 @@ const PAGES_PER_TABLE: u64 = 512;
 /// Tables for the first 2 TiB are found by index, and the rest by search.
 const NEAR_TABLES: u64 = 1 << 20;
 /// The first 256 MiB, where a small memory has all its lines, are found in one step.
-const LOW_PAGES: u64 = 1 << 16;
+pub(crate) const LOW_PAGES: u64 = 1 << 16;
 /// Pages are cut from chunks of one huge page, to spare the host's TLB.
 const PAGES_PER_CHUNK: usize = 512;
 
@@ -114,33 +114,40 @@ impl Frames {
         // A mapping is aligned to a page and starts as zeros, and no place is handed out twice.
         let page = self.chunks[chunk].as_mut_ptr().cast::<Page>().wrapping_add(place);
         let page = NonNull::new(page).ok_or(io::ErrorKind::OutOfMemory)?;
-        self.pages += 1;
-        if number < LOW_PAGES {
-            self.low.resize(self.low.len().max(number as usize + 1), None);
-            self.low[number as usize] = Some(page);
+        let slot = if number < LOW_PAGES {
+            let length = self.low.len().max(number as usize + 1);
+            self.low.try_reserve(length - self.low.len())?;
+            self.low.resize(length, None);
+            &mut self.low[number as usize]
         } else {
-            self.table_mut(number / PAGES_PER_TABLE)[(number % PAGES_PER_TABLE) as usize] =
-                Some(page);
-        }
+            &mut self.table_mut(number / PAGES_PER_TABLE)?[(number % PAGES_PER_TABLE) as usize]
+        };
+        *slot = Some(page);
+        self.pages += 1;
         Ok(page)
     }
 
-    fn table_mut(&mut self, table: u64) -> &mut Table {
+    fn table_mut(&mut self, table: u64) -> io::Result<&mut Table> {
         let count = &mut self.tables;
         let new_table = || {
             *count += 1;
             Box::new([None; _])
         };
         if table >= NEAR_TABLES {
-            return self.far.entry(table).or_insert_with(new_table);
+            return Ok(self.far.entry(table).or_insert_with(new_table));
         }
         if table as usize >= self.near.len() {
             // Fresh zeros take no host memory until they are written, as those of `resize` would.
-            let longer = vec![None; (table as usize + 1).next_power_of_two()];
+            let length = (table as usize + 1).next_power_of_two();
+            let longer = bytemuck::allocation::try_zeroed_vec(length)
+                .map_err(|()| io::ErrorKind::OutOfMemory)?;
             let shorter = std::mem::replace(&mut self.near, longer);
-            let present = shorter.into_iter().zip(&mut self.near).filter(|(old, _)| old.is_some());
-            present.for_each(|(old, new)| *new = old);
+            for (old, new) in shorter.into_iter().zip(&mut self.near) {
+                if old.is_some() {
+                    *new = old;
+                }
+            }
         }
-        self.near[table as usize].get_or_insert_with(new_table)
+        Ok(self.near[table as usize].get_or_insert_with(new_table))
     }
 }

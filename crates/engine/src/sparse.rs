@@ -1,15 +1,30 @@
 //! The in-memory store.
 
-use std::ops::RangeInclusive;
-use std::{fmt, io};
+mod partial;
 
-use crate::frames::{Frames, LINES_PER_PAGE};
+use std::ops::RangeInclusive;
+use std::{fmt, io, iter, slice};
+
+use self::partial::PartialPages;
+use crate::frames::{Frames, LINES_PER_PAGE, LOW_PAGES, Page};
 use crate::{Line, LineAddr, Store};
 
-/// A store over the whole 64-bit address space that takes host memory only for the pages written.
+/// A page with more written lines than this is stored whole.
+const MAX_PARTIAL_LINES: usize = 8;
+/// A store that takes less than this keeps every page whole, since there is little to save.
+const SMALL_STORE_BYTES: u64 = 2 << 20;
+
+/// A store over the whole 64-bit address space that takes host memory only for what is written.
 /// Every other line reads as zeros.
+///
+/// A page is stored whole, which is fastest, if it lies in the first 256 MiB or is well used. Any other
+/// holds only its written lines, so that scattered writes do not cost 4 KiB each.
 #[derive(Default)]
-pub struct SparseStore(Frames);
+pub struct SparseStore {
+    whole: Frames,
+    /// No page is in both.
+    partial: PartialPages,
+}
 
 impl SparseStore {
     /// A store of zeros.
@@ -20,18 +35,25 @@ impl SparseStore {
     /// The line at `address`.
     #[inline(always)]
     pub fn get(&self, address: LineAddr) -> &Line {
-        let (page, index) = place(address);
-        self.0.get(page).map_or(&Line::ZERO, |page| &page[index])
+        let (number, index) = place(address);
+        match self.whole.get(number) {
+            Some(page) => &page[index],
+            None if number < LOW_PAGES => &Line::ZERO,
+            None => self.get_partial(number, index),
+        }
     }
 
     /// The line at `address`, to change.
     ///
     /// # Errors
-    /// If the host has no memory for its page.
+    /// If the host has no memory for it.
     #[inline(always)]
     pub fn get_mut(&mut self, address: LineAddr) -> io::Result<&mut Line> {
-        let (page, index) = place(address);
-        Ok(&mut self.0.get_mut(page)?[index])
+        let (number, index) = place(address);
+        if self.whole.get(number).is_none() {
+            return self.get_mut_outside_whole_pages(number, index);
+        }
+        Ok(&mut self.whole.get_mut(number)?[index])
     }
 
     /// Every line that is not all zeros, lowest address first.
@@ -39,23 +61,78 @@ impl SparseStore {
         self.lines_in(LineAddr::default()..=LineAddr::containing(u64::MAX))
     }
 
-    fn lines_in(&self, lines: RangeInclusive<LineAddr>) -> impl Iterator<Item = (LineAddr, &Line)> {
-        let (first, last) = lines.into_inner();
-        let ((first_page, skipped), (last_page, _)) = (place(first), place(last));
-        self.0
-            .range(first_page, last_page)
-            .flat_map(move |(number, page)| {
-                let skipped = if number == first_page { skipped } else { 0 };
-                (number * LINES_PER_PAGE as u64 + skipped as u64..).zip(&page[skipped..])
-            })
-            .filter(|(_, line)| **line != Line::ZERO)
-            .map(|(number, line)| (LineAddr::from_number(number), line))
-            .take_while(move |(at, _)| *at <= last)
-    }
-
     /// The host memory that it takes.
     pub fn host_bytes(&self) -> u64 {
-        self.0.host_bytes()
+        self.whole.host_bytes() + self.partial.host_bytes()
+    }
+
+    #[inline(never)]
+    fn get_partial(&self, number: u64, index: usize) -> &Line {
+        self.partial.page(number).and_then(|page| page.get(index)).unwrap_or(&Line::ZERO)
+    }
+
+    #[inline(never)]
+    fn get_mut_outside_whole_pages(&mut self, number: u64, index: usize) -> io::Result<&mut Line> {
+        let should_be_whole = match self.partial.page(number) {
+            Some(page) => page.len() == MAX_PARTIAL_LINES && !page.has(index),
+            None => {
+                number < LOW_PAGES
+                    || self.host_bytes() < SMALL_STORE_BYTES
+                    || self.follows_a_full_page(number)
+            }
+        };
+        if should_be_whole {
+            Ok(&mut self.whole_page(number)?[index])
+        } else {
+            self.partial.line_mut(number, index)
+        }
+    }
+
+    /// Whether the page before `number` ends in written lines, as it does when writes come in order.
+    fn follows_a_full_page(&self, number: u64) -> bool {
+        let Some(before) = self.whole.get(number - 1) else { return false };
+        before.iter().rev().take(MAX_PARTIAL_LINES).all(|line| *line != Line::ZERO)
+    }
+
+    /// Page `number`, which is made whole if it is not.
+    #[inline]
+    fn whole_page(&mut self, number: u64) -> io::Result<&mut Page> {
+        let page = self.whole.get_mut(number)?;
+        if let Some(partial) = self.partial.remove(number) {
+            for (index, line) in partial.iter() {
+                page[index] = *line;
+            }
+        }
+        Ok(page)
+    }
+
+    fn lines_in(&self, lines: RangeInclusive<LineAddr>) -> impl Iterator<Item = (LineAddr, &Line)> {
+        let (first, last) = lines.into_inner();
+        let (first_page, _) = place(first);
+        let (last_page, _) = place(last);
+        // Each partial page comes after the whole pages below it, and `None` after the rest of them.
+        // So a search for the first line looks no further than it must.
+        let stops = self.partial.range(first_page..=last_page).map(Some).chain(iter::once(None));
+        let mut next_page = first_page;
+        let stored = stops.flat_map(move |stop| {
+            let end_page = stop.map_or(last_page, |(number, _)| number);
+            let whole = self.whole.range(next_page, end_page).flat_map(move |(number, page)| {
+                let skipped = if number == first_page { place(first).1 } else { 0 };
+                (skipped..).zip(&page[skipped..]).map(move |(index, line)| (number, index, line))
+            });
+            next_page = end_page;
+            let partial = stop.into_iter().flat_map(|(number, page)| {
+                page.iter().map(move |(index, line)| (number, index, line))
+            });
+            whole.chain(partial)
+        });
+        stored
+            .filter(|(_, _, line)| **line != Line::ZERO)
+            .map(|(number, index, line)| {
+                (LineAddr::from_number(number * LINES_PER_PAGE as u64 + index as u64), line)
+            })
+            .skip_while(move |(address, _)| *address < first)
+            .take_while(move |(address, _)| *address <= last)
     }
 }
 
@@ -89,14 +166,17 @@ impl Store for SparseStore {
 
     #[inline(always)]
     fn view(&self, first: LineAddr) -> &[Line] {
-        let (page, index) = place(first);
-        self.0.get(page).map_or(&[Line::ZERO], |page| &page[index..])
+        let (number, index) = place(first);
+        match self.whole.get(number) {
+            Some(page) => &page[index..],
+            None => slice::from_ref(self.get_partial(number, index)),
+        }
     }
 
     #[inline(always)]
     fn view_mut(&mut self, first: LineAddr) -> &mut [Line] {
-        let (page, index) = place(first);
-        self.0.get_mut(page).map_or(&mut [], |page| &mut page[index..])
+        let (number, index) = place(first);
+        self.whole_page(number).map_or(&mut [], |page| &mut page[index..])
     }
 }
 
@@ -110,6 +190,8 @@ impl fmt::Debug for SparseStore {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
     use crate::PAGE_BYTES;
 
@@ -129,6 +211,47 @@ mod tests {
             let (after, next) = (pair[0].plus(1), pair[1]);
             assert_eq!(store.first_written(after..=next), Some(next));
             assert_eq!(store.first_written(after..=LineAddr::from_number(next.number() - 1)), None);
+        }
+    }
+
+    #[test]
+    fn scattered_writes_take_far_less_than_a_page_each() {
+        let mut store = SparseStore::new();
+        for write in 0..20_000 {
+            let address = LineAddr::containing((1 << 30) + write * 200 * PAGE_BYTES);
+            store.write(address, &Line::from_words([1; 8])).unwrap();
+        }
+        assert!(store.host_bytes() < 20_000 * 512, "{}", store.host_bytes());
+    }
+
+    #[test]
+    fn it_is_a_plain_map_while_partial_pages_become_whole() {
+        const FIRST_LINE: u64 = 1 << 24;
+        const LINES: u64 = 3000 * LINES_PER_PAGE as u64;
+        let mut store = SparseStore::new();
+        let mut model = BTreeMap::new();
+        let mut random = 1u64;
+        for write in 1..=24_000 {
+            random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            let address = LineAddr::from_number(FIRST_LINE + (random >> 33) % LINES);
+            let line = Line::from_words([write; 8]);
+            if write % 100 == 0 {
+                store.view_mut(address)[0] = line;
+            } else {
+                store.write(address, &line).unwrap();
+            }
+            model.insert(address, line);
+        }
+        assert!(store.partial.range(0..=u64::MAX).count() > 500);
+        assert!(store.whole.range(0, FIRST_LINE).count() > 1000);
+
+        assert!(store.lines().eq(model.iter().map(|(address, line)| (*address, line))));
+        for address in (FIRST_LINE..FIRST_LINE + LINES).map(LineAddr::from_number) {
+            let expected = model.get(&address).unwrap_or(&Line::ZERO);
+            assert_eq!(store.get(address), expected);
+            assert_eq!(store.view(address).first(), Some(expected));
+            let nearby = address..=address.plus(100);
+            assert_eq!(store.first_written(nearby.clone()), model.first_written(nearby));
         }
     }
 

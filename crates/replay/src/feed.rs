@@ -57,7 +57,7 @@ impl Feed {
         let setup = trace.setup_accesses();
         let mut feed = Self {
             used: TraceUse::of(&trace),
-            path: Path::new(trace.level(), settings)?,
+            path: Path::new(&trace, settings)?,
             trace,
             pace,
             measured_from: None,

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use sealmem_engine::{Backend, Config, Scheme};
+use sealmem_engine::{Backend, Config, PAGE_BYTES, Scheme};
 
 use crate::feed::Feed;
 use crate::lane::Lane;
@@ -17,6 +17,10 @@ use crate::{Error, Host, Settings, TimingModel};
 const REQUESTS_ALONE: usize = 1024;
 /// On several it should outlast the waking of a thread.
 const REQUESTS_IN_PARALLEL: usize = 16 << 10;
+/// The shortest round, which is used when the budget of host memory is nearly spent.
+const FEWEST_REQUESTS: usize = 16;
+/// What one write may add to a store: new pages for its data, its tag and its counter, and a page table.
+const BYTES_PER_REQUEST: u64 = 4 * PAGE_BYTES;
 
 #[derive(Debug)]
 pub(crate) struct Lanes {
@@ -28,6 +32,8 @@ pub(crate) struct Lanes {
     max_memory_bytes: u64,
     /// What the metadata caches may come to take of that.
     cache_bytes: u64,
+    /// What was left of the budget when it was last checked.
+    spare_bytes: u64,
     pub(crate) backend: Backend,
 }
 
@@ -58,11 +64,17 @@ impl Lanes {
             (jobs > 1).then(|| ThreadPoolBuilder::new().num_threads(jobs.min(all.len())).build());
         let pool = pool.transpose().map_err(|error| Error::Host(io::Error::other(error)))?;
         let backend = all.first().map_or(Backend::Portable, Lane::backend);
-        Ok(Self { all, baseline, pool, max_memory_bytes, cache_bytes, backend })
+        let spare_bytes = max_memory_bytes - cache_bytes;
+        Ok(Self { all, baseline, pool, max_memory_bytes, cache_bytes, spare_bytes, backend })
     }
 
+    /// The budget is checked between rounds, so they get shorter as it runs out.
     pub(crate) fn requests_per_round(&self) -> usize {
-        if self.pool.is_some() { REQUESTS_IN_PARALLEL } else { REQUESTS_ALONE }
+        let most = if self.pool.is_some() { REQUESTS_IN_PARALLEL } else { REQUESTS_ALONE };
+        // The shadow has a store too.
+        let stores = self.all.len() as u64 + 1;
+        let affordable = self.spare_bytes / (stores * BYTES_PER_REQUEST);
+        affordable.clamp(FEWEST_REQUESTS as u64, most as u64) as usize
     }
 
     /// Plays `round` on every lane while the caller's thread does `work`.
@@ -113,7 +125,9 @@ impl Lanes {
 
     pub(crate) fn check_budget(&mut self, feed: &Feed) -> Result<(), Error> {
         let stores: u64 = self.all.iter_mut().map(|lane| lane.store_mut().host_bytes()).sum();
-        if self.cache_bytes + stores + feed.path.host_bytes() > self.max_memory_bytes {
+        let used_bytes = self.cache_bytes + stores + feed.path.host_bytes();
+        self.spare_bytes = self.max_memory_bytes.saturating_sub(used_bytes);
+        if used_bytes > self.max_memory_bytes {
             return Err(Error::Budget {
                 max_memory_bytes: self.max_memory_bytes,
                 accesses: feed.used.accesses,

@@ -38,7 +38,6 @@ mod requests;
 mod round;
 mod settings;
 mod shadow;
-mod staging;
 pub mod sweep;
 mod timing;
 
@@ -51,7 +50,5 @@ pub use report::{
 };
 pub use requests::Requests;
 pub use settings::{Changes, Key, Length, SettingError, Settings};
-#[doc(hidden)]
-pub use staging::stage_in;
 pub use timing::TimingModel;
 pub use {sealmem_engine as engine, sealmem_trace as trace};

@@ -2,15 +2,15 @@
 
 use sealmem_engine::{LINE_BYTES, LineAddr, PAGE_BYTES};
 use sealmem_trace::{
-    Access, Cache, Chunk, Kind, Level, MapError, Outcome, PageMap, Piece, WriteBack,
+    Access, Cache, Chunk, Kind, MapError, Outcome, PageMap, Piece, Trace, WriteBack,
 };
 
 use crate::round::Round;
 use crate::shadow::{Change, Shadow};
 use crate::{Error, LlcUse, PageUse, Settings};
 
-/// What a moved page costs in the page map, with a hash table's slack.
-const BYTES_PER_MOVED_PAGE: u64 = 40;
+/// What a moved page costs in the page map, while its hash table grows and both copies are held.
+const BYTES_PER_MOVED_PAGE: u64 = 64;
 
 /// What lies between an access and the memories.
 #[derive(Debug)]
@@ -20,6 +20,8 @@ pub(crate) struct Path {
     pub(crate) llc_use: LlcUse,
     map: PageMap,
     pass_through: bool,
+    /// See [`Trace::heap_bytes`].
+    heap_bytes: u64,
     pub(crate) unprotected_lines: u64,
 }
 
@@ -32,8 +34,8 @@ pub(crate) enum Refusal {
 }
 
 impl Path {
-    pub(crate) fn new(level: Level, settings: &Settings) -> Result<Self, Error> {
-        let llc = settings.llc(level)?;
+    pub(crate) fn new(trace: &Trace, settings: &Settings) -> Result<Self, Error> {
+        let llc = settings.llc(trace.level())?;
         let map = PageMap::new(settings.mapping, settings.base, settings.memory_bytes);
         Ok(Self {
             shadow: Shadow::new(settings.seed),
@@ -41,6 +43,7 @@ impl Path {
             llc,
             map: map.map_err(|error| settings.blame("memory.size", error))?,
             pass_through: settings.pass_through,
+            heap_bytes: trace.heap_bytes(),
             unprotected_lines: 0,
         })
     }
@@ -184,9 +187,10 @@ impl Path {
         PageUse { used: self.map.pages(), moved: self.map.moved_pages() }
     }
 
+    /// The host memory that it takes, with the pages that a built-in program has touched.
     pub(crate) fn host_bytes(&self) -> u64 {
-        // The cache keeps 16 bytes for each line.
-        let llc = self.llc.as_ref().map_or(0, |llc| llc.bytes() / 4);
-        self.shadow.host_bytes() + self.map.moved_pages() * BYTES_PER_MOVED_PAGE + llc
+        let llc = self.llc.as_ref().map_or(0, Cache::host_bytes);
+        let heap = self.heap_bytes.min(self.map.pages() * PAGE_BYTES);
+        self.shadow.host_bytes() + self.map.moved_pages() * BYTES_PER_MOVED_PAGE + llc + heap
     }
 }

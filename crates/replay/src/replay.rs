@@ -171,7 +171,9 @@ impl Replay {
         runs.iter_mut().filter(|_| self.setup.timing.is_none()).for_each(|run| run.timing = None);
         self.lanes.all.iter_mut().filter_map(Lane::tap_mut).for_each(Tap::close);
         let unprotected_lines = self.feed.path.unprotected_lines;
-        let llc = self.flush_llc()?.map(|dirty_lines| self.feed.path.llc_use.ending(dirty_lines));
+        let llc = self
+            .flush_llc(is_complete)?
+            .map(|dirty_lines| self.feed.path.llc_use.ending(dirty_lines));
         self.lanes.all.iter_mut().for_each(Lane::flush);
         let lines_read_back = self.read_back()?;
         self.lanes.all.iter().zip(&mut runs).for_each(|(lane, run)| lane.judge(run));
@@ -239,19 +241,27 @@ impl Replay {
         self.lanes.play_and_clear(&mut self.ready, &self.feed)
     }
 
-    /// Gives how many lines were dirty, if there is a CPU cache.
-    fn flush_llc(&mut self) -> Result<Option<u64>, Error> {
+    /// Gives how many lines were dirty, if there is a CPU cache. If writing them passes the budget of
+    /// host memory, a replay that was stopped early drops the rest, so that it can still report.
+    fn flush_llc(&mut self, is_complete: bool) -> Result<Option<u64>, Error> {
         let Some(llc) = self.feed.path.llc.take() else { return Ok(None) };
-        let mut lines = 0;
-        for dirty in llc.into_write_backs() {
+        let mut dirty_lines = llc.into_write_backs();
+        let mut written = 0;
+        for dirty in dirty_lines.by_ref() {
             let added = self.feed.path.write_back(&dirty, 0, &mut self.ready);
             added.map_err(|refusal| self.feed.explain(refusal, None))?;
-            lines += 1;
-            if self.ready.len() == self.lanes.requests_per_round() {
+            written += 1;
+            if self.ready.len() >= self.lanes.requests_per_round() {
                 self.play_ready()?;
+                match self.lanes.check_budget(&self.feed) {
+                    Ok(()) => {}
+                    Err(error) if is_complete => return Err(error),
+                    Err(_) => break,
+                }
             }
         }
-        self.play_ready().map(|()| Some(lines))
+        self.play_ready()?;
+        Ok(Some(written + dirty_lines.count() as u64))
     }
 
     fn read_back(&mut self) -> Result<u64, Error> {
@@ -259,7 +269,7 @@ impl Replay {
         for line in shadow.written() {
             self.ready.read(0, line, 0..LINE_BYTES, &shadow.read(line));
             lines += 1;
-            if self.ready.len() == self.lanes.requests_per_round() {
+            if self.ready.len() >= self.lanes.requests_per_round() {
                 self.lanes.play_and_clear(&mut self.ready, &self.feed)?;
             }
         }

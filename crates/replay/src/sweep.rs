@@ -20,20 +20,36 @@
 //! assert_eq!(merged.runs[0].figure("traffic.tree_reads"), Some(0.0));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! [`Merged`] holds every run in memory. For a large sweep use [`Results`], which reads them one at a time.
 
+mod benchmarks;
+mod build_id;
+mod caveats;
+mod costs;
 mod error;
+mod export;
 mod folder;
 mod input;
+mod manifest;
 mod means;
 mod merge;
 mod merged;
 mod plan;
+mod remarks;
+mod results;
+mod rows;
 mod run;
 mod shard;
+mod snapshot;
 mod table;
 
+pub use self::caveats::Caveats;
 pub use self::error::Error;
-pub use self::merged::{Mean, Merged, MergedRun, Missing, Parameter, Relative};
+pub use self::manifest::Parameter;
+pub use self::merged::Merged;
 pub use self::plan::Plan;
+pub use self::results::Results;
+pub use self::rows::{BenchmarkRatio, Mean, MergedRun, Missing, Relative};
 pub use self::run::{Failed, Progress, Sweep, Tally};
 pub use self::shard::Shard;

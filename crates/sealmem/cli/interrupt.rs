@@ -10,7 +10,6 @@ use std::sync::{Arc, LazyLock};
 use std::thread;
 use std::time::Duration;
 
-use crate::cli::failure::Failure;
 use crate::cli::output;
 
 /// What a read fails with after a signal, which is no news to whoever sent it.
@@ -32,17 +31,6 @@ pub(crate) fn install() {
 /// From now on the command polls [`happened`], so a first signal does not end the process.
 pub(crate) fn stop_in_order() {
     STOPS_IN_ORDER.store(true, Ordering::SeqCst);
-}
-
-/// The same as [`stop_in_order`].
-pub(crate) fn catch() -> Result<(), Failure> {
-    stop_in_order();
-    Ok(())
-}
-
-/// The same as [`stop_in_order`].
-pub(crate) fn catch_termination() -> Result<(), Failure> {
-    catch()
 }
 
 /// Prints `note` at the first signal, for a command that may take long to stop.

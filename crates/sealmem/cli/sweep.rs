@@ -4,12 +4,11 @@ mod args;
 mod page;
 mod slurm;
 
-use std::fs;
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use sealmem::Backend;
-use sealmem::replay::sweep::{Merged, Plan, Shard, Sweep, Tally};
-use sha2::{Digest, Sha256};
+use sealmem::replay::sweep::{Error, Plan, Results, Shard, Sweep, Tally};
 
 pub(crate) use self::args::SweepCommand;
 use self::args::{MergeArgs, PlanArgs, RunArgs};
@@ -42,12 +41,13 @@ fn run_plan(args: &RunArgs, catalogue: &Catalogue) -> Outcome {
     if let Some(jobs) = &args.jobs {
         sweep = sweep.jobs(catalogue.settings().set("jobs", jobs)?.jobs());
     }
-    sweep = args.max_memory.into_iter().fold(sweep, |sweep, size| sweep.max_memory_bytes(size.0));
-    if let Ok(program) = std::env::current_exe().and_then(fs::read) {
-        sweep = sweep.build_id(&hex::encode(&Sha256::digest(program)[..8]));
+    if let Some(size) = args.max_memory {
+        sweep = sweep.max_memory_bytes(size.0);
     }
-    interrupt::catch()?;
-    interrupt::catch_termination()?;
+    if let Some(build) = &args.build_id {
+        sweep = sweep.build_id(build);
+    }
+    interrupt::stop_in_order();
     let bar = progress::start(Some(plan.runs() as u64));
     let tally = sweep.run_while(|progress| {
         bar.update(|state| {
@@ -68,54 +68,75 @@ fn conclude(tally: &Tally, folder: &Path) -> Outcome {
             format_args!("{} of the runs failed: {}", alike.len(), alike[0].reason),
         );
     }
-    if from_other_builds > 0 {
-        let warning = "results were kept from another build of this program; if a scheme's code has changed, use a new --out";
-        output::remark("warning", format_args!("{from_other_builds} {warning}"));
-    }
     if tally.set_aside > 0 {
         let warning = "results of this folder's last plan are no part of this one; they are kept, and running that plan again brings them back";
         output::remark("warning", format_args!("{} {warning}", tally.set_aside));
     }
     let stopped = runs - done - kept - failed.len();
     let counts = [
-        (redone, "of those because a trace or a scheme had changed"),
+        (redone - from_other_builds, "of those because a trace or a scheme had changed"),
+        (from_other_builds, "of those because the program was rebuilt"),
         (kept, "kept from before"),
         (failed.len(), "failed"),
         (violated, "with a violation or a mismatch"),
         (stopped, "left for the same command to resume"),
     ];
-    let more: String = counts
-        .iter()
-        .filter(|it| it.0 > 0)
-        .map(|(count, what)| format!(", {count} {what}"))
-        .collect();
-    let folder = folder.to_string_lossy();
+    let mut more = String::new();
+    for (count, what) in counts {
+        if count > 0 {
+            more += &format!(", {count} {what}");
+        }
+    }
     let printed = output::print(format_args!(
         "{runs} runs: {done} done{more}.\n`{} sweep merge {}` joins the results.\n",
         output::program(),
-        output::quoted(&folder)
+        output::quoted_path(folder)
     ));
-    let verdict = match failed.iter().all(|it| it.is_bad_input) {
-        _ if violated > 0 || failed.is_empty() || stopped > 0 => {
-            Status::of(violated == 0, stopped == 0)
-        }
-        true => Status::BadInput,
-        false => Status::Trouble,
+    let verdict = if violated > 0 || stopped > 0 || failed.is_empty() {
+        Status::of(violated == 0, stopped == 0)
+    } else if failed.iter().all(|failed| failed.is_bad_input) {
+        Status::BadInput
+    } else {
+        Status::Trouble
     };
     Ok(ending::conclude(verdict, [printed]))
 }
 
 fn merge(args: &MergeArgs) -> Outcome {
     args.page.check(&Vec::from_iter(args.folders.iter().map(|it| it.join("sweep.json"))))?;
-    let merged = Merged::read(&args.folders, args.baseline.as_deref())?;
+    let results = Results::open(&args.folders, args.baseline.as_deref())?;
     let printed = if args.json {
-        output::print_json(&serde_json::json!(merged))
+        print_streamed(|out| results.write_json(out))
     } else if args.csv {
-        merged.remarks().iter().for_each(|remark| output::remark("note", remark));
-        output::print_with(|out| merged.write_csv(out))
+        for remark in results.remarks() {
+            output::remark("note", remark);
+        }
+        print_streamed(|out| results.write_csv(out))
     } else {
-        output::print(&merged)
+        print_streamed(|out| write!(out, "{results}").map_err(Error::Output))
     };
-    let verdict = Status::of(merged.complete && merged.passed(), true);
-    Ok(ending::conclude(verdict, [printed, args.page.write(|| page::of(&merged))]))
+    let verdict = Status::of(results.complete && results.passed(), true);
+    Ok(ending::conclude(verdict, [printed, write_page(args, &results)]))
+}
+
+/// Prints what may be too long to hold in memory, and is read from the folders on the way.
+fn print_streamed(write: impl FnOnce(&mut dyn Write) -> Result<(), Error>) -> Result<(), Failure> {
+    let mut read = Ok(());
+    output::print_text_with(|out| {
+        let mut out = BufWriter::new(out);
+        match write(&mut out) {
+            Err(Error::Output(error)) => return Err(error),
+            other => read = other,
+        }
+        out.flush()
+    })?;
+    Ok(read?)
+}
+
+fn write_page(args: &MergeArgs, results: &Results) -> Result<(), Failure> {
+    if args.page.html.is_none() {
+        return Ok(());
+    }
+    let page = page::of(results)?;
+    args.page.write(|| page)
 }

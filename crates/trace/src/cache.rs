@@ -94,6 +94,13 @@ impl Cache {
         self.slots.len() as u64 * LINE_BYTES
     }
 
+    /// The most host memory that it takes, until it holds more lines with a trace's own data.
+    pub fn host_bytes(&self) -> u64 {
+        // A map that grows holds its old table and one of twice the size.
+        let given = 3 * self.given.capacity() * size_of::<(u64, u64, [u8; LINE_BYTES as usize])>();
+        (size_of_val(&*self.slots) + given) as u64
+    }
+
     /// The lines in each set.
     pub fn ways(&self) -> u64 {
         self.ways as u64

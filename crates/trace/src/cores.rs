@@ -105,6 +105,7 @@ fn describe(all: &[Core], sharing: Sharing) -> Description {
         warnings: of_each(Trace::warnings).collect(),
         setup_accesses: traces().map(Trace::setup_accesses).fold(0, u64::saturating_add),
         length: traces().try_fold(0u64, |sum, trace| sum.checked_add(trace.total_accesses()?)),
+        heap_bytes: traces().map(Trace::heap_bytes).sum(),
         cores: traces().map(|trace| (trace.name().to_owned(), trace.format())).collect(),
     }
 }

@@ -94,7 +94,14 @@ impl PageMap {
             return Err(SetupError::new("size", message));
         }
         let frames = bytes / PAGE_BYTES;
-        let (kept, moved) = (vec![0; frames.div_ceil(64) as usize], FxHashMap::default());
+        let kept =
+            bytemuck::allocation::try_zeroed_vec(frames.div_ceil(64) as usize).map_err(|()| {
+                SetupError::new(
+                    "size",
+                    "the host has no memory to map so many pages; try a smaller size",
+                )
+            })?;
+        let moved = FxHashMap::default();
         Ok(Self { mapping, base, frames, kept, kept_pages: 0, moved, taken_from: frames })
     }
 

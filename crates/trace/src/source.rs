@@ -17,6 +17,7 @@ pub(crate) struct Description {
     pub(crate) warnings: Vec<String>,
     pub(crate) setup_accesses: u64,
     pub(crate) length: Option<u64>,
+    pub(crate) heap_bytes: u64,
     /// The name and format of each core's trace, if there are several.
     pub(crate) cores: Vec<(String, Option<Format>)>,
 }
@@ -32,6 +33,7 @@ impl Default for Description {
             warnings: Vec::new(),
             setup_accesses: 0,
             length: None,
+            heap_bytes: 0,
             cores: Vec::new(),
         }
     }

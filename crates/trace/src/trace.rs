@@ -166,6 +166,12 @@ impl Trace {
     pub fn total_accesses(&self) -> Option<u64> {
         self.description.length
     }
+
+    /// The size of the data that a built-in program works on, or 0. Each page of it takes host memory
+    /// once the program touches it.
+    pub fn heap_bytes(&self) -> u64 {
+        self.description.heap_bytes
+    }
 }
 
 fn keep_new(kept: &mut Vec<String>, fresh: &mut Vec<String>) {

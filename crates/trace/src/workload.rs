@@ -215,15 +215,15 @@ impl Workload {
                     line
                 })
             }
-            Pattern::Array => self.running::<Persistent<flat::Array>>(),
-            Pattern::Btree => self.running::<Persistent<btree::BTree>>(),
-            Pattern::Hash => self.running::<Persistent<flat::Hash>>(),
-            Pattern::Queue => self.running::<Persistent<flat::Queue>>(),
-            Pattern::Rbtree => self.running::<Persistent<rbtree::RbTree>>(),
-            Pattern::Stream => self.running::<kernels::Stream>(),
-            Pattern::Fir => self.running::<kernels::Fir>(),
-            Pattern::Iir => self.running::<kernels::Iir>(),
-            Pattern::BinarySearch => self.running::<kernels::BinarySearch>(),
+            Pattern::Array => self.running::<Persistent<flat::Array>>()?,
+            Pattern::Btree => self.running::<Persistent<btree::BTree>>()?,
+            Pattern::Hash => self.running::<Persistent<flat::Hash>>()?,
+            Pattern::Queue => self.running::<Persistent<flat::Queue>>()?,
+            Pattern::Rbtree => self.running::<Persistent<rbtree::RbTree>>()?,
+            Pattern::Stream => self.running::<kernels::Stream>()?,
+            Pattern::Fir => self.running::<kernels::Fir>()?,
+            Pattern::Iir => self.running::<kernels::Iir>()?,
+            Pattern::BinarySearch => self.running::<kernels::BinarySearch>()?,
             Pattern::Zipf => {
                 let step = u128::from(scattering_step(lines));
                 self.visiting(is_read, move |random| {
@@ -247,13 +247,17 @@ impl Workload {
         self.after_prefill(Level::Memory, measured, Some(accesses))
     }
 
-    fn running<P: Program>(&self) -> Trace {
-        let heap = Heap::new(self.base, self.footprint_bytes);
+    fn running<P: Program>(&self) -> Result<Trace, SetupError> {
+        let heap = Heap::new(self.base, self.footprint_bytes).ok_or_else(|| {
+            let problem = "the host has no memory for so large a program's data; try a smaller one";
+            SetupError::new("footprint", problem)
+        })?;
         let recorded =
             program::record::<P>(heap, Generator::seed_from_u64(self.seed), self.accesses);
         let mut trace = self.after_prefill(Level::Cpu, Generated::new(recorded), self.accesses);
         trace.description.clock = Clock::InstructionGaps;
-        trace
+        trace.description.heap_bytes = self.footprint_bytes;
+        Ok(trace)
     }
 
     fn after_prefill(

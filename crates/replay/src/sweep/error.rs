@@ -24,6 +24,14 @@ pub enum Error {
         /// The system's reason.
         source: io::Error,
     },
+    /// The program's own file cannot be read, and no [build id](super::Sweep::build_id) was given.
+    #[error(
+        "cannot read this program's file, to tell its results from another build's; give a build id"
+    )]
+    UnknownBuild(#[source] io::Error),
+    /// The writer that was given for a merge's JSON or CSV failed.
+    #[error("cannot write the results")]
+    Output(#[source] io::Error),
     /// The host refused threads.
     #[error("the host is out of resources")]
     Host(#[source] io::Error),

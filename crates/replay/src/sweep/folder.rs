@@ -2,60 +2,92 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek};
 use std::path::{Path, PathBuf};
 
+use sealmem_files::StagedFile;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use super::plan::short_id;
-use super::{Error, Parameter};
-use crate::stage_in;
+use super::Error;
+use super::manifest::{Job, Manifest, short_hash};
 
-const VERSION: u64 = 1;
+/// Version 2 added keys, all of which may be absent, so the same types read version 1.
+const VERSION: u64 = 2;
 const MANIFEST: &str = "sweep.json";
+const SMALL_FILE_BYTES: u64 = 64 << 10;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// What the plan asked for, so that a merge needs neither the plan nor the traces.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Manifest {
-    pub(super) traces: Vec<Weighted>,
-    pub(super) schemes: Vec<String>,
-    pub(super) baseline: String,
-    pub(super) settings: serde_json::Map<String, Value>,
-    pub(super) parameters: Vec<Parameter>,
-    /// By trace, then by combination of values, then by scheme.
-    pub(super) runs: Vec<String>,
-}
-
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Weighted {
-    pub(super) name: String,
-    pub(super) weight: f64,
-}
-
-/// A trace as it was when it was last read.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Sighting {
-    pub(super) name: String,
-    pub(super) digest: String,
-}
-
-/// One run.
+/// One run's result.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Saved {
+    /// Of its trace.
     pub(super) digest: String,
     pub(super) build: String,
+    /// See [`Manifest::designs`].
+    pub(super) design: Option<String>,
     /// As `replay --json` prints it.
     pub(super) report: Value,
     /// As `replay --csv` prints it.
     pub(super) row: Vec<(String, String)>,
 }
 
+impl Saved {
+    /// The report's only run.
+    pub(super) fn run(&self) -> &Value {
+        &self.report["runs"][0]
+    }
+
+    /// Its first violation or mismatch.
+    pub(super) fn failure(&self) -> Option<&str> {
+        self.run()["failure"].as_str()
+    }
+
+    /// Reasons why its figures may mislead.
+    pub(super) fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.report["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+
+    /// Why it is not the result that `manifest` wants for `job`, whose trace has `digest`; if it is not.
+    pub(super) fn why_stale(
+        &self,
+        manifest: &Manifest,
+        job: Job,
+        digest: Option<&str>,
+    ) -> Option<&'static str> {
+        if digest != Some(&self.digest) {
+            Some("its trace has changed since")
+        } else if manifest.build.as_ref().is_some_and(|build| *build != self.build) {
+            Some("its result is from another build of the program")
+        } else if manifest.designs.get(job.scheme) != self.design.as_ref() {
+            Some("its scheme, or a setting that the program gave, has changed since")
+        } else {
+            None
+        }
+    }
+}
+
+/// A trace's digest when it was last read.
+#[derive(Serialize, Deserialize)]
+struct TraceFile {
+    name: String,
+    digest: String,
+}
+
 /// Why a run last failed. It has a file of its own, so that it never replaces another process's result.
-#[derive(Debug, Serialize, Deserialize)]
-struct Setback {
+#[derive(Serialize, Deserialize)]
+struct ErrorFile {
     reason: String,
+}
+
+#[derive(Serialize)]
+struct ManifestFile<'a> {
+    #[serde(flatten)]
+    manifest: &'a Manifest,
+    /// For other tools. We work the ids out again, and so never hold them all.
+    #[serde(serialize_with = "serialize_ids")]
+    runs: &'a Manifest,
 }
 
 #[derive(Serialize)]
@@ -65,12 +97,17 @@ struct Versioned<'a, T> {
     content: &'a T,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Folder<'a>(pub(super) &'a Path);
+#[derive(Deserialize)]
+struct VersionOnly {
+    version: u64,
+}
 
-impl Folder<'_> {
-    /// Gives how many results of the folder's last plan are no part of this one.
-    pub(super) fn prepare(self, manifest: &Manifest) -> Result<usize, Error> {
+#[derive(Clone, Debug)]
+pub(super) struct Folder(pub(super) PathBuf);
+
+impl Folder {
+    /// Makes it the folder of `manifest`. Gives how many results of its last plan are no part of this one.
+    pub(super) fn prepare(&self, manifest: &Manifest) -> Result<usize, Error> {
         let path = self.0.join(MANIFEST);
         if self.0.exists() && !self.0.is_dir() {
             return Err(Error::Input(format!(
@@ -78,112 +115,120 @@ impl Folder<'_> {
                 self.0.display()
             )));
         }
-        let held = self.read::<Manifest>(&path)?;
-        if held.is_none() && path.exists() && !self.0.join("runs").is_dir() {
+        let earlier = read(&path)?.filter(Manifest::is_valid);
+        let has_results = self.0.join("runs").is_dir() && self.0.join("traces").is_dir();
+        if earlier.is_none() && path.exists() && !has_results {
             return Err(Error::Input(format!(
                 "{} is not a sweep's; choose another folder",
                 path.display()
             )));
         }
-        for part in ["runs", "errors", "traces"].map(|part| self.0.join(part)) {
+        for part in ["runs", "errors", "traces"] {
+            let part = self.0.join(part);
+            fs::create_dir_all(&part).map_err(failed(&part))?;
             // A long run must not end with nowhere to save.
-            fs::create_dir_all(&part)
-                .and_then(|()| tempfile::tempfile_in(&part))
-                .map_err(failed(&part))?;
+            StagedFile::new(part.join("probe")).map_err(failed(&part))?;
         }
-        if held.as_ref() == Some(manifest) {
+        if earlier.as_ref() == Some(manifest) {
             return Ok(0);
         }
-        write(&path, manifest)?;
-        let wanted = HashSet::<_>::from_iter(&manifest.runs);
-        let earlier = held.iter().flat_map(|it| &it.runs);
-        Ok(earlier.filter(|id| !wanted.contains(id) && self.file("runs", id).exists()).count())
+        write(&path, &ManifestFile { manifest, runs: manifest })?;
+        let Some(earlier) = earlier else { return Ok(0) };
+        let wanted: HashSet<_> = manifest.jobs().map(|job| manifest.id_of(job)).collect();
+        let earlier_ids = earlier.jobs().map(|job| earlier.id_of(job));
+        Ok(earlier_ids.filter(|id| !wanted.contains(id) && self.file("runs", id).exists()).count())
     }
 
-    pub(super) fn manifest(self) -> Result<Manifest, Error> {
+    pub(super) fn manifest(&self) -> Result<Manifest, Error> {
         let path = self.0.join(MANIFEST);
-        let is_whole = |it: &Manifest| {
-            let counts = it
-                .parameters
-                .iter()
-                .map(|it| it.values.len())
-                .chain([it.traces.len(), it.schemes.len()]);
-            !it.runs.is_empty()
-                && counts.fold(1, usize::saturating_mul) == it.runs.len()
-                && it.runs.iter().all(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()))
-                && it.traces.iter().all(|trace| trace.weight > 0.0)
-        };
-        self.read(&path)?.filter(is_whole).ok_or_else(|| {
-            let remedy = "give the folder that `sweep run --out` wrote, or run the sweep again, which keeps its results";
+        read(&path)?.filter(Manifest::is_valid).ok_or_else(|| {
+            let remedy = "give the folder that `sweep run --out` wrote, or run the sweep again";
             Error::Input(format!("{} is missing or damaged; {remedy}", path.display()))
         })
     }
 
-    pub(super) fn sighting(self, name: &str) -> Result<Option<Sighting>, Error> {
-        self.read(&self.file("traces", &short_id(name)))
+    /// The digest of the trace `name` when it was last read.
+    pub(super) fn digest(&self, name: &str) -> Result<Option<String>, Error> {
+        let file: Option<TraceFile> = read(&self.file("traces", &short_hash(name)))?;
+        Ok(file.map(|file| file.digest))
     }
 
-    pub(super) fn save_sighting(self, sighting: &Sighting) -> Result<(), Error> {
-        if self.sighting(&sighting.name)?.as_ref() == Some(sighting) {
+    pub(super) fn save_digest(&self, name: &str, digest: &str) -> Result<(), Error> {
+        if self.digest(name)?.as_deref() == Some(digest) {
             return Ok(());
         }
-        write(&self.file("traces", &short_id(&sighting.name)), sighting)
+        let content = TraceFile { name: name.to_owned(), digest: digest.to_owned() };
+        write(&self.file("traces", &short_hash(name)), &content)
     }
 
-    pub(super) fn run(self, id: &str) -> Result<Option<Saved>, Error> {
-        let is_whole = |it: &Saved| it.report["runs"][0]["traffic"].is_object();
-        Ok(self.read(&self.file("runs", id))?.filter(is_whole))
+    pub(super) fn run(&self, id: &str) -> Result<Option<Saved>, Error> {
+        let saved: Option<Saved> = read(&self.file("runs", id))?;
+        Ok(saved.filter(|saved| saved.run()["traffic"].is_object()))
     }
 
-    pub(super) fn save_run(self, id: &str, saved: &Saved) -> Result<(), Error> {
+    pub(super) fn save_run(&self, id: &str, saved: &Saved) -> Result<(), Error> {
         write(&self.file("runs", id), saved)?;
         // There is seldom one, and one that stays is not read while the result is current.
         let _ = fs::remove_file(self.file("errors", id));
         Ok(())
     }
 
-    pub(super) fn error(self, id: &str) -> Result<Option<String>, Error> {
-        Ok(self.read(&self.file("errors", id))?.map(|it: Setback| it.reason))
+    pub(super) fn error(&self, id: &str) -> Result<Option<String>, Error> {
+        let file: Option<ErrorFile> = read(&self.file("errors", id))?;
+        Ok(file.map(|file| file.reason))
     }
 
-    pub(super) fn save_error(self, id: &str, reason: &str) -> Result<(), Error> {
-        write(&self.file("errors", id), &Setback { reason: reason.to_owned() })
+    pub(super) fn save_error(&self, id: &str, reason: &str) -> Result<(), Error> {
+        write(&self.file("errors", id), &ErrorFile { reason: reason.to_owned() })
     }
 
-    fn file(self, part: &str, id: &str) -> PathBuf {
+    fn file(&self, part: &str, id: &str) -> PathBuf {
         self.0.join(part).join(format!("{id}.json"))
     }
+}
 
-    /// One that is damaged counts as missing, so it is made again. One that is newer must not be.
-    fn read<T: DeserializeOwned>(self, path: &Path) -> Result<Option<T>, Error> {
-        use io::ErrorKind::{NotADirectory, NotFound};
-        let bytes = match fs::read(path) {
-            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => return Ok(None),
-            read => read.map_err(failed(path))?,
-        };
-        let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
-        let json: Value = serde_json::from_slice(bytes).unwrap_or_default();
-        match json["version"].as_u64() {
-            Some(VERSION) => Ok(serde_json::from_value(json).ok()),
-            Some(version) if version > VERSION => Err(Error::Input(format!(
-                "{}: this release reads version {VERSION}, not {version}; a newer one may",
-                path.display()
-            ))),
-            _ => Ok(None),
-        }
+fn serialize_ids<S: Serializer>(manifest: &Manifest, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(manifest.jobs().map(|job| manifest.id_of(job)))
+}
+
+/// A file that is damaged counts as missing, so it is made again. One that is newer must not be.
+fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    let file = match File::open(path) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => return Ok(None),
+        opened => opened.map_err(failed(path))?,
+    };
+    match parse(&file).map_err(failed(path))? {
+        Some(VersionOnly { version: 1..=VERSION }) => parse(&file).map_err(failed(path)),
+        Some(VersionOnly { version: 0 }) | None => Ok(None),
+        Some(VersionOnly { version }) => Err(Error::Input(format!(
+            "{}: this release reads up to version {VERSION}, not {version}; a newer one may",
+            path.display()
+        ))),
+    }
+}
+
+/// Reads `file` from its start, and gives `None` if it is no `T`. Keys that `T` lacks take no memory.
+fn parse<T: DeserializeOwned>(mut file: &File) -> io::Result<Option<T>> {
+    file.rewind()?;
+    let mut start = Vec::new();
+    file.take(SMALL_FILE_BYTES).read_to_end(&mut start)?;
+    let text = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&start);
+    // Parsing from memory is faster. Only a manifest can be large.
+    if (start.len() as u64) < SMALL_FILE_BYTES {
+        return Ok(serde_json::from_slice(text).ok());
+    }
+    match serde_json::from_reader(BufReader::new(text.chain(file))) {
+        Err(error) if error.is_io() => Err(error.into()),
+        parsed => Ok(parsed.ok()),
     }
 }
 
 fn write(path: &Path, content: &impl Serialize) -> Result<(), Error> {
-    let folder = path.parent().unwrap_or(path);
     let attempt = || {
-        let mut staged = stage_in(folder)?;
-        staged.write_all(&serde_json::to_vec(&Versioned { version: VERSION, content })?)?;
-        staged.as_file().sync_all()?;
-        staged.persist(path)?;
-        // Some file systems cannot sync a folder. At worst a power cut then costs this one run.
-        let _ = File::open(folder).and_then(|folder| folder.sync_all());
-        Ok(())
+        let mut staged = BufWriter::new(StagedFile::new(path)?);
+        serde_json::to_writer(&mut staged, &Versioned { version: VERSION, content })?;
+        staged.into_inner()?.replace().map(drop)
     };
     attempt().map_err(failed(path))
 }

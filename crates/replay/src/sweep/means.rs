@@ -1,103 +1,100 @@
-//! The figures that are compared with a baseline's, and their means over the traces.
+//! Weighted geometric means over the benchmarks, summed up as the results are read.
+//!
+//! All rows of one metric cover the same benchmarks, so that they can be compared: those for which any
+//! row has a ratio. A row that lacks one of them has no mean, and costs no other row its own.
 
-use std::collections::BTreeSet;
+use super::Relative;
+use super::benchmarks::Benchmark;
+use super::rows::METRICS;
 
-use super::folder::{Manifest, Saved};
-use super::{Mean, Merged, Relative};
+#[derive(Clone, Debug)]
+pub(super) struct Means {
+    rows: Vec<Row>,
+    /// For each benchmark and metric, whether any row has that ratio.
+    is_covered: Vec<[bool; METRICS]>,
+    /// For each metric, how many benchmarks are covered.
+    covered: [u32; METRICS],
+    /// Their weights together.
+    weights: [f64; METRICS],
+}
 
-pub(super) const METRICS: usize = 5;
+/// One scheme at one point.
+#[derive(Clone, Copy, Debug, Default)]
+struct Row {
+    weighted_logs: [f64; METRICS],
+    /// How many benchmarks are in each sum.
+    counts: [u32; METRICS],
+}
 
-impl Merged {
-    /// `ratios` has, for each trace, those of each of its runs.
-    pub(super) fn add_means(
-        &mut self,
-        manifest: &Manifest,
-        points: &[Vec<(String, String)>],
-        ratios: &[Vec<[Option<f64>; METRICS]>],
-    ) {
-        let has = |metric: usize| {
-            move |(_, runs): &(_, &Vec<[Option<f64>; METRICS]>)| {
-                runs.iter().all(|it| it[metric].is_some())
-            }
-        };
-        let covered: [Vec<_>; METRICS] =
-            std::array::from_fn(|it| manifest.traces.iter().zip(ratios).filter(has(it)).collect());
-        let rows = points
-            .iter()
-            .flat_map(|point| manifest.schemes.iter().map(move |scheme| (point, scheme)));
-        for (run, (point, scheme)) in rows.enumerate() {
-            let mean = |metric: usize| {
-                let weighted = covered[metric]
-                    .iter()
-                    .filter_map(|(trace, runs)| Some((trace.weight, runs[run][metric]?.ln())));
-                let (weights, logs) = weighted
-                    .fold((0.0, 0.0), |sum, (weight, log)| (sum.0 + weight, sum.1 + weight * log));
-                (weights > 0.0).then(|| f64::exp(logs / weights))
-            };
-            let relative = Relative::of(std::array::from_fn(mean));
-            self.means.push(Mean { scheme: scheme.clone(), parameters: point.clone(), relative });
+impl Means {
+    pub(super) fn new(rows: usize, benchmarks: usize) -> Self {
+        Self {
+            rows: vec![Row::default(); rows],
+            is_covered: vec![[false; METRICS]; benchmarks],
+            covered: [0; METRICS],
+            weights: [0.0; METRICS],
         }
-        let is_weighted =
-            manifest.traces.iter().any(|trace| trace.weight != manifest.traces[0].weight);
-        self.notes.push(format!(
-            "Each figure is a {}geometric mean over the traces, of its ratio to {}'s with the same settings.",
-            if is_weighted { "weighted " } else { "" },
-            self.baseline
-        ));
-        let left_out = |metric: usize| {
-            let kept = BTreeSet::from_iter(covered[metric].iter().map(|(trace, _)| &trace.name));
-            Vec::from_iter(
-                self.traces.iter().filter(|name| !kept.contains(name)).map(String::as_str),
-            )
-        };
-        let each = Vec::from_iter(Relative::NAMES.into_iter().zip((0..METRICS).map(left_out)));
-        let mut notes = Vec::new();
-        for (index, (_, traces)) in each.iter().enumerate() {
-            if !traces.is_empty() && each[..index].iter().all(|it| it.1 != *traces) {
-                let names = Vec::from_iter(each.iter().filter(|it| it.1 == *traces).map(|it| it.0));
-                // With every run there, no trace has such a figure, as none has a write latency on `none`.
-                if traces.len() == self.traces.len() && self.complete && self.passed() {
-                    continue;
+    }
+
+    /// Adds to `row` the ratios of the benchmark at `index`.
+    pub(super) fn add(&mut self, row: usize, index: usize, weight: f64, ratios: Relative) {
+        for (metric, ratio) in ratios.all().into_iter().enumerate() {
+            let Some(ratio) = ratio else { continue };
+            self.rows[row].weighted_logs[metric] += weight * ratio.ln();
+            self.rows[row].counts[metric] += 1;
+            if !self.is_covered[index][metric] {
+                self.is_covered[index][metric] = true;
+                self.covered[metric] += 1;
+                self.weights[metric] += weight;
+            }
+        }
+    }
+
+    pub(super) fn of_row(&self, row: usize) -> Relative {
+        let row = &self.rows[row];
+        Relative::of(std::array::from_fn(|metric| {
+            let is_whole = self.has(metric) && row.counts[metric] == self.covered[metric];
+            is_whole.then(|| f64::exp(row.weighted_logs[metric] / self.weights[metric]))
+        }))
+    }
+
+    /// Whether any row has a ratio of `metric` on any benchmark.
+    pub(super) fn has(&self, metric: usize) -> bool {
+        self.covered[metric] > 0
+    }
+
+    /// What the means leave out, in sentences. `noun` is what to call the benchmarks.
+    pub(super) fn notes(&self, benchmarks: &[Benchmark], noun: &str) -> Vec<String> {
+        // Each set of benchmarks that is left out, with the metrics that leave it out.
+        let mut omissions: Vec<(Vec<&str>, Vec<&str>)> = Vec::new();
+        for metric in (0..METRICS).filter(|metric| self.has(*metric)) {
+            let mut left_out = Vec::new();
+            for (benchmark, is_covered) in benchmarks.iter().zip(&self.is_covered) {
+                if !is_covered[metric] {
+                    left_out.push(benchmark.name.as_str());
                 }
-                notes.push(format!(
-                    "The means of {} LEAVE OUT {} of the {} traces, for which a run is missing or has no such figure: {}.",
-                    names.join(", "),
-                    traces.len(),
-                    self.traces.len(),
-                    traces.join(", ")
-                ));
+            }
+            match omissions.iter_mut().find(|(names, _)| *names == left_out) {
+                Some((_, metrics)) => metrics.push(Relative::NAMES[metric]),
+                None => omissions.push((left_out, vec![Relative::NAMES[metric]])),
             }
         }
-        self.notes.extend(notes);
+        let mut notes = Vec::new();
+        for (left_out, metrics) in omissions.iter().filter(|(names, _)| !names.is_empty()) {
+            notes.push(format!(
+                "The means of {} LEAVE OUT {} of the {} {noun}, on which no scheme has that ratio: {}.",
+                metrics.join(", "),
+                left_out.len(),
+                benchmarks.len(),
+                left_out.join(", ")
+            ));
+        }
+        if self.rows.iter().any(|row| row.counts != self.covered) {
+            notes.push(format!(
+                "A mean is blank where its row or the baseline's lacks a run or has no such cost, on one \
+                 of the {noun} that the other rows cover."
+            ));
+        }
+        notes
     }
-}
-
-impl Relative {
-    pub(super) const NAMES: [&str; METRICS] =
-        ["time", "traffic", "write traffic", "read latency", "write latency"];
-
-    pub(super) fn all(self) -> [Option<f64>; METRICS] {
-        [self.cycles, self.traffic, self.write_traffic, self.read_latency, self.write_latency]
-    }
-
-    pub(super) fn of(
-        [cycles, traffic, write_traffic, read_latency, write_latency]: [Option<f64>; METRICS],
-    ) -> Self {
-        Self { cycles, traffic, write_traffic, read_latency, write_latency }
-    }
-}
-
-/// A run that stopped at a violation has covered only part of its trace.
-pub(super) fn metrics(saved: &Saved) -> [Option<f64>; METRICS] {
-    let run = &saved.report["runs"][0];
-    let lines = |way: &str| {
-        ["data", "mac", "tree"]
-            .iter()
-            .map(|it| run["traffic"][format!("{it}_{way}")].as_f64())
-            .sum::<Option<f64>>()
-    };
-    let timed = |key: &str| run["timing"][key].as_f64();
-    let all = lines("reads").zip(lines("writes")).map(|(reads, writes)| reads + writes);
-    [timed("cycles"), all, lines("writes"), timed("mean_read_latency"), timed("mean_write_latency")]
-        .map(|figure| figure.filter(|it| *it > 0.0 && run["violations"] == 0))
 }

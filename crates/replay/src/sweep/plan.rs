@@ -2,27 +2,32 @@
 
 mod traces;
 
+use std::collections::HashSet;
+use std::hash::Hash;
 use std::path::Path;
 
-use sealmem_engine::Config;
-use sha2::{Digest, Sha256};
+use sealmem_engine::{Config, Parts};
+use serde_json::json;
 use toml::de::DeValue;
 
+use super::benchmarks::Fractions;
 use super::input::Input;
+use super::manifest::{HOST_KEYS, Job, MAX_RUNS, Manifest, TraceEntry, short_hash};
 use super::{Error, Parameter};
 use crate::settings::file::{Document, Entry};
-use crate::{Key, Settings};
+use crate::{Key, SettingError, Settings, host};
 
-const MOST_POINTS: usize = 100_000;
-const MOST_RUNS: usize = 1_000_000;
-const OF_THE_HOST: [&str; 2] = ["jobs", "max_memory"];
+const MAX_POINTS: usize = 100_000;
+/// What a value or a key takes while the plan is parsed, and a count of them that any host has room for.
+const BYTES_PER_ITEM: u64 = 400;
+const FEW_ITEMS: u64 = 10_000;
 const KEYS: &str = "version, traces, schemes, baseline, [settings] and [vary]";
 
 /// Traces, schemes, and the values of some settings, each of which is run with all the others.
 ///
 /// ```toml
 /// version = 1
-/// traces = ["spec/*.gz", "workload:btree", { path = "mcf-7.xz", weight = 0.3 }]
+/// traces = ["spec/*.gz", "workload:btree", { path = "mcf-7.xz", benchmark = "mcf", weight = 0.3 }]
 /// schemes = ["none", "hmt", "scue"]
 ///
 /// [settings]
@@ -34,28 +39,17 @@ const KEYS: &str = "version, traces, schemes, baseline, [settings] and [vary]";
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(super) inputs: Vec<Input>,
-    pub(super) schemes: Vec<String>,
-    pub(super) baseline: String,
-    pub(super) parameters: Vec<Parameter>,
-    pub(super) fixed: Vec<Entry>,
-    /// Every combination, with the last parameter changing fastest.
-    pub(super) points: Vec<Vec<Entry>>,
+    /// It names no build yet.
+    pub(super) manifest: Manifest,
+    /// The values of each parameter, with their lines.
+    varied: Vec<Vec<Entry>>,
     /// With the fixed ones applied.
     pub(super) settings: Settings,
 }
 
-/// One trace on one scheme at one point, by their places in the plan.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Job {
-    pub(super) input: usize,
-    pub(super) point: usize,
-    pub(super) scheme: usize,
-}
-
 impl Plan {
     /// Reads `text`, which is the file at `path`. The paths in it start from that file's folder.
-    /// `settings` brings any schemes of the caller's own; the plan should give every other value,
-    /// since only its own are watched for changes.
+    /// `settings` brings any schemes of the caller's own, and values for what the plan does not set.
     ///
     /// # Errors
     /// If it is no plan, a pattern matches no file, or a combination of settings cannot work. Each
@@ -65,14 +59,21 @@ impl Plan {
         text: &str,
         mut settings: Settings,
     ) -> Result<Self, Error> {
-        let (path, name) = (path.as_ref(), path.as_ref().display().to_string());
+        let path = path.as_ref();
+        let name = path.display().to_string();
+        check_size(&name, text)?;
         let document = Document::parse(&name, text)?;
-        let (mut inputs, mut baseline, mut fixed, mut varied) =
-            (None, None, Vec::new(), Vec::new());
+        let callers_values = format!("{} {:?}", settings.machine().name(), settings.changes());
+        let mut inputs = None;
         let mut has_schemes = false;
+        let mut baseline = None;
+        let mut fixed = Vec::new();
+        let mut varied = Vec::new();
         for (key, value, origin) in document.top_level() {
             match (key, value) {
-                ("traces", _) => inputs = Some(traces::read(&document, path, value, &origin)?),
+                ("traces", _) => {
+                    inputs = Some((traces::read(&document, path, value, &origin)?, origin));
+                }
                 ("schemes", _) => {
                     settings.set_entry(&Entry::new("scheme", value, origin))?;
                     has_schemes = true;
@@ -81,143 +82,145 @@ impl Plan {
                 ("settings", DeValue::Table(table)) => fixed = document.entries(table),
                 ("vary", DeValue::Table(table)) => varied = document.lists(table),
                 _ => {
-                    return Err(refuse(
-                        &origin,
-                        format!(
-                            "a plan has {KEYS}, and `{key}` is none of them; a setting goes under [settings]"
-                        ),
-                    ));
+                    let problem = format!(
+                        "a plan has {KEYS}, and `{key}` is none of them; a setting goes under [settings]"
+                    );
+                    return Err(refuse(&origin, problem));
                 }
             }
         }
         let lacks = |key: &str, example: &str| {
             refuse(&name, format!("it has no `{key}`; add {key} = {example}, above any [table]"))
         };
-        let inputs = inputs.ok_or_else(|| lacks("traces", r#"["spec/*.gz", "workload:btree"]"#))?;
-        has_schemes.then_some(()).ok_or_else(|| lacks("schemes", r#"["none", "sgx"]"#))?;
-        check_keys(&fixed, &varied)?;
-        fixed.iter().try_for_each(|entry| settings.set_entry(entry))?;
-
-        let parameters = varied.iter().map(|(key, values)| Parameter {
-            key: key.key.clone(),
-            values: values.iter().map(|entry| entry.value.clone()).collect(),
-        });
-        let schemes = Vec::from_iter(settings.schemes.iter().map(|it| it.name().to_owned()));
-        let plan = Self {
-            baseline: choose_baseline(baseline, &schemes)?,
-            parameters: parameters.collect(),
-            points: points(&varied, inputs.len() * schemes.len())?,
-            inputs,
-            schemes,
-            fixed,
-            settings,
+        let Some((inputs, traces_origin)) = inputs else {
+            return Err(lacks("traces", r#"["spec/*.gz", "workload:btree"]"#));
         };
-        (0..plan.points.len()).try_for_each(|point| plan.settings_at(point)?.check())?;
+        if !has_schemes {
+            return Err(lacks("schemes", r#"["none", "sgx"]"#));
+        }
+        check_keys(&fixed, &varied)?;
+        for entry in &fixed {
+            settings.set_entry(entry)?;
+        }
+
+        let schemes: Vec<_> =
+            settings.schemes.iter().map(|scheme| scheme.name().to_owned()).collect();
+        let manifest = Manifest {
+            traces: trace_entries(&inputs, &traces_origin)?,
+            baseline: choose_baseline(baseline, &schemes)?,
+            schemes,
+            settings: fixed.iter().map(|entry| (entry.key.clone(), json!(entry.value))).collect(),
+            parameters: varied.iter().map(|(key, values)| parameter(key, values)).collect(),
+            build: None,
+            designs: designs(&settings, &callers_values),
+        };
+        if manifest.point_count() > MAX_POINTS || manifest.run_count() > MAX_RUNS {
+            let origin = varied.last().map_or(&traces_origin, |(key, _)| &key.origin);
+            let problem = format!(
+                "a plan has at most {MAX_POINTS} combinations of values and {MAX_RUNS} runs; split it"
+            );
+            return Err(refuse(origin, problem));
+        }
+        let varied = varied.into_iter().map(|(_, values)| values).collect();
+        let plan = Self { inputs, manifest, varied, settings };
+        for point in 0..plan.manifest.point_count() {
+            plan.settings_at(point)?.check()?;
+        }
         Ok(plan)
     }
 
     /// How many runs it has.
     pub fn runs(&self) -> usize {
-        self.inputs.len() * self.points.len() * self.schemes.len()
-    }
-
-    pub(super) fn jobs(&self) -> impl Iterator<Item = Job> {
-        let (points, schemes) = (self.points.len(), self.schemes.len());
-        (0..self.runs()).map(move |run| Job {
-            input: run / schemes / points,
-            point: run / schemes % points,
-            scheme: run % schemes,
-        })
-    }
-
-    fn settings_at(&self, point: usize) -> Result<Settings, crate::SettingError> {
-        let mut settings = self.settings.clone();
-        self.points[point].iter().try_for_each(|entry| settings.set_entry(entry)).map(|()| settings)
+        self.manifest.run_count()
     }
 
     /// All schemes are resolved together, so that one may ignore a setting that is for another.
-    pub(super) fn resolve(&self, job: Job) -> Result<(Settings, Config), crate::SettingError> {
+    pub(super) fn resolve(&self, job: Job) -> Result<(Settings, Config), SettingError> {
         let settings = self.settings_at(job.point)?;
         let config = settings.configs()?.swap_remove(job.scheme);
         Ok((settings, config))
     }
 
-    /// It follows from what the plan says, so it outlasts other edits and other releases.
-    pub(super) fn id_of(&self, job: Job) -> String {
-        let entries = self.fixed.iter().chain(&self.points[job.point]);
-        let matters = entries.filter(|entry| !OF_THE_HOST.contains(&&*entry.key));
-        let mut lines = Vec::from_iter(matters.map(|it| format!("{}={}", it.key, it.value.trim())));
-        lines.sort();
-        short_id(
-            &[&self.inputs[job.input].name, &self.schemes[job.scheme]]
-                .into_iter()
-                .chain(&lines)
-                .fold(String::new(), |all, it| all + it + "\0"),
-        )
+    fn settings_at(&self, point: usize) -> Result<Settings, SettingError> {
+        let mut settings = self.settings.clone();
+        for (values, choice) in self.varied.iter().zip(self.manifest.choices_at(point)) {
+            settings.set_entry(&values[choice])?;
+        }
+        Ok(settings)
     }
-}
-
-pub(super) fn short_id(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..12])
 }
 
 fn refuse(origin: &str, problem: impl std::fmt::Display) -> Error {
     Error::Input(format!("{origin}: {problem}"))
 }
 
+/// The TOML parser would abort if it ran out of memory.
+fn check_size(name: &str, text: &str) -> Result<(), Error> {
+    let items = text.matches([',', '=', '[', '\n']).count() as u64;
+    if items > FEW_ITEMS && items * BYTES_PER_ITEM > host::default_budget_bytes() {
+        return Err(refuse(name, "the host has no memory to read so long a plan; split it"));
+    }
+    Ok(())
+}
+
+/// For each scheme, a hash of what neither the plan nor the program's file shows: the caller's own values,
+/// the scheme's parts, and its policy's parameters as `Debug` prints them.
+fn designs(settings: &Settings, callers_values: &str) -> Vec<String> {
+    let mut designs = Vec::new();
+    for scheme in &settings.schemes {
+        let policy = scheme.parts().map(Parts::policy);
+        designs.push(short_hash(&format!("{callers_values} {scheme:?} {policy:?}")));
+    }
+    designs
+}
+
+fn trace_entries(inputs: &[Input], origin: &str) -> Result<Vec<TraceEntry>, Error> {
+    let entry = |input: &Input| TraceEntry {
+        name: input.name.clone(),
+        weight: input.weight,
+        benchmark: input.benchmark.clone(),
+    };
+    let entries: Vec<_> = inputs.iter().map(entry).collect();
+    if Fractions::of(&entries) == Fractions::Mixed {
+        let problem = "the weights add up as SimPoints do, but do not tell which regions belong together; \
+                       give each trace its benchmark = \"NAME\"";
+        return Err(refuse(origin, problem));
+    }
+    Ok(entries)
+}
+
+fn parameter(key: &Entry, values: &[Entry]) -> Parameter {
+    let values = values.iter().map(|entry| entry.value.clone()).collect();
+    Parameter { key: key.key.clone(), values }
+}
+
 fn check_keys(fixed: &[Entry], varied: &[(Entry, Vec<Entry>)]) -> Result<(), Error> {
-    let all = Vec::from_iter(fixed.iter().chain(varied.iter().map(|(key, _)| key)));
-    for (index, Entry { key, origin, .. }) in all.iter().enumerate() {
+    let mut seen = HashSet::new();
+    for Entry { key, origin, .. } in fixed.iter().chain(varied.iter().map(|(key, _)| key)) {
         let name = Key::named(key).map_err(|error| refuse(origin, error))?.name();
         if name == "scheme" {
             return Err(refuse(origin, "a plan's schemes go in `schemes`, above any [table]"));
-        } else if all[..index]
-            .iter()
-            .any(|earlier| Key::named(&earlier.key).is_ok_and(|it| it.name() == name))
-        {
-            return Err(refuse(
-                origin,
-                format!("{key} is given twice; keep it in [settings] or in [vary]"),
-            ));
+        }
+        if !seen.insert(name) {
+            let problem = format!("{key} is given twice; keep it in [settings] or in [vary]");
+            return Err(refuse(origin, problem));
         }
     }
     for (Entry { key, origin, .. }, values) in varied {
-        if OF_THE_HOST.contains(&&**key) {
+        if HOST_KEYS.contains(&key.as_str()) {
             return Err(refuse(origin, format!("{key} changes no result; move it to [settings]")));
         }
-        let is_repeated = |(index, entry): (usize, &Entry)| {
-            values[..index].iter().any(|it| it.value == entry.value)
-        };
-        if values.is_empty() || values.iter().enumerate().any(is_repeated) {
-            return Err(refuse(
-                origin,
-                format!("give {key} a list of different values, like [1, 2, 4]"),
-            ));
+        if values.is_empty() || has_repeat(values.iter().map(|entry| &entry.value)) {
+            let problem = format!("give {key} a list of different values, like [1, 2, 4]");
+            return Err(refuse(origin, problem));
         }
     }
     Ok(())
 }
 
-fn points(varied: &[(Entry, Vec<Entry>)], runs_each: usize) -> Result<Vec<Vec<Entry>>, Error> {
-    let mut count = 1usize;
-    for (key, values) in varied {
-        count = count.saturating_mul(values.len());
-        if count > MOST_POINTS || count.saturating_mul(runs_each) > MOST_RUNS {
-            let problem = format!(
-                "a plan has at most {MOST_POINTS} combinations of values and {MOST_RUNS} runs; split it"
-            );
-            return Err(refuse(&key.origin, problem));
-        }
-    }
-    Ok(cross(varied.iter().map(|(_, values)| values.clone())))
-}
-
-/// Every way to take one item of each list, with the last list changing fastest.
-pub(super) fn cross<T: Clone>(lists: impl Iterator<Item = Vec<T>>) -> Vec<Vec<T>> {
-    lists.fold(vec![Vec::new()], |points, list| {
-        let longer = |point: &Vec<T>, item: &T| point.iter().chain([item]).cloned().collect();
-        points.iter().flat_map(|point| list.iter().map(|item| longer(point, item))).collect()
-    })
+fn has_repeat(mut values: impl Iterator<Item: Eq + Hash>) -> bool {
+    let mut seen = HashSet::new();
+    values.any(|value| !seen.insert(value))
 }
 
 fn choose_baseline(given: Option<Entry>, schemes: &[String]) -> Result<String, Error> {
@@ -229,5 +232,40 @@ fn choose_baseline(given: Option<Entry>, schemes: &[String]) -> Result<String, E
             format!("the baseline `{wanted}` is not in `schemes`; add it there"),
         )),
         (None, None) => Ok(schemes[0].clone()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::hash::Hasher;
+
+    use super::*;
+
+    /// A value that counts how often any is compared.
+    struct Counted<'a>(usize, &'a Cell<usize>);
+
+    impl PartialEq for Counted<'_> {
+        fn eq(&self, other: &Self) -> bool {
+            self.1.set(self.1.get() + 1);
+            self.0 == other.0
+        }
+    }
+
+    impl Eq for Counted<'_> {}
+
+    impl Hash for Counted<'_> {
+        fn hash<H: Hasher>(&self, state: &mut H) {
+            self.0.hash(state);
+        }
+    }
+
+    #[test]
+    fn the_longest_list_of_values_takes_fewer_comparisons_than_it_has_values() {
+        let comparisons = Cell::new(0);
+        let values = || (0..MAX_POINTS).map(|value| Counted(value, &comparisons));
+        assert!(!has_repeat(values()));
+        assert!(comparisons.get() < MAX_POINTS, "{comparisons:?}");
+        assert!(has_repeat(values().chain([Counted(7, &comparisons)])));
     }
 }

@@ -1,32 +1,35 @@
 //! Doing the runs of a plan that are not done yet.
 
+use std::any::Any;
 use std::io;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rayon::ThreadPoolBuilder;
-use sealmem_engine::Config;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::folder::{Folder, Manifest, Saved, Sighting, Weighted};
-use super::plan::Job;
-use super::{Error, Plan, Shard};
-use crate::{Replay, Report, Settings};
+use super::folder::{Folder, Saved};
+use super::manifest::{Job, Manifest};
+use super::snapshot::Snapshot;
+use super::{Error, Plan, Shard, build_id};
+use crate::{Replay, Report};
 
 /// A [`Plan`] and the folder for its results.
 ///
-/// A result is kept until its trace's content, its scheme's parts or one of its settings changes. A
-/// run that failed is tried again. Any number of processes may share the folder.
+/// A result is kept until its trace's content, one of its settings, its scheme or the
+/// [build](Self::build_id) of the program changes. A scheme's parts and its policy's parameters are compared
+/// as `Debug` prints them. A run that failed is tried again. Any number of processes may share the folder.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Sweep<'a> {
     plan: &'a Plan,
-    folder: Folder<'a>,
+    folder: Folder,
     shard: Shard,
     jobs: usize,
     max_memory_bytes: u64,
-    build: String,
+    build: Option<String>,
 }
 
 /// How far a sweep has come.
@@ -47,12 +50,12 @@ pub struct Tally {
     pub runs: usize,
     /// Those that were done now.
     pub done: usize,
-    /// How many of them replaced a result whose trace or scheme had changed.
+    /// How many of them replaced a result whose trace, scheme or build had changed.
     pub redone: usize,
+    /// How many of those another [build](Sweep::build_id) had made.
+    pub from_other_builds: usize,
     /// Those whose results were there already.
     pub kept: usize,
-    /// How many of them another [build](Sweep::build_id) had made.
-    pub from_other_builds: usize,
     /// How many of the results, done or kept, have a violation or a mismatch.
     pub violated: usize,
     /// Results of the folder's last plan that this one has no use for. They stay, but are not merged.
@@ -72,15 +75,17 @@ pub struct Failed {
     order: usize,
 }
 
-/// The digest of a trace, unless the sweep was stopped first; or why it cannot be read.
-type Digested = Result<Option<String>, String>;
-
 impl<'a> Sweep<'a> {
     /// All of `plan`, with the threads and the budget of host memory that its settings give.
-    pub fn new(plan: &'a Plan, folder: &'a Path) -> Self {
-        let (jobs, max_memory_bytes) = (plan.settings.jobs(), plan.settings.max_memory_bytes());
-        let build = env!("CARGO_PKG_VERSION").to_owned();
-        Self { plan, folder: Folder(folder), shard: Shard::ALL, jobs, max_memory_bytes, build }
+    pub fn new(plan: &'a Plan, folder: &Path) -> Self {
+        Self {
+            plan,
+            folder: Folder(folder.to_owned()),
+            shard: Shard::ALL,
+            jobs: plan.settings.jobs(),
+            max_memory_bytes: plan.settings.max_memory_bytes(),
+            build: None,
+        }
     }
 
     /// Only this part of it.
@@ -98,10 +103,12 @@ impl<'a> Sweep<'a> {
         Self { max_memory_bytes, ..self }
     }
 
-    /// Names the program, such as by a hash of its file. A change to a policy's code shows in nothing
-    /// else. The default is this crate's version.
+    /// Names the code that gives the results. Those of any other name are done again, and are not merged.
+    ///
+    /// The default is a hash of the running program's file. Give a name of your own if a scheme's code is
+    /// loaded from elsewhere, or to keep results across builds that you know to agree.
     pub fn build_id(self, build: &str) -> Self {
-        Self { build: build.to_owned(), ..self }
+        Self { build: Some(build.to_owned()), ..self }
     }
 
     /// Does what is left to do.
@@ -117,29 +124,40 @@ impl<'a> Sweep<'a> {
     /// # Errors
     /// As for [`run`](Self::run).
     pub fn run_while(&self, goes_on: impl Fn(Progress) -> bool + Sync) -> Result<Tally, Error> {
-        let set_aside = self.folder.prepare(&self.manifest())?;
-        let own = self.plan.jobs().enumerate().filter(|(order, _)| self.shard.has(*order));
-        let jobs = Vec::from_iter(own);
-        let (next, settled, is_over) =
-            (AtomicUsize::new(0), AtomicUsize::new(0), AtomicBool::new(false));
+        let build = match &self.build {
+            Some(build) => build.clone(),
+            None => build_id::of_this_program()?,
+        };
+        let manifest = Manifest { build: Some(build.clone()), ..self.plan.manifest.clone() };
+        let set_aside = self.folder.prepare(&manifest)?;
+        let own_jobs = || manifest.jobs().filter(|job| self.shard.has(manifest.index_of(*job)));
+        let runs = own_jobs().count();
+        let settled = AtomicUsize::new(0);
+        let is_over = AtomicBool::new(false);
         let may_go_on = || {
-            let progress = Progress { settled: settled.load(Relaxed), runs: jobs.len() };
-            is_over.fetch_or(!goes_on(progress), Relaxed);
+            if !goes_on(Progress { settled: settled.load(Relaxed), runs }) {
+                is_over.store(true, Relaxed);
+            }
             !is_over.load(Relaxed)
         };
-        let threads = self.jobs.min(jobs.len()).max(1);
-        let session = Session {
-            sweep: self,
+        let threads = self.jobs.min(runs).max(1);
+        let workers = Workers {
+            plan: self.plan,
+            folder: &self.folder,
+            manifest: &manifest,
+            build,
             max_memory_bytes: self.max_memory_bytes / threads as u64,
-            digests: self.plan.inputs.iter().map(|_| OnceLock::new()).collect(),
-            tally: Mutex::new(Tally { runs: jobs.len(), set_aside, ..Tally::default() }),
+            snapshots: self.plan.inputs.iter().map(|_| OnceLock::new()).collect(),
+            tally: Mutex::new(Tally { runs, set_aside, ..Tally::default() }),
             may_go_on: &may_go_on,
         };
+        let queue = Mutex::new(own_jobs());
+        let next_job = || lock(&queue).next();
         let work = || {
             while may_go_on()
-                && let Some(&(order, job)) = jobs.get(next.fetch_add(1, Relaxed))
+                && let Some(job) = next_job()
             {
-                session.settle(order, job).inspect_err(|_| is_over.store(true, Relaxed))?;
+                workers.run_if_needed(job).inspect_err(|_| is_over.store(true, Relaxed))?;
                 settled.fetch_add(1, Relaxed);
             }
             Ok(())
@@ -147,107 +165,104 @@ impl<'a> Sweep<'a> {
         let pool = ThreadPoolBuilder::new().num_threads(threads).build();
         let pool = pool.map_err(|error| Error::Host(io::Error::other(error)))?;
         pool.broadcast(|_| work()).into_iter().collect::<Result<(), Error>>()?;
-        let mut tally = session.tally.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut tally = workers.tally.into_inner().unwrap_or_else(PoisonError::into_inner);
         tally.failed.sort_by_key(|failed| failed.order);
         Ok(tally)
     }
-
-    fn manifest(&self) -> Manifest {
-        let plan = self.plan;
-        Manifest {
-            traces: plan
-                .inputs
-                .iter()
-                .map(|it| Weighted { name: it.name.clone(), weight: it.weight })
-                .collect(),
-            schemes: plan.schemes.clone(),
-            baseline: plan.baseline.clone(),
-            settings: plan.fixed.iter().map(|it| (it.key.clone(), json!(it.value))).collect(),
-            parameters: plan.parameters.clone(),
-            runs: plan.jobs().map(|job| plan.id_of(job)).collect(),
-        }
-    }
 }
 
+/// A trace's hashes, unless the sweep was stopped first; or why it cannot be read.
+type TakenSnapshot<'a> = Result<Option<Snapshot<'a>>, String>;
+
 /// What the threads of one call share.
-struct Session<'a> {
-    sweep: &'a Sweep<'a>,
+struct Workers<'a> {
+    plan: &'a Plan,
+    folder: &'a Folder,
+    manifest: &'a Manifest,
+    build: String,
+    /// The share of each thread.
     max_memory_bytes: u64,
-    digests: Vec<OnceLock<Digested>>,
+    snapshots: Vec<OnceLock<TakenSnapshot<'a>>>,
     tally: Mutex<Tally>,
     may_go_on: &'a (dyn Fn() -> bool + Sync),
 }
 
-impl Session<'_> {
-    fn settle(&self, order: usize, job: Job) -> Result<(), Error> {
-        let Sweep { plan, folder, build, .. } = self.sweep;
-        let (id, (settings, config)) = (plan.id_of(job), plan.resolve(job)?);
-        let digest = match self.digest(job)? {
-            Ok(Some(digest)) => digest,
+impl<'a> Workers<'a> {
+    /// Keeps the result of `job` if it is current, and otherwise saves a new one or the reason for none.
+    fn run_if_needed(&self, job: Job) -> Result<(), Error> {
+        let snapshot = match self.snapshot(job.trace)? {
+            Ok(Some(snapshot)) => snapshot,
             Ok(None) => return Ok(()),
-            Err(reason) => return self.fail(order, &id, (reason, true)),
+            Err(reason) => return self.fail(job, reason.clone(), true),
         };
-        let earlier = folder.run(&id)?;
-        let is_current = |it: &&Saved| {
-            it.digest == digest && agrees(&it.report["runs"][0]["config"], &json!(config))
-        };
-        if let Some(kept) = earlier.as_ref().filter(is_current) {
-            let mut tally = self.tally();
+        let id = self.manifest.id_of(job);
+        let earlier = self.folder.run(&id)?;
+        if let Some(kept) = &earlier
+            && kept.why_stale(self.manifest, job, Some(&snapshot.digest)).is_none()
+        {
+            let mut tally = lock(&self.tally);
             tally.kept += 1;
-            tally.from_other_builds += usize::from(kept.build != *build);
-            tally.violated += usize::from(!kept.report["runs"][0]["failure"].is_null());
+            tally.violated += usize::from(kept.failure().is_some());
             return Ok(());
         }
-        let report = match self.play(job, settings, config) {
-            Ok(Some(report)) => report,
-            Ok(None) => return Ok(()),
-            Err(error) => return self.fail(order, &id, explain(&error)),
+        // A scheme may be the caller's own code. All that a panic can leave half changed is dropped here.
+        let played = panic::catch_unwind(AssertUnwindSafe(|| {
+            let played = self.play(job, snapshot);
+            // This cause comes first, since a parser may blame a changed file's content.
+            snapshot.check_unchanged()?;
+            played
+        }));
+        let report = match played {
+            Ok(Ok(Some(report))) => report,
+            Ok(Ok(None)) => return Ok(()),
+            Ok(Err(error)) => return self.fail(job, explain(&error), is_bad_input(&error)),
+            Err(panic) => return self.fail(job, explain_panic(&*panic), false),
         };
-        let row = report.row(&report.runs[0], report.runs[0].levels.len());
-        folder
-            .save_run(&id, &Saved { digest, build: build.clone(), report: json!(report), row })?;
-        let mut tally = self.tally();
+        let saved = Saved {
+            digest: snapshot.digest.clone(),
+            build: self.build.clone(),
+            design: self.manifest.designs.get(job.scheme).cloned(),
+            row: report.row(&report.runs[0], report.runs[0].levels.len()),
+            report: json!(report),
+        };
+        self.folder.save_run(&id, &saved)?;
+        let mut tally = lock(&self.tally);
         tally.done += 1;
-        tally.redone += usize::from(earlier.is_some());
         tally.violated += usize::from(!report.passed());
+        if let Some(earlier) = earlier {
+            tally.redone += 1;
+            tally.from_other_builds += usize::from(earlier.build != self.build);
+        }
         Ok(())
     }
 
-    fn fail(
-        &self,
-        order: usize,
-        id: &str,
-        (reason, is_bad_input): (String, bool),
-    ) -> Result<(), Error> {
-        self.sweep.folder.save_error(id, &reason)?;
-        self.tally().failed.push(Failed { reason, is_bad_input, order });
+    fn fail(&self, job: Job, reason: String, is_bad_input: bool) -> Result<(), Error> {
+        self.folder.save_error(&self.manifest.id_of(job), &reason)?;
+        let order = self.manifest.index_of(job);
+        lock(&self.tally).failed.push(Failed { reason, is_bad_input, order });
         Ok(())
     }
 
     /// The first thread to want it reads the trace, and tells the folder what it saw. A trace that is out
     /// of reach, as on a node with a bad mount, costs no result.
-    fn digest(&self, job: Job) -> Result<Digested, Error> {
-        let (input, mut told) = (&self.sweep.plan.inputs[job.input], Ok(()));
-        let digested = self.digests[job.input].get_or_init(|| {
-            let digested = input.digest(self.may_go_on).map_err(|error| error.to_string());
-            if let Ok(Some(digest)) = digested.clone() {
-                told =
-                    self.sweep.folder.save_sighting(&Sighting { name: input.name.clone(), digest });
+    fn snapshot(&self, trace: usize) -> Result<&TakenSnapshot<'a>, Error> {
+        let input = &self.plan.inputs[trace];
+        let mut saved = Ok(());
+        let snapshot = self.snapshots[trace].get_or_init(|| {
+            let taken = Snapshot::take(input, self.may_go_on).map_err(|error| error.to_string());
+            if let Ok(Some(snapshot)) = &taken {
+                saved = self.folder.save_digest(&input.name, &snapshot.digest);
             }
-            digested
+            taken
         });
-        told.map(|()| digested.clone())
+        saved.map(|()| snapshot)
     }
 
     /// Gives `None` if it was stopped.
-    fn play(
-        &self,
-        job: Job,
-        mut settings: Settings,
-        config: Config,
-    ) -> Result<Option<Report>, crate::Error> {
+    fn play(&self, job: Job, snapshot: &Snapshot<'_>) -> Result<Option<Report>, crate::Error> {
+        let (mut settings, config) = self.plan.resolve(job)?;
         settings.set("jobs", 1)?.set("max_memory", self.max_memory_bytes)?;
-        let trace = self.sweep.plan.inputs[job.input].open(&settings)?;
+        let trace = snapshot.open(&settings)?;
         let mut replay = Replay::of_configs(trace, &settings, vec![config], false)?;
         while replay.step()? {
             if !(self.may_go_on)() {
@@ -256,34 +271,33 @@ impl Session<'_> {
         }
         replay.finish().map(Some)
     }
-
-    fn tally(&self) -> std::sync::MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-/// The reason, and whether the input is at fault.
-fn explain(error: &crate::Error) -> (String, bool) {
-    use crate::Error::{Budget, Setting, Trace, Unplayable};
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn explain(error: &crate::Error) -> String {
     match error {
-        Budget { max_memory_bytes, .. } => {
-            let share = sealmem_engine::Size(*max_memory_bytes);
-            (
-                format!(
-                    "a run needs more than its share of host memory, {share:#}; raise --max-memory, or use fewer --jobs"
-                ),
-                false,
-            )
-        }
-        Trace(trace) => (error.to_string(), trace.kind() != sealmem_trace::ErrorKind::Io),
-        _ => (error.to_string(), matches!(error, Setting(_) | Unplayable { .. })),
+        crate::Error::Budget { max_memory_bytes, .. } => format!(
+            "a run needs more than its share of host memory, {:#}; raise --max-memory, or use fewer --jobs",
+            sealmem_engine::Size(*max_memory_bytes)
+        ),
+        _ => error.to_string(),
     }
 }
 
-/// Whether `now` has every value of `stored`. A later release may have added keys.
-fn agrees(stored: &Value, now: &Value) -> bool {
-    match stored {
-        Value::Object(fields) => fields.iter().all(|(key, value)| agrees(value, &now[key])),
-        _ => stored == now,
+fn explain_panic(panic: &(dyn Any + Send)) -> String {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    let message = formatted.or(panic.downcast_ref::<&str>().copied());
+    format!("the run panicked: {}", message.unwrap_or("it gave no message"))
+}
+
+/// Whether the trace or a setting is at fault, and not the host.
+fn is_bad_input(error: &crate::Error) -> bool {
+    match error {
+        crate::Error::Trace(error) => error.kind() != sealmem_trace::ErrorKind::Io,
+        crate::Error::Setting(_) | crate::Error::Unplayable { .. } => true,
+        _ => false,
     }
 }

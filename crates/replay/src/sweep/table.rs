@@ -1,127 +1,125 @@
-//! A merged sweep for people, and for spreadsheets.
+//! A sweep's results for people. The table is written a row at a time, since it may have a million.
 
-use std::collections::BTreeSet;
-use std::{fmt, io};
+use std::{fmt, iter};
 
-use super::{Mean, Merged, MergedRun, Relative};
-use crate::report::csv::{as_text, or_empty, write_rows};
-use crate::report::table::{bullet, printable, table};
+use super::rows::METRICS;
+use super::{Caveats, Mean, Relative, Results};
+use crate::report::csv::assignments;
+use crate::report::table::{bullet, printable};
 
-/// The JSON has them all.
-const MOST_LISTED: usize = 40;
+impl Results {
+    /// The name of the scheme at `index` with its caveats at any point, such as `hmt-paper (UNSOUND)`.
+    ///
+    /// # Panics
+    /// If there is no such scheme.
+    pub fn label(&self, index: usize) -> String {
+        let name = &self.schemes[index];
+        match self.caveats_of_scheme(index).words() {
+            Some(words) => format!("{name} ({words})"),
+            None => name.clone(),
+        }
+    }
 
-impl fmt::Display for Merged {
+    /// The parts in which the schemes differ: a header, and a row for each scheme that has any of them.
+    /// It is empty if none differs.
+    pub fn table_of_differences(&self) -> Vec<Vec<String>> {
+        let mut rows = Vec::new();
+        for (index, scheme) in self.schemes.iter().enumerate() {
+            let values = self.differing_parts.values_of(scheme);
+            if values.iter().any(Option::is_some) {
+                let mut row = vec![self.label(index)];
+                row.extend(values.into_iter().map(|value| value.unwrap_or("-").to_owned()));
+                rows.push(row);
+            }
+        }
+        if !rows.is_empty() {
+            let header = ["differences"].into_iter().chain(self.differing_parts.keys());
+            rows.insert(0, header.map(str::to_owned).collect());
+        }
+        rows
+    }
+
+    pub(super) fn caveats_of_scheme(&self, index: usize) -> Caveats {
+        let mut all = Caveats::default();
+        for point in 0..self.point_count() {
+            all.add(self.caveats.get(point * self.schemes.len() + index));
+        }
+        all
+    }
+}
+
+impl fmt::Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (done, all) = (self.runs.len(), self.runs.len() + self.missing.len());
+        let done = self.has_result.iter().filter(|has_result| **has_result).count();
         writeln!(
             f,
-            "{done} of {all} runs, of {} traces and {} schemes",
+            "{done} of {} runs, of {} traces and {} schemes",
+            self.has_result.len(),
             self.traces.len(),
             self.schemes.len()
         )?;
-        let keys = self.parameters.iter().map(|parameter| &*parameter.key);
-        let has_figures =
-            |metric: &usize| self.means.iter().any(|it| it.relative.all()[*metric].is_some());
-        let shown = Vec::from_iter((0..Relative::NAMES.len()).filter(has_figures));
-        let names = shown.iter().map(|metric| Relative::NAMES[*metric]);
-        let header = ["scheme"].into_iter().chain(keys).chain(names).map(printable);
-        let row = |mean: &Mean| {
-            let ratios = shown.iter().map(|metric| {
-                mean.relative.all()[*metric].map_or("-".to_owned(), |it| format!("{it:.3}x"))
-            });
-            let labels = [&mean.scheme].into_iter().chain(mean.parameters.iter().map(|it| &it.1));
-            labels.map(|it| printable(it)).chain(ratios).collect()
-        };
-        writeln!(f, "\n{}\n", table(header, self.means.iter().map(row)))?;
-        self.remarks().iter().try_for_each(|remark| writeln!(f, "{}", bullet(&printable(remark))))
+        if !self.settings.is_empty() {
+            writeln!(f, "with {}", printable(&assignments(self.settings.iter().cloned())))?;
+        }
+        writeln!(f)?;
+
+        let metrics: Vec<_> = (0..METRICS).filter(|metric| self.means.has(*metric)).collect();
+        let mut header = vec!["scheme".to_owned()];
+        header.extend(self.parameters.iter().map(|parameter| parameter.key.clone()));
+        header.extend(metrics.iter().map(|metric| Relative::NAMES[*metric].to_owned()));
+        // Any caveats come last, so that the other columns stay put.
+        header.push(String::new());
+        let rows = || self.means().map(|mean| cells(mean, &metrics));
+        write_table(f, || iter::once(header.clone()).chain(rows()))?;
+
+        let differences = self.table_of_differences();
+        if !differences.is_empty() {
+            write_table(f, || differences.iter().cloned())?;
+        }
+        for remark in self.remarks() {
+            writeln!(f, "{}", bullet(&printable(&remark)))?;
+        }
+        Ok(())
     }
 }
 
-impl Merged {
-    /// In sentences: the runs that are missing or failed, the notes, and the warnings.
-    pub fn remarks(&self) -> Vec<String> {
-        let each = self.means.len();
-        let missing = self
-            .missing
-            .chunk_by(|a, b| (&a.trace, &a.reason) == (&b.trace, &b.reason))
-            .flat_map(|alike| match alike {
-                [first, _, ..] if alike.len() == each => {
-                    vec![format!("MISSING: all {each} runs of {}: {}", first.trace, first.reason)]
-                }
-                _ => alike
-                    .iter()
-                    .map(|it| {
-                        format!(
-                            "MISSING: {}: {}",
-                            name(&it.trace, &it.scheme, &it.parameters),
-                            it.reason
-                        )
-                    })
-                    .collect(),
-            });
-        let failed = self.runs.iter().filter_map(|run| {
-            Some(format!(
-                "FAILED: {}: {}",
-                name(&run.trace, &run.scheme, &run.parameters),
-                run.failure.as_ref()?
-            ))
+fn cells(mean: Mean, metrics: &[usize]) -> Vec<String> {
+    let mut cells = vec![mean.scheme];
+    cells.extend(mean.parameters.into_iter().map(|(_, value)| value));
+    for metric in metrics {
+        cells.push(match mean.relative.all()[*metric] {
+            Some(ratio) => format!("{ratio:.3}x"),
+            None => "-".to_owned(),
         });
-        let warnings = BTreeSet::from_iter(self.runs.iter().flat_map(|run| &run.warnings))
-            .into_iter()
-            .map(|warning| {
-                let runs =
-                    Vec::from_iter(self.runs.iter().filter(|run| run.warnings.contains(warning)));
-                format!("In {} runs, first of {}: {warning}", runs.len(), runs[0].trace)
-            });
-        let some = |mut all: Vec<String>| {
-            let more = all.len().saturating_sub(MOST_LISTED);
-            all.truncate(MOST_LISTED);
-            all.into_iter()
-                .chain((more > 0).then(|| format!("And {more} more, which the JSON lists")))
-        };
-        let sentence = |text: String| {
-            format!("{}.", text.replace('\n', ". ").replace(".. ", ". ").trim_end_matches('.'))
-        };
-        let all = some(missing.collect())
-            .chain(some(failed.collect()))
-            .chain(self.notes.clone())
-            .chain(some(warnings.collect()));
-        all.map(sentence).collect()
     }
-
-    /// Writes a header and a row for each run that has a result: its trace, weight and parameters,
-    /// its ratios to the baseline, and the columns of [`Report::write_csv`](crate::Report::write_csv).
-    ///
-    /// # Errors
-    /// If `out` fails.
-    pub fn write_csv(&self, out: impl io::Write) -> io::Result<()> {
-        const RELATIVE: [&str; 5] =
-            ["cycles", "traffic", "write_traffic", "read_latency", "write_latency"];
-        let row = |run: &MergedRun| {
-            let own = [("trace", run.trace.clone()), ("weight", run.weight.to_string())]
-                .map(|(name, cell)| (name.to_owned(), cell));
-            // A setting may have the name of a column, as `machine` does.
-            let is_new = |(name, _): &&(String, String)| {
-                name != "source" && run.parameters.iter().all(|it| it.0 != *name)
-            };
-            let ratios = RELATIVE
-                .map(|name| format!("relative_{name}"))
-                .into_iter()
-                .zip(run.relative.all().map(or_empty));
-            let (scheme, rest) = run.row.split_at(run.row.len().min(1));
-            let cells = own
-                .into_iter()
-                .chain(scheme.to_vec())
-                .chain(run.parameters.clone())
-                .chain(ratios)
-                .chain(rest.iter().filter(is_new).cloned());
-            cells.map(|(name, cell)| (as_text(&name), as_text(&cell))).collect()
-        };
-        write_rows(&Vec::from_iter(self.runs.iter().map(row)), out)
-    }
+    cells.push(mean.caveats.words().unwrap_or_default());
+    cells
 }
 
-fn name(trace: &str, scheme: &str, parameters: &[(String, String)]) -> String {
-    let values: String = parameters.iter().map(|(key, value)| format!(", {key}={value}")).collect();
-    format!("{scheme} on {trace}{values}")
+/// Goes through `rows` twice, first for the widths. The first column is aligned to the left and the others to
+/// the right, and a blank line follows.
+fn write_table<R: Iterator<Item = Vec<String>>>(
+    f: &mut fmt::Formatter<'_>,
+    rows: impl Fn() -> R,
+) -> fmt::Result {
+    let mut widths = Vec::new();
+    for row in rows() {
+        widths.resize(row.len(), 0);
+        for (width, cell) in widths.iter_mut().zip(&row) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    for row in rows() {
+        let mut line = String::new();
+        for (column, (cell, width)) in row.iter().zip(&widths).enumerate() {
+            let padding = " ".repeat(width - cell.chars().count());
+            if column == 0 {
+                line += &format!("{cell}{padding}");
+            } else {
+                line += &format!("  {padding}{cell}");
+            }
+        }
+        writeln!(f, "{}", printable(line.trim_end()))?;
+    }
+    writeln!(f)
 }

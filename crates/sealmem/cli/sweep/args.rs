@@ -42,6 +42,9 @@ pub(crate) struct RunArgs {
     /// The budget of host memory, which those share equally [default: three quarters of what is free]
     #[arg(long, value_name = "SIZE")]
     pub(crate) max_memory: Option<Size>,
+    /// Names this build; results of any other name are done again [default: a hash of the program's file]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) build_id: Option<String>,
 }
 
 #[derive(Debug, Args)]
@@ -69,4 +72,7 @@ pub(crate) struct SlurmArgs {
     /// The tasks of the array [default: one for each run, up to 100]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub(crate) shards: Option<u32>,
+    /// The cluster's MaxArraySize; the runs are dealt out to fewer tasks than this
+    #[arg(long, value_name = "N", default_value_t = 1001, value_parser = value_parser!(u32).range(2..))]
+    pub(crate) max_array_size: u32,
 }

@@ -1,151 +1,180 @@
 //! The charts of a merged sweep.
 
 use sealmem::Size;
-use sealmem::replay::sweep::{Mean, Merged, Parameter, Relative};
+use sealmem::replay::sweep::{BenchmarkRatio, Error, Mean, Parameter, Relative, Results};
 
 use crate::cli::page::{Bars, Chart, Lines, Page, Scale, Series, Tone};
 
-type Metric = (&'static str, fn(&Relative) -> Option<f64>);
-type Point = [(String, String)];
+/// A figure that is charted.
+#[derive(Clone, Copy)]
+struct Metric {
+    name: &'static str,
+    of: fn(&Relative) -> Option<f64>,
+}
 
-const METRICS: [Metric; 2] = [("time", |it| it.cycles), ("traffic", |it| it.traffic)];
-/// Past so many charts of one kind, a spreadsheet serves better.
-const MOST_OF_A_KIND: usize = 6;
+const TIME: Metric = Metric { name: "time", of: |relative| relative.cycles };
+const TRAFFIC: Metric = Metric { name: "traffic", of: |relative| relative.traffic };
+/// Past these limits a spreadsheet serves better. The first is on the charts of one kind.
+const MAX_CHARTS: usize = 6;
+const MAX_VALUES_ON_AXIS: usize = 200;
+const MAX_TABLE_ROWS: usize = 2000;
 
-pub(super) fn of(merged: &Merged) -> Page {
-    let settings = if merged.settings.is_empty() {
+pub(super) fn of(results: &Results) -> Result<Page, Error> {
+    let settings = if results.settings.is_empty() {
         "the default settings".to_owned()
     } else {
-        describe(&merged.settings)
+        describe(&results.settings)
     };
-    let title =
-        format!("A sweep of {} schemes over {} traces", merged.schemes.len(), merged.traces.len());
-    let mut page = Page::new(title, format!("With {settings}."));
-    page.notes(&merged.remarks());
-    let points = Vec::from_iter(
-        merged.means.chunks(merged.schemes.len()).map(|means| &means[0].parameters[..]),
+    let title = format!(
+        "A sweep of {} schemes over {} traces",
+        results.schemes.len(),
+        results.traces.len()
     );
-    for (index, parameter) in
-        merged.parameters.iter().enumerate().filter(|(_, it)| it.values.len() > 1)
-    {
-        page.heading(&format!("Sensitivity to {}", parameter.key));
-        let starts =
-            Vec::from_iter(points.iter().filter(|point| point[index].1 == parameter.values[0]));
-        for (start, metric) in
-            starts.iter().take(MOST_OF_A_KIND).flat_map(|it| METRICS.map(|metric| (it, metric)))
-        {
-            let others = without(start, index);
-            let title = format!("Mean {} by {}{}", metric.0, parameter.key, at(&others));
-            page.figure(
-                &title,
-                "Geometric means over the traces.",
-                &*sensitivity(merged, (index, parameter), &others, metric),
+    let mut page = Page::new(title, format!("With {settings}."));
+    page.notes(&results.remarks());
+    for (index, parameter) in results.parameters.iter().enumerate() {
+        if parameter.values.len() > 1 {
+            add_sensitivity(&mut page, results, index);
+        }
+    }
+    add_by_trace(&mut page, results)?;
+    let differences = results.table_of_differences();
+    if !differences.is_empty() {
+        page.heading("Where the schemes differ");
+        page.table(&differences);
+    }
+    let rows = results.point_count() * results.schemes.len();
+    if rows > MAX_TABLE_ROWS {
+        page.notes(&[format!("The table of {rows} means is left out; `sweep merge` prints it.")]);
+        return Ok(page);
+    }
+    Ok(page.report(&results.to_string()))
+}
+
+/// The means along the parameter at `index`, for the first combinations of the others.
+fn add_sensitivity(page: &mut Page, results: &Results, index: usize) {
+    let parameter = &results.parameters[index];
+    page.heading(&format!("Sensitivity to {}", parameter.key));
+    let values = parameter.values.len();
+    if values > MAX_VALUES_ON_AXIS {
+        page.notes(&[format!("Its {values} values are too many to chart; --csv has them all.")]);
+        return;
+    }
+    // The last parameter changes fastest, so this one changes every `stride` points.
+    let later = &results.parameters[index + 1..];
+    let stride: usize = later.iter().map(|parameter| parameter.values.len()).product();
+    let starts = (0..results.point_count()).filter(|point| (point / stride).is_multiple_of(values));
+    for start in starts.take(MAX_CHARTS) {
+        let means: Vec<_> =
+            (0..values).map(|step| results.means_at(start + step * stride)).collect();
+        let mut others = means[0][0].parameters.clone();
+        others.remove(index);
+        for metric in [TIME, TRAFFIC] {
+            let title = format!("Mean {} by {}{}", metric.name, parameter.key, at(&others));
+            let chart = sensitivity(results, parameter, &means, metric);
+            page.figure(&title, "Geometric means over the traces.", &*chart);
+        }
+    }
+    page.notes(&left_out(results.point_count() / values));
+}
+
+/// Each benchmark's ratio, at the first points.
+fn add_by_trace(page: &mut Page, results: &Results) -> Result<(), Error> {
+    page.heading("By trace");
+    for point in 0..results.point_count().min(MAX_CHARTS) {
+        let means = results.means_at(point);
+        let ratios = results.benchmarks_at(point)?;
+        let metrics: &[Metric] = if results.point_count() == 1 {
+            &[TIME, TRAFFIC]
+        } else if ratios.iter().any(|ratio| ratio.relative.cycles.is_some()) {
+            &[TIME]
+        } else {
+            &[TRAFFIC]
+        };
+        for metric in metrics {
+            let title = format!("Relative {} by trace{}", metric.name, at(&means[0].parameters));
+            page.figure(&title, "", &by_trace(results, &ratios, &means, *metric));
+        }
+    }
+    page.notes(&left_out(results.point_count()));
+    Ok(())
+}
+
+/// A series for each scheme, from its place in the plan. The baseline would be 1 everywhere, so it is left
+/// out unless it is alone. Each scheme keeps its colour from chart to chart.
+fn series<T>(results: &Results, values_of: impl Fn(usize) -> Vec<T>) -> Vec<Series<T>> {
+    let mut all = Vec::new();
+    for (index, name) in results.schemes.iter().enumerate() {
+        if *name != results.baseline || results.schemes.len() == 1 {
+            all.push(
+                Series::new(results.label(index), values_of(index)).toned(Tone::Place(all.len())),
             );
         }
-        page.notes(&left_out(starts.len()));
     }
-    page.heading("By trace");
-    let has_time = merged.runs.iter().any(|run| run.relative.cycles.is_some());
-    let metrics =
-        if points.len() == 1 { &METRICS } else { &METRICS[usize::from(!has_time)..][..1] };
-    for (point, metric) in points
-        .iter()
-        .take(MOST_OF_A_KIND)
-        .flat_map(|it| metrics.iter().map(move |metric| (it, *metric)))
-    {
-        page.figure(
-            &format!("Relative {} by trace{}", metric.0, at(point)),
-            "",
-            &by_trace(merged, point, metric),
-        );
-    }
-    page.notes(&left_out(points.len()));
-    page.report(&merged.to_string())
+    all
 }
 
-/// The baseline would be 1 everywhere, so it is left out unless it is alone. Each keeps its colour.
-fn rivals(merged: &Merged) -> impl Iterator<Item = (Tone, &String)> {
-    let rivals =
-        merged.schemes.iter().filter(|name| **name != merged.baseline || merged.schemes.len() == 1);
-    (0..).map(Tone::Place).zip(rivals)
-}
-
-/// Curves along values that have an order, and bars for any others.
+/// Curves along values that have an order, and bars for any others. `means` has a list for each value.
 fn sensitivity(
-    merged: &Merged,
-    (index, parameter): (usize, &Parameter),
-    others: &Point,
-    (name, figure): Metric,
+    results: &Results,
+    parameter: &Parameter,
+    means: &[Vec<Mean>],
+    metric: Metric,
 ) -> Box<dyn Chart> {
-    let number = |value: &String| {
-        value.parse().ok().or_else(|| value.parse().ok().map(|size: Size| size.0 as f64))
-    };
-    let has_order =
-        parameter.key != "seed" && parameter.values.iter().all(|value| number(value).is_some());
-    let mut order = Vec::from_iter(parameter.values.iter().enumerate());
-    if has_order {
-        order.sort_by(|a, b| number(a.1).unwrap_or(0.0).total_cmp(&number(b.1).unwrap_or(0.0)));
+    let numbers: Option<Vec<f64>> = parameter.values.iter().map(|value| number(value)).collect();
+    let numbers = numbers.filter(|_| parameter.key != "seed");
+    let mut order: Vec<usize> = (0..parameter.values.len()).collect();
+    if let Some(numbers) = &numbers {
+        order.sort_by(|left, right| numbers[*left].total_cmp(&numbers[*right]));
     }
-    let figures = |scheme: &String| {
-        let is_on =
-            |mean: &&Mean| mean.scheme == *scheme && without(&mean.parameters, index) == others;
-        let means = Vec::from_iter(merged.means.iter().filter(is_on));
-        Vec::from_iter(order.iter().map(|(at, _)| figure(&means.get(*at)?.relative)))
+    let labels = order.iter().map(|value| parameter.values[*value].clone());
+    let figures = |scheme: usize| -> Vec<Option<f64>> {
+        order.iter().map(|value| (metric.of)(&means[*value][scheme].relative)).collect()
     };
-    let (values, title) = (
-        order.iter().map(|(_, value)| (*value).clone()),
-        format!("{name} over {}'s", merged.baseline),
-    );
-    if !has_order {
-        let bars =
-            rivals(merged).map(|(tone, scheme)| Series::new(scheme, figures(scheme)).toned(tone));
-        return Box::new(Bars::new(&title, values, bars).against(1.0));
+    let axis = format!("{} over {}'s", metric.name, results.baseline);
+    if numbers.is_none() {
+        return Box::new(Bars::new(&axis, labels, series(results, figures)).against(1.0));
     }
-    let curve = |(tone, scheme): (Tone, &String)| {
-        let points = (0..).zip(figures(scheme)).filter_map(|(x, y)| Some((f64::from(x), y?)));
-        Series::new(scheme, points).toned(tone)
+    let curve = |scheme: usize| {
+        (0..).zip(figures(scheme)).filter_map(|(x, y)| Some((f64::from(x), y?))).collect()
     };
     Box::new(Lines::new(
-        (&parameter.key, Scale::Names(values.collect())),
-        (&title, Scale::Linear),
-        rivals(merged).map(curve),
+        (&parameter.key, Scale::Names(labels.collect())),
+        (&axis, Scale::Linear),
+        series(results, curve),
     ))
 }
 
-fn by_trace(merged: &Merged, point: &Point, (name, figure): Metric) -> Bars {
-    let bars = |(tone, scheme): (Tone, &String)| {
-        let runs = Vec::from_iter(
-            merged.runs.iter().filter(|run| run.scheme == *scheme && run.parameters == point),
-        );
-        let of = |trace: &String| figure(&runs.iter().find(|run| run.trace == *trace)?.relative);
-        let mean =
-            merged.means.iter().find(|mean| mean.scheme == *scheme && mean.parameters == point);
-        Series::new(
-            scheme,
-            merged.traces.iter().map(of).chain([mean.and_then(|it| figure(&it.relative))]),
-        )
-        .toned(tone)
+fn by_trace(results: &Results, ratios: &[BenchmarkRatio], means: &[Mean], metric: Metric) -> Bars {
+    let benchmarks = || ratios.chunks(results.schemes.len());
+    let bars = |scheme: usize| {
+        let each = benchmarks().map(|schemes| &schemes[scheme].relative);
+        each.chain([&means[scheme].relative]).map(metric.of).collect()
     };
-    let categories = merged.traces.iter().map(String::as_str).chain(["geometric mean"]);
-    Bars::new(&format!("{name} over {}'s", merged.baseline), categories, rivals(merged).map(bars))
-        .against(1.0)
+    let names = benchmarks().map(|schemes| schemes[0].benchmark.as_str());
+    let axis = format!("{} over {}'s", metric.name, results.baseline);
+    Bars::new(&axis, names.chain(["geometric mean"]), series(results, bars)).against(1.0)
 }
 
-fn without(point: &Point, index: usize) -> Vec<(String, String)> {
-    [&point[..index], &point[index + 1..]].concat()
+/// A plain number, or a size in bytes.
+fn number(value: &str) -> Option<f64> {
+    value.parse().ok().or_else(|| value.parse().ok().map(|size: Size| size.0 as f64))
 }
 
-fn describe(point: &Point) -> String {
-    Vec::from_iter(point.iter().map(|(key, value)| format!("{key} = {value}"))).join(", ")
+fn describe(values: &[(String, String)]) -> String {
+    let each: Vec<_> = values.iter().map(|(key, value)| format!("{key} = {value}")).collect();
+    each.join(", ")
 }
 
-fn at(point: &Point) -> String {
-    if point.is_empty() { String::new() } else { format!(", at {}", describe(point)) }
+fn at(values: &[(String, String)]) -> String {
+    if values.is_empty() { String::new() } else { format!(", at {}", describe(values)) }
 }
 
 fn left_out(count: usize) -> Vec<String> {
-    let note = format!(
-        "These are the first {MOST_OF_A_KIND} of {count} combinations of settings; --csv has them all."
-    );
-    Vec::from_iter((count > MOST_OF_A_KIND).then_some(note))
+    if count <= MAX_CHARTS {
+        return Vec::new();
+    }
+    vec![format!(
+        "These are the first {MAX_CHARTS} of {count} combinations of settings; --csv has them all."
+    )]
 }

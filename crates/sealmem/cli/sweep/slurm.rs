@@ -17,7 +17,17 @@ pub(super) fn print(args: &SlurmArgs, plan: &Plan) -> Outcome {
             "each task reads the plan again, so it must be a file; save it as one",
         ));
     }
-    let shards = args.shards.map_or(USUAL_MOST_SHARDS, |it| it as usize).min(plan.runs());
+    let wanted = args.shards.map_or(USUAL_MOST_SHARDS, |shards| shards as usize).min(plan.runs());
+    // Slurm takes task indices below MaxArraySize, and ours start at 1.
+    let shards = wanted.min(args.max_array_size as usize - 1);
+    if shards < wanted {
+        let note = format!(
+            "the runs are dealt out to {shards} tasks, the most that a MaxArraySize of {} allows; if \
+             `scontrol show config` gives a larger one, pass it as --max-array-size",
+            args.max_array_size
+        );
+        output::remark("note", note);
+    }
     let program = std::env::current_exe()
         .map_err(|error| Failure::trouble(format!("cannot find this program's file: {error}")))?;
     let (program, plan, out) = (word(&program)?, word(&args.plan.plan)?, word(&args.plan.out)?);

@@ -32,9 +32,11 @@ struct Transaction {
 }
 
 impl Heap {
-    pub(super) fn new(base: u64, bytes: u64) -> Self {
-        let (words, recorded) = (vec![0; (bytes / WORD) as usize], Vec::new());
-        Self { words, base, allocated: LOG_BYTES, gap: 0, transaction: None, recorded }
+    /// Gives `None` if the host has no memory for it.
+    pub(super) fn new(base: u64, bytes: u64) -> Option<Self> {
+        let words = bytemuck::allocation::try_zeroed_vec((bytes / WORD) as usize).ok()?;
+        let recorded = Vec::new();
+        Some(Self { words, base, allocated: LOG_BYTES, gap: 0, transaction: None, recorded })
     }
 
     /// Frees and zeroes everything, off the record.
@@ -142,7 +144,7 @@ mod tests {
 
     #[test]
     fn a_line_is_logged_and_flushed_before_it_changes_and_flushed_after() {
-        let mut heap = Heap::new(0, 64 << 10);
+        let mut heap = Heap::new(0, 64 << 10).unwrap();
         let line = heap.allocate(64);
         heap.store(line + 8, 7);
         heap.durably(|heap| [8, 16].map(|offset| heap.store(line + offset, 9)));

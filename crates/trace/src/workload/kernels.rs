@@ -177,7 +177,7 @@ mod tests {
     use super::*;
 
     fn run<P: Program>() -> (P, Heap) {
-        let (mut heap, mut random) = (Heap::new(0, 64 << 10), Generator::seed_from_u64(0));
+        let (mut heap, mut random) = (Heap::new(0, 64 << 10).unwrap(), Generator::seed_from_u64(0));
         let mut program = P::new(&mut heap);
         while program.step(&mut heap, &mut random) {}
         (program, heap)

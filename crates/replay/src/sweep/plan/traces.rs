@@ -54,7 +54,7 @@ pub(super) fn read(
 }
 
 fn alone((name, core): (String, Core)) -> Input {
-    Input { name, weight: 1.0, format: None, cores: vec![core], sharing: Sharing::Processes }
+    Input::new(name, vec![core])
 }
 
 fn described(plan: &Path, table: &DeTable<'_>) -> Result<Vec<Input>, String> {
@@ -67,13 +67,7 @@ fn described(plan: &Path, table: &DeTable<'_>) -> Result<Vec<Input>, String> {
             let each = paths.iter().map(|path| expand(plan, &as_text(path.get_ref())));
             let (names, cores): (Vec<_>, _) =
                 each.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().unzip();
-            vec![Input {
-                name: names.join(" + "),
-                weight: 1.0,
-                format: None,
-                cores,
-                sharing: Sharing::Processes,
-            }]
+            vec![Input::new(names.join(" + "), cores)]
         }
         _ => {
             return Err(
@@ -87,6 +81,14 @@ fn described(plan: &Path, table: &DeTable<'_>) -> Result<Vec<Input>, String> {
             match (&**key.get_ref(), value.get_ref()) {
                 ("path" | "cores", _) => {}
                 ("name", _) => input.name.clone_from(&text),
+                ("benchmark", DeValue::String(_)) if !text.trim().is_empty() => {
+                    input.benchmark = Some(text.trim().to_owned());
+                }
+                ("benchmark", _) => {
+                    return Err(
+                        r#"a benchmark is a name in quotes, like benchmark = "mcf""#.to_owned()
+                    );
+                }
                 ("weight", _) => {
                     let weight = text.parse().ok().filter(|it: &f64| *it > 0.0 && *it <= 1e15);
                     input.weight = weight
@@ -103,7 +105,7 @@ fn described(plan: &Path, table: &DeTable<'_>) -> Result<Vec<Input>, String> {
                 }
                 (key, _) => {
                     return Err(format!(
-                        "a trace has path or cores, and name, weight, format and shared = true; not `{key} = {text}`"
+                        "a trace has path or cores, and name, weight, benchmark, format and shared = true; not `{key} = {text}`"
                     ));
                 }
             }
@@ -142,10 +144,10 @@ fn expand(plan: &Path, text: &str) -> Result<Vec<(String, Core)>, String> {
         let name = name.unwrap_or(&whole).to_string_lossy().into_owned();
         (name.clone(), Core::File(file, name))
     };
-    match files.is_empty() {
-        true => Err(format!(
+    if files.is_empty() {
+        return Err(format!(
             "`{text}` matches no file; a plan's paths start from the plan's own folder"
-        )),
-        false => Ok(files.into_iter().map(named).collect()),
+        ));
     }
+    Ok(files.into_iter().map(named).collect())
 }
