@@ -63,3 +63,8 @@ pub use {
 #[doc = include_str!("../../docs/store.md")]
 #[doc = include_str!("../../docs/tutorial.md")]
 struct Manual;
+
+/// The same for the manuals of earlier releases, whose programs keep working.
+#[cfg(all(doctest, feature = "cli"))]
+#[doc = include_str!("../../tests/released/0.1.0/programs.md")]
+struct Released;

@@ -100,6 +100,23 @@ fn the_manuals_commands_work_and_print_what_it_shows() {
 }
 
 #[test]
+fn the_commands_in_each_releases_manual_still_work() {
+    let scripts =
+        |page: &Path| Vec::from_iter(examples(page).into_iter().map(|example| example.script));
+    let mut pages = 0;
+    for page in std::fs::read_dir(ours("tests/released/0.1.0/docs")).unwrap() {
+        let page = page.unwrap().path();
+        let todays = ours("docs").join(page.file_name().unwrap());
+        // The test above runs a page that has not changed.
+        if !todays.exists() || scripts(&todays) != scripts(&page) {
+            check_page(&page);
+        }
+        pages += 1;
+    }
+    assert!(pages > 10);
+}
+
+#[test]
 fn the_readmes_report_and_chart_are_those_of_its_command() {
     let (folder, readme) = (readers_folder(), std::fs::read_to_string(ours("README.md")).unwrap());
     let script = examples(&ours("README.md"))[0].script.replace('\n', " --html page.html");
