@@ -25,15 +25,15 @@ struct Table(SealedFile);
 impl Table {
     fn open(path: &Path, anchor: &Path, key: &Key, options: &Options) -> Result<Self> {
         // The anchor says whether there is a table. If the file decided, deleting it would reset us.
-        Ok(Self(match anchor.try_exists()? {
-            true => options.open(path, key, FileAnchor::new(anchor))?,
-            false => {
-                SealedFile::create(path, SLOTS * SLOT_BYTES as u64, key, FileAnchor::new(anchor))?
-            }
-        }))
+        let file = if anchor.try_exists()? {
+            options.open(path, key, FileAnchor::new(anchor))?
+        } else {
+            SealedFile::create(path, SLOTS * SLOT_BYTES as u64, key, FileAnchor::new(anchor))?
+        };
+        Ok(Self(file))
     }
 
-    fn get(&mut self, name: &str) -> Result<Option<String>> {
+    fn get(&self, name: &str) -> Result<Option<String>> {
         Ok(self.find(name)?.and_then(|(_, value)| value))
     }
 
@@ -48,7 +48,7 @@ impl Table {
     }
 
     /// The offset of the slot for `name`, and its value if it has one.
-    fn find(&mut self, name: &str) -> Result<Option<(u64, Option<String>)>> {
+    fn find(&self, name: &str) -> Result<Option<(u64, Option<String>)>> {
         let home = name.bytes().fold(0, |hash, byte| (hash * 31 + u64::from(byte)) % SLOTS);
         for offset in (home..home + SLOTS).map(|slot| slot % SLOTS * SLOT_BYTES as u64) {
             let mut slot = [0; SLOT_BYTES];
@@ -104,7 +104,7 @@ fn the_table_keeps_what_was_committed_and_nothing_else() -> Result<()> {
     table.set("Aa", "0")?;
     drop(table);
 
-    let mut table = open()?;
+    let table = open()?;
     let values = [table.get("Aa")?, table.get("BB")?, table.get("C")?];
     assert_eq!(values, [Some("70".into()), Some("30".into()), None]);
     Ok(())

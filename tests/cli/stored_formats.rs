@@ -123,16 +123,31 @@ fn an_authority_of_version_1_goes_on_with_its_machine_its_ids_and_its_allow_list
 }
 
 #[test]
-fn stores_of_version_1_open_and_go_on_even_if_cut_at_the_moment_of_commit() {
-    for sample in store_format::samples() {
-        let folder = Folder::with("key", fixture("store-1/key"));
-        folder.write("store", &sample.file);
-        folder.write("anchor", &sample.anchor);
+fn stores_of_each_version_open_and_go_on_even_if_cut_in_a_commit_or_an_upgrade() {
+    let with_text = |at: usize, text: &str| {
+        let mut content = vec![0; 72 * 4096];
+        content[280_000..][..7].copy_from_slice(b"sealmem");
+        content[at..][..text.len()].copy_from_slice(text.as_bytes());
+        content
+    };
+    for (prefix, key, commits, content) in [
+        ("store-1/", "store-1/key", 71, with_text(4095, "70")),
+        ("store-1/cut-", "store-1/key", 2, with_text(0, &"journal.".repeat(512 * 64))),
+        ("store-2/staged-", "store-1/key", 71, with_text(4095, "70")),
+        ("store-2/", "store-2/key", 3, store_format::content()),
+    ] {
+        let folder = Folder::with("key", fixture(key));
+        for name in ["store", "anchor"] {
+            std::fs::copy(ours(&format!("tests/fixtures/{prefix}{name}")), folder.path(name))
+                .unwrap();
+        }
         let command =
             |verb| folder.command(&format!("store {verb} store --anchor anchor --key-file key"));
-        assert!(expect(&mut command("read"), 0).out.as_bytes() == sample.content);
+        assert!(expect(&mut command("read"), 0).out.as_bytes() == content);
         expect(command("write --at 0").write_stdin("!"), 0);
-        assert!(expect(&mut command("read --at 1"), 0).out.as_bytes() == &sample.content[1..]);
-        assert_eq!(expect(&mut command("verify --json"), 0).json()["commits"], sample.commits + 1);
+        assert!(expect(&mut command("read --at 1"), 0).out.as_bytes() == &content[1..]);
+        let report = expect(&mut command("verify --json"), 0).json();
+        assert_eq!(report["commits"], commits + 1);
+        assert_eq!(report["format_version"], 2);
     }
 }

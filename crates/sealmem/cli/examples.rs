@@ -59,22 +59,33 @@ const EXAMPLES: &[(&str, &str)] = &[
     ),
     (
         "store",
-        "head -c 32 /dev/urandom > key\n\
-         sealmem store create data.sealed --size 1GiB --anchor data.anchor --key-file key\n\
-         echo hello | sealmem store write data.sealed --at 0 --anchor data.anchor --key-file key\n\
-         sealmem store read data.sealed --at 0 --len 6 --anchor data.anchor --key-file key",
+        "sealmem store keygen key\n\
+         sealmem store create data.sealed --anchor data.anchor --key-file key\n\
+         sealmem store write data.sealed notes.txt --at 0 --anchor data.anchor --key-file key\n\
+         sealmem store read data.sealed --anchor data.anchor --key-file key",
     ),
+    ("store keygen", "sealmem store keygen key"),
     (
         "store create",
         "sealmem store create data.sealed --size 1GiB --anchor data.anchor --key-file key",
     ),
     (
         "store write",
-        "tar -c notes | sealmem store write data.sealed --at 4KiB --anchor data.anchor --key-file key",
+        "# The store is written only if tar has succeeded\n\
+         tar -cf notes.tar notes &&\n\
+         sealmem store write data.sealed notes.tar --at 0 --truncate --anchor data.anchor --key-file key",
+    ),
+    ("store read", "sealmem store read data.sealed --anchor data.anchor --key-file key | tar -x"),
+    (
+        "store resize",
+        "sealmem store resize data.sealed --size 1MiB --anchor data.anchor --key-file key",
     ),
     (
-        "store read",
-        "sealmem store read data.sealed --at 4KiB --len 1MiB --anchor data.anchor --key-file key | tar -x",
+        "store copy",
+        "sealmem store copy data.sealed backup.sealed --anchor data.anchor --to-anchor backup.anchor --key-file key\n\
+         # A change of key\n\
+         sealmem store keygen new.key\n\
+         sealmem store copy data.sealed new.sealed --anchor data.anchor --to-anchor new.anchor --key-file key --to-key-file new.key",
     ),
     ("store verify", "sealmem store verify data.sealed --anchor data.anchor --key-file key"),
     (

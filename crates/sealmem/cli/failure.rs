@@ -151,13 +151,10 @@ impl From<DumpError> for Failure {
 
 impl From<store::Error> for Failure {
     fn from(error: store::Error) -> Self {
-        use store::Error::{Anchor, Busy, Engine, Full, InDoubt, Io, Superseded};
+        use store::Error::{Anchor, Busy, Full, InDoubt, Io, Superseded};
         let status = match error {
             _ if error.is_violation() => Status::CheckFailed,
-            Engine(sealmem::Error::Backend(_)) => Status::BadInput,
-            Full(_) | Busy | Superseded | InDoubt { .. } | Io(_) | Anchor(_) | Engine(_) => {
-                Status::Trouble
-            }
+            Full(_) | Busy | Superseded | InDoubt { .. } | Io(_) | Anchor(_) => Status::Trouble,
             _ => Status::BadInput,
         };
         Self::of(status, &error)

@@ -13,7 +13,7 @@ pub const MAX_ANCHOR_BYTES: usize = 128;
 /// storage that has a monotonic counter. They are not secret. One anchor serves one file.
 ///
 /// It is written once when a file is created or opened for writing, and once for each commit that
-/// changes something.
+/// changes something. The upgrade of a version 1 file writes it twice more.
 ///
 /// ```
 /// use std::io;
@@ -53,7 +53,7 @@ pub trait Anchor: Send {
     /// - It is **atomic**: after a crash it holds the old bytes or the new.
     /// - It is **durable** by the time that it gives `true`.
     /// - It is **exclusive**: of all the callers that expect the same bytes, only one gets `true`. The
-    ///   disk's locks are the adversary's, so only this keeps two writers from repeating a pad.
+    ///   disk's locks are the adversary's, so only this keeps two writers from both committing.
     ///
     /// # Errors
     /// The device's own. The change may then be made or not, now or later, except that

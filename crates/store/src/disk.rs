@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
 
 /// The bytes of one file, which the adversary owns. [`File`] is one; tests and enclaves bring others.
 ///
 /// No write need be atomic. Until a [`sync`](Self::sync), a crash may drop, reorder or tear any of
 /// them, but it must leave alone the 4 KiB blocks that none touched. A disk that breaks these rules can
 /// lose data, and cannot have that go unnoticed.
+///
+/// Threads that read one store take turns at its `Disk`, and decrypt in parallel.
 pub trait Disk: Send {
     /// Fills `buffer` from `offset`. Bytes that were never written are zeros.
     ///
@@ -34,18 +35,18 @@ pub trait Disk: Send {
     /// The disk's own.
     fn size(&mut self) -> io::Result<u64>;
 
-    /// Cuts the file short, or extends it with a hole.
+    /// Cuts the file short.
     ///
     /// # Errors
     /// The disk's own.
     fn set_size(&mut self, bytes: u64) -> io::Result<()>;
 
-    /// Finds room for a range that may be a hole, so that a full disk shows before a commit and not
-    /// halfway through it. It changes no byte. The default does nothing.
+    /// Gives back the space of a range whose bytes are no longer needed. They may then read as anything.
+    /// The default does nothing.
     ///
     /// # Errors
     /// The disk's own.
-    fn reserve(&mut self, offset: u64, bytes: u64) -> io::Result<()> {
+    fn discard(&mut self, offset: u64, bytes: u64) -> io::Result<()> {
         let _ = (offset, bytes);
         Ok(())
     }
@@ -72,8 +73,8 @@ impl<D: Disk + ?Sized> Disk for Box<D> {
         (**self).set_size(bytes)
     }
 
-    fn reserve(&mut self, offset: u64, bytes: u64) -> io::Result<()> {
-        (**self).reserve(offset, bytes)
+    fn discard(&mut self, offset: u64, bytes: u64) -> io::Result<()> {
+        (**self).discard(offset, bytes)
     }
 }
 
@@ -113,18 +114,14 @@ impl Disk for File {
     }
 
     #[cfg(target_os = "linux")]
-    fn reserve(&mut self, offset: u64, bytes: u64) -> io::Result<()> {
+    fn discard(&mut self, offset: u64, bytes: u64) -> io::Result<()> {
         use rustix::fs::{FallocateFlags, fallocate};
         use rustix::io::{Errno, retry_on_intr};
-        match retry_on_intr(|| fallocate(&*self, FallocateFlags::KEEP_SIZE, offset, bytes)) {
+
+        let punch_hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        match retry_on_intr(|| fallocate(&*self, punch_hole, offset, bytes)) {
             Err(Errno::OPNOTSUPP | Errno::NOSYS) => Ok(()),
-            reserved => Ok(reserved?),
+            punched => Ok(punched?),
         }
     }
-}
-
-/// Makes the name of a new or renamed file durable. Only Unix can, or needs to.
-pub(crate) fn sync_folder_of(path: &Path) -> io::Result<()> {
-    let folder = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

@@ -2,10 +2,7 @@
 
 use std::io::{self, ErrorKind};
 
-use sealmem_engine::Size;
-
-use crate::FORMAT;
-use crate::MAX_BYTES;
+use crate::{FORMAT, MAX_BYTES};
 
 /// Why a [`SealedFile`](crate::SealedFile) could not be opened, or refused a call. None of them
 /// damages the file.
@@ -15,6 +12,9 @@ pub enum Error {
     /// The key is not the one that the file was created with.
     #[error("wrong key: it is not the one that this store was created with")]
     WrongKey,
+    /// A new store was given a key whose bytes are all the same, which anyone could guess.
+    #[error("the key is one byte repeated, and so no secret; use 32 random bytes")]
+    ConstantKey,
     /// Part of the file was changed, moved, put back as it was earlier, or cut off.
     #[error(
         "altered data{}: the file does not verify at its byte {file_offset}; restore an intact copy of \
@@ -25,7 +25,7 @@ pub enum Error {
     Altered {
         /// Where the user's data fails to verify, unless the damage is to the file's own records.
         offset: Option<u64>,
-        /// Where the check failed in the file itself. An altered tag shows as its line of data.
+        /// Where the check failed in the file itself.
         file_offset: u64,
     },
     /// The file is a copy from before the latest commit.
@@ -60,7 +60,7 @@ pub enum Error {
     ForeignAnchor,
     /// The file or its anchor was written by a later release.
     #[error(
-        "newer format: it is version {version}, and this release reads {FORMAT}; upgrade sealmem"
+        "newer format: it is version {version}, and this release reads up to {FORMAT}; upgrade sealmem"
     )]
     #[non_exhaustive]
     NewerFormat {
@@ -75,12 +75,13 @@ pub enum Error {
         "in use: a writer needs the store to itself, and it is open elsewhere; try again later"
     )]
     Busy,
-    /// Another writer has taken over the anchor with a copy of the file. Nothing was committed.
+    /// Another writer has taken over the anchor with a copy of the file, or the other side of a `fork` has
+    /// written through this handle. Nothing was committed.
     #[error(
-        "superseded: another copy of the store has taken over its anchor; keep one copy, and use that"
+        "superseded: another writer has taken over the store or its anchor; give each copy an anchor of its own"
     )]
     Superseded,
-    /// The disk or the anchor failed at or after the moment of commit. Open the file again **for
+    /// The anchor failed at the moment of commit. Open the file again **for
     /// writing**, before any other writer does: that settles it at this commit or the one before, and
     /// [`commits`](crate::SealedFile::commits) says which. What a reader sees may still change.
     #[error(
@@ -111,13 +112,13 @@ pub enum Error {
     )]
     AnchorTaken,
     /// No store can have that size.
-    #[error("a store holds from 1 byte to {}, not {}", Size(MAX_BYTES), Size(*.bytes))]
+    #[error("a store holds at most {} GiB, and this one would have {bytes} bytes", MAX_BYTES >> 30)]
     #[non_exhaustive]
     Size {
         /// The size that was asked for.
         bytes: u64,
     },
-    /// The range does not lie within the store. Nothing was read or written.
+    /// The range to be read does not lie within the store.
     #[error("{length} bytes at offset {offset} do not lie within the store's {size} bytes")]
     #[non_exhaustive]
     OutOfRange {
@@ -140,9 +141,6 @@ pub enum Error {
     /// The anchor's device failed. The file is at its last commit.
     #[error("cannot use the anchor")]
     Anchor(#[source] io::Error),
-    /// The engine failed for another reason, such as a back end that cannot run here.
-    #[error(transparent)]
-    Engine(sealmem_engine::Error),
 }
 
 impl Error {
@@ -166,26 +164,8 @@ impl Error {
         if is_full { Self::Full(error) } else { Self::Io(error) }
     }
 
-    /// The error of a read at `file_offset`, where the file should have had bytes.
-    pub(crate) fn from_read(error: io::Error, file_offset: u64) -> Self {
-        match error.kind() {
-            ErrorKind::UnexpectedEof => Self::altered_at(file_offset),
-            _ => Self::Io(error),
-        }
-    }
-
     pub(crate) fn from_anchor(error: io::Error) -> Self {
         if has_no_room(&error) { Self::Full(error) } else { Self::Anchor(error) }
-    }
-
-    /// The same failure, met at or after the moment of `commit`.
-    pub(crate) fn in_doubt(self, commit: u64) -> Self {
-        match self {
-            Self::Full(source) | Self::Io(source) | Self::Anchor(source) => {
-                Self::InDoubt { commit, source }
-            }
-            other => other,
-        }
     }
 }
 
@@ -201,7 +181,9 @@ impl From<Error> for io::Error {
             Error::Full(_) => ErrorKind::StorageFull,
             Error::Busy => ErrorKind::ResourceBusy,
             Error::ReadOnly => ErrorKind::PermissionDenied,
-            Error::OutOfRange { .. } | Error::Size { .. } => ErrorKind::InvalidInput,
+            Error::OutOfRange { .. } | Error::Size { .. } | Error::ConstantKey => {
+                ErrorKind::InvalidInput
+            }
             // Callers retry an interruption, and the handle is locked by now.
             Error::Io(source) if source.kind() != ErrorKind::Interrupted => source.kind(),
             _ => ErrorKind::Other,

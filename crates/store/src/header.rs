@@ -1,51 +1,52 @@
-//! The file's first block. It is written once and only describes the file: the anchor is the authority.
-
-use bytemuck::{Pod, Zeroable};
+//! The file's first block. It only describes the file: the anchor is the authority.
 
 use crate::key::Id;
-use crate::map::{BLOCK_BYTES, Block};
-use crate::record::{Record, checksum};
+use crate::layout::{Block, padded};
+use crate::record::checksum;
 use crate::{Error, FORMAT};
 
-const MAGIC: [u8; 12] = *b"sealmem-file";
+const MAGIC: &[u8; 12] = b"sealmem-file";
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Fields {
-    magic: [u8; 12],
-    version: [u8; 4],
-    id: Id,
-    size: [u8; 8],
+pub(crate) fn encode(id: &Id) -> Block {
+    encode_version(FORMAT, id, &[])
 }
 
-pub(crate) fn encode(id: Id, size: u64) -> Block {
-    let fields =
-        Fields { magic: MAGIC, version: FORMAT.to_le_bytes(), id, size: size.to_le_bytes() };
-    let fields = bytemuck::bytes_of(&fields);
-    padded(&[fields, &checksum(fields)])
+/// The header in any version of the format, which may have `more` fields.
+pub(crate) fn encode_version(version: u32, id: &Id, more: &[u8]) -> Block {
+    let fields = [MAGIC, &version.to_le_bytes()[..], id, more].concat();
+    padded(&[&fields, &checksum(&fields)])
 }
 
-/// Refuses a header that is not that of the file which `record` describes.
-pub(crate) fn check(block: &Block, record: &Record) -> Result<(), Error> {
-    let expected = encode(record.id, record.size);
-    let Some(difference) = block.iter().zip(&expected).position(|(a, b)| a != b) else {
+/// The version and the id that `block` gives, if it is a header that has not been damaged.
+pub(crate) fn decode(block: &Block) -> Option<(u32, Id)> {
+    let version = version_of(block)?;
+    let id = id_of(block);
+    let more = if version == 1 { &block[32..40] } else { &[] };
+    (*block == encode_version(version, &id, more)).then_some((version, id))
+}
+
+/// Says what is wrong with a header that is not the `expected` one.
+pub(crate) fn check(found: &Block, expected: &Block) -> Result<(), Error> {
+    let Some(difference) = found.iter().zip(expected).position(|(a, b)| a != b) else {
         return Ok(());
     };
-    let found: Fields = bytemuck::pod_read_unaligned(&block[..size_of::<Fields>()]);
-    let (version, is_ours) = (u32::from_le_bytes(found.version), found.id == record.id);
-    Err(match found.magic {
-        // The anchor has given this file's version.
-        _ if is_ours => Error::altered_at(difference as u64),
-        MAGIC if version > FORMAT => Error::NewerFormat { version },
-        MAGIC if *block == encode(found.id, u64::from_le_bytes(found.size)) => Error::ForeignAnchor,
-        MAGIC => Error::altered_at(difference as u64),
-        _ => Error::NotAStore,
+    let altered = Error::altered_at(difference as u64);
+    // The anchor has given this file's version, so under its id any other is damage.
+    if id_of(found) == id_of(expected) {
+        return Err(altered);
+    }
+    Err(match version_of(found) {
+        None => Error::NotAStore,
+        Some(version) if version > FORMAT => Error::NewerFormat { version },
+        Some(_) if decode(found).is_some() => Error::ForeignAnchor,
+        Some(_) => altered,
     })
 }
 
-/// A block of `parts` and then zeros.
-pub(crate) fn padded(parts: &[&[u8]]) -> Block {
-    let mut block = [0; BLOCK_BYTES];
-    block.iter_mut().zip(parts.iter().copied().flatten()).for_each(|(to, from)| *to = *from);
-    block
+fn version_of(block: &Block) -> Option<u32> {
+    Some(u32::from_le_bytes(*block.strip_prefix(MAGIC)?.first_chunk()?))
+}
+
+fn id_of(block: &Block) -> Id {
+    std::array::from_fn(|at| block[16 + at])
 }

@@ -2,10 +2,8 @@
 
 use std::fmt;
 
-use aes_gcm::Aes256Gcm;
 use hkdf::Hkdf;
-use hmac::{Hmac, KeyInit, Mac};
-use sealmem_engine::Keys;
+use hmac::{Hmac, KeyInit, Mac as _};
 use sha2::Sha256;
 use zeroize::Zeroizing;
 
@@ -14,9 +12,10 @@ use crate::Error;
 const KEY_BYTES: usize = 32;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// 128 random bits that name a file, or one attempt at a commit.
+/// 128 random bits that name a file.
 pub(crate) type Id = [u8; 16];
-pub(crate) type Tag = [u8; 16];
+/// The first half of an HMAC-SHA-256.
+pub(crate) type Mac = [u8; 16];
 
 /// 32 uniformly random bytes, and not a password. It may serve many files. It is wiped on drop and
 /// `Debug` does not show it.
@@ -44,7 +43,8 @@ impl Key {
     /// If it is neither. Raw bytes that are all text are taken for a password, and refused; one random
     /// key in 2⁴⁴ is.
     pub fn parse(content: &[u8]) -> Result<Self, KeyError> {
-        let is_text = content.iter().all(|it| it.is_ascii_graphic() || it.is_ascii_whitespace());
+        let is_text =
+            content.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
         match content.try_into() {
             Ok(bytes) if !is_text => Ok(Self::from_bytes(bytes)),
             Ok(_) => Err(KeyError(Flaw::Text)),
@@ -52,19 +52,27 @@ impl Key {
         }
     }
 
-    /// The key that is 64 hex digits, with any white space around them.
+    /// The key that is 64 hex digits. White space among them is ignored.
     ///
     /// # Errors
     /// If it is anything else.
     pub fn from_hex(text: impl AsRef<[u8]>) -> Result<Self, KeyError> {
-        let (text, mut key) = (text.as_ref(), Self::from_bytes([0; KEY_BYTES]));
-        let digits = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).trim_ascii();
-        hex::decode_to_slice(digits, &mut **key.0).map(|()| key).map_err(|_| {
-            KeyError(match digits.iter().position(|byte| !byte.is_ascii_hexdigit()) {
-                None => Flaw::Digits(digits.len()),
-                Some(_) => Flaw::Bytes(text.len()),
-            })
-        })
+        let text = text.as_ref();
+        let mut digits =
+            Zeroizing::new(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).to_vec());
+        digits.retain(|byte| !byte.is_ascii_whitespace());
+        if !digits.iter().all(u8::is_ascii_hexdigit) {
+            return Err(KeyError(Flaw::Bytes(text.len())));
+        }
+        let mut key = Self::from_bytes([0; KEY_BYTES]);
+        hex::decode_to_slice(&*digits, &mut **key.0)
+            .map_err(|_| KeyError(Flaw::Digits(digits.len())))?;
+        Ok(key)
+    }
+
+    /// Whether its bytes are all the same, as when a buffer was never filled. No new store takes such a key.
+    pub fn is_constant(&self) -> bool {
+        self.0.iter().all(|byte| *byte == self.0[0])
     }
 
     /// Its bytes, to be kept somewhere safe.
@@ -94,64 +102,53 @@ enum Flaw {
     Text,
 }
 
-/// What a MAC is for. Each has a key of its own.
-#[derive(Clone, Copy)]
-pub(crate) enum Purpose {
-    Anchor,
-    State,
+/// The keys of one file in one version of the format: HKDF-SHA-256 of the caller's key, salted with the
+/// file's id.
+#[derive(Clone)]
+pub(crate) struct FileKeys {
+    hkdf: Box<Hkdf<Sha256>>,
+    version: u32,
 }
 
-/// The keys of one file: HKDF-SHA-256 of the caller's key, salted with the file's id.
-#[derive(Clone)]
-pub(crate) struct FileKeys(Box<Hkdf<Sha256>>);
-
 impl FileKeys {
-    pub(crate) fn new(key: &Key, id: &Id) -> Self {
-        Self(Box::new(Hkdf::new(Some(id), key.expose())))
+    pub(crate) fn new(key: &Key, id: &Id, version: u32) -> Self {
+        Self { hkdf: Box::new(Hkdf::new(Some(id), key.expose())), version }
     }
 
-    pub(crate) fn engine(&self) -> Keys {
-        Keys::from_bytes(
-            *self.derive(b"pad", b""),
-            *self.derive(b"mask", b""),
-            *self.derive(b"hash", b""),
-        )
+    /// The same file's keys in another version of the format.
+    pub(crate) fn for_version(&self, version: u32) -> Self {
+        Self { hkdf: self.hkdf.clone(), version }
     }
 
-    pub(crate) fn journal(&self, attempt: &Id) -> Aes256Gcm {
-        Aes256Gcm::new((&*self.derive::<32>(b"journal", attempt)).into())
+    /// The key that has this label.
+    pub(crate) fn derive<const BYTES: usize>(&self, label: &[u8]) -> Zeroizing<[u8; BYTES]> {
+        const { assert!(BYTES <= 255 * 32, "HKDF refuses only longer outputs") };
+        let prefix = format!("sealmem store {} ", self.version);
+        let mut derived = Zeroizing::new([0; BYTES]);
+        _ = self.hkdf.expand_multi_info(&[prefix.as_bytes(), label], &mut *derived);
+        derived
     }
 
-    pub(crate) fn tag(&self, purpose: Purpose, message: &[u8]) -> Tag {
-        let whole = self.mac(purpose, message).finalize().into_bytes();
+    pub(crate) fn mac(&self, label: &[u8], message: &[u8]) -> Mac {
+        let whole = self.hmac(label, message).finalize().into_bytes();
         std::array::from_fn(|at| whole[at])
     }
 
-    /// It compares in constant time.
-    pub(crate) fn is_tag(&self, purpose: Purpose, message: &[u8], tag: &Tag) -> bool {
-        self.mac(purpose, message).verify_truncated_left(tag).is_ok()
+    /// Whether `mac` is that of `message`. It compares in constant time.
+    pub(crate) fn is_mac(&self, label: &[u8], message: &[u8], mac: &[u8]) -> bool {
+        self.hmac(label, message).verify_truncated_left(mac).is_ok()
     }
 
-    fn mac(&self, purpose: Purpose, message: &[u8]) -> Hmac<Sha256> {
-        let label: &[u8] = match purpose {
-            Purpose::Anchor => b"anchor",
-            Purpose::State => b"state",
-        };
-        <Hmac<Sha256> as KeyInit>::new((&*self.derive::<64>(label, b"")).into())
-            .chain_update(message)
-    }
-
-    fn derive<const BYTES: usize>(&self, label: &[u8], more: &[u8]) -> Zeroizing<[u8; BYTES]> {
-        const { assert!(BYTES <= 255 * 32, "HKDF refuses only longer outputs") };
-        let mut derived = Zeroizing::new([0; BYTES]);
-        _ = self.0.expand_multi_info(&[b"sealmem store 1 ", label, more], &mut *derived);
-        derived
+    fn hmac(&self, label: &[u8], message: &[u8]) -> Hmac<Sha256> {
+        Hmac::<Sha256>::new((&*self.derive::<64>(label)).into()).chain_update(message)
     }
 }
 
-pub(crate) fn random_id() -> Result<Id, Error> {
-    let mut id = Id::default();
-    fill_randomly(&mut id).map(|()| id)
+/// Bytes straight from the operating system. A generator in this process would be copied by a `fork`.
+pub(crate) fn random<const BYTES: usize>() -> Result<[u8; BYTES], Error> {
+    let mut bytes = [0; BYTES];
+    fill_randomly(&mut bytes)?;
+    Ok(bytes)
 }
 
 fn fill_randomly(bytes: &mut [u8]) -> Result<(), Error> {

@@ -1,5 +1,5 @@
-//! [`SealedFile`]: secure memory on a disk that is not trusted. It is encrypted and authenticated,
-//! its commits survive a kill or a power cut, and it cannot be swapped for an older copy.
+//! [`SealedFile`]: a file on a disk that is not trusted. It is encrypted and authenticated, its
+//! commits survive a kill or a power cut, and it cannot be swapped for an older copy.
 //!
 //! ```
 //! use sealmem_store::{Error, FileAnchor, Key, SealedFile};
@@ -30,20 +30,20 @@
 #![forbid(unsafe_code)]
 
 mod anchor;
-mod cache;
+mod device;
 mod disk;
 mod error;
 mod file;
-#[cfg(feature = "internals")]
-#[doc(hidden)]
-pub mod fuzzing;
 mod header;
-mod journal;
 mod key;
-mod map;
+mod layout;
 mod options;
 mod record;
-mod state;
+mod scan;
+mod status;
+mod transaction;
+mod tree;
+mod version1;
 
 pub use anchor::{Anchor, FileAnchor, MAX_ANCHOR_BYTES};
 pub use disk::Disk;
@@ -51,10 +51,10 @@ pub use error::Error;
 pub use file::SealedFile;
 pub use key::{Key, KeyError};
 pub use options::Options;
-pub use sealmem_engine as engine;
+pub use scan::Damage;
 
-/// The version of the file's format and of the anchor's.
-const FORMAT: u32 = 1;
+/// The version of the format in which files and anchors are written.
+const FORMAT: u32 = 2;
 
-/// The most that a store holds.
-const MAX_BYTES: u64 = 512 << 30;
+/// The most bytes that a store holds: 512 GiB.
+pub const MAX_BYTES: u64 = 512 << 30;

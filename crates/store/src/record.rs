@@ -1,14 +1,15 @@
 //! What the anchor holds.
 
-use std::mem::offset_of;
+use std::sync::{Mutex, PoisonError};
 
-use bytemuck::{Pod, Zeroable};
 use sha2::{Digest, Sha256};
 
-use crate::key::{FileKeys, Id, Purpose, Tag};
-use crate::{Anchor, Error, FORMAT, Key, MAX_ANCHOR_BYTES};
+use crate::key::{FileKeys, Id, Mac};
+use crate::tree::Link;
+use crate::{Anchor, Error, FORMAT, Key, MAX_BYTES, version1};
 
-const MAGIC: [u8; 12] = *b"sealmem-anch";
+const MAGIC: &[u8; 12] = b"sealmem-anch";
+const MAC_LABEL: &[u8] = b"anchor";
 
 /// A file, and its latest commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,101 +18,182 @@ pub(crate) struct Record {
     pub(crate) size: u64,
     /// Each writer raises it, so that whatever an earlier one still sends the anchor is refused.
     pub(crate) writers: u64,
-    pub(crate) commit: Commit,
-    /// The length of that commit's journal.
-    pub(crate) entries: u64,
+    pub(crate) commits: u64,
+    pub(crate) root: Root,
 }
 
-/// A commit's number, and which of the attempts at that number it was.
+/// What vouches for the content of a commit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Commit {
-    pub(crate) number: u64,
-    pub(crate) attempt: Id,
+pub(crate) enum Root {
+    /// The link to the top node, and the offset in the file at which the tree starts.
+    Tree {
+        link: Link,
+        start: u64,
+    },
+    Version1(version1::Commit),
 }
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Fields {
-    magic: [u8; 12],
-    version: [u8; 4],
-    id: Id,
-    size: [u8; 8],
-    writers: [u8; 8],
-    commit: [u8; 8],
-    attempt: Id,
-    entries: [u8; 8],
-    tag: Tag,
-    checksum: [u8; 8],
-}
-
-const TAGGED: usize = offset_of!(Fields, tag);
-const SUMMED: usize = offset_of!(Fields, checksum);
-const _: () = assert!(size_of::<Fields>() <= MAX_ANCHOR_BYTES);
 
 impl Record {
-    pub(crate) fn load(anchor: &mut dyn Anchor) -> Result<Vec<u8>, Error> {
-        anchor.load().map_err(Error::Anchor)?.ok_or(Error::NoAnchor)
-    }
-
-    /// Puts this in `anchor` in place of `old`, and says whether that was still there.
-    pub(crate) fn replace(
-        &self,
-        old: Option<&Self>,
-        anchor: &mut dyn Anchor,
-        keys: &FileKeys,
-    ) -> Result<bool, Error> {
-        let old = old.map(|old| old.encode(keys));
-        anchor.replace(old.as_deref(), &self.encode(keys)).map_err(Error::from_anchor)
-    }
-
-    pub(crate) fn encode(&self, keys: &FileKeys) -> Vec<u8> {
-        let mut fields = Fields {
-            magic: MAGIC,
-            version: FORMAT.to_le_bytes(),
-            id: self.id,
-            size: self.size.to_le_bytes(),
-            writers: self.writers.to_le_bytes(),
-            commit: self.commit.number.to_le_bytes(),
-            attempt: self.commit.attempt,
-            entries: self.entries.to_le_bytes(),
-            ..Fields::zeroed()
-        };
-        fields.tag = keys.tag(Purpose::Anchor, &bytemuck::bytes_of(&fields)[..TAGGED]);
-        fields.checksum = checksum(&bytemuck::bytes_of(&fields)[..SUMMED]);
-        bytemuck::bytes_of(&fields).to_vec()
-    }
-
-    pub(crate) fn decode(bytes: &[u8], key: &Key) -> Result<(Self, FileKeys), Error> {
-        let (record, tag) = Self::parse(bytes)?;
-        let keys = FileKeys::new(key, &record.id);
-        match keys.is_tag(Purpose::Anchor, &bytes[..TAGGED], &tag) {
-            true => Ok((record, keys)),
-            false => Err(Error::WrongKey),
+    pub(crate) fn version(&self) -> u32 {
+        match self.root {
+            Root::Tree { .. } => FORMAT,
+            Root::Version1(_) => 1,
         }
     }
 
-    /// What `bytes` say under any key, and their MAC.
-    pub(crate) fn parse(bytes: &[u8]) -> Result<(Self, Tag), Error> {
-        let version = bytes.strip_prefix(&MAGIC).and_then(<[u8]>::first_chunk);
-        match version.map(|version| u32::from_le_bytes(*version)) {
-            Some(FORMAT) => {}
-            Some(version) if version > FORMAT => return Err(Error::NewerFormat { version }),
+    fn encode(&self, keys: &FileKeys) -> Vec<u8> {
+        let mut bytes = [MAGIC, &self.version().to_le_bytes()[..], &self.id].concat();
+        for number in [self.size, self.writers, self.commits] {
+            bytes.extend(number.to_le_bytes());
+        }
+        match self.root {
+            Root::Tree { link, start } => {
+                bytes.extend(bytemuck::bytes_of(&link));
+                bytes.extend(start.to_le_bytes());
+            }
+            Root::Version1(commit) => {
+                bytes.extend(commit.attempt);
+                bytes.extend(commit.journal_entries.to_le_bytes());
+            }
+        }
+        bytes.extend(keys.for_version(self.version()).mac(MAC_LABEL, &bytes));
+        bytes.extend(checksum(&bytes));
+        bytes
+    }
+
+    /// What `bytes` say, under any key.
+    fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        let mut fields = Fields(bytes.strip_prefix(MAGIC).ok_or(Error::BadAnchor)?);
+        let version = u32::from_le_bytes(fields.bytes()?);
+        if version > FORMAT {
+            return Err(Error::NewerFormat { version });
+        }
+        let id = fields.bytes()?;
+        let size = fields.number()?;
+        let writers = fields.number()?;
+        let commits = fields.number()?;
+        let root = match version {
+            1 => Root::Version1(version1::Commit {
+                attempt: fields.bytes()?,
+                journal_entries: fields.number()?,
+            }),
+            FORMAT => {
+                Root::Tree { link: bytemuck::cast(fields.bytes::<32>()?), start: fields.number()? }
+            }
             _ => return Err(Error::BadAnchor),
-        }
-        let fields: Fields =
-            bytemuck::try_pod_read_unaligned(bytes).map_err(|_| Error::BadAnchor)?;
-        if fields.checksum != checksum(&bytes[..SUMMED]) {
+        };
+        let _mac: Mac = fields.bytes()?;
+        let summed = &bytes[..bytes.len() - fields.0.len()];
+        if fields.0 != checksum(summed) || size > MAX_BYTES {
             return Err(Error::BadAnchor);
         }
-        let [size, writers, number, entries] =
-            [fields.size, fields.writers, fields.commit, fields.entries].map(u64::from_le_bytes);
-        let commit = Commit { number, attempt: fields.attempt };
-        Ok((Self { id: fields.id, size, writers, commit, entries }, fields.tag))
+        Ok(Self { id, size, writers, commits, root })
     }
 }
 
-/// It tells damage from a mix-up, and stops no adversary.
-pub(crate) fn checksum(bytes: &[u8]) -> [u8; 8] {
+/// The bytes of a record that are yet to be parsed.
+struct Fields<'a>(&'a [u8]);
+
+impl Fields<'_> {
+    fn bytes<const BYTES: usize>(&mut self) -> Result<[u8; BYTES], Error> {
+        let (field, rest) = self.0.split_first_chunk().ok_or(Error::BadAnchor)?;
+        self.0 = rest;
+        Ok(*field)
+    }
+
+    fn number(&mut self) -> Result<u64, Error> {
+        self.bytes().map(u64::from_le_bytes)
+    }
+}
+
+/// An anchor as it was loaded, before its record is known to be under the caller's key.
+pub(crate) struct Unchecked {
+    anchor: Box<dyn Anchor>,
+    bytes: Vec<u8>,
+    pub(crate) record: Record,
+}
+
+impl Unchecked {
+    pub(crate) fn load(mut anchor: Box<dyn Anchor>) -> Result<Self, Error> {
+        let bytes = load(&mut *anchor)?;
+        Ok(Self { record: Record::parse(&bytes)?, anchor, bytes })
+    }
+
+    pub(crate) fn check(self, key: &Key) -> Result<Anchored, Error> {
+        let keys = FileKeys::new(key, &self.record.id, self.record.version());
+        let (fields, trailer) =
+            self.bytes.split_at(self.bytes.len() - size_of::<Mac>() - CHECKSUM_BYTES);
+        if !keys.is_mac(MAC_LABEL, fields, &trailer[..size_of::<Mac>()]) {
+            return Err(Error::WrongKey);
+        }
+        Ok(Anchored { anchor: Mutex::new(self.anchor), keys, record: self.record })
+    }
+}
+
+/// An anchor, and the record that this handle last saw in it or put there.
+pub(crate) struct Anchored {
+    anchor: Mutex<Box<dyn Anchor>>,
+    keys: FileKeys,
+    record: Record,
+}
+
+impl Anchored {
+    /// Puts the first record into an empty anchor.
+    pub(crate) fn create(
+        mut anchor: Box<dyn Anchor>,
+        keys: FileKeys,
+        record: Record,
+    ) -> Result<Self, Error> {
+        match anchor.replace(None, &record.encode(&keys)) {
+            Ok(true) => Ok(Self { anchor: Mutex::new(anchor), keys, record }),
+            Ok(false) => Err(Error::AnchorTaken),
+            Err(error) if matches!(anchor.load(), Ok(None)) => Err(Error::from_anchor(error)),
+            // The anchor may have taken it, and would be of no use without the file.
+            Err(source) => Err(Error::InDoubt { commit: 0, source }),
+        }
+    }
+
+    pub(crate) fn record(&self) -> Record {
+        self.record
+    }
+
+    pub(crate) fn keys(&self, version: u32) -> FileKeys {
+        self.keys.for_version(version)
+    }
+
+    /// Durably replaces the record, unless another writer has.
+    pub(crate) fn replace(&mut self, record: Record) -> Result<(), Error> {
+        let anchor = self.anchor.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let expected = self.record.encode(&self.keys);
+        if !anchor
+            .replace(Some(&expected), &record.encode(&self.keys))
+            .map_err(Error::from_anchor)?
+        {
+            return Err(Error::Superseded);
+        }
+        self.record = record;
+        Ok(())
+    }
+
+    /// Asks the anchor whether the record's commit is still the latest.
+    pub(crate) fn check_is_latest(&self) -> Result<(), Error> {
+        let mut anchor = self.anchor.lock().unwrap_or_else(PoisonError::into_inner);
+        let latest = Record::parse(&load(&mut **anchor)?)?;
+        if latest.commits != self.record.commits || latest.root != self.record.root {
+            return Err(Error::Superseded);
+        }
+        Ok(())
+    }
+}
+
+fn load(anchor: &mut dyn Anchor) -> Result<Vec<u8>, Error> {
+    anchor.load().map_err(Error::Anchor)?.ok_or(Error::NoAnchor)
+}
+
+const CHECKSUM_BYTES: usize = 8;
+
+/// The start of a SHA-256. It tells damage from a mix-up, and stops no adversary.
+pub(crate) fn checksum(bytes: &[u8]) -> [u8; CHECKSUM_BYTES] {
     let digest = Sha256::digest(bytes);
     std::array::from_fn(|at| digest[at])
 }

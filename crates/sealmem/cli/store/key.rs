@@ -1,21 +1,65 @@
 //! The key, from a file or the environment. Arguments are not secret, so it is never one.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 
 use sealmem::store::Key;
+use sealmem_files::StagedFile;
 use zeroize::Zeroizing;
 
 use crate::cli::failure::Failure;
+use crate::cli::output;
+use crate::cli::quoting::quoted_path;
 
 pub(super) const VARIABLE: &str = "SEALMEM_KEY";
 /// Far more than a key and any white space around it.
 const MAX_FILE_BYTES: usize = 1024;
 
+/// Writes a new key in hex. It never replaces a file, since that may be the only key of a store.
+pub(super) fn generate(path: &Path) -> Result<(), Failure> {
+    let digits = Zeroizing::new(hex::encode(Key::generate()?.expose()));
+    let write = || -> io::Result<File> {
+        let mut file = StagedFile::owner_only(path)?;
+        writeln!(file, "{}", *digits)?;
+        file.create_new()
+    };
+    write().map(drop).map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => {
+            Failure::bad_input("the file exists, and may be a key; choose another name")
+                .within(path.display())
+        }
+        _ => Failure::cannot_write(path, &error),
+    })
+}
+
+/// As [`load`], with advice that would destroy or comes too late for a store that exists.
+pub(super) fn load_for_new_store(file: Option<&Path>) -> Result<Key, Failure> {
+    let key = load(file).map_err(|failure| {
+        Failure::bad_input(failure.message + ". `store keygen new.key` makes a key")
+    })?;
+    if let Some(path) = file.filter(|path| can_others_read(path)) {
+        let name = quoted_path(path);
+        output::remark("warning", format!("other users can read the key; run `chmod 600 {name}`"));
+    }
+    Ok(key)
+}
+
+#[cfg(unix)]
+fn can_others_read(path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+
+    path.metadata().is_ok_and(|about| about.is_file() && about.mode() & 0o004 != 0)
+}
+
+#[cfg(not(unix))]
+fn can_others_read(_: &Path) -> bool {
+    false
+}
+
 pub(super) fn load(file: Option<&Path>) -> Result<Key, Failure> {
     file.map_or_else(from_environment, |path| {
-        from_file(path).map_err(|it| it.within(path.display()))
+        from_file(path).map_err(|failure| failure.within(path.display()))
     })
 }
 

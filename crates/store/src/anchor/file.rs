@@ -5,13 +5,14 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{self, Path, PathBuf};
 
+use sealmem_files::{LockFile, StagedFile};
+
 use super::{Anchor, MAX_ANCHOR_BYTES};
-use crate::disk::sync_folder_of;
 
 /// An [`Anchor`] that is a file. Keep it on a disk that the adversary cannot write:
 /// **whoever can roll back both files wins**.
 ///
-/// It is replaced by a rename, so its folder must be writable.
+/// It is replaced by a rename, under a lock on a hidden file beside it, so its folder must be writable.
 #[derive(Clone, Debug)]
 pub struct FileAnchor {
     path: PathBuf,
@@ -26,38 +27,26 @@ impl FileAnchor {
     }
 
     fn create(&self, new: &[u8]) -> io::Result<bool> {
-        let mut file = tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))?;
+        let mut file = StagedFile::owner_only(&self.path)?;
         file.write_all(new)?;
-        file.as_file().sync_all()?;
-        match file.persist_noclobber(&self.path) {
-            Ok(_) => settle(&self.path),
-            Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-            Err(failure) => Err(failure.error),
+        match file.create_new() {
+            Ok(_) => Ok(true),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            Err(error) => Err(error),
         }
     }
 
     fn swap(&mut self, expected: &[u8], new: &[u8]) -> io::Result<bool> {
         // A rename must not replace a link with a file on another disk.
         let path = fs::canonicalize(&self.path)?;
-        let old = File::open(&path)?;
-        old.lock()?;
-        // The locked file may have been renamed over meanwhile, so this reads by name. An anchor never
-        // holds the same bytes twice, so if they are as expected, it has not been.
+        let _lock = LockFile::acquire_transient(lock_path(&path))?;
         if self.load()?.as_deref() != Some(expected) {
             return Ok(false);
         }
-        let draft = draft_of(&path);
-        let written = (|| {
-            // A kill may have left one. It is not written through, in case it is a link.
-            _ = fs::remove_file(&draft);
-            let mut file = File::create_new(&draft)?;
-            take_after(&file, &old.metadata()?)?;
-            file.write_all(new)?;
-            file.sync_all()?;
-            fs::rename(&draft, &path)
-        })();
-        written.inspect_err(|_| _ = fs::remove_file(&draft))?;
-        settle(&path)
+        let mut file = StagedFile::new(&path)?;
+        file.write_all(new)?;
+        file.replace()?;
+        Ok(true)
     }
 }
 
@@ -80,24 +69,10 @@ impl Anchor for FileAnchor {
     }
 }
 
-/// Gives `file` the mode of `old`, and its owner too if this process may.
-fn take_after(file: &File, old: &fs::Metadata) -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        _ = fchown(file, Some(old.uid()), Some(old.gid()));
-    }
-    file.set_permissions(old.permissions())
-}
-
-fn draft_of(path: &Path) -> PathBuf {
+/// `.NAME.lock`, beside the anchor.
+fn lock_path(anchor: &Path) -> PathBuf {
     let mut name = OsString::from(".");
-    name.push(path.file_name().unwrap_or_default());
-    name.push(".sealmem-draft");
-    path.with_file_name(name)
-}
-
-/// The rename has been made, so an error must not have a kind that denies it.
-fn settle(path: &Path) -> io::Result<bool> {
-    sync_folder_of(path).map(|()| true).map_err(io::Error::other)
+    name.push(anchor.file_name().unwrap_or_default());
+    name.push(".lock");
+    anchor.with_file_name(name)
 }

@@ -1,151 +1,150 @@
-//! Creating a file, and finding its latest commit again. `docs/store-format.md` argues the order.
+//! Finding a file's latest commit, and becoming its writer.
 
-use std::slice;
+use std::sync::Arc;
 
-use sealmem_engine::{Line, SecureMemory};
-
-use super::SealedFile;
-use crate::cache::Cache;
-use crate::journal::{Found, Journal, Wrapper};
-use crate::key::{FileKeys, random_id};
-use crate::map::{BLOCK, BLOCK_BYTES, Map, STATE_BLOCK};
-use crate::record::{Commit, Record};
-use crate::state::State;
-use crate::{Anchor, Disk, Error, Key, header};
-
-/// How a file is held.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Access {
-    pub(crate) cache_bytes: usize,
-    pub(crate) is_read_only: bool,
-}
+use super::{Access, Content, SealedFile};
+use crate::device::Device;
+use crate::layout::{Block, TREE_AT};
+use crate::record::{Anchored, Record, Root, Unchecked};
+use crate::status::{Regions, Status};
+use crate::transaction::Transaction;
+use crate::tree::{Link, Tree};
+use crate::{Anchor, Damage, Error, FORMAT, Key, header, version1};
 
 impl SealedFile {
-    pub(crate) fn format(
-        access: Access,
-        mut disk: Box<dyn Disk>,
-        size: u64,
-        key: &Key,
-        mut anchor: Box<dyn Anchor>,
-    ) -> Result<Self, Error> {
-        let map = Map::new(size)?;
-        if anchor.load().map_err(Error::Anchor)?.is_some() {
-            return Err(Error::AnchorTaken);
-        }
-        let (id, commit) = (random_id()?, Commit { number: 0, attempt: random_id()? });
-        let (keys, root) = (FileKeys::new(key, &id), Line::ZERO);
-        let blocks = [header::encode(id, size), State { commit, root }.encode(&keys)];
-        disk.write_at(0, blocks.as_flattened())
-            .and_then(|()| disk.set_size(map.end()))
-            .and_then(|()| disk.sync())
-            .map_err(Error::from_disk)?;
-
-        let journal = Journal::new(disk, map.end(), Wrapper::new(&keys, &commit.attempt));
-        let record = Record { id, size, writers: 1, commit, entries: 0 };
-        let mut file = Self::assemble(access, (journal, map, root), (anchor, record, keys))?;
-        file.start_attempt()?;
-        match record.replace(None, &mut *file.anchor, &file.keys) {
-            Ok(true) => Ok(file),
-            Ok(false) => Err(Error::AnchorTaken),
-            // The anchor may have taken it, and would be of no use without the file.
-            Err(error) if !matches!(file.anchor.load(), Ok(None)) => Err(error.in_doubt(0)),
-            Err(error) => Err(error),
-        }
-    }
-
     /// It writes nothing until every check has passed.
-    pub(crate) fn recover(
+    pub(crate) fn open_device(
         access: Access,
-        mut disk: Box<dyn Disk>,
+        device: Device,
         key: &Key,
-        mut anchor: Box<dyn Anchor>,
+        anchor: Box<dyn Anchor>,
     ) -> Result<Self, Error> {
-        let held = Record::load(&mut *anchor)?;
-        let claimed = Record::parse(&held)?.0;
-        let map = Map::new(claimed.size).map_err(|_| Error::BadAnchor)?;
-        // This comes first, or the anchor of a store with another key would pass for a wrong key.
-        check_outline(&mut *disk, &claimed, &map)?;
-        let (record, keys) = Record::decode(&held, key)?;
-        let mut journal =
-            Journal::new(disk, map.end(), Wrapper::new(&keys, &record.commit.attempt));
-        let found = journal.find(record.entries)?;
-        let root = latest_root(&mut journal, found, record.commit, &keys)?;
-        let mut file = Self::assemble(access, (journal, map, root), (anchor, record, keys))?;
+        let device = Arc::new(device);
+        let anchor = Unchecked::load(anchor)?;
+        let header = check_header(&device, &anchor.record);
+        let anchor = match anchor.check(key) {
+            Ok(anchor) => anchor,
+            // The anchor of a store that has another key must not pass for a wrong key.
+            Err(error) => return header.and(Err(error)),
+        };
+        let content = find_content(&device, &anchor, access, header)?;
+        let mut file = Self::new(device, anchor, content, access);
         if !access.is_read_only {
-            file.take_over(found)?;
+            file.take_over()?;
         }
         Ok(file)
     }
 
-    fn assemble(
-        access: Access,
-        (journal, map, root): (Journal, Map, Line),
-        (anchor, record, keys): (Box<dyn Anchor>, Record, FileKeys),
-    ) -> Result<Self, Error> {
-        let cache = Cache::new(journal, &map, access.cache_bytes)?;
-        let builder = SecureMemory::builder(map.config.clone()).store(cache).keys(keys.engine());
-        Ok(Self {
-            memory: builder.resume(vec![root]).map_err(Error::Engine)?,
-            map,
-            keys,
-            anchor,
-            record,
-            attempt: None,
-            has_changes: false,
-            is_locked: false,
-            position: 0,
-        })
+    /// Becomes the writer. The anchor is written first. That makes the commit that it gave us durable, and
+    /// refuses an earlier writer's commit, before we write over the slots of any other.
+    fn take_over(&mut self) -> Result<(), Error> {
+        let record = self.anchor.record();
+        match self.replace_record(Record { writers: record.writers + 1, ..record }) {
+            Err(Error::Superseded) => return Err(Error::Busy),
+            replaced => replaced?,
+        }
+        let is_header_damaged = self.header_damage()?.is_some();
+        if let Content::Current(transaction) = &mut self.content {
+            if is_header_damaged {
+                self.device.write(0, &header::encode(&record.id))?;
+            }
+            transaction.tidy(record.size)?;
+        }
+        Ok(())
     }
 
-    /// Becomes the writer. The anchor is written first: that makes what it gave us durable before a
-    /// replay relies on it, and refuses an earlier writer's commit before its journal is erased.
-    fn take_over(&mut self, found: Found) -> Result<(), Error> {
-        let record = Record { writers: self.record.writers + 1, ..self.record };
-        if !record.replace(Some(&self.record), &mut *self.anchor, &self.keys)? {
-            return Err(Error::Busy);
-        }
-        self.record = record;
-        let journal = &mut self.memory.store_mut().journal;
-        if found == Found::Whole {
-            journal.replay(record.entries)?;
-        }
-        journal.erase()?;
-        self.start_attempt()
-    }
-
-    fn start_attempt(&mut self) -> Result<(), Error> {
-        let attempt = self.attempt.insert(random_id()?);
-        self.memory.store_mut().journal.restart(Wrapper::new(&self.keys, attempt))
+    pub(super) fn header_damage(&self) -> Result<Option<Damage>, Error> {
+        let Some(expected) = expected_header(&self.anchor.record()) else { return Ok(None) };
+        let found = self.device.read_block(0)?;
+        let difference =
+            found.iter().zip(expected).position(|(found, expected)| *found != expected);
+        Ok(difference.map(|at| Damage { data: 0..0, file_offset: at as u64 }))
     }
 }
 
-/// Checks the header, and that nothing was cut off.
-fn check_outline(disk: &mut dyn Disk, record: &Record, map: &Map) -> Result<(), Error> {
-    let (length, mut block) = (disk.size().map_err(Error::Io)?, [0; BLOCK_BYTES]);
-    let present = &mut block[..length.min(BLOCK) as usize];
-    disk.read_at(0, present).map_err(|error| Error::from_read(error, 0))?;
-    header::check(&block, record)?;
-    if length < map.end() { Err(Error::altered_at(length)) } else { Ok(()) }
+fn find_content(
+    device: &Arc<Device>,
+    anchor: &Anchored,
+    access: Access,
+    header: Result<(), Error>,
+) -> Result<Content, Error> {
+    let record = anchor.record();
+    let keys = anchor.keys(record.version());
+    let (root, start) = match record.root {
+        Root::Tree { link, start } => (link, start),
+        Root::Version1(commit) => {
+            let reader = version1::Reader::open(device.clone(), &keys, &record, commit);
+            // A state that verifies shows whose file this is, whatever its header says.
+            return reader.map(Content::Version1).or_else(|error| header.and(Err(error)));
+        }
+    };
+    let tree = Tree::new(device.clone(), start, &keys, access.clean_blocks());
+    if start != TREE_AT {
+        tree.check_top(root)?;
+        return Ok(Content::Staged(tree, root));
+    }
+    let status = check_age(&tree, root, record.commits, header)?;
+    Ok(Content::Current(Box::new(Transaction::new(tree, status, access.dirty_blocks()))))
 }
 
-/// The root of `latest`: from its journal if that is whole, and otherwise from its place in the file.
-fn latest_root(
-    journal: &mut Journal,
-    found: Found,
-    latest: Commit,
-    keys: &FileKeys,
-) -> Result<Line, Error> {
-    let mut block = [0; BLOCK_BYTES];
-    journal.read_in_place(STATE_BLOCK, slice::from_mut(&mut block))?;
-    let in_place = State::decode(&block, keys);
-    let may_lack_replay =
-        in_place.as_ref().map_or(true, |it| it.commit.number + 1 == latest.number);
-    match found {
-        Found::Whole if may_lack_replay => {
-            journal.read(STATE_BLOCK, slice::from_mut(&mut block))?;
-            State::decode(&block, keys)?.root_at(latest)
+/// Checks that the file is at the anchor's commit, and gives the status to go on with.
+fn check_age(
+    tree: &Tree,
+    root: Link,
+    commits: u64,
+    header: Result<(), Error>,
+) -> Result<Status, Error> {
+    let found = Status::load(tree.device())?;
+    let mut status = Status::new(commits, root);
+    status.untidy = found.map_or(Regions::ALL, |found| found.untidy);
+
+    let file_commits = found.filter(|found| !found.is_unfinished()).map(|found| found.commits());
+    if header.is_ok() {
+        if found == Some(status) {
+            return Ok(status);
         }
-        Found::BrokenAt(file_offset) if may_lack_replay => Err(Error::altered_at(file_offset)),
-        _ => in_place?.root_at(latest),
+        if let Some(file) = file_commits.filter(|file| *file >= commits) {
+            return Err(Error::StaleAnchor { file, anchor: commits });
+        }
+    }
+
+    // A crash can leave the status behind the anchor, or torn. The top node settles it.
+    status.untidy = Regions::ALL;
+    match tree.check_top(root) {
+        // A blank top node is in no file, and so shows nothing.
+        Ok(()) if root.is_blank() => header.map(|()| status),
+        Ok(()) => Ok(status),
+        Err(error @ Error::Altered { .. }) => {
+            header?;
+            Err(file_commits.map_or(error, |file| Error::OlderFile { file, anchor: commits }))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Says how the file's header differs from that of the file which `record` describes.
+fn check_header(device: &Device, record: &Record) -> Result<(), Error> {
+    let Some(expected) = expected_header(record) else { return Ok(()) };
+    let found = device.read_block(0)?;
+    let anchor = record.commits;
+    match (header::decode(&found), record.version()) {
+        // One of the two is from before the upgrade.
+        (Some((1, id)), FORMAT) if id == record.id => {
+            Err(Error::OlderFile { file: version1::claimed_commits(device)?, anchor })
+        }
+        (Some((FORMAT, id)), 1) if id == record.id => {
+            let file = Status::load(device)?.map_or(anchor, |status| status.commits());
+            Err(Error::StaleAnchor { file, anchor })
+        }
+        _ => header::check(&found, &expected),
+    }
+}
+
+/// In the middle of an upgrade there is none: the header may be the old, the new or torn.
+fn expected_header(record: &Record) -> Option<Block> {
+    match record.root {
+        Root::Version1(_) => Some(version1::header(record)),
+        Root::Tree { start: TREE_AT, .. } => Some(header::encode(&record.id)),
+        Root::Tree { .. } => None,
     }
 }

@@ -4,30 +4,21 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 
 use super::SealedFile;
 
-impl SealedFile {
-    /// Where a transfer of `wanted` bytes starts, and how many of them lie within the store.
-    fn room(&self, wanted: usize) -> (u64, usize) {
-        let start = self.position.min(self.size());
-        (start, (self.size() - start).min(wanted as u64) as usize)
-    }
-}
-
 impl Read for SealedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (start, length) = self.room(buffer.len());
+        let start = self.position.min(self.size());
+        let length = (self.size() - start).min(buffer.len() as u64) as usize;
         self.read_at(start, &mut buffer[..length])?;
         self.position += length as u64;
         Ok(length)
     }
 }
 
-/// A store does not grow: at its end, `write` takes nothing and `write_all` fails.
 impl Write for SealedFile {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
-        let (start, length) = self.room(data.len());
-        self.write_at(start, &data[..length])?;
-        self.position += length as u64;
-        Ok(length)
+        self.write_at(self.position, data)?;
+        self.position += data.len() as u64;
+        Ok(data.len())
     }
 
     /// It does nothing. Only [`commit`](SealedFile::commit) makes writes last.

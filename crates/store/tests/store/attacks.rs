@@ -6,20 +6,20 @@ use rand::{RngExt, SeedableRng};
 use sealmem_store::{Error, Options};
 
 use crate::machine::{Fault, Machine};
-use crate::{DATA_AT, PAGE, content, reader};
+use crate::{PAGE, TOP_AT, block_at, content, reader};
 
-const SIZE: usize = 80 * PAGE;
+const SIZE: usize = 48 * PAGE;
 
 /// A store after several commits and lost attempts, its content, and every copy of its file.
 fn history() -> (Machine, Vec<u8>, Vec<Vec<u8>>) {
     let (machine, mut latest) = (Machine::with_store(SIZE), vec![0; SIZE]);
     machine.hardware().copies = Some(Vec::new());
-    for (byte, pages) in (1..).zip([0..2, 0..2, 1..75, 1..75, 0..3, 0..3, 70..72]) {
+    for (byte, pages) in (1..).zip([0..2, 0..2, 1..40, 1..40, 0..3, 0..3, 42..44]) {
         let range = pages.start * PAGE..pages.end * PAGE;
         let mut file = machine.open(&Options::new().cache_bytes(16 * PAGE as u64)).unwrap();
         file.write_at(range.start as u64, &vec![byte; range.len()]).unwrap();
         if byte % 2 == 0 {
-            // Another writer takes over, so this journal is finished and never committed.
+            // Another writer takes over, so this version is written and never committed.
             let rival = machine.fork();
             rival.open(&Options::new()).unwrap();
             machine.hardware().anchor = rival.hardware().anchor.clone();
@@ -37,7 +37,7 @@ fn history() -> (Machine, Vec<u8>, Vec<Vec<u8>>) {
 fn is_accepted(machine: &Machine, file: &[u8], latest: &[u8]) -> bool {
     let verdicts = [reader(), Options::new()].map(|options| {
         let machine = machine.with_file(file);
-        let mut open = match machine.open(&options) {
+        let open = match machine.open(&options) {
             Ok(open) => open,
             Err(error) => {
                 assert!(error.is_violation(), "{error}");
@@ -45,13 +45,13 @@ fn is_accepted(machine: &Machine, file: &[u8], latest: &[u8]) -> bool {
                 return false;
             }
         };
-        let is_intact = open.verify().is_ok();
+        let is_intact = open.find_damage().unwrap().iter().all(|damage| damage.data.is_empty());
         drop(open);
         let mut open = machine.open(&reader());
         let pages = (0..).step_by(PAGE).zip(latest.chunks(PAGE));
         let refused = pages.filter(|(offset, expected)| {
             let mut page = [1; PAGE];
-            let Err(error) = open.as_mut().unwrap().read_at(*offset, &mut page) else {
+            let Err(error) = open.as_ref().unwrap().read_at(*offset, &mut page) else {
                 assert!(page == *expected, "wrong data at {offset}");
                 return false;
             };
@@ -75,14 +75,22 @@ fn every_earlier_copy_is_refused_or_gives_the_latest_data() {
 #[test]
 fn so_is_each_old_block_in_the_latest_file() {
     let (machine, latest, copies) = history();
-    let (newest, mut tried) = (copies.last().unwrap(), std::collections::BTreeSet::new());
+    let newest = copies.last().unwrap();
+    let mut tried = std::collections::BTreeSet::new();
     for copy in &copies {
-        for (at, (old, new)) in (0..).step_by(PAGE).zip(copy.chunks(PAGE).zip(newest.chunks(PAGE)))
-        {
+        let blocks = copy.chunks(PAGE).zip(newest.chunks(PAGE));
+        for (at, (old, new)) in (0..).step_by(PAGE).zip(blocks).skip(TOP_AT / PAGE) {
             if old != new && tried.insert((at, old)) {
                 let mut mixed = newest.clone();
                 mixed[at..at + PAGE].copy_from_slice(old);
-                assert!(!is_accepted(&machine, &mixed, &latest), "block {}", at / PAGE);
+                // The last writer has discarded every slot that is not in use.
+                let is_in_use = new != [0; PAGE];
+                assert_eq!(
+                    is_accepted(&machine, &mixed, &latest),
+                    !is_in_use,
+                    "block {}",
+                    at / PAGE
+                );
             }
         }
     }
@@ -109,7 +117,7 @@ fn so_is_any_mix_of_runs_from_any_copies() {
 }
 
 #[test]
-fn the_journal_of_a_lost_attempt_cannot_pass_for_the_commit_of_the_same_number() {
+fn a_lost_attempt_cannot_pass_for_the_commit_of_the_same_number() {
     let machine = Machine::with_store(SIZE);
     let attempt = |machine: &Machine, byte| {
         let mut file = machine.open(&Options::new()).unwrap();
@@ -118,64 +126,36 @@ fn the_journal_of_a_lost_attempt_cannot_pass_for_the_commit_of_the_same_number()
     let undisturbed = machine.fork();
     attempt(&undisturbed, 1).unwrap();
     let at_anchor = undisturbed.restart().iter().rposition(|call| *call == "replace").unwrap();
-    machine.strike(at_anchor, Fault::Full);
-    assert!(matches!(attempt(&machine, 1), Err(Error::Full(_))));
+    machine.strike(at_anchor, Fault::Death);
+    assert!(matches!(attempt(&machine, 1), Err(Error::InDoubt { .. })));
     let lost = machine.hardware().file.clone();
-    assert!(lost.len() > undisturbed.hardware().file.len(), "it has no journal");
-    assert_eq!(content(&mut machine.open(&reader()).unwrap()).unwrap()[0], 0);
+    assert!(lost.len() > block_at(0), "it has no data");
 
-    attempt(&machine, 2).unwrap();
-    let refusal = machine.with_file(&lost).open(&Options::new());
+    let other = Machine::holding(&lost, &undisturbed.hardware().anchor.clone().unwrap());
+    let refusal = other.open(&Options::new());
     assert!(matches!(refusal, Err(Error::OlderFile { file: 0, anchor: 1, .. })), "{refusal:?}");
 }
 
 #[test]
-fn of_two_writers_on_two_copies_only_the_later_can_commit_or_write_in_place() {
+fn of_two_writers_on_two_copies_with_one_anchor_only_the_later_can_commit() {
     let anchor = Machine::with_store(SIZE);
-    let disks = [anchor.fork(), anchor.fork()];
-    let mut files = disks.clone().map(|disk| {
+    let mut files = [anchor.fork(), anchor.fork()].map(|disk| {
         Options::new().cache_bytes(0).open_on(disk, &crate::key(), anchor.clone()).unwrap()
     });
-    let blank = disks[0].hardware().file.clone();
     for (file, byte) in files.iter_mut().zip(1..) {
         file.write_at(0, &[byte; SIZE]).unwrap();
     }
     assert!(matches!(files[0].commit(), Err(Error::Superseded)));
     files[1].commit().unwrap();
-    assert!(disks[0].hardware().file.starts_with(&blank), "the loser wrote in place");
 }
 
 #[test]
-fn a_journal_that_is_altered_before_its_commit_gives_no_wrong_data() {
-    let start = Machine::with_store(SIZE);
-    let (end, mut random) = (start.hardware().file.len(), ChaCha8Rng::seed_from_u64(2));
-    let mut refusals = 0;
-    for case in 0..60 {
-        let machine = start.fork();
-        let mut file = machine.open(&Options::new().cache_bytes(0)).unwrap();
-        file.write_at(0, &[1; SIZE]).and_then(|()| file.write_at(0, &[2; SIZE])).unwrap();
-        let mut it = machine.hardware();
-        let slot = end + (DATA_AT / PAGE + random.random_range(0..SIZE / PAGE)) * 8;
-        match case % 3 {
-            0 => it.file[slot] = 0,
-            1 => it.file[slot] = random.random(),
-            _ => {
-                let at = random.random_range(end..it.file.len());
-                it.file[at] ^= 1;
-            }
-        }
-        drop(it);
-        match content(&mut file).and_then(|all| file.commit().map(|()| all)) {
-            Ok(all) => assert!(all == [2; SIZE]),
-            Err(Error::Altered { .. }) => refusals += 1,
-            Err(other) => panic!("{other}"),
-        }
-        drop(file);
-        let reopened = machine.open(&Options::new());
-        match reopened.and_then(|mut file| content(&mut file).map(|all| (all, file.commits()))) {
-            Ok((all, commits)) => assert!(all == [2 * commits as u8; SIZE]),
-            Err(error) => assert!(error.is_violation(), "{error}"),
-        }
-    }
-    assert!(refusals > 30, "{refusals}");
+fn a_block_that_is_put_back_within_a_transaction_is_refused() {
+    let machine = Machine::with_store(SIZE);
+    let mut file = machine.open(&Options::new().cache_bytes(0)).unwrap();
+    file.write_at(0, &[1; SIZE]).unwrap();
+    let earlier = machine.hardware().file[block_at(0)..][..PAGE].to_vec();
+    file.write_at(0, &[2; SIZE]).unwrap();
+    machine.hardware().file[block_at(0)..][..PAGE].copy_from_slice(&earlier);
+    assert!(matches!(content(&file), Err(Error::Altered { offset: Some(0), .. })));
 }

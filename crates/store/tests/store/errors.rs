@@ -1,12 +1,12 @@
 //! Each mistake has an error of its own, and changes neither file.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::sync::Barrier;
 use std::{fs, thread};
 
 use sealmem_store::{Anchor, Error, FileAnchor, Key, Options, SealedFile};
 
-use crate::{DATA_AT, Files, PAGE, content, key, reader};
+use crate::{Files, PAGE, block_at, content, edit, key, reader};
 
 const SIZE: usize = 40 * PAGE;
 
@@ -24,80 +24,12 @@ fn refusal(files: &Files) -> Error {
     written
 }
 
-fn edit(path: std::path::PathBuf, change: impl FnOnce(&mut Vec<u8>)) {
-    let mut bytes = fs::read(&path).unwrap();
-    change(&mut bytes);
-    fs::write(path, bytes).unwrap();
-}
-
 #[test]
 fn a_wrong_key() {
     let files = full_store();
-    let (before, wrong) = (files.copy(), Key::from_bytes([8; 32]));
+    let (before, wrong) = (files.copy(), Key::generate().unwrap());
     assert!(matches!(SealedFile::open(files.path(), &wrong, files.anchor()), Err(Error::WrongKey)));
     assert!(files.copy() == before);
-}
-
-#[test]
-fn altered_data_is_found_at_its_offset_and_the_rest_can_still_be_read() {
-    let (tags_at, leaves_at) = (DATA_AT + SIZE, DATA_AT + SIZE + SIZE / 8);
-    for (flipped, data_offset, line) in [
-        (DATA_AT + 5 * PAGE + 200, 5 * PAGE + 192, DATA_AT + 5 * PAGE + 192),
-        (tags_at + 8 * 70, 64 * 70, DATA_AT + 64 * 70),
-        (leaves_at + 64 * 3 + 9, 3 * PAGE, leaves_at + 64 * 3),
-        (leaves_at + 64 * 41, 32 * PAGE, leaves_at + 64 * 41),
-    ] {
-        let files = full_store();
-        edit(files.path(), |bytes| bytes[flipped] ^= 1);
-        let open = || files.open(reader()).unwrap();
-        for error in [open().verify().unwrap_err(), content(&mut open()).unwrap_err()] {
-            let Error::Altered { offset, file_offset, .. } = error else { panic!("{error}") };
-            assert_eq!((offset, file_offset), (Some(data_offset as u64), line as u64));
-        }
-        let mut file = open();
-        file.read_at(0, &mut [0; PAGE]).unwrap();
-        let error = file.read_to_end(&mut Vec::new()).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::InvalidData);
-        assert!(matches!(error.downcast(), Ok(Error::Altered { .. })));
-        assert!(matches!(file.read_at(0, &mut [0]), Err(Error::Locked)));
-    }
-}
-
-#[test]
-fn verify_reads_the_disk_again() {
-    for flipped in [20, PAGE + 30, DATA_AT] {
-        let files = full_store();
-        let mut file = files.open(reader()).unwrap();
-        content(&mut file).unwrap();
-        edit(files.path(), |bytes| bytes[flipped] ^= 1);
-        assert!(matches!(file.verify(), Err(Error::Altered { .. })), "{flipped}");
-    }
-}
-
-#[test]
-fn any_change_to_the_header_or_the_state() {
-    let files = full_store();
-    for at in (0..64).chain(PAGE - 1..PAGE + 112).chain([2 * PAGE - 1]) {
-        edit(files.path(), |bytes| bytes[at] ^= 4);
-        match refusal(&files) {
-            Error::Altered { offset: None, file_offset, .. } => {
-                assert_eq!(file_offset, at.min(PAGE) as u64)
-            }
-            other => panic!("byte {at}: {other}"),
-        }
-        edit(files.path(), |bytes| bytes[at] ^= 4);
-    }
-}
-
-#[test]
-fn a_file_that_is_cut_short() {
-    for length in [100, PAGE, SIZE] {
-        let files = full_store();
-        edit(files.path(), |bytes| bytes.truncate(length));
-        assert!(
-            matches!(refusal(&files), Error::Altered { file_offset, .. } if file_offset == length as u64)
-        );
-    }
 }
 
 #[test]
@@ -118,11 +50,11 @@ fn another_files_anchor() {
     let (files, other) = (full_store(), full_store());
     fs::copy(other.anchor_path(), files.anchor_path()).unwrap();
     assert!(matches!(refusal(&files), Error::ForeignAnchor));
-    let data = |files: &Files| files.copy()[0][DATA_AT..DATA_AT + 16].to_vec();
+    let data = |files: &Files| files.copy()[0][block_at(0)..][..16].to_vec();
     assert_ne!(data(&files), data(&other), "two files share their pads");
 
     let (path, anchor) = (other.0.path().join("s"), other.0.path().join("a"));
-    SealedFile::create(path, 1, &Key::from_bytes([8; 32]), FileAnchor::new(&anchor)).unwrap();
+    SealedFile::create(path, 1, &Key::generate().unwrap(), FileAnchor::new(&anchor)).unwrap();
     fs::copy(anchor, files.anchor_path()).unwrap();
     assert!(matches!(refusal(&files), Error::ForeignAnchor));
 }
@@ -132,8 +64,9 @@ fn a_newer_format() {
     for path in [Files::path, Files::anchor_path] {
         let files = full_store();
         // Under this anchor's id, another version could only be damage.
-        edit(path(&files), |bytes| (bytes[12], bytes[16]) = (2, !bytes[16]));
-        assert!(matches!(refusal(&files), Error::NewerFormat { version: 2, .. }));
+        edit(files.path(), |bytes| bytes.truncate(PAGE));
+        edit(path(&files), |bytes| (bytes[12], bytes[16]) = (3, !bytes[16]));
+        assert!(matches!(refusal(&files), Error::NewerFormat { version: 3, .. }));
     }
 }
 
@@ -165,18 +98,18 @@ fn a_second_writer() {
     // A copy has a lock of its own, so only the anchor can part these two.
     let copy = files.0.path().join("copy");
     fs::copy(files.path(), &copy).unwrap();
-    let mut second = SealedFile::open(&copy, &key(), files.anchor()).unwrap();
+    let second = SealedFile::open(&copy, &key(), files.anchor()).unwrap();
     assert!(matches!(
         first.write_at(0, b"lost").and_then(|()| first.commit()),
         Err(Error::Superseded)
     ));
-    assert!(content(&mut second).unwrap().starts_with(b"first"));
+    assert!(content(&second).unwrap().starts_with(b"first"));
 }
 
 #[test]
 fn verify_tells_a_reader_that_a_copy_has_moved_on() {
     let files = full_store();
-    let (mut stale, copy) = (files.open(reader()).unwrap(), files.0.path().join("copy"));
+    let (stale, copy) = (files.open(reader()).unwrap(), files.0.path().join("copy"));
     fs::copy(files.path(), &copy).unwrap();
     let mut writer = SealedFile::open(&copy, &key(), files.anchor()).unwrap();
     stale.verify().unwrap();
@@ -215,7 +148,8 @@ fn creating_replaces_nothing_and_leaves_nothing_if_it_fails() {
         |size, anchor| SealedFile::create(fresh("s"), size, &key(), FileAnchor::new(anchor));
     assert!(matches!(create(1, files.anchor_path()), Err(Error::AnchorTaken)));
     assert!(matches!(create(1, fresh("no/folder")), Err(Error::Anchor(_))));
-    assert!(matches!(create(0, fresh("a")), Err(Error::Size { bytes: 0, .. })));
+    let constant = SealedFile::create(fresh("s"), 1, &Key::from_bytes([0; 32]), files.anchor());
+    assert!(matches!(constant, Err(Error::ConstantKey)));
     assert!(matches!(create((512 << 30) + 1, fresh("a")), Err(Error::Size { .. })));
     assert!(files.copy() == before);
     assert_eq!(fs::read_dir(files.0.path()).unwrap().count(), 2);
@@ -232,13 +166,24 @@ fn a_bad_range_or_a_write_by_a_reader_does_not_lock_the_handle() {
         ));
     }
     assert!(matches!(file.write_at(0, b"y"), Err(Error::ReadOnly)));
-    assert_eq!(content(&mut file).unwrap()[0], b'x');
+    assert_eq!(content(&file).unwrap()[0], b'x');
+    drop(file);
+
+    let mut file = files.open(Options::new()).unwrap();
+    for offset in [512 << 30, u64::MAX] {
+        assert!(matches!(file.write_at(offset, b"y"), Err(Error::Size { .. })));
+    }
+    assert_eq!(content(&file).unwrap().len(), 100);
 }
 
 #[test]
 fn keys_are_raw_or_hex_and_are_never_shown() {
     let digits = "0aB1".repeat(16);
-    for text in [digits.clone(), format!("\u{feff} {digits}\r\n")] {
+    for text in [
+        digits.clone(),
+        format!("\u{feff} {digits}\r\n"),
+        format!("{}\n{}\n", &digits[..60], &digits[60..]),
+    ] {
         assert_eq!(Key::parse(text.as_bytes()).unwrap().expose()[..3], [0x0a, 0xb1, 0x0a]);
     }
     let raw = *b"\n\xff, and nothing is trimmed off \n";

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use sealmem_store::{Options, SealedFile};
+use sealmem_store::Options;
 
 use crate::machine::Machine;
 use crate::{Files, PAGE, content, reader};
@@ -13,24 +13,25 @@ const SIZE: usize = 200 * PAGE + 17;
 
 #[derive(Clone, Debug)]
 enum Step {
-    /// An offset, a length, and how often, so that counters overflow.
-    Write(usize, usize, u8),
+    /// An offset and a length.
+    Write(usize, usize),
     Read(usize, usize),
+    Resize(usize),
     Commit,
     Verify,
     Reopen(usize),
 }
 
 fn step() -> impl Strategy<Value = Step> {
-    let offset = || prop_oneof![0..SIZE, (0..200usize).prop_map(|page| page * PAGE), 0..2 * PAGE];
+    let offset = || prop_oneof![0..SIZE, (0..300usize).prop_map(|page| page * PAGE), 0..2 * PAGE];
     let length = || prop_oneof![0..200usize, Just(PAGE), 0..3 * PAGE, 0..SIZE];
     prop_oneof![
-        4 => (offset(), length()).prop_map(|(at, length)| Step::Write(at, length, 1)),
-        1 => (offset(), 0..2 * PAGE).prop_map(|(at, length)| Step::Write(at, length, 70)),
+        5 => (offset(), length()).prop_map(|(at, length)| Step::Write(at, length)),
         4 => (offset(), length()).prop_map(|(at, length)| Step::Read(at, length)),
+        2 => offset().prop_map(Step::Resize),
         2 => Just(Step::Commit),
         1 => Just(Step::Verify),
-        1 => (0..22usize).prop_map(|bits| Step::Reopen(1 << bits)),
+        1 => (0..24usize).prop_map(|bits| Step::Reopen(1 << bits)),
     ]
 }
 
@@ -51,16 +52,24 @@ proptest! {
         let (mut committed, mut written, mut salt) = (vec![0; SIZE], vec![0; SIZE], 0u8);
         for step in steps {
             match step {
-                Step::Write(at, length, times) => for _ in 0..times {
-                    let range = at..SIZE.min(at + length);
+                Step::Write(at, length) => {
                     salt = salt.wrapping_add(1);
-                    range.clone().for_each(|at| written[at] = (at % 251) as u8 ^ salt);
-                    file.write_at(at as u64, &written[range]).unwrap();
-                },
+                    let data = Vec::from_iter((at..at + length).map(|at| (at % 251) as u8 ^ salt));
+                    file.write_at(at as u64, &data).unwrap();
+                    if length > 0 {
+                        written.resize(written.len().max(at + length), 0);
+                        written[at..at + length].copy_from_slice(&data);
+                    }
+                }
                 Step::Read(at, length) => {
-                    let mut read = vec![9; length.min(SIZE - at)];
+                    let at = at.min(written.len());
+                    let mut read = vec![9; length.min(written.len() - at)];
                     file.read_at(at as u64, &mut read).unwrap();
                     prop_assert!(written[at..].starts_with(&read));
+                }
+                Step::Resize(size) => {
+                    file.set_size(size as u64).unwrap();
+                    written.resize(size, 0);
                 }
                 Step::Commit => {
                     file.commit().unwrap();
@@ -74,39 +83,26 @@ proptest! {
                 }
             }
         }
-        prop_assert!(content(&mut file).unwrap() == written);
-        prop_assert!(content(&mut machine.open(&reader()).unwrap()).unwrap() == committed);
+        prop_assert!(content(&file).unwrap() == written);
+        prop_assert!(content(&machine.open(&reader()).unwrap()).unwrap() == committed);
     }
 }
 
 #[test]
-fn it_is_a_stream_of_fixed_length_whose_flush_does_not_commit() {
+fn it_is_a_stream_that_grows_and_whose_flush_does_not_commit() {
     let files = Files::with(10, b"0123456789");
     let (mut file, mut text) = (files.open(Options::new()).unwrap(), String::new());
     assert_eq!(file.seek(SeekFrom::End(-4)).unwrap(), 6);
-    assert_eq!(file.write_all(b"abcde").unwrap_err().kind(), ErrorKind::WriteZero);
-    file.seek(SeekFrom::Current(-6)).unwrap();
+    file.write_all(b"abcde").unwrap();
+    file.seek(SeekFrom::Current(-7)).unwrap();
     file.read_to_string(&mut text).unwrap();
-    assert_eq!(text, "45abcd");
-    assert_eq!(file.seek(SeekFrom::Current(-11)).unwrap_err().kind(), ErrorKind::InvalidInput);
+    assert_eq!(text, "45abcde");
+    assert_eq!(file.seek(SeekFrom::Current(-12)).unwrap_err().kind(), ErrorKind::InvalidInput);
     file.seek(SeekFrom::Start(u64::MAX)).unwrap();
     assert_eq!(file.read(&mut [0; 4]).unwrap(), 0);
     file.flush().unwrap();
     drop(file);
-    assert_eq!(content(&mut files.open(reader()).unwrap()).unwrap(), b"0123456789");
-}
-
-#[test]
-fn a_counter_above_the_leaves_can_overflow() {
-    let machine = Machine::with_store(40 * PAGE);
-    let mut file = machine.open(&Options::new()).unwrap();
-    file.write_at(0, &[1; 40 * PAGE]).unwrap();
-    // Each commit advances a 12-bit counter on every level.
-    for round in 0..4100u32 {
-        file.write_at(0, &round.to_le_bytes()).and_then(|()| file.commit()).unwrap();
-    }
-    let all = content(&mut machine.open(&reader()).unwrap()).unwrap();
-    assert!(all[..4] == 4099u32.to_le_bytes() && all[4..].iter().all(|byte| *byte == 1));
+    assert_eq!(content(&files.open(reader()).unwrap()).unwrap(), b"0123456789");
 }
 
 #[test]
@@ -131,7 +127,7 @@ fn the_largest_store_is_sparse() {
     let (size, mut last) = (512 << 30, [0; 5]);
     let files = Files::with(size, b"first");
     files.commit(size - 4, b"last");
-    let mut file = files.open(reader()).unwrap();
+    let file = files.open(reader()).unwrap();
     file.verify().and_then(|()| file.read_at(size - 5, &mut last)).unwrap();
     assert_eq!(&last, b"\0last");
     assert!(files.path().metadata().unwrap().blocks() * 512 < 1 << 20);
@@ -150,18 +146,20 @@ fn an_anchor_behind_a_link_stays_where_it_is() {
 }
 
 #[test]
-fn a_store_can_move_to_another_thread() {
-    let files = Files::with(1, b"a");
-    let mut file: SealedFile = files.open(reader()).unwrap();
-    assert_eq!(std::thread::spawn(move || content(&mut file)).join().unwrap().unwrap(), b"a");
-}
-
-#[test]
-fn a_transaction_takes_no_room_in_place_until_it_is_committed() {
-    let machine = crate::machine::Machine::with_store(300 * PAGE);
-    let mut file = machine.open(&Options::new().cache_bytes(0)).unwrap();
-    file.write_at(0, &vec![1; 300 * PAGE]).unwrap();
-    assert!(machine.hardware().reserved.is_empty());
-    file.commit().unwrap();
-    assert!(machine.hardware().reserved.len() > 300);
+fn threads_read_through_one_handle_at_once() {
+    let data = Vec::from_iter((0..SIZE).map(|at| (at % 251) as u8));
+    let files = Files::with(0, &data);
+    let file = files.open(reader().cache_bytes(0)).unwrap();
+    std::thread::scope(|scope| {
+        for stride in [1000, 4096, 7777, 20_000] {
+            let (file, data) = (&file, &data);
+            scope.spawn(move || {
+                for (offset, expected) in (0..).step_by(stride).zip(data.chunks(stride)) {
+                    let mut read = vec![0; expected.len()];
+                    file.read_at(offset, &mut read).unwrap();
+                    assert!(read == expected);
+                }
+            });
+        }
+    });
 }

@@ -3,14 +3,14 @@
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
 use sealmem_store::{FileAnchor, Options};
 
-use crate::{Files, PAGE, content, key, reader};
+use crate::{Files, PAGE, content, key, reader, run_again};
 
 const SIZE: usize = 256 * PAGE;
 const TEST: &str = "kills::a_killed_writer_loses_no_acknowledged_commit";
@@ -19,7 +19,7 @@ const FOLDER: &str = "SEALMEM_WRITER_FOLDER";
 /// What the writer prints before the number of a commit that it knows to be made.
 const ACK: &str = "ack ";
 
-/// The ranges of a commit, and the byte that fills each. One in four outgrows a batch of the journal.
+/// The ranges of a commit, and the byte that fills each. One in four outgrows the cache.
 fn writes(commit: u64) -> Vec<(Range<usize>, u8)> {
     let mut random = ChaCha8Rng::seed_from_u64(commit);
     let longest = if random.random_bool(0.25) { SIZE / 2 } else { 2 * PAGE };
@@ -46,8 +46,7 @@ fn write_for_ever(folder: &Path) {
 
 /// Kills a writer `delay` after its `acks`th print, and gives the last commit that it acknowledged.
 fn kill_writer(files: &Files, acks: usize, delay: Duration) -> u64 {
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args([TEST, "--exact", "--nocapture"]).env(FOLDER, files.0.path());
+    let mut command = run_again(TEST, FOLDER, files.0.path());
     let mut writer = command.stdout(Stdio::piped()).spawn().unwrap();
     let lines = BufReader::new(writer.stdout.take().unwrap()).lines().map(Result::unwrap);
     let mut printed = lines.filter_map(|line| line.strip_prefix(ACK)?.parse::<u64>().ok());
@@ -72,13 +71,13 @@ fn a_killed_writer_loses_no_acknowledged_commit() {
         let delay = Duration::from_micros(2f64.powf(random.random_range(6.0..15.0)) as u64);
         let acknowledged = kill_writer(&files, kill % 2, delay).max(commits);
 
-        let mut file = files.open(reader()).unwrap();
+        let file = files.open(reader()).unwrap();
         assert!((acknowledged..=acknowledged + 1).contains(&file.commits()), "kill {kill}");
         in_flight += file.commits() - acknowledged;
         let made = (commits + 1..=file.commits()).flat_map(writes);
         made.for_each(|(range, byte)| expected[range].fill(byte));
         commits = file.commits();
-        assert!(content(&mut file).unwrap() == expected, "kill {kill}");
+        assert!(content(&file).unwrap() == expected, "kill {kill}");
         file.verify().unwrap();
     }
     assert!(commits >= kills as u64 / 2);

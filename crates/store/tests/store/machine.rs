@@ -1,6 +1,5 @@
 //! A simulated disk and anchor, which fail together or alone.
 
-use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -10,7 +9,7 @@ use rand::seq::SliceRandom;
 use sealmem_store::{Anchor, Disk, Error, MAX_ANCHOR_BYTES, Options, SealedFile};
 
 use crate::ledger::Ledger;
-use crate::{DATA_AT, ENTRY, PAGE, key};
+use crate::{TOP_AT, key};
 
 const SECTOR: usize = 512;
 
@@ -32,12 +31,17 @@ pub(crate) enum Fault {
 enum Change {
     Write(usize, Vec<u8>),
     Resize(usize),
+    Discard(std::ops::Range<usize>),
 }
 
 impl Change {
     fn apply(&self, image: &mut Vec<u8>) {
         match self {
             Self::Resize(length) => image.resize(*length, 0),
+            Self::Discard(range) => {
+                let end = range.end.min(image.len());
+                image[range.start.min(end)..end].fill(0);
+            }
             Self::Write(at, bytes) => {
                 image.resize(image.len().max(at + bytes.len()), 0);
                 image[*at..][..bytes.len()].copy_from_slice(bytes);
@@ -72,9 +76,6 @@ pub(crate) struct Hardware {
     pub(crate) anchor: Held,
     durable_anchor: Held,
     late: Option<(Held, Held)>,
-    data_bytes: usize,
-    /// The blocks that have room.
-    pub(crate) reserved: BTreeSet<usize>,
     /// The name of each call so far.
     pub(crate) calls: Vec<&'static str>,
     fault: Option<(usize, Fault)>,
@@ -125,8 +126,15 @@ impl Machine {
         machine
     }
 
+    /// A machine that has this file and anchor, durably.
+    pub(crate) fn holding(file: &[u8], anchor: &[u8]) -> Self {
+        let machine = Self::default().with_file(file);
+        machine.hardware().anchor = Some(anchor.to_vec());
+        machine.hardware().durable_anchor = Some(anchor.to_vec());
+        machine
+    }
+
     pub(crate) fn create(&self, size: usize) -> Result<SealedFile, Error> {
-        self.hardware().data_bytes = size;
         Options::new().create_on(self.clone(), size as u64, &key(), self.clone())
     }
 
@@ -193,16 +201,8 @@ impl Disk for Machine {
     fn write_at(&mut self, offset: u64, data: &[u8]) -> io::Result<()> {
         let (mut it, at) = (self.hardware(), offset as usize);
         let fault = it.call("write")?;
-        if (DATA_AT..DATA_AT + it.data_bytes).contains(&at) {
-            let lines = data.len().min(DATA_AT + it.data_bytes - at);
-            let mut blocks = at / PAGE..(at + data.len()) / PAGE;
-            assert!(
-                blocks.all(|block| it.reserved.contains(&block)),
-                "a replay could find no room"
-            );
-            it.ledger.see_lines(&data[..lines]);
-        } else if data.len().is_multiple_of(ENTRY) {
-            it.ledger.see_entries(data);
+        if at >= TOP_AT {
+            it.ledger.see(data);
         }
         let written = if fault.is_some() { data.len() / 2 } else { data.len() };
         it.change(Change::Write(at, data[..written].to_vec()));
@@ -230,10 +230,11 @@ impl Disk for Machine {
         outcome(it.call("set_size")?).map(|()| it.change(Change::Resize(bytes as usize)))
     }
 
-    fn reserve(&mut self, offset: u64, bytes: u64) -> io::Result<()> {
-        let (mut it, blocks) =
-            (self.hardware(), offset as usize / PAGE..(offset + bytes) as usize / PAGE);
-        outcome(it.call("reserve")?).map(|()| it.reserved.extend(blocks))
+    fn discard(&mut self, offset: u64, bytes: u64) -> io::Result<()> {
+        let mut hardware = self.hardware();
+        outcome(hardware.call("discard")?)?;
+        hardware.change(Change::Discard(offset as usize..(offset + bytes) as usize));
+        Ok(())
     }
 }
 
@@ -259,5 +260,20 @@ impl Anchor for Machine {
             Some(_) => it.anchor = new,
         }
         outcome(fault).map(|()| true)
+    }
+}
+
+/// The calls that can change anything. To die in another is to die before the next of these.
+pub(crate) fn changes(calls: &[&str]) -> Vec<usize> {
+    let is_change = |call| ["write", "sync", "set_size", "discard", "replace"].contains(&call);
+    (0..calls.len()).filter(|at| is_change(calls[*at])).collect()
+}
+
+/// The ways in which a call can fail without killing its process.
+pub(crate) fn failures(call: &str) -> &'static [Fault] {
+    match call {
+        "replace" => &[Fault::Error, Fault::Full, Fault::Late],
+        "write" | "sync" => &[Fault::Error, Fault::Full],
+        _ => &[Fault::Error],
     }
 }

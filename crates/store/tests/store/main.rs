@@ -3,13 +3,17 @@
 #![cfg(test)]
 
 mod attacks;
+mod copies;
 mod crashes;
+mod damage;
 mod errors;
 mod honest;
 mod kills;
 mod ledger;
 mod machine;
 mod oracle;
+mod space;
+mod upgrades;
 
 use std::path::PathBuf;
 
@@ -17,20 +21,28 @@ use sealmem_store::{Error, FileAnchor, Key, Options, SealedFile};
 use tempfile::TempDir;
 
 const PAGE: usize = 4096;
-/// Where the format puts the user's first byte.
-const DATA_AT: usize = 2 * PAGE;
-/// The length of an entry of the journal.
-const ENTRY: usize = PAGE + 24;
+/// Where the format puts the top node. The first node of each level below follows, two blocks on.
+const TOP_AT: usize = 2 * PAGE;
+
+/// Where the format puts one of the first 16,384 leaves, in its first slot.
+fn leaf_at(leaf: usize) -> usize {
+    TOP_AT + (6 + leaf / 128 * 2 + leaf * 258) * PAGE
+}
+
+/// The same for a block of data.
+fn block_at(block: usize) -> usize {
+    leaf_at(block / 128) + (2 + block % 128) * PAGE
+}
 
 fn key() -> Key {
-    Key::from_bytes([7; 32])
+    Key::from_bytes(std::array::from_fn(|at| at as u8))
 }
 
 fn reader() -> Options {
     Options::new().read_only(true)
 }
 
-fn content(file: &mut SealedFile) -> Result<Vec<u8>, Error> {
+fn content(file: &SealedFile) -> Result<Vec<u8>, Error> {
     let mut all = vec![0; file.size() as usize];
     file.read_at(0, &mut all).map(|()| all)
 }
@@ -71,5 +83,29 @@ impl Files {
     /// The bytes of the store and of the anchor.
     fn copy(&self) -> [Vec<u8>; 2] {
         [self.path(), self.anchor_path()].map(|path| std::fs::read(path).unwrap())
+    }
+}
+
+fn edit(path: PathBuf, change: impl FnOnce(&mut Vec<u8>)) {
+    let mut bytes = std::fs::read(&path).unwrap();
+    change(&mut bytes);
+    std::fs::write(path, bytes).unwrap();
+}
+
+/// This test program again, to run only `test`, with a folder in the environment `variable`.
+fn run_again(test: &str, variable: &str, folder: &std::path::Path) -> std::process::Command {
+    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+    command.args([test, "--exact", "--nocapture"]).env(variable, folder);
+    command
+}
+
+/// Names the case if it fails.
+struct Case(String);
+
+impl Drop for Case {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("in the case of {}", self.0);
+        }
     }
 }

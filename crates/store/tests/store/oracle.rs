@@ -6,58 +6,49 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::rc::Rc;
 
-use sealmem_engine::{Config, Layout, Line, LineAddr, Scheme, Shape, Store};
+use sealmem_engine::{Line, LineAddr, Role, Store};
 use sealmem_oracle::{Alarm, BlackBox, Oracle, Place, Property, Report, Subject, Verdict, Wire};
 use sealmem_store::{Disk, Error, Options, SealedFile};
 use send_wrapper::SendWrapper;
 
 use crate::machine::Machine;
-use crate::{DATA_AT, PAGE, key};
+use crate::{PAGE, TOP_AT, block_at, key, leaf_at};
 
-const SIZE: u64 = 64 * PAGE as u64;
-/// The oracle wants data at line 0, so the header and the state go to this line of the wire and on.
-const HEADER_LINE: u64 = 1 << 20;
+/// Each of the oracle's lines is the start of a block of the store.
+const LINES: u64 = 512;
 
-/// The line that says which journal the file has.
-const JOURNAL_LINE: LineAddr = LineAddr::from_number(2 << 20);
-
-/// The oracle cuts the power at each line that is written. So that its cuts fall at every stage of a
-/// commit, a block moves only the lines that change, and a journal is one line that names its bytes.
+/// The oracle attacks lines and cuts the power between them, so a block crosses the wire as its first line.
 struct Cable {
     wire: Wire,
-    /// Each line as it last crossed the wire.
-    seen: BTreeMap<LineAddr, Line>,
-    /// The last plaintext of each line, which turns its ciphertext into its pad.
-    written: BTreeMap<LineAddr, Line>,
-    journals: Vec<Vec<u8>>,
-    /// The length of the file without its journal.
-    end: u64,
+    /// Each block that was ever written, by its first line.
+    blocks: BTreeMap<[u8; 64], Vec<u8>>,
+    /// The last plaintext of each slot of data, which turns its ciphertext into its pad.
+    plaintexts: BTreeMap<LineAddr, Line>,
+    is_empty: bool,
 }
 
-/// It never shrinks, so old journals stay within the adversary's reach.
+/// It never shrinks or discards, so old blocks stay within the adversary's reach.
 #[derive(Clone)]
 struct WireDisk(SendWrapper<Rc<RefCell<Cable>>>);
 
-fn lines_from(offset: u64) -> impl Iterator<Item = LineAddr> {
-    let moved = |line: u64| line.checked_sub(DATA_AT as u64 / 64).unwrap_or(HEADER_LINE + line);
-    (offset / 64..).map(moved).map(LineAddr::from_number)
+fn line_of(file_offset: usize) -> LineAddr {
+    LineAddr::from_number((file_offset / PAGE) as u64)
+}
+
+fn data_slots(line: LineAddr) -> [LineAddr; 2] {
+    [0, 128 * PAGE].map(|slot| line_of(block_at(line.number() as usize) + slot))
 }
 
 impl Disk for WireDisk {
     fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let (mut cable, mut line) = (self.0.borrow_mut(), Line::ZERO);
-        if offset >= cable.end {
-            cable.wire.read(JOURNAL_LINE, &mut line)?;
-            let journal = cable.journals.get(line.word(0) as usize);
-            let found = journal.and_then(|it| it.get(..buffer.len()));
-            buffer.copy_from_slice(found.ok_or(io::ErrorKind::UnexpectedEof)?);
-            return Ok(());
-        }
-        for (address, bytes) in lines_from(offset).zip(buffer.as_chunks_mut().0) {
-            cable.wire.read(address, &mut line)?;
-            *bytes = *line.as_bytes();
-            if line != Line::ZERO || cable.seen.contains_key(&address) {
-                cable.seen.insert(address, line);
+        let mut cable = self.0.borrow_mut();
+        for (at, block) in (offset as usize..).step_by(PAGE).zip(buffer.chunks_mut(PAGE)) {
+            let mut line = Line::ZERO;
+            cable.wire.read(line_of(at), &mut line)?;
+            block.fill(0);
+            match cable.blocks.get(line.as_bytes()) {
+                Some(known) => block.copy_from_slice(known),
+                None => block[..64].copy_from_slice(line.as_bytes()),
             }
         }
         Ok(())
@@ -65,26 +56,20 @@ impl Disk for WireDisk {
 
     fn write_at(&mut self, offset: u64, data: &[u8]) -> io::Result<()> {
         let cable = &mut *self.0.borrow_mut();
-        if offset >= cable.end.max(1) {
-            let name = Line::from_words([cable.journals.len() as u64; 8]);
-            cable.journals.push(data.to_vec());
-            return cable.wire.write(JOURNAL_LINE, &name);
-        }
-        for (address, bytes) in lines_from(offset).zip(data.as_chunks().0) {
-            let line = Line::from(*bytes);
-            if line == cable.seen.get(&address).copied().unwrap_or_default() {
-                continue;
-            }
-            match cable.written.get(&address) {
-                None => cable.wire.write(address, &line)?,
-                // A digest of the pad stands for the counter, which is inside the box.
+        cable.is_empty = false;
+        for (at, block) in (offset as usize..).step_by(PAGE).zip(data.chunks(PAGE)) {
+            let first: [u8; 64] = block[..64].try_into().unwrap();
+            cable.blocks.insert(first, block.to_vec());
+            let line = Line::from(first);
+            match cable.plaintexts.get(&line_of(at)) {
+                None => cable.wire.write(line_of(at), &line)?,
+                // A digest of the pad stands for the nonce, which is inside the box.
                 Some(plain) => {
                     let pad: [u64; 8] = std::array::from_fn(|at| line.word(at) ^ plain.word(at));
                     let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(pad);
-                    cable.wire.write_sealed(address, digest >> 8, &line)?;
+                    cable.wire.write_sealed(line_of(at), digest >> 8, &line)?;
                 }
             }
-            cable.seen.insert(address, line);
         }
         Ok(())
     }
@@ -94,11 +79,10 @@ impl Disk for WireDisk {
     }
 
     fn size(&mut self) -> io::Result<u64> {
-        Ok(self.0.borrow().end)
+        Ok(if self.0.borrow().is_empty { 0 } else { TOP_AT as u64 })
     }
 
-    fn set_size(&mut self, bytes: u64) -> io::Result<()> {
-        self.0.borrow_mut().end = bytes;
+    fn set_size(&mut self, _: u64) -> io::Result<()> {
         Ok(())
     }
 }
@@ -108,7 +92,6 @@ struct Boxed {
     anchor: Machine,
     file: Result<SealedFile, Alarm>,
     has_alarmed: bool,
-    layout: Layout,
     /// A flaw to show that the oracle looks: the anchor as it was before the last write, which a
     /// recovery falls back on.
     fallback: Option<Machine>,
@@ -116,22 +99,13 @@ struct Boxed {
 
 impl Boxed {
     fn new(wire: Wire, is_flawed: bool) -> Self {
-        let (seen, written) = Default::default();
-        let cable = Cable { wire, seen, written, journals: vec![Vec::new()], end: 0 };
+        let cable =
+            Cable { wire, blocks: BTreeMap::new(), plaintexts: BTreeMap::new(), is_empty: true };
         let disk = WireDisk(SendWrapper::new(Rc::new(RefCell::new(cable))));
         let anchor = Machine::default();
-        let file = options().create_on(disk.clone(), SIZE, &key(), anchor.clone()).map_err(alarm);
-        // The documented layout: MMT's counters, in one plain tree.
-        let scheme = Scheme::named("mmt").unwrap().variant("map", |it| it.shape = Shape::Plain);
-        let layout = Config::new(scheme, SIZE).layout().unwrap();
-        Self {
-            fallback: is_flawed.then(|| anchor.fork()),
-            disk,
-            anchor,
-            file,
-            has_alarmed: false,
-            layout,
-        }
+        let size = LINES * PAGE as u64;
+        let file = options().create_on(disk.clone(), size, &key(), anchor.clone()).map_err(alarm);
+        Self { fallback: is_flawed.then(|| anchor.fork()), disk, anchor, file, has_alarmed: false }
     }
 
     /// A store locks only its handle, so that the rest can be saved. The oracle wants an alarm to be for
@@ -149,6 +123,8 @@ impl Boxed {
         if self.has_alarmed || matches!(self.file, Err(Alarm::Integrity(_))) {
             return self.call(SealedFile::commit);
         }
+        // The old handle must not tidy up after the new one has opened.
+        self.file = Err(Alarm::Store);
         let open = |anchor: &Machine| options().open_on(self.disk.clone(), &key(), anchor.clone());
         let opened =
             open(&self.anchor).or_else(|error| self.fallback.as_ref().map_or(Err(error), open));
@@ -171,28 +147,29 @@ fn alarm(error: Error) -> Alarm {
 impl BlackBox for Boxed {
     fn read(&mut self, line: LineAddr) -> Result<Line, Alarm> {
         let mut content = Line::ZERO;
-        self.call(|file| file.read_at(line.address(), content.as_bytes_mut()))?;
+        self.call(|file| file.read_at(line.number() * PAGE as u64, content.as_bytes_mut()))?;
         Ok(content)
     }
 
     fn write(&mut self, line: LineAddr, content: &Line) -> Result<(), Alarm> {
         self.fallback.iter_mut().for_each(|fallback| *fallback = self.anchor.fork());
-        self.disk.0.borrow_mut().written.insert(line, *content);
+        self.disk.0.borrow_mut().plaintexts.extend(data_slots(line).map(|slot| (slot, *content)));
         self.call(|file| {
-            file.write_at(line.address(), content.as_bytes()).and_then(|()| file.commit())
+            file.write_at(line.number() * PAGE as u64, content.as_bytes())
+                .and_then(|()| file.commit())
         })
     }
 
     fn locate(&self, line: LineAddr) -> Vec<Place> {
-        let state = |line| LineAddr::from_number(HEADER_LINE + PAGE as u64 / 64 + line);
-        let places = self.layout.locate(line.address()).into_iter().flat_map(|it| match it.role {
-            _ if it.on_chip => vec![Place::line(it.role, state(0)), Place::line(it.role, state(1))],
-            sealmem_engine::Role::Mac => {
-                vec![Place::bytes(it.role, it.line, it.field * 8..it.field * 8 + 8)]
-            }
-            _ => vec![Place::line(it.role, it.line)],
-        });
-        places.collect()
+        let mut places = Vec::from(data_slots(line).map(|slot| Place::line(Role::Data, slot)));
+        let leaf = leaf_at(line.number() as usize / 128);
+        for (level, node) in (0..).zip([leaf, TOP_AT + 4 * PAGE, TOP_AT + 2 * PAGE, TOP_AT]) {
+            places
+                .extend([0, PAGE].map(|slot| Place::line(Role::Tree(level), line_of(node + slot))));
+        }
+        // The status block says which commit the file is at.
+        places.push(Place::line(Role::Tree(4), line_of(PAGE)));
+        places
     }
 
     fn flush(&mut self) -> Result<(), Alarm> {
@@ -206,7 +183,7 @@ impl BlackBox for Boxed {
 
 fn check(is_flawed: bool, claims: &[Property]) -> Report {
     let cases = std::env::var("SEALMEM_CASES").map_or(100, |cases| cases.parse().unwrap());
-    let subject = Subject::black_box("store", SIZE, move |wire| Boxed::new(wire, is_flawed));
+    let subject = Subject::black_box("store", LINES * 64, move |wire| Boxed::new(wire, is_flawed));
     Oracle::new().cases(cases).depth(2).check(&subject.claiming(claims)).unwrap()
 }
 
