@@ -10,7 +10,6 @@ use zeroize::Zeroizing;
 
 use crate::cli::failure::Failure;
 use crate::cli::output;
-use crate::cli::quoting::quoted_path;
 
 pub(super) const VARIABLE: &str = "SEALMEM_KEY";
 /// Far more than a key and any white space around it.
@@ -39,7 +38,7 @@ pub(super) fn load_for_new_store(file: Option<&Path>) -> Result<Key, Failure> {
         Failure::bad_input(failure.message + ". `store keygen new.key` makes a key")
     })?;
     if let Some(path) = file.filter(|path| can_others_read(path)) {
-        let name = quoted_path(path);
+        let name = output::quoted_path(path);
         output::remark("warning", format!("other users can read the key; run `chmod 600 {name}`"));
     }
     Ok(key)

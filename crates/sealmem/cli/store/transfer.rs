@@ -7,6 +7,7 @@ use same_file::Handle;
 
 use super::args::{StoreArgs, WriteArgs};
 use crate::cli::failure::Failure;
+use crate::cli::interrupt::Stoppable;
 use crate::cli::output;
 
 /// Bytes move this many at a time, at multiples of it, so that blocks stay whole.
@@ -21,7 +22,7 @@ pub(super) fn write(args: &WriteArgs) -> Result<(), Failure> {
     loop {
         let wanted = to_boundary(at);
         chunk.clear();
-        input.as_file_mut().take(wanted).read_to_end(&mut chunk).map_err(|error| {
+        Stoppable(input.as_file_mut()).take(wanted).read_to_end(&mut chunk).map_err(|error| {
             Failure::trouble(format!("cannot read {input_name}, so nothing was written: {error}"))
         })?;
         file.write_at(at, &chunk).map_err(|error| store.explain(error))?;

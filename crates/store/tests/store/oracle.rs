@@ -194,6 +194,7 @@ fn the_store_has_every_property() {
 }
 
 #[test]
-fn a_store_that_falls_back_on_its_previous_anchor_can_be_rolled_back() {
-    assert_eq!(check(true, Property::ALL)[Property::Rollback].verdict, Verdict::Broken);
+fn a_store_that_falls_back_on_its_previous_anchor_gives_old_data() {
+    let report = check(true, &[Property::Replay]);
+    assert_eq!(report[Property::Replay].verdict, Verdict::Broken, "{report}");
 }
