@@ -214,3 +214,13 @@ fn a_damaged_cut_off_or_newer_dump_is_an_error_that_names_the_place() {
     folder.run("recover new", 2).is_error_with(&["sideband.hex", "cannot read"]);
     folder.run("recover nowhere", 2).is_error_with(&["chip.json", "a dump is a folder"]);
 }
+
+#[test]
+fn only_a_root_that_can_be_behind_its_writes_brings_a_warning_of_rollback() {
+    let folder = Folder::with("t", "W 0\n");
+    for (scheme, is_warned) in [("hermes", true), ("bmt-eager", false)] {
+        folder.run(&format!("crash t --scheme {scheme} --size 1MiB --at 2 --dump {scheme}"), 0);
+        let warnings = folder.run(&format!("recover {scheme}"), 0).err;
+        assert_eq!(warnings.contains("put back an older memory"), is_warned, "{scheme}");
+    }
+}

@@ -119,6 +119,7 @@ impl Checked {
         let claims = self.report.findings().iter().filter(|it| it.is_claimed).map(|it| it.property);
         json!({
             "scheme": self.report.scheme,
+            "mark": self.report.mark,
             "claims": claims.collect::<Vec<_>>(),
             "properties": by_property(&|it| Some(json!(it.verdict))),
             "counterexamples": by_property(&|it| self.file_of(it).map(|path| json!(path.to_string_lossy()))),
@@ -164,8 +165,9 @@ fn word(finding: &Finding) -> String {
 
 fn describe(args: &CheckArgs, all: &[Checked]) -> String {
     let heading = output::row("scheme", Property::ALL);
-    let rows =
-        all.iter().map(|it| output::row(&it.report.scheme, it.report.findings().iter().map(word)));
+    let rows = all.iter().map(|Checked { report, .. }| {
+        output::marked(output::row(&report.scheme, report.findings().iter().map(word)), report.mark)
+    });
     let mut sections = vec![columns([heading].into_iter().chain(rows)), effort(all)];
     for checked in all {
         let is_told = |finding: &&Finding| finding.is_claimed || all.len() == 1;

@@ -134,6 +134,12 @@ pub(crate) fn row(first: &str, rest: impl IntoIterator<Item = impl ToString>) ->
     [first.to_owned()].into_iter().chain(rest.into_iter().map(|cell| cell.to_string())).collect()
 }
 
+/// `row` with its scheme's mark, if it has one, in a last cell, so that the columns stay put.
+pub(crate) fn marked(mut row: Vec<String>, mark: Option<&str>) -> Vec<String> {
+    row.extend(mark.map(str::to_owned));
+    row
+}
+
 /// What this program is called, for the commands that it suggests. It may be someone's own.
 pub(crate) fn program() -> String {
     let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());

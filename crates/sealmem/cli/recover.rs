@@ -63,9 +63,9 @@ pub(crate) fn run(args: &RecoverArgs, catalogue: &Catalogue) -> Outcome {
         Err(failure) => (None, Err(refusal(failure.error)?)),
     };
     progress.finish_and_clear();
-    if result.is_ok() && chip.recovery().is_some_and(|it| !it.is_consistent) {
-        let warning = "this scheme's tree does not commit with its writes, so recovery can accept a memory \
-                       that has lost some; `sealmem crash` shows where";
+    if result.is_ok() && chip.may_have_lost_counters() {
+        let warning = "this scheme's root can be behind its writes, so an adversary who put back an older \
+                       memory while the power was off may have gone unnoticed";
         output::remark("warning", warning);
     }
     let seconds =
@@ -157,6 +157,7 @@ fn as_json(chip: &Chip, result: &Result<Contents, Stop>) -> Value {
     json!({
         "schema": 1,
         "scheme": chip.config().scheme.name(),
+        "mark": chip.config().scheme.mark(),
         "outcome": result.as_ref().map_or_else(|stop| stop.outcome, |_| "recovered"),
         "failure": failure,
         "contents": contents,
@@ -177,7 +178,7 @@ fn describe(
         Some(record) => format!("crashed while encrypting the lines of leaf {} again", record.leaf),
         None => "crashed".to_owned(),
     };
-    let (name, size) = (chip.config().scheme.name(), Size(chip.config().size_bytes));
+    let (name, size) = (chip.config().scheme.label(), Size(chip.config().size_bytes));
     let mut rows = vec![
         ("dump".to_owned(), format!("{}: {size:#} under {name}, {ending}", args.folder.display())),
         ("recovery".to_owned(), chip.recovery().map_or("none".to_owned(), |it| it.to_string())),

@@ -104,3 +104,20 @@ fn an_unsound_scheme_is_marked_wherever_it_appears() {
     assert_eq!([&runs[0]["mark"], &runs[1]["mark"]], [&json!(null), &json!("UNSOUND")]);
     assert_eq!(folder.run("schemes hmt-paper --json", 0).json()["schemes"][0]["mark"], "UNSOUND");
 }
+
+#[test]
+fn the_other_commands_mark_it_too() {
+    let folder = Folder::with("t", "W 0\n");
+    folder.run("replay t --scheme hmt-paper --size 1MiB --dump d", 0);
+    assert!(folder.run("recover d", 0).out.contains("hmt-paper (UNSOUND)"));
+    assert_eq!(folder.run("recover d --json", 0).json()["mark"], "UNSOUND");
+    for line in ["crash t --scheme hmt-paper --size 1MiB", "check --scheme hmt-paper --cases 300"] {
+        let text = folder.run(&format!("{line} --html p.html"), 1).out;
+        let row = text.lines().find(|row| row.starts_with("hmt-paper")).unwrap();
+        assert!(row.ends_with("UNSOUND"), "{row}");
+        assert!(first_chart(&folder.read("p.html")).contains("hmt-paper (UNSOUND)"));
+        assert_eq!(folder.run(&format!("{line} --json"), 1).json()["runs"][0]["mark"], "UNSOUND");
+    }
+    let crash = folder.run("crash t --set tree.stop_loss=2", 0).out;
+    assert!(crash.contains("changed   tree.stop_loss=2"), "{crash}");
+}

@@ -14,8 +14,11 @@ pub(super) fn of<'a>(reports: impl Iterator<Item = &'a Report>) -> Page {
         };
         (super::word(finding), tone)
     };
-    let rows =
-        reports.map(|report| (report.scheme.clone(), report.findings().iter().map(cell).collect()));
+    let label = |report: &Report| match report.mark {
+        Some(mark) => format!("{} ({mark})", report.scheme),
+        None => report.scheme.clone(),
+    };
+    let rows = reports.map(|report| (label(report), report.findings().iter().map(cell).collect()));
     let mut page = Page::new(
         "Attacks on the schemes",
         "Each property was searched for a counterexample. Finding none is no proof.",

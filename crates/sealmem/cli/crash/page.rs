@@ -16,7 +16,7 @@ pub(super) fn of(source: &str, runs: &[Run]) -> Page {
     };
     let shares = Bars::new(
         "points (%)",
-        runs.iter().map(|run| &run.scheme),
+        runs.iter().map(|run| run.config.scheme.label()),
         Outcome::ALL.iter().copied().map(share),
     );
     page.figure(
@@ -34,7 +34,7 @@ pub(super) fn of(source: &str, runs: &[Run]) -> Page {
             series: Outcome::ALL.iter().map(along).collect(),
         };
         page.figure(
-            &format!("Outcomes of {} along the trace", run.scheme),
+            &format!("Outcomes of {} along the trace", run.config.scheme.label()),
             "The last column includes the final flush.",
             &chart,
         );

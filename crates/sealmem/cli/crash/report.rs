@@ -55,7 +55,11 @@ impl Report<'_> {
             "schema": 1,
             "complete": self.complete,
             "trace": self.requests.trace(),
-            "setup": { "machine": self.settings.machine().name(), "seed": self.settings.seed() },
+            "setup": {
+                "machine": self.settings.machine().name(),
+                "seed": self.settings.seed(),
+                "changes": self.settings.changes(),
+            },
             "notes": self.notes(),
             "warnings": self.warnings,
             "host": { "backend": backend, "seconds": self.started.elapsed().as_secs_f64() },
@@ -68,26 +72,26 @@ impl Report<'_> {
         let writes = batch.requests().filter(|it| it.0 == Direction::Write).count() as u64;
         let (reads, writes) = (HumanCount(batch.len() as u64 - writes), HumanCount(writes));
         let size = Size(self.runs.first().map_or(0, |run| run.config.size_bytes));
-        columns([
-            [
-                "trace",
-                &format!(
-                    "{} ({}): {} records",
-                    trace.source,
-                    trace.format,
-                    HumanCount(trace.records)
-                ),
-            ],
-            ["machine", &format!("{}: {size:#} of data", self.settings.machine().name())],
-            ["requests", &format!("{reads} reads and {writes} writes of a line")],
-        ])
+        let records = HumanCount(trace.records);
+        let mut rows = vec![
+            row("trace", [format!("{} ({}): {records} records", trace.source, trace.format)]),
+            row("machine", [format!("{}: {size:#} of data", self.settings.machine().name())]),
+        ];
+        let changes: Vec<_> =
+            self.settings.changes().iter().map(|(key, value)| format!("{key}={value}")).collect();
+        if !changes.is_empty() {
+            rows.push(row("changed", [changes.join("; ")]));
+        }
+        rows.push(row("requests", [format!("{reads} reads and {writes} writes of a line")]));
+        columns(rows)
     }
 
     fn outcomes(&self) -> String {
         let names = Outcome::ALL.iter().map(|outcome| outcome.name().replace('_', " "));
         let rows = self.runs.iter().map(|run| {
             let counts = Outcome::ALL.iter().map(|outcome| run.outcomes[*outcome]);
-            row(&run.scheme, [run.outcomes.points()].into_iter().chain(counts).map(HumanCount))
+            let counts = [run.outcomes.points()].into_iter().chain(counts).map(HumanCount);
+            output::marked(row(&run.scheme, counts), run.mark)
         });
         figures(
             1,
@@ -103,10 +107,9 @@ impl Report<'_> {
         let is_used = |phase: &&Phase| self.runs.iter().any(|run| run.phases[*phase].points() > 0);
         let phases = || Phase::ALL.iter().filter(is_used);
         let rows = self.runs.iter().map(|run| {
-            row(
-                &run.scheme,
-                phases().map(|phase| run.phases[phase]).chain([run.recovery_cuts]).map(cell),
-            )
+            let cells =
+                phases().map(|phase| run.phases[phase]).chain([run.recovery_cuts]).map(cell);
+            output::marked(row(&run.scheme, cells), run.mark)
         });
         let names = phases().map(|phase| phase.name()).chain(["again in recovery"]);
         under(row("failed / cut in", names), 1, rows.collect())
@@ -118,7 +121,8 @@ impl Report<'_> {
             let counts = [cost.reads, cost.writes, cost.data_tags, cost.tree_hashes];
             let time = self.seconds(run).map_or("-".to_owned(), recovery_text::duration);
             let cells = counts.map(|count| HumanCount(count).to_string()).into_iter().chain([time]);
-            Some(row(&run.scheme, [recovery(run)?.to_string()].into_iter().chain(cells)))
+            let cells = [recovery(run)?.to_string()].into_iter().chain(cells);
+            Some(output::marked(row(&run.scheme, cells), run.mark))
         });
         let heading = row("recovery", ["", "reads", "writes", "data MACs", "tree hashes", "time"]);
         under(heading, 2, rows.collect())
@@ -135,7 +139,8 @@ impl Report<'_> {
             let counts = [it.attempts].into_iter().chain(checks().map(|check| caught(it, check)));
             let counts =
                 counts.chain([it.harmless, it.missed]).map(|it| HumanCount(it).to_string());
-            row(&run.scheme, [it.attack.name().to_owned()].into_iter().chain(counts))
+            let cells = [it.attack.name().to_owned()].into_iter().chain(counts);
+            output::marked(row(&run.scheme, cells), run.mark)
         });
         let names = checks().map(|check| format!("by {}", check.name().replace("_mac", " MAC")));
         let names = ["", "attempts"].map(String::from).into_iter().chain(names);
