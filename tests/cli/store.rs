@@ -69,6 +69,7 @@ fn write_takes_a_file_and_the_store_grows_and_shrinks() {
     };
     write("missing.tar --at 0 --truncate", 2).is_error_with(&["missing.tar"]);
     write("vault --at 0", 2).is_error_with(&["the store itself"]);
+    store(&folder, "write --at 0 --truncate", "", 2).is_error_with(&["producer", "--len"]);
     assert_eq!(hello(&folder, 0).out, "hello");
 
     folder.write("notes", "some notes");

@@ -6,6 +6,8 @@ mod key;
 mod report;
 mod transfer;
 
+use std::io::ErrorKind;
+
 use sealmem::store::{Error, FileAnchor, Options, SealedFile};
 
 pub(crate) use self::args::StoreCommand;
@@ -64,6 +66,9 @@ fn copy(args: &CopyArgs) -> Result<(), Failure> {
     };
     let damage = copied.map_err(|error| match error {
         Error::Altered { .. } | Error::Superseded => from.explain(error),
+        Error::Io(ref source) if source.kind() != ErrorKind::AlreadyExists => {
+            to.explain(error).within(format_args!("copying {}", from.file.display()))
+        }
         _ => to.explain(error),
     })?;
     if damage.is_empty() {

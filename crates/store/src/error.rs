@@ -155,6 +155,12 @@ impl Error {
         )
     }
 
+    /// Whether the disk says that it cannot read some sector, which is damage like any other.
+    pub(crate) fn is_bad_sector(&self) -> bool {
+        const EIO: i32 = 5;
+        matches!(self, Self::Io(error) if cfg!(unix) && error.raw_os_error() == Some(EIO))
+    }
+
     pub(crate) fn altered_at(file_offset: u64) -> Self {
         Self::Altered { offset: None, file_offset }
     }

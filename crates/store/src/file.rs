@@ -6,9 +6,9 @@ mod open;
 mod stream;
 mod upgrade;
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fmt, process};
 
 use self::content::Content;
 pub(crate) use self::create::{NewFile, is_unfinished};
@@ -40,7 +40,9 @@ pub struct SealedFile {
     has_changes: bool,
     /// Whether this is the writer, and knows which commit the anchor holds. Only then is it safe to discard
     /// the slots that its commit does not use.
-    may_tidy: bool,
+    may_reclaim: bool,
+    /// The process that opened it. A forked child that only drops the handle must leave the file alone.
+    opener: u32,
     is_locked: AtomicBool,
     position: u64,
 }
@@ -74,7 +76,9 @@ impl SealedFile {
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<(), Error> {
         let length = buffer.len();
         let read = match offset.checked_add(length as u64) {
-            Some(end) if end <= self.size => self.inspect(|| self.content.read(offset, buffer)),
+            Some(end) if end <= self.size => {
+                self.locking_on_error(|| self.content.read(offset, buffer))
+            }
             _ => Err(Error::OutOfRange { offset, length, size: self.size }),
         };
         read.inspect_err(|_| buffer.fill(0))
@@ -103,7 +107,7 @@ impl SealedFile {
     pub fn set_size(&mut self, bytes: u64) -> Result<(), Error> {
         let size = self.size;
         if bytes == size && !self.access.is_read_only {
-            return self.inspect(|| Ok(()));
+            return self.check_unlocked();
         }
         self.change(
             bytes,
@@ -119,7 +123,9 @@ impl SealedFile {
     /// If the disk or the anchor fails, damage is in the way, or another writer has taken over. The file is
     /// then at its last commit, unless the error is [`InDoubt`](Error::InDoubt): it may then be at this one.
     pub fn commit(&mut self) -> Result<(), Error> {
-        self.guard(|file| if file.has_changes { file.commit_changes() } else { Ok(()) })
+        self.locking_on_error_mut(
+            |file| if file.has_changes { file.commit_changes() } else { Ok(()) },
+        )
     }
 
     /// Checks the last commit as [`find_damage`](Self::find_damage) does, and stops at the first damage.
@@ -127,7 +133,7 @@ impl SealedFile {
     /// # Errors
     /// If anything does not verify, a copy has a later commit, or the disk or the anchor fails.
     pub fn verify(&self) -> Result<(), Error> {
-        self.inspect(|| {
+        self.locking_on_error(|| {
             self.scan(&mut |found| match found {
                 Found::Data { .. } => Ok(()),
                 Found::Damage(damage) => Err(damage.into()),
@@ -135,7 +141,7 @@ impl SealedFile {
         })
     }
 
-    /// Reads all that the last commit holds from the disk, and lists what does not verify, in order. It takes
+    /// Reads all that the last commit holds from the disk, and lists what is altered or unreadable, in order. It takes
     /// no time for bytes that were never written. It also asks the anchor whether this is still the latest
     /// commit, which no read does.
     ///
@@ -146,7 +152,7 @@ impl SealedFile {
     /// If a copy has a later commit, or the disk or the anchor fails.
     pub fn find_damage(&self) -> Result<Vec<Damage>, Error> {
         let mut list = Vec::new();
-        self.inspect(|| {
+        self.locking_on_error(|| {
             self.scan(&mut |found| {
                 if let Found::Damage(damage) = found {
                     add_damage(&mut list, damage);
@@ -185,7 +191,8 @@ impl SealedFile {
             content,
             access,
             has_changes: false,
-            may_tidy: false,
+            may_reclaim: false,
+            opener: process::id(),
             is_locked: AtomicBool::new(false),
             position: 0,
         }
@@ -203,7 +210,7 @@ impl SealedFile {
         if new_size > MAX_BYTES {
             return Err(Error::Size { bytes: new_size });
         }
-        self.guard(|file| {
+        self.locking_on_error_mut(|file| {
             change(file.transaction()?)?;
             file.size = new_size;
             file.has_changes = true;
@@ -233,16 +240,16 @@ impl SealedFile {
         let transaction = self.transaction()?;
         _ = transaction.begin_after(commits);
         if size < last.size {
-            _ = transaction.tidy(size);
+            _ = transaction.reclaim(size);
         }
         Ok(())
     }
 
     fn replace_record(&mut self, record: Record) -> Result<(), Error> {
-        self.may_tidy = false;
+        self.may_reclaim = false;
         let replaced = self.anchor.replace(record);
         // A full anchor is known not to have changed.
-        self.may_tidy = matches!(replaced, Ok(()) | Err(Error::Full(_)));
+        self.may_reclaim = matches!(replaced, Ok(()) | Err(Error::Full(_)));
         replaced
     }
 
@@ -261,16 +268,21 @@ impl SealedFile {
         })
     }
 
+    fn check_unlocked(&self) -> Result<(), Error> {
+        if self.is_locked.load(Ordering::Relaxed) { Err(Error::Locked) } else { Ok(()) }
+    }
+
     /// Runs `work` unless the handle is locked, and locks it after an error.
-    fn inspect<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-        if self.is_locked.load(Ordering::Relaxed) {
-            return Err(Error::Locked);
-        }
+    fn locking_on_error<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        self.check_unlocked()?;
         work().inspect_err(|_| self.is_locked.store(true, Ordering::Relaxed))
     }
 
     /// The same for work that changes the handle, which a panic must leave locked too.
-    fn guard(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+    fn locking_on_error_mut(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         if std::mem::replace(self.is_locked.get_mut(), true) {
             return Err(Error::Locked);
         }
@@ -282,11 +294,12 @@ impl SealedFile {
 
 impl Drop for SealedFile {
     fn drop(&mut self) {
-        if self.may_tidy
+        if self.may_reclaim
+            && self.opener == process::id()
             && let Content::Current(transaction) = &mut self.content
         {
             // This only gives space back. If it fails, the next writer does it.
-            _ = transaction.tidy(self.anchor.record().size);
+            _ = transaction.reclaim(self.anchor.record().size);
         }
     }
 }

@@ -97,7 +97,8 @@ impl Options {
         new.write(device, self.0, |_| Ok(()))?.anchor()
     }
 
-    /// As [`open`](Self::open), on `disk`. Nothing is locked: the caller must not let a writer share it.
+    /// As [`open`](Self::open), on `disk`. Nothing is locked: the caller must not let a writer share it,
+    /// not even with the other side of a `fork`.
     ///
     /// # Errors
     /// As for [`open`](Self::open).

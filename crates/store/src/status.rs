@@ -26,7 +26,7 @@ pub(crate) struct Status {
     /// 1 until the file's first anchor has been written, and then 0.
     is_unfinished: u8,
     /// The regions that may have blocks in slots which the latest commit does not use.
-    pub(crate) untidy: Regions,
+    pub(crate) reclaimable: Regions,
 }
 
 impl Status {

@@ -7,7 +7,7 @@ use std::collections::btree_map::Entry;
 use crate::Error;
 use crate::layout::{BLOCK, BLOCK_BYTES, Block, TREE_AT, tree_bytes};
 use crate::status::{Regions, Status};
-use crate::tree::{Link, Tree, Versions};
+use crate::tree::{Link, LinkPair, Tree};
 
 /// The most data blocks that wait in memory. More would save few writes of nodes, and cost misses in
 /// the processor's cache.
@@ -90,9 +90,9 @@ impl Transaction {
         let tail_bytes = (end * BLOCK - new_size) as usize;
         self.write(new_size, &[0; BLOCK_BYTES][..tail_bytes], size)?;
         self.dirty.retain(|number, _| *number < end);
-        let mut untidy = self.status.untidy;
-        untidy.add(new_size / BLOCK..size.div_ceil(BLOCK));
-        self.mark_untidy(untidy)?;
+        let mut reclaimable = self.status.reclaimable;
+        reclaimable.add(new_size / BLOCK..size.div_ceil(BLOCK));
+        self.mark_reclaimable(reclaimable)?;
         self.root = self.tree.truncate(self.roots(), end)?;
         Ok(())
     }
@@ -100,46 +100,46 @@ impl Transaction {
     /// Writes the dirty blocks to the disk, unsynced, and gives the root that covers every change.
     pub(crate) fn flush(&mut self) -> Result<Link, Error> {
         let dirty = std::mem::take(&mut self.dirty);
-        let mut untidy = self.status.untidy;
+        let mut reclaimable = self.status.reclaimable;
         let mut changes = Vec::with_capacity(dirty.len());
         for (&number, block) in &dirty {
-            untidy.add(number..number + 1);
+            reclaimable.add(number..number + 1);
             changes.push((number, &**block));
         }
-        self.mark_untidy(untidy)?;
+        self.mark_reclaimable(reclaimable)?;
         self.root = self.tree.write(self.roots(), &changes)?;
         Ok(self.root)
     }
 
     /// Starts the next transaction, once the anchor has taken the flushed root as commit number `commits`.
     pub(crate) fn begin_after(&mut self, commits: u64) -> Result<(), Error> {
-        let untidy = self.status.untidy;
+        let reclaimable = self.status.reclaimable;
         self.status = Status::new(commits, self.root);
-        self.status.untidy = untidy;
+        self.status.reclaimable = reclaimable;
         self.status.save(self.tree.device())
     }
 
     /// Gives back the space that the commit of `size` bytes does not use. Uncommitted changes are lost.
-    pub(crate) fn tidy(&mut self, size: u64) -> Result<(), Error> {
+    pub(crate) fn reclaim(&mut self, size: u64) -> Result<(), Error> {
         self.dirty.clear();
         self.root = self.status.root;
         self.tree.device().truncate(TREE_AT + tree_bytes(size))?;
-        if self.status.untidy != Regions::NONE {
-            self.tree.discard_unused(self.root, &self.status.untidy)?;
+        if self.status.reclaimable != Regions::NONE {
+            self.tree.discard_unused(self.root, &self.status.reclaimable)?;
         }
-        self.mark_untidy(Regions::NONE)
+        self.mark_reclaimable(Regions::NONE)
     }
 
-    /// Regions are marked before they are written, so that the next writer can tidy up after a kill.
-    fn mark_untidy(&mut self, untidy: Regions) -> Result<(), Error> {
-        if untidy == self.status.untidy {
+    /// Regions are marked before they are written, so that the next writer can reclaim space after a kill.
+    fn mark_reclaimable(&mut self, reclaimable: Regions) -> Result<(), Error> {
+        if reclaimable == self.status.reclaimable {
             return Ok(());
         }
-        self.status.untidy = untidy;
+        self.status.reclaimable = reclaimable;
         self.status.save(self.tree.device())
     }
 
-    fn roots(&self) -> Versions {
-        Versions { working: self.root, committed: self.status.root }
+    fn roots(&self) -> LinkPair {
+        LinkPair { working: self.root, committed: self.status.root }
     }
 }

@@ -6,8 +6,8 @@
 
 mod build;
 mod link;
+mod reclaim;
 mod scan;
-mod tidy;
 mod update;
 
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use quick_cache::sync::Cache;
 pub(crate) use self::build::Builder;
 pub(crate) use self::link::Link;
 use self::link::Node;
-pub(crate) use self::update::Versions;
+pub(crate) use self::update::LinkPair;
 use crate::Error;
 use crate::device::Device;
 use crate::key::{FileKeys, random};

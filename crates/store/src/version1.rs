@@ -112,11 +112,12 @@ impl Reader {
             let within = (offset % BLOCK) as usize;
             let bytes = buffer.len().min(BLOCK_BYTES - within);
             let leaf = self.leaf(offset)?;
-            let page = self.page(offset / BLOCK, &leaf, &mut |damage| {
-                let is_wanted =
-                    damage.data.end > offset && damage.data.start < offset + bytes as u64;
-                if is_wanted { Err(damage.into()) } else { Ok(()) }
-            })?;
+            let (page, damage) = self.page(offset / BLOCK, &leaf)?;
+            let is_wanted =
+                |line: &Damage| line.data.end > offset && line.data.start < offset + bytes as u64;
+            if let Some(line) = damage.into_iter().find(is_wanted) {
+                return Err(line.into());
+            }
             buffer[..bytes].copy_from_slice(&page[within..][..bytes]);
             buffer = &mut buffer[bytes..];
             offset += bytes as u64;
@@ -140,15 +141,24 @@ impl Reader {
         let pages_beneath = ARITY.pow(level as u32);
         for index in first..self.pages.div_ceil(pages_beneath).min(first + ARITY) {
             let data = index * pages_beneath * BLOCK..(index + 1) * pages_beneath * BLOCK;
-            match self.node(level, index, parent) {
-                Ok(blank) if blank == Line::ZERO => {}
-                Ok(leaf) if level == 0 => {
-                    let page =
-                        self.page(index, &leaf, &mut |damage| visit(Found::Damage(damage)))?;
+            let scanned = match self.node(level, index, parent) {
+                Ok(blank) if blank == Line::ZERO => continue,
+                Ok(node) if level > 0 => {
+                    self.scan_children(level - 1, index * ARITY, &node, visit)?;
+                    continue;
+                }
+                Ok(leaf) => self.page(index, &leaf),
+                Err(error) => Err(error),
+            };
+            match scanned {
+                Ok((page, damage)) => {
+                    for line in damage {
+                        visit(Found::Damage(line))?;
+                    }
                     visit(Found::Data { offset: data.start, block: &page })?;
                 }
-                Ok(node) => self.scan_children(level - 1, index * ARITY, &node, visit)?,
-                Err(Error::Altered { file_offset, .. }) => {
+                Err(error) if matches!(error, Error::Altered { .. }) || error.is_bad_sector() => {
+                    let file_offset = self.levels_at[level] + index * LINE;
                     visit(Found::Damage(Damage { data, file_offset }))?;
                 }
                 Err(other) => return Err(other),
@@ -188,16 +198,12 @@ impl Reader {
         Ok(node)
     }
 
-    /// The plaintext of a page, with zeros for each line that is blank or is reported as damaged.
-    fn page(
-        &self,
-        page: u64,
-        leaf: &Line,
-        report: &mut dyn FnMut(Damage) -> Result<(), Error>,
-    ) -> Result<Block, Error> {
+    /// The plaintext of a page, and its damaged lines. Those and the blank ones are zeros.
+    fn page(&self, page: u64, leaf: &Line) -> Result<(Block, Vec<Damage>), Error> {
         let mut content = [0; BLOCK_BYTES];
+        let mut damage = Vec::new();
         if *leaf == Line::ZERO {
-            return Ok(content);
+            return Ok((content, damage));
         }
         let mut tags = [[0; TAG_BYTES]; LINES_PER_PAGE];
         self.journal.read(DATA_AT + page * BLOCK, &mut content)?;
@@ -211,12 +217,11 @@ impl Reader {
             let nonce = Nonce::new(LineAddr::containing(DATA_AT + offset), counter);
             match self.cipher.open(nonce, &mut line, Tag::from_word(u64::from_le_bytes(tag))) {
                 Ok(()) => *bytes = *line.as_bytes(),
-                Err(_) => {
-                    report(Damage { data: offset..offset + LINE, file_offset: DATA_AT + offset })?
-                }
+                Err(_) => damage
+                    .push(Damage { data: offset..offset + LINE, file_offset: DATA_AT + offset }),
             }
         }
-        Ok(content)
+        Ok((content, damage))
     }
 }
 

@@ -73,7 +73,7 @@ pub(crate) struct WriteArgs {
     /// Write nothing unless the input has just this many bytes
     #[arg(long, value_name = "N")]
     pub(crate) len: Option<Size>,
-    /// Make the store end where the input does
+    /// Make the store end where the input does. A pipe needs --len too
     #[arg(long)]
     pub(crate) truncate: bool,
 }

@@ -35,7 +35,7 @@ impl StoreArgs {
                 ErrorKind::AlreadyExists => (Some(Status::BadInput), "; choose another name"),
                 _ => (None, ""),
             },
-            Error::InDoubt { .. } => (None, ". `store write --at 0` with no input settles it"),
+            Error::InDoubt { .. } => (None, ". `store write STORE /dev/null --at 0` settles it"),
             Error::Altered { offset: Some(_), .. } => {
                 (None, ", or save the rest with `store copy --salvage`")
             }

@@ -37,7 +37,10 @@ pub(super) fn print_damage(damage: &[Damage]) -> Result<(), Failure> {
     output::print_with(|out| {
         for Damage { data, file_offset, .. } in damage {
             if data.is_empty() {
-                write!(out, "damaged: the header, which holds no data")?;
+                write!(
+                    out,
+                    "damaged: the header, which holds no data and which any write repairs"
+                )?;
             } else {
                 write!(out, "damaged: {} bytes at offset {}", data.end - data.start, data.start)?;
             }

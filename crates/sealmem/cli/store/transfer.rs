@@ -16,8 +16,19 @@ const CHUNK_BYTES: u64 = 256 << 10;
 pub(super) fn write(args: &WriteArgs) -> Result<(), Failure> {
     let store = &args.store;
     let (mut input, input_name) = open_input(args)?;
+    let is_file = input.as_file().metadata().is_ok_and(|about| about.is_file());
+    if args.truncate && !is_file && args.len.is_none() {
+        return Err(Failure::bad_input(format!(
+            "{input_name} is not a file, so if its producer failed, --truncate would cut the store short; \
+             save it to a file first, or give --len"
+        )));
+    }
     let mut file = store.open_to_write()?;
     let mut at = args.at.0;
+    if args.truncate {
+        // Cutting first drops any damage that the input replaces.
+        file.set_size(at).map_err(|error| store.explain(error))?;
+    }
     let mut chunk = Vec::new();
     loop {
         let wanted = to_boundary(at);
@@ -39,9 +50,6 @@ pub(super) fn write(args: &WriteArgs) -> Result<(), Failure> {
             store.file.display(),
             length.0
         )));
-    }
-    if args.truncate {
-        file.set_size(at).map_err(|error| store.explain(error))?;
     }
     file.commit().map_err(|error| store.explain(error))
 }

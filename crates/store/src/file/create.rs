@@ -55,11 +55,13 @@ impl SealedFile {
         on_damage: &mut dyn FnMut(Damage) -> Result<(), Error>,
     ) -> Result<(), Error> {
         // A failure of the copy's disk or anchor is no reason to lock this handle.
-        self.inspect(|| Ok(()))?;
+        self.check_unlocked()?;
         let size = self.anchor.record().size;
         let copy = Options::new().create_filled(path, size, key, anchor, |builder| {
             self.scan(&mut |found| match found {
                 Found::Data { offset, block } => builder.add(offset, block),
+                // The copy gets a header of its own.
+                Found::Damage(damage) if damage.data.is_empty() => Ok(()),
                 Found::Damage(damage) => on_damage(damage),
             })
         });
@@ -108,7 +110,6 @@ impl NewFile {
         fill: impl FnOnce(&mut Builder<'_>) -> Result<(), Error>,
     ) -> Result<WrittenFile, Error> {
         let device = Arc::new(device);
-        device.truncate(TREE_AT)?;
         device
             .write(0, [header::encode(&self.id), Status::unfinished().encode()].as_flattened())?;
         let tree = Tree::new(device.clone(), TREE_AT, &self.keys, access.clean_blocks());
@@ -140,16 +141,16 @@ impl WrittenFile {
         let transaction = Transaction::new(self.tree, status, self.access.dirty_blocks());
         let content = Content::Current(Box::new(transaction));
         let mut file = SealedFile::new(self.device, anchor, content, self.access);
-        file.may_tidy = true;
+        file.may_reclaim = true;
         Ok(file)
     }
 }
 
-/// Whether `device` holds a store whose creation was cut short. Nobody was ever told that it exists.
+/// Whether `device` holds a store whose creation was cut short, and which has no data to lose.
 pub(crate) fn is_unfinished(device: &Device) -> Result<bool, Error> {
-    if header::decode(&device.read_block(0)?).is_none() {
+    let bytes = device.size()?;
+    if bytes > TREE_AT || header::decode(&device.read_block(0)?).is_none() {
         return Ok(false);
     }
-    Ok(device.size()? <= STATUS_AT
-        || Status::load(device)?.is_some_and(|status| status.is_unfinished()))
+    Ok(bytes <= STATUS_AT || Status::load(device)?.is_some_and(|status| status.is_unfinished()))
 }

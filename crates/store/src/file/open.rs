@@ -48,7 +48,8 @@ impl SealedFile {
             if is_header_damaged {
                 self.device.write(0, &header::encode(&record.id))?;
             }
-            transaction.tidy(record.size)?;
+            // A disk that cannot give space back can still be written.
+            _ = transaction.reclaim(record.size);
         }
         Ok(())
     }
@@ -96,7 +97,7 @@ fn check_age(
 ) -> Result<Status, Error> {
     let found = Status::load(tree.device())?;
     let mut status = Status::new(commits, root);
-    status.untidy = found.map_or(Regions::ALL, |found| found.untidy);
+    status.reclaimable = found.map_or(Regions::ALL, |found| found.reclaimable);
 
     let file_commits = found.filter(|found| !found.is_unfinished()).map(|found| found.commits());
     if header.is_ok() {
@@ -109,7 +110,7 @@ fn check_age(
     }
 
     // A crash can leave the status behind the anchor, or torn. The top node settles it.
-    status.untidy = Regions::ALL;
+    status.reclaimable = Regions::ALL;
     match tree.check_top(root) {
         // A blank top node is in no file, and so shows nothing.
         Ok(()) if root.is_blank() => header.map(|()| status),

@@ -41,7 +41,7 @@ impl SealedFile {
     fn move_into_place(&mut self) -> Result<(), Error> {
         let record = self.anchor.record();
         if let Root::Tree { start, .. } = record.root {
-            self.device.discard(TREE_AT..start)?;
+            _ = self.device.discard(TREE_AT..start);
         }
         let (tree, root) = self.copy_to_tree(TREE_AT)?;
         let status = Status::new(record.commits, root);
@@ -49,7 +49,7 @@ impl SealedFile {
         self.switch_to(root, TREE_AT)?;
 
         let mut transaction = Box::new(Transaction::new(tree, status, self.access.dirty_blocks()));
-        transaction.tidy(record.size)?;
+        _ = transaction.reclaim(record.size);
         self.content = Content::Current(transaction);
         Ok(())
     }

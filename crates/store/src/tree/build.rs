@@ -1,6 +1,6 @@
 //! Filling an empty tree.
 
-use super::{Link, Tree, Versions};
+use super::{Link, LinkPair, Tree};
 use crate::Error;
 use crate::layout::{BLOCK, Block};
 
@@ -33,7 +33,7 @@ impl<'a> Builder<'a> {
 
     fn write_batch(&mut self) -> Result<(), Error> {
         let changes: Vec<_> = self.batch.iter().map(|(number, block)| (*number, block)).collect();
-        let roots = Versions { working: self.root, committed: Link::BLANK };
+        let roots = LinkPair { working: self.root, committed: Link::BLANK };
         self.root = self.tree.write(roots, &changes)?;
         self.batch.clear();
         Ok(())

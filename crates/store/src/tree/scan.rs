@@ -24,7 +24,7 @@ impl Tree {
         }
         let links: Links = match self.load(position, link) {
             Ok(block) => bytemuck::cast(block),
-            Err(error) => return report(position, error, visit),
+            Err(error) => return self.report(position, link, error, visit),
         };
         if !position.is_leaf() {
             for (which, link) in links.into_iter().enumerate() {
@@ -32,27 +32,43 @@ impl Tree {
             }
             return Ok(());
         }
-        self.fetch(position.data_blocks().start, &links, blocks)?;
-        for (which, block) in blocks.iter_mut().enumerate() {
-            if links[which].is_blank() {
+        let is_fetched = match self.fetch(position.data_blocks().start, &links, blocks) {
+            Err(error) if error.is_bad_sector() => false,
+            fetched => fetched.map(|()| true)?,
+        };
+        for ((which, link), block) in links.into_iter().enumerate().zip(blocks) {
+            if link.is_blank() {
                 continue;
             }
             let data = position.child(which);
-            match self.open(data, links[which], block) {
+            let opened = if is_fetched {
+                self.open(data, link, block)
+            } else {
+                // One at a time, so that a bad sector takes only its own block.
+                self.load(data, link).map(|content| *block = content)
+            };
+            match opened {
                 Ok(()) => visit(Found::Data { offset: data.data_bytes().start, block })?,
-                Err(error) => report(data, error, visit)?,
+                Err(error) => self.report(data, link, error, visit)?,
             }
         }
         Ok(())
     }
-}
 
-/// A block that does not verify takes all the data beneath it along. Any other error ends the scan.
-fn report(position: Position, error: Error, visit: Visitor<'_>) -> Result<(), Error> {
-    match error {
-        Error::Altered { file_offset, .. } => {
-            visit(Found::Damage(Damage { data: position.data_bytes(), file_offset }))
+    /// A block that is altered or unreadable takes all the data beneath it along. Any other error ends the scan.
+    fn report(
+        &self,
+        position: Position,
+        link: Link,
+        error: Error,
+        visit: Visitor<'_>,
+    ) -> Result<(), Error> {
+        match link.slot() {
+            Some(slot) if matches!(error, Error::Altered { .. }) || error.is_bad_sector() => {
+                let file_offset = self.offset(position, slot);
+                visit(Found::Damage(Damage { data: position.data_bytes(), file_offset }))
+            }
+            _ => Err(error),
         }
-        other => Err(other),
     }
 }

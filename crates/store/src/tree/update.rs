@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::link::Links;
+use super::link::{Links, Node};
 use super::{Link, Tree};
 use crate::Error;
 use crate::layout::{ARITY, Block, Position};
 
 /// The links to one block in two versions of the tree.
 #[derive(Clone, Copy)]
-pub(crate) struct Versions {
+pub(crate) struct LinkPair {
     /// In the version that is being changed.
     pub(crate) working: Link,
     /// In the latest commit, whose blocks must stay as they are.
@@ -21,7 +21,7 @@ type Change<'a> = (u64, &'a Block);
 
 impl Tree {
     /// Writes `changes`, which are in order, and the nodes above them. It gives the new working root.
-    pub(crate) fn write(&self, roots: Versions, changes: &[Change<'_>]) -> Result<Link, Error> {
+    pub(crate) fn write(&self, roots: LinkPair, changes: &[Change<'_>]) -> Result<Link, Error> {
         if changes.is_empty() {
             return Ok(roots.working);
         }
@@ -29,19 +29,19 @@ impl Tree {
     }
 
     /// Makes every data block from `end` on blank, and gives the new working root.
-    pub(crate) fn truncate(&self, roots: Versions, end: u64) -> Result<Link, Error> {
+    pub(crate) fn truncate(&self, roots: LinkPair, end: u64) -> Result<Link, Error> {
         self.truncate_beneath(Position::TOP, roots, end)
     }
 
     fn write_beneath(
         &self,
         position: Position,
-        node: Versions,
+        node: LinkPair,
         changes: &[Change<'_>],
         ciphertext: &mut Vec<Block>,
     ) -> Result<Link, Error> {
         let mut links = *self.node(position, node.working)?.links();
-        let committed = self.node(position, node.committed)?;
+        let committed = self.committed_node(position, node)?;
         let committed = committed.links();
         let child_of = |change: &Change<'_>| position.child_toward(change.0);
 
@@ -60,7 +60,7 @@ impl Tree {
         } else {
             for group in changes.chunk_by(|a, b| child_of(a) == child_of(b)) {
                 let which = child_of(&group[0]);
-                let child = Versions { working: links[which], committed: committed[which] };
+                let child = LinkPair { working: links[which], committed: committed[which] };
                 links[which] =
                     self.write_beneath(position.child(which), child, group, ciphertext)?;
             }
@@ -71,7 +71,7 @@ impl Tree {
     fn truncate_beneath(
         &self,
         position: Position,
-        node: Versions,
+        node: LinkPair,
         end: u64,
     ) -> Result<Link, Error> {
         let blocks = position.data_blocks();
@@ -82,9 +82,9 @@ impl Tree {
             return Ok(node.working);
         }
         let mut links = *self.node(position, node.working)?.links();
-        let committed = self.node(position, node.committed)?;
+        let committed = self.committed_node(position, node)?;
         for (which, link) in links.iter_mut().enumerate() {
-            let child = Versions { working: *link, committed: committed.links()[which] };
+            let child = LinkPair { working: *link, committed: committed.links()[which] };
             *link = self.truncate_beneath(position.child(which), child, end)?;
         }
         if links == [Link::BLANK; ARITY] {
@@ -93,7 +93,16 @@ impl Tree {
         self.write_node(position, node, &links)
     }
 
-    fn write_node(&self, position: Position, old: Versions, links: &Links) -> Result<Link, Error> {
+    /// The committed version of a node, which says what slots are in use beneath it. If it is damaged and has
+    /// been cut off, nothing there can be read anyway, and any slot will do.
+    fn committed_node(&self, position: Position, node: LinkPair) -> Result<Node, Error> {
+        match self.node(position, node.committed) {
+            Err(Error::Altered { .. }) if node.working != node.committed => Ok(Node::BLANK),
+            loaded => loaded,
+        }
+    }
+
+    fn write_node(&self, position: Position, old: LinkPair, links: &Links) -> Result<Link, Error> {
         let content: &Block = bytemuck::cast_ref(links);
         let slot = old.committed.spare_slot();
         let mut block = *content;

@@ -138,6 +138,11 @@ mod forks {
         };
         let anchor = FileAnchor::new(folder.join("anchor"));
         let mut file = SealedFile::open(folder.join("store"), &key(), anchor).unwrap();
+        file.write_at(0, &[8; SIZE]).and_then(|()| file.commit()).unwrap();
+        // A child that only drops its handle has not written.
+        let mut file = Some(file);
+        in_child(|| drop(file.take()));
+        let mut file = file.unwrap();
         let mut commit = |byte| file.write_at(0, &[byte; SIZE]).and_then(|()| file.commit());
         in_child(|| commit(1).unwrap());
         assert!(matches!(commit(2), Err(Error::Superseded)));

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use sealmem_store::{Error, FileAnchor, Options, SealedFile};
 
+use crate::machine::Machine;
 use crate::{Files, PAGE, TOP_AT, block_at, content, edit, key, leaf_at, reader};
 
 const SIZE: usize = 300 * PAGE + 100;
@@ -68,7 +69,7 @@ fn all_damage_is_listed_and_the_rest_can_be_saved() {
 
     assert_eq!(
         file.salvage_to(&path, &key(), anchor.clone()).unwrap(),
-        file.find_damage().unwrap()
+        file.find_damage().unwrap()[1..]
     );
     let mut expected = vec![1; SIZE];
     for range in lost {
@@ -114,4 +115,26 @@ fn a_damaged_status_costs_nothing() {
     let files = damaged(&[PAGE + 3]);
     files.commit(0, &[1]);
     assert!(content(&files.open(reader()).unwrap()).unwrap() == [1; SIZE]);
+}
+
+#[test]
+fn a_damaged_node_goes_when_all_beneath_it_is_cut_off_and_written_again() {
+    for node in [TOP_AT, leaf_at(0)] {
+        let files = damaged(&[node]);
+        let mut file = files.open(Options::new().cache_bytes(0)).unwrap();
+        file.set_size(0).unwrap();
+        file.write_at(0, &[2; SIZE]).and_then(|()| file.commit()).unwrap();
+        file.verify().unwrap();
+        assert!(content(&file).unwrap() == [2; SIZE]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_bad_sector_is_damage_to_its_own_block() {
+    let [file, anchor] = damaged(&[]).copy();
+    let machine = Machine::holding(&file, &anchor);
+    machine.hardware().bad_sectors = vec![block_at(7) + 512, leaf_at(1)];
+    let lost = ranges(&machine.open(&reader()).unwrap());
+    assert_eq!(lost, [7 * PAGE..8 * PAGE, 128 * PAGE..256 * PAGE]);
 }

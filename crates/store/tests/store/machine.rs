@@ -76,6 +76,8 @@ pub(crate) struct Hardware {
     pub(crate) anchor: Held,
     durable_anchor: Held,
     late: Option<(Held, Held)>,
+    /// Bytes of the file that no read can get past.
+    pub(crate) bad_sectors: Vec<usize>,
     /// The name of each call so far.
     pub(crate) calls: Vec<&'static str>,
     fault: Option<(usize, Fault)>,
@@ -194,6 +196,9 @@ impl Disk for Machine {
     fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let (mut it, at) = (self.hardware(), offset as usize);
         outcome(it.call("read")?)?;
+        if it.bad_sectors.iter().any(|bad| (at..at + buffer.len()).contains(bad)) {
+            return Err(io::Error::from_raw_os_error(libc::EIO));
+        }
         buffer.copy_from_slice(it.file.get(at..at + buffer.len()).ok_or(ErrorKind::UnexpectedEof)?);
         Ok(())
     }

@@ -11,14 +11,14 @@ impl Tree {
     /// Discards every slot in `regions` that the version beneath `root` does not use.
     pub(crate) fn discard_unused(&self, root: Link, regions: &Regions) -> Result<(), Error> {
         let file_bytes = self.device.size()?;
-        let mut sweep = Sweep { tree: self, regions, file_bytes, pending: 0..0 };
-        sweep.node(Position::TOP, root)?;
-        sweep.flush()
+        let mut discarder = Discarder { tree: self, regions, file_bytes, pending: 0..0 };
+        discarder.node(Position::TOP, root)?;
+        discarder.flush()
     }
 }
 
 /// A walk in the order of the file, so that neighbouring slots are discarded in one call.
-struct Sweep<'a> {
+struct Discarder<'a> {
     tree: &'a Tree,
     regions: &'a Regions,
     file_bytes: u64,
@@ -26,7 +26,7 @@ struct Sweep<'a> {
     pending: Range<u64>,
 }
 
-impl Sweep<'_> {
+impl Discarder<'_> {
     fn node(&mut self, position: Position, link: Link) -> Result<(), Error> {
         if link.is_blank() {
             return self.discard(position.subtree());
