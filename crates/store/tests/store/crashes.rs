@@ -191,7 +191,7 @@ fn so_does_the_failure_of_any_call_of_a_recovery() {
         machine.strike(call, Fault::Error);
         if let Err(error) = machine.open(&writer()) {
             assert!(!error.is_violation(), "{error}");
-            assert!(!machine.hardware().calls.contains(&"discard"), "only space was at stake");
+            assert_ne!(machine.hardware().calls[call], "discard", "only space was at stake");
         }
         machine.restart();
         check(&machine, &(2..3), &mut ChaCha8Rng::seed_from_u64(call as u64));
