@@ -269,8 +269,12 @@ impl<'a> Play<'a> {
             self.notes.push(Note::Altered(attack.step, std::mem::take(&mut attack.lines)));
             self.effects.push(None);
         }
-        for (attack, effect) in store.attacks.iter().zip(&mut self.effects) {
-            if attack.is_fetched && !self.is_locked && effect.replace(attack.kind).is_none() {
+        let mut fetched = std::mem::take(&mut store.newly_fetched);
+        fetched.sort_unstable();
+        if !self.is_locked {
+            for index in fetched {
+                let attack = &store.attacks[index];
+                self.effects[index] = Some(attack.kind);
                 self.tally.took_effect += 1;
                 self.notes.push(Note::Fetched(attack.step));
             }

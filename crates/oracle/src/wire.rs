@@ -28,10 +28,12 @@ pub struct Wire(Rc<RefCell<Far>>);
 #[derive(Debug, Default)]
 pub(crate) struct Far {
     cells: BTreeMap<LineAddr, Cell>,
-    /// Every write of the memory's, each with the one before it to the same line.
+    /// Every write by which the memory changed a line, each with the one before it to the same line.
     log: Vec<(Bytes, Option<usize>)>,
     /// Those that have landed.
     pub(crate) attacks: Vec<Attack>,
+    /// The places in `attacks` of those that were first fetched since this was last emptied.
+    pub(crate) newly_fetched: Vec<usize>,
     /// Attacks that wait for a fetch: how many come before it, their step and what they do.
     pub(crate) waiting: Vec<(u32, usize, Deed)>,
     /// How many more writes go through before the power fails, and whether it has.
@@ -89,7 +91,12 @@ impl Store for Wire {
             far.count_fetch();
         }
         let cell = far.cells.get(&address).copied().unwrap_or(Cell::BLANK);
-        cell.attack.into_iter().for_each(|attack| far.attacks[attack].is_fetched = true);
+        if let Some(attack) = cell.attack
+            && !far.attacks[attack].is_fetched
+        {
+            far.attacks[attack].is_fetched = true;
+            far.newly_fetched.push(attack);
+        }
         *line = cell.now.into();
         Ok(())
     }
@@ -100,8 +107,14 @@ impl Store for Wire {
         far.check_power()?;
         far.fuse = far.fuse.map(|left| left - 1);
         let cell = far.cells.entry(address).or_insert(Cell::BLANK);
-        far.log.push((*line.as_bytes(), cell.last_write));
-        *cell = Cell { now: *line.as_bytes(), last_write: Some(far.log.len() - 1), attack: None };
+        // Each recovery stores the whole tree again, mostly as it was.
+        let is_repeat = cell.last_write.is_some_and(|last| far.log[last].0 == *line.as_bytes());
+        if !is_repeat {
+            far.log.push((*line.as_bytes(), cell.last_write));
+            cell.last_write = Some(far.log.len() - 1);
+        }
+        cell.now = *line.as_bytes();
+        cell.attack = None;
         Ok(())
     }
 
@@ -121,7 +134,7 @@ impl Far {
         self.cells.get(&line).unwrap_or(&Cell::BLANK).now
     }
 
-    /// How many writes the memory has made.
+    /// How many changes the memory has made.
     pub(crate) fn time(&self) -> usize {
         self.log.len()
     }
@@ -181,5 +194,31 @@ impl Far {
                 None => self.attack(step, &deed),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sealmem_engine::Scheme;
+
+    use super::*;
+    use crate::Subject;
+    use crate::machine::{Call, Rig};
+    use crate::setup::Setup;
+
+    #[test]
+    fn the_log_grows_with_the_writes_and_not_with_what_each_recovery_stores_again() {
+        let subject = Subject::from(Scheme::named("scue").unwrap());
+        let wire = Wire::default();
+        let mut machine = Rig::new(&subject, &Setup::default()).unwrap().start(&wire).unwrap();
+        for page in 0..200 {
+            let line = LineAddr::containing(page * 4096);
+            machine.call(Call::Write(line, &Line::from_words([1; 8])), None);
+            machine.crash();
+            machine.call(Call::Recover, None);
+        }
+        // A write changes its data, its tag and a few nodes.
+        let changes = wire.far().time();
+        assert!((400..2000).contains(&changes), "{changes}");
     }
 }
