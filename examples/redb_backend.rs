@@ -113,7 +113,7 @@ mod tests {
 
     /// It turns the test of kills into the writer that is killed.
     const WRITER_FOLDER: &str = "SEALMEM_WRITER_FOLDER";
-    const NOTE: [u8; 30_000] = [7; 30_000];
+    static NOTE: [u8; 30_000] = [7; 30_000];
 
     fn open_in(folder: &Path) -> Result<Database> {
         let key = Key::from_bytes(std::array::from_fn(|at| at as u8));
@@ -159,19 +159,14 @@ mod tests {
     fn compacting_the_database_shrinks_the_file() -> Result<()> {
         let folder = tempfile::tempdir()?;
         let mut database = open_in(folder.path())?;
-        let change =
-            |change: &dyn Fn(&mut redb::Table<'_, u64, &[u8]>) -> Result<()>| -> Result<()> {
-                let transaction = database.begin_write()?;
-                change(&mut transaction.open_table(VISITS)?)?;
-                Ok(transaction.commit()?)
-            };
-        change(&|visits| {
-            for number in 0..1000 {
-                visits.insert(number, &NOTE[..])?;
-            }
-            Ok(())
-        })?;
-        change(&|visits| Ok(visits.retain(|number, _| number % 100 == 0)?))?;
+        let transaction = database.begin_write()?;
+        for number in 0..1000 {
+            transaction.open_table(VISITS)?.insert(number, &NOTE[..])?;
+        }
+        transaction.commit()?;
+        let transaction = database.begin_write()?;
+        transaction.open_table(VISITS)?.retain(|number, _| number % 100 == 0)?;
+        transaction.commit()?;
         let before = folder.path().join("store").metadata()?;
 
         assert!(database.compact(redb::CompactionMode::default())?);

@@ -37,5 +37,5 @@ fn a_plan_that_is_too_long_for_the_host_is_refused() {
     let seeds = "1,".repeat(1_000_000);
     let folder =
         Folder::with("plan", format!("traces = ['a']\nschemes = 'all'\nvary.seed = [{seeds}]"));
-    folder.run_capped("-d 50000", "sweep run plan --out out", 2).is_error_with(&["so long a plan"]);
+    folder.run_capped("-d 50000", "sweep run plan --out out", 2).is_error_with(&["so long a file"]);
 }

@@ -4,9 +4,13 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::SettingError;
+use crate::host;
 
 /// The version of the file's format. A file that names none has this one.
 const VERSION: &str = "1";
+/// What a value or a key takes while the file is parsed, and a count of them that any host has room for.
+const BYTES_PER_ITEM: u64 = 400;
+const FEW_ITEMS: u64 = 10_000;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
@@ -31,6 +35,13 @@ pub(crate) struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub(crate) fn parse(name: &'a str, text: &'a str) -> Result<Self, SettingError> {
+        // The TOML parser would abort if it ran out of memory.
+        let items = text.matches([',', '=', '[', '\n']).count() as u64;
+        if items > FEW_ITEMS && items * BYTES_PER_ITEM > host::default_budget_bytes() {
+            return Err(SettingError(format!(
+                "{name}: the host has no memory to read so long a file; split it"
+            )));
+        }
         let newlines = text.match_indices('\n').map(|(at, _)| at).collect();
         let mut document = Self { name, newlines, root: DeTable::new() };
         let root = DeTable::parse(text).map_err(|error| {

@@ -15,13 +15,9 @@ use super::input::Input;
 use super::manifest::{HOST_KEYS, Job, MAX_RUNS, Manifest, TraceEntry, short_hash};
 use super::{Error, Parameter};
 use crate::settings::file::{Document, Entry};
-use crate::{Key, SettingError, Settings, host};
+use crate::{Key, SettingError, Settings};
 
 const MAX_POINTS: usize = 100_000;
-/// What a value or a key takes while the plan is parsed, and a count of them that any host has room for.
-const BYTES_PER_ITEM: u64 = 400;
-const FEW_ITEMS: u64 = 10_000;
-const KEYS: &str = "version, traces, schemes, baseline, [settings] and [vary]";
 
 /// Traces, schemes, and the values of some settings, each of which is run with all the others.
 ///
@@ -61,7 +57,6 @@ impl Plan {
     ) -> Result<Self, Error> {
         let path = path.as_ref();
         let name = path.display().to_string();
-        check_size(&name, text)?;
         let document = Document::parse(&name, text)?;
         let callers_values = format!("{} {:?}", settings.machine().name(), settings.changes());
         let mut inputs = None;
@@ -152,15 +147,6 @@ impl Plan {
 
 fn refuse(origin: &str, problem: impl std::fmt::Display) -> Error {
     Error::Input(format!("{origin}: {problem}"))
-}
-
-/// The TOML parser would abort if it ran out of memory.
-fn check_size(name: &str, text: &str) -> Result<(), Error> {
-    let items = text.matches([',', '=', '[', '\n']).count() as u64;
-    if items > FEW_ITEMS && items * BYTES_PER_ITEM > host::default_budget_bytes() {
-        return Err(refuse(name, "the host has no memory to read so long a plan; split it"));
-    }
-    Ok(())
 }
 
 /// For each scheme, a hash of what neither the plan nor the program's file shows: the caller's own values,
