@@ -27,9 +27,8 @@
 //! What stops a rollback is the [`Anchor`], a few bytes that you keep where the adversary cannot
 //! change them. **An adversary who can roll back both the file and its anchor wins.**
 
-#![forbid(unsafe_code)]
-
 mod anchor;
+mod cipher;
 mod device;
 mod disk;
 mod error;

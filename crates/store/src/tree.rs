@@ -12,7 +12,7 @@ mod update;
 
 use std::sync::Arc;
 
-use aes_gcm_siv::{AeadInOut, Aes128GcmSiv, KeyInit};
+use bytemuck::{Pod, Zeroable};
 use quick_cache::sync::Cache;
 
 pub(crate) use self::build::Builder;
@@ -20,15 +20,24 @@ pub(crate) use self::link::Link;
 use self::link::Node;
 pub(crate) use self::update::LinkPair;
 use crate::Error;
+use crate::cipher::{AssociatedData, Cipher};
 use crate::device::Device;
 use crate::key::{FileKeys, random};
 use crate::layout::{ARITY, BLOCK, BLOCK_BYTES, Block, Position, Slot};
+
+/// The most blocks that one call reads. They stay in the processor's cache until they are decrypted.
+const READ_BLOCKS: usize = 16;
+
+/// A block on its way from the disk. Some processors copy to an unaligned buffer at a third of the speed.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Ciphertext(Block);
 
 pub(crate) struct Tree {
     device: Arc<Device>,
     /// Its offset in the file.
     start: u64,
-    cipher: Box<Aes128GcmSiv>,
+    cipher: Cipher,
     /// Nodes, and data blocks that were read in part, once verified. A link names one content for good, so
     /// no entry goes stale.
     cache: Cache<Link, Arc<Block>>,
@@ -41,7 +50,7 @@ impl Tree {
         keys: &FileKeys,
         cache_blocks: usize,
     ) -> Self {
-        let cipher = Box::new(Aes128GcmSiv::new((&*keys.derive::<16>(b"block")).into()));
+        let cipher = Cipher::new(&keys.derive(b"block"));
         Self { device, start, cipher, cache: Cache::new(cache_blocks) }
     }
 
@@ -64,11 +73,7 @@ impl Tree {
             let bytes;
             if within == 0 && buffer.len() >= BLOCK_BYTES {
                 let count = links.len().min(buffer.len() / BLOCK_BYTES);
-                let blocks = &mut buffer.as_chunks_mut().0[..count];
-                self.fetch(block, &links[..count], blocks)?;
-                for ((number, link), content) in (block..).zip(links).zip(blocks) {
-                    self.open(Position::data(number), *link, content)?;
-                }
+                self.load_data(block, &links[..count], buffer.as_chunks_mut().0)?;
                 bytes = count * BLOCK_BYTES;
             } else {
                 bytes = buffer.len().min(BLOCK_BYTES - within);
@@ -117,55 +122,75 @@ impl Tree {
     fn load(&self, position: Position, link: Link) -> Result<Block, Error> {
         let mut block = [0; BLOCK_BYTES];
         if let Some(slot) = link.slot() {
-            self.device.read(self.offset(position, slot), &mut block)?;
-            self.open(position, link, &mut block)?;
+            let mut ciphertext = Ciphertext::zeroed();
+            self.device.read(self.offset(position, slot), &mut ciphertext.0)?;
+            self.open(position, link, slot, &ciphertext, &mut block)?;
         }
         Ok(block)
     }
 
-    /// Reads the ciphertext of data blocks beneath one leaf, from `first` on. Neighbours in the same slot
-    /// lie side by side, and take one call.
-    fn fetch(&self, first: u64, links: &[Link], blocks: &mut [Block]) -> Result<(), Error> {
+    /// The same for the data blocks that `links` name beneath one leaf, from number `first` on. Neighbours in
+    /// the same slot lie side by side, and take one call.
+    fn load_data(&self, first: u64, links: &[Link], blocks: &mut [Block]) -> Result<(), Error> {
+        let mut buffer = vec![Ciphertext::zeroed(); links.len().min(READ_BLOCKS)];
         let mut done = 0;
-        for run in links.chunk_by(|a, b| a.slot() == b.slot()) {
-            if let Some(slot) = run[0].slot() {
-                let offset = self.offset(Position::data(first + done as u64), slot);
-                self.device.read(offset, blocks[done..][..run.len()].as_flattened_mut())?;
-            }
+        for run in
+            links.chunk_by(|a, b| a.slot() == b.slot()).flat_map(|run| run.chunks(READ_BLOCKS))
+        {
+            let blocks = &mut blocks[done..][..run.len()];
+            let start = first + done as u64;
             done += run.len();
+            let Some(slot) = run[0].slot() else {
+                blocks.as_flattened_mut().fill(0);
+                continue;
+            };
+            let ciphertexts = &mut buffer[..run.len()];
+            self.device.read(
+                self.offset(Position::data(start), slot),
+                bytemuck::cast_slice_mut(ciphertexts),
+            )?;
+            for (at, block) in blocks.iter_mut().enumerate() {
+                self.open(
+                    Position::data(start + at as u64),
+                    run[at],
+                    slot,
+                    &ciphertexts[at],
+                    block,
+                )?;
+            }
         }
         Ok(())
     }
 
-    /// Verifies and decrypts `block` in place. If `link` is blank, the block is zeros whatever it held.
-    fn open(&self, position: Position, link: Link, block: &mut Block) -> Result<(), Error> {
-        let Some(slot) = link.slot() else {
-            block.fill(0);
+    fn open(
+        &self,
+        position: Position,
+        link: Link,
+        slot: Slot,
+        ciphertext: &Ciphertext,
+        out: &mut Block,
+    ) -> Result<(), Error> {
+        if self.cipher.open(&link.nonce, &associated_data(position), &link.tag, &ciphertext.0, out)
+        {
             return Ok(());
-        };
-        let opened = self.cipher.decrypt_inout_detached(
-            &link.nonce.into(),
-            &associated_data(position),
-            block.as_mut_slice().into(),
-            &link.tag.into(),
-        );
-        opened.map_err(|_| Error::Altered {
+        }
+        Err(Error::Altered {
             offset: Some(position.data_bytes().start),
             file_offset: self.offset(position, slot),
         })
     }
 
-    /// Encrypts `block` in place, to be written to `slot`.
-    fn seal(&self, position: Position, slot: Slot, block: &mut Block) -> Result<Link, Error> {
+    /// Encrypts `content` into `out`, to be written to `slot`.
+    fn seal(
+        &self,
+        position: Position,
+        slot: Slot,
+        content: &Block,
+        out: &mut Block,
+    ) -> Result<Link, Error> {
         let nonce = random()?;
-        let sealed = self.cipher.encrypt_inout_detached(
-            &nonce.into(),
-            &associated_data(position),
-            block.as_mut_slice().into(),
-        );
-        // The cipher refuses only messages of many gigabytes.
-        let tag = sealed.map_err(|_| Error::Io(std::io::Error::other("cannot seal a block")))?;
-        Ok(Link::new(nonce, tag.into(), slot))
+        let tag = self.cipher.seal(&nonce, &associated_data(position), content, out);
+        Ok(Link::new(nonce, tag, slot))
     }
 
     fn offset(&self, position: Position, slot: Slot) -> u64 {
@@ -174,7 +199,7 @@ impl Tree {
 }
 
 /// It binds a block to its position, so that equal blocks differ even if their nonces should not.
-fn associated_data(position: Position) -> [u8; 16] {
+fn associated_data(position: Position) -> AssociatedData {
     (u128::from(position.level) << 64 | u128::from(position.index)).to_le_bytes()
 }
 

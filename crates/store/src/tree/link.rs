@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::cipher::{Nonce, Tag};
 use crate::layout::{ARITY, Block, Slot};
 
 /// Where a block is, and all that is needed to verify and decrypt it but the key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Link {
-    pub(super) nonce: [u8; 12],
-    pub(super) tag: [u8; 16],
+    pub(super) nonce: Nonce,
+    pub(super) tag: Tag,
     /// 0 if the block is blank, and otherwise 1 or 2.
     slot: u8,
     zeros: [u8; 3],
@@ -21,7 +22,7 @@ impl Link {
     /// The link to a block that was never written. It and all beneath it read as zeros.
     pub(crate) const BLANK: Self = Self { nonce: [0; 12], tag: [0; 16], slot: 0, zeros: [0; 3] };
 
-    pub(super) fn new(nonce: [u8; 12], tag: [u8; 16], slot: Slot) -> Self {
+    pub(super) fn new(nonce: Nonce, tag: Tag, slot: Slot) -> Self {
         Self { nonce, tag, slot: slot as u8 + 1, zeros: [0; 3] }
     }
 

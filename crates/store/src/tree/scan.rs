@@ -32,19 +32,16 @@ impl Tree {
             }
             return Ok(());
         }
-        let is_fetched = match self.fetch(position.data_blocks().start, &links, blocks) {
-            Err(error) if error.is_bad_sector() => false,
-            fetched => fetched.map(|()| true)?,
-        };
+        let is_intact = self.load_data(position.data_blocks().start, &links, blocks).is_ok();
         for ((which, link), block) in links.into_iter().enumerate().zip(blocks) {
             if link.is_blank() {
                 continue;
             }
             let data = position.child(which);
-            let opened = if is_fetched {
-                self.open(data, link, block)
+            // After a failure they are read one at a time, so that damage takes only its own block.
+            let opened = if is_intact {
+                Ok(())
             } else {
-                // One at a time, so that a bad sector takes only its own block.
                 self.load(data, link).map(|content| *block = content)
             };
             match opened {

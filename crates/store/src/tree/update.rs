@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::link::{Links, Node};
 use super::{Link, Tree};
 use crate::Error;
-use crate::layout::{ARITY, Block, Position};
+use crate::layout::{ARITY, BLOCK_BYTES, Block, Position};
 
 /// The links to one block in two versions of the tree.
 #[derive(Clone, Copy)]
@@ -49,13 +49,13 @@ impl Tree {
             let slot_of = |change: &Change<'_>| committed[child_of(change)].spare_slot();
             for run in changes.chunk_by(|a, b| a.0 + 1 == b.0 && slot_of(a) == slot_of(b)) {
                 let slot = slot_of(&run[0]);
-                ciphertext.clear();
-                ciphertext.extend(run.iter().map(|(_, content)| **content));
-                for (change, block) in run.iter().zip(&mut *ciphertext) {
-                    links[child_of(change)] = self.seal(Position::data(change.0), slot, block)?;
+                ciphertext.resize(ciphertext.len().max(run.len()), [0; BLOCK_BYTES]);
+                for (change, out) in run.iter().zip(&mut *ciphertext) {
+                    links[child_of(change)] =
+                        self.seal(Position::data(change.0), slot, change.1, out)?;
                 }
                 let offset = self.offset(Position::data(run[0].0), slot);
-                self.device.write(offset, ciphertext.as_flattened())?;
+                self.device.write(offset, ciphertext[..run.len()].as_flattened())?;
             }
         } else {
             for group in changes.chunk_by(|a, b| child_of(a) == child_of(b)) {
@@ -105,8 +105,8 @@ impl Tree {
     fn write_node(&self, position: Position, old: LinkPair, links: &Links) -> Result<Link, Error> {
         let content: &Block = bytemuck::cast_ref(links);
         let slot = old.committed.spare_slot();
-        let mut block = *content;
-        let link = self.seal(position, slot, &mut block)?;
+        let mut block = [0; BLOCK_BYTES];
+        let link = self.seal(position, slot, content, &mut block)?;
         self.device.write(self.offset(position, slot), &block)?;
         if old.working != old.committed {
             // It has just been written over.
