@@ -18,6 +18,7 @@ use crate::settings::file::{Document, Entry};
 use crate::{Key, SettingError, Settings};
 
 const MAX_POINTS: usize = 100_000;
+const KEYS: &str = "version, traces, schemes, baseline, [settings] and [vary]";
 
 /// Traces, schemes, and the values of some settings, each of which is run with all the others.
 ///
