@@ -37,13 +37,17 @@ fn a_broken_claim_fails_and_its_saved_script_breaks_that_scheme_and_not_the_soun
     let file = run["counterexamples"]["replay"].as_str().unwrap();
     let story = folder.run(&format!("script {file}"), 1).out;
     assert!(
-        story.contains("BROKEN") && story.ends_with("hmt-paper breaks replay, which it claims.\n"),
+        story.contains("BROKEN")
+            && story.ends_with("hmt-paper (UNSOUND) breaks replay, which it claims.\n"),
         "{story}"
     );
     let story = folder.run(&format!("script {file} --scheme hmt"), 0).out;
     assert!(story.contains("alarm") && story.ends_with("hmt breaks no property.\n"), "{story}");
     let both = folder.run(&format!("script {file} --scheme hmt,hmt-paper"), 1).out;
-    assert_eq!(both, "hmt breaks no property.\nhmt-paper breaks replay, which it claims.\n");
+    assert_eq!(
+        both,
+        "hmt breaks no property.\nhmt-paper (UNSOUND) breaks replay, which it claims.\n"
+    );
 }
 
 #[test]

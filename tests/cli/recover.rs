@@ -110,6 +110,19 @@ fn a_recovery_that_has_lost_writes_is_refused() {
 }
 
 #[test]
+fn a_scheme_that_was_changed_is_not_passed_off_under_its_name() {
+    let folder = Folder::new();
+    let replay = "replay workload:random --limit 100 --scheme scue";
+    folder.run(&format!("{replay} --dump plain"), 0);
+    folder.run(&format!("{replay} --set tree.policy=lazy --dump lazy"), 0);
+    assert!(!folder.run("recover plain", 0).out.contains("changed"));
+    assert!(folder.run("recover lazy", 0).out.contains("tree.policy=lazy"));
+
+    let crash = "crash workload:queue --limit 20 --scheme scue,bmt-persist --set tree.stop_loss=2";
+    assert!(folder.run(crash, 0).out.contains(" is changed by tree.stop_loss=2"));
+}
+
+#[test]
 fn a_dump_replaces_nothing_unasked() {
     let folder = with_dumps("scue");
     let before = folder.read("new/memory.hex");

@@ -14,9 +14,6 @@ use crate::{
     CONFIGS, Failure, SEALMEM_FAILED, SEALMEM_LOG_FAILED, SealmemConfig, guard, pointers, status_of,
 };
 
-/// How the first record of every log starts.
-const LOG_START: &[u8] = br#"{"version":1,"number":"#;
-
 pub(crate) static MODELS: Handles<SealmemModel> = Handles::new("model");
 
 /// A secure memory or a tree alone, and the record of its latest step. A step returns its outcome.
@@ -180,9 +177,9 @@ fn holds_something_else(path: &str) -> bool {
     if !fs::metadata(path).is_ok_and(|about| about.is_file() && about.len() > 0) {
         return false;
     }
-    let mut start = [0; LOG_START.len()];
+    let mut start = [0; Record::LOG_START.len()];
     let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
-    read.is_err() || start != LOG_START
+    read.is_err() || start != Record::LOG_START.as_bytes()
 }
 
 fn make(

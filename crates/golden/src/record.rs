@@ -140,6 +140,9 @@ impl Record {
         Ok(later.iter().position(|operation| query.matches(operation)).map(|at| start + at))
     }
 
+    /// How the first line of a log of records starts.
+    pub const LOG_START: &str = r#"{"version":1,"number":"#;
+
     /// Writes it as one line of JSON, with the newline. It makes many small writes, so buffer `output`.
     ///
     /// # Errors

@@ -11,7 +11,7 @@ use std::fs::{self, Metadata};
 use std::path::{self, Path, PathBuf};
 
 pub(crate) use self::kind::Kind;
-use self::kind::Likeness;
+use self::kind::Replacement;
 pub(crate) use self::staged::{Conflict, Staged};
 use crate::cli::failure::Failure;
 
@@ -56,11 +56,11 @@ impl Destination {
     }
 
     /// Whether what is there now may be replaced.
-    fn likeness(&self) -> Likeness {
+    fn replacement(&self) -> Replacement {
         if self.force || !self.is_occupied() {
-            return Likeness::Own;
+            return Replacement::Allowed;
         }
-        self.kind.likeness(&self.name, self.is_compressed())
+        self.kind.replacement(&self.name, self.is_compressed())
     }
 
     fn check_not_a_disk(&self) -> Result<(), Failure> {

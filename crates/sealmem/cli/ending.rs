@@ -5,7 +5,7 @@ use crate::cli::{interrupt, output};
 
 /// Prints the error, and gives its exit code.
 pub(crate) fn tell(Failure { status, message }: Failure) -> Status {
-    if !(interrupt::happened() && message.contains(interrupt::COMPLAINT)) {
+    if !(interrupt::happened() && message.contains(interrupt::INTERRUPTED_MESSAGE)) {
         output::remark("error", message);
     }
     // A signal explains a broken pipe or link, but never a wrong result.

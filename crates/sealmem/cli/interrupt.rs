@@ -13,7 +13,7 @@ use std::time::Duration;
 use crate::cli::output;
 
 /// What a read fails with after a signal, which is no news to whoever sent it.
-pub(crate) const COMPLAINT: &str = "interrupted";
+pub(crate) const INTERRUPTED_MESSAGE: &str = "interrupted";
 const BLOCK_BYTES: usize = 64 << 10;
 const BLOCKS_AHEAD: usize = 8;
 const POLL: Duration = Duration::from_millis(50);
@@ -50,7 +50,7 @@ pub(crate) fn happened() -> bool {
 }
 
 fn check() -> io::Result<()> {
-    if happened() { Err(io::Error::other(COMPLAINT)) } else { Ok(()) }
+    if happened() { Err(io::Error::other(INTERRUPTED_MESSAGE)) } else { Ok(()) }
 }
 
 #[cfg(unix)]

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use indicatif::HumanCount;
-use sealmem::replay::Settings;
+use sealmem::replay::{Changes, Differences, Settings};
 use sealmem::{
     Backend, Check, Chip, Error, Line, LineAddr, PoweredOff, RecoveryCost, RecoveryError,
     SecureMemory, Size,
@@ -68,17 +68,19 @@ pub(crate) fn run(args: &RecoverArgs, catalogue: &Catalogue) -> Outcome {
                        memory while the power was off may have gone unnoticed";
         output::remark("warning", warning);
     }
+    let changes = changes(&chip, catalogue);
     let seconds =
         cost.zip(settings.timing()).map(|(cost, it)| it.recovery_seconds(chip.config(), &cost));
     let printed = if args.json {
         let mut json = as_json(&chip, &result);
         json["recovery_cost"] = recovery_text::cost_json(cost, seconds);
+        json["changes"] = json!(changes);
         json["machine"] = json!(settings.machine().name());
         json["host"] =
             json!({ "backend": backend.name(), "seconds": started.elapsed().as_secs_f64() });
         output::print_json(&json)
     } else {
-        output::print(describe(args, &chip, cost.zip(seconds), &result))
+        output::print(describe(args, &chip, &changes, cost.zip(seconds), &result))
     };
     Ok(ending::conclude(Status::of(result.is_ok(), true), [printed]))
 }
@@ -90,6 +92,19 @@ fn settings(args: &RecoverArgs) -> Result<Settings, Failure> {
         value.as_ref().map(|value| settings.set(key, value)).transpose()?;
     }
     Ok(settings)
+}
+
+/// The parts in which the dump's scheme differs from the catalogue's scheme of its name.
+fn changes(chip: &Chip, catalogue: &Catalogue) -> Changes {
+    let dumped = chip.config();
+    let Some(scheme) = catalogue.find(dumped.scheme.name()) else { return Changes::new() };
+    let mut named = dumped.clone();
+    named.scheme = scheme.clone();
+    let mut named = json!(named);
+    named["scheme"] = json!("");
+    let differences = Differences::among(&[named, json!(dumped)]);
+    let parts = differences.of(scheme.name());
+    parts.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
 /// Verifies every line, since a recovery that starts above the data has not looked at it.
@@ -169,6 +184,7 @@ fn as_json(chip: &Chip, result: &Result<Contents, Stop>) -> Value {
 fn describe(
     args: &RecoverArgs,
     chip: &Chip,
+    changes: &Changes,
     cost: Option<(RecoveryCost, f64)>,
     result: &Result<Contents, Stop>,
 ) -> String {
@@ -183,6 +199,10 @@ fn describe(
         ("dump".to_owned(), format!("{}: {size:#} under {name}, {ending}", args.folder.display())),
         ("recovery".to_owned(), chip.recovery().map_or("none".to_owned(), |it| it.to_string())),
     ];
+    if !changes.is_empty() {
+        let changes: Vec<_> = changes.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        rows.insert(1, ("changed".to_owned(), changes.join("; ")));
+    }
     let cost = cost.filter(|(cost, _)| cost.reads > 0);
     rows.extend(cost.map(|(cost, seconds)| {
         let [reads, writes, tags, hashes] =

@@ -66,5 +66,6 @@ fn verdict((subject, story): &(Subject, Story)) -> String {
         }
         _ => "no property".to_owned(),
     };
-    format!("{} breaks {verdict}.\n", story.scheme)
+    let mark = story.mark.map(|mark| format!(" ({mark})")).unwrap_or_default();
+    format!("{}{mark} breaks {verdict}.\n", story.scheme)
 }

@@ -40,6 +40,9 @@ pub(crate) fn run(args: &StepsArgs, catalogue: &Catalogue) -> Outcome {
     let Ok([config]) = <[_; 1]>::try_from(settings.configs()?) else {
         return Err(Failure::bad_input("a log is of one scheme; give --scheme just one"));
     };
+    if let Some(weakness) = config.scheme.weakness() {
+        output::remark("warning", format_args!("{}: {weakness}", config.scheme.name()));
+    }
     let keys = args.keys.as_deref().map_or_else(|| Ok(settings.seeded_keys()), read_keys)?;
     let name = args.output.clone().filter(|name| name != "-");
     let destination =

@@ -18,6 +18,7 @@ pub(crate) fn run(command: &StoreCommand) -> Outcome {
     // Past `ulimit -f` a write then fails as on a full disk, and does not kill the process.
     #[cfg(unix)]
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
+    sealmem::Backend::from_env()?;
     match command {
         StoreCommand::Keygen { file } => key::generate(file)?,
         StoreCommand::Create { store, size } => create(store, size.0)?,

@@ -12,7 +12,7 @@ pub(crate) type Nonce = [u8; 12];
 pub(crate) type Tag = [u8; 16];
 pub(crate) type AssociatedData = [u8; 16];
 
-/// Both give the same bytes, and wipe their key on drop.
+/// Both give the same bytes, and wipe the key that they hold on drop. Copies on the stack are not wiped.
 pub(crate) enum Cipher {
     /// Our own kernel. With the library alone, reading a store takes nearly twice as long.
     #[cfg(target_arch = "x86_64")]
@@ -21,9 +21,12 @@ pub(crate) enum Cipher {
 }
 
 impl Cipher {
+    /// The fastest, unless `SEALMEM_BACKEND` forces a back end without VAES.
     pub(crate) fn new(key: &[u8; 16]) -> Self {
         #[cfg(target_arch = "x86_64")]
-        if let Some(kernel) = vaes::Kernel::new(key) {
+        if let Ok(None | Some(mee_core::Backend::Vaes)) = mee_core::Backend::from_env()
+            && let Some(kernel) = vaes::Kernel::new(key)
+        {
             return Self::Vaes(Box::new(kernel));
         }
         Self::library(key)

@@ -77,6 +77,11 @@ fn weights_that_add_up_to_1_are_simpoints_or_else_are_refused() {
         schemes = ['none', 'sgx']";
     folder.write("plan", interleaved);
     folder.run("sweep run plan --out out", 2).is_error_with(&["line 1", "benchmark = "]);
+
+    let largest_regions = "traces = [{ path = 'a1', weight = 0.5 }, { path = 'a2', weight = 0.45 }]
+        schemes = ['none', 'sgx']";
+    folder.write("plan", largest_regions);
+    folder.run("sweep run plan --out out", 2).is_error_with(&["benchmark = ", "1 and above"]);
 }
 
 #[test]

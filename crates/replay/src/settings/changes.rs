@@ -20,7 +20,7 @@ impl Settings {
     }
 
     /// For each scheme, by name, the keys that made it something other than its name says.
-    pub(crate) fn changes_by_scheme(&self) -> BTreeMap<String, Changes> {
+    pub fn changes_by_scheme(&self) -> BTreeMap<String, Changes> {
         let named = |scheme: &Scheme| (scheme.name().to_owned(), self.changes_to(scheme));
         self.schemes.iter().map(named).collect()
     }

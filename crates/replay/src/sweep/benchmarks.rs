@@ -24,10 +24,9 @@ pub(super) enum Fractions {
     None,
     /// In the plan's order they add up to 1 again and again, as SimPoints do. Each group is a benchmark.
     Regions(Vec<Vec<usize>>),
-    /// They add up to a whole number, as SimPoints do, but their order does not tell which belong together.
-    Mixed,
-    /// They are weights in the mean, like any others.
-    Weights,
+    /// They may be the largest regions of one benchmark, regions of several, or weights in the mean.
+    /// A plan with such weights is refused. In a folder of results they count as weights in the mean.
+    Ambiguous,
 }
 
 impl Fractions {
@@ -52,13 +51,7 @@ impl Fractions {
                 sum = 0.0;
             }
         }
-        if group.is_empty() {
-            Self::Regions(groups)
-        } else if sum.round() >= 1.0 && f64::abs(sum - sum.round()) <= TOLERANCE {
-            Self::Mixed
-        } else {
-            Self::Weights
-        }
+        if group.is_empty() { Self::Regions(groups) } else { Self::Ambiguous }
     }
 
     /// What the reader of the means must know.
@@ -73,7 +66,7 @@ impl Fractions {
                     names.join("; ")
                 ))
             }
-            Self::Mixed | Self::Weights => Some(
+            Self::Ambiguous => Some(
                 "Traces with weights below 1 are NOT combined as SimPoints, since the weights do not \
                  tell which belong together. If they are regions, give each its `benchmark`."
                     .to_owned(),
@@ -135,8 +128,8 @@ mod tests {
             fractions(&[0.33, 0.33, 0.33, 1.0, 0.9, 0.095, 0.005]),
             Fractions::Regions(vec![vec![0, 1, 2], vec![4, 5, 6]])
         );
-        assert_eq!(fractions(&[0.3, 0.6, 0.7, 0.4]), Fractions::Mixed);
-        assert_eq!(fractions(&[0.3, 0.2]), Fractions::Weights);
+        assert_eq!(fractions(&[0.3, 0.6, 0.7, 0.4]), Fractions::Ambiguous);
+        assert_eq!(fractions(&[0.2, 0.3, 0.45]), Fractions::Ambiguous);
         assert_eq!(fractions(&[0.3, 2.0, 1.0]), Fractions::None);
     }
 }

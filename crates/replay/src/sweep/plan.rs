@@ -168,9 +168,10 @@ fn trace_entries(inputs: &[Input], origin: &str) -> Result<Vec<TraceEntry>, Erro
         benchmark: input.benchmark.clone(),
     };
     let entries: Vec<_> = inputs.iter().map(entry).collect();
-    if Fractions::of(&entries) == Fractions::Mixed {
-        let problem = "the weights add up as SimPoints do, but do not tell which regions belong together; \
-                       give each trace its benchmark = \"NAME\"";
+    if Fractions::of(&entries) == Fractions::Ambiguous {
+        let problem = "weights below 1 look like those of SimPoints, but these do not tell which regions \
+                       belong together; give each trace its benchmark = \"NAME\", or for weights in the \
+                       mean use numbers of 1 and above";
         return Err(refuse(origin, problem));
     }
     Ok(entries)

@@ -69,7 +69,7 @@ impl Results {
         for (index, scheme) in self.schemes.iter().enumerate() {
             let caveats = self.caveats_of_scheme(index);
             if let Some(mark) = caveats.mark {
-                remarks.push(format!("{scheme} is {mark}: it is known not to deserve its claims"));
+                remarks.push(format!("{scheme} is {mark}; `sealmem schemes {scheme}` says why"));
             }
             if !caveats.changed.is_empty() {
                 remarks.push(format!("{scheme} is changed by {}", caveats.changed.join(", ")));

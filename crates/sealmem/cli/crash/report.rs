@@ -217,6 +217,13 @@ impl Report<'_> {
             let requests = HumanCount(self.requests.warmup_requests() as u64);
             notes.push(format!("The {requests} requests of the warm-up have no points."));
         }
+        for (scheme, changes) in self.settings.changes_by_scheme() {
+            let changes: Vec<_> =
+                changes.iter().map(|(key, value)| format!("{key}={value}")).collect();
+            if !changes.is_empty() {
+                notes.push(format!("{scheme} is changed by {}.", changes.join(", ")));
+            }
+        }
         if !self.costs().is_empty() {
             notes.push(recovery_text::WHOLE_MEMORY.to_owned());
         }

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use flate2::read::GzDecoder;
+use sealmem::golden::Record;
 use sealmem::trace::{ErrorKind, Format, Trace};
 
 use super::mark;
@@ -16,9 +17,6 @@ const PAGE_START: &str = concat!(
     r#"<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">"#,
     r#"<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"#,
 );
-
-/// How the first record of every log starts.
-const LOG_START: &str = r#"{"version":1,"number":"#;
 
 /// What an output is.
 #[derive(Clone, Debug)]
@@ -34,13 +32,14 @@ pub(crate) enum Kind {
     Trace { format: Format, origin: Option<String> },
 }
 
-/// Whether a file is of an output's kind.
+/// Whether an output may replace a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Likeness {
-    Own,
-    /// It may be replaced only by the very same bytes.
-    Unknown,
-    Other,
+pub(super) enum Replacement {
+    /// The file is an earlier output of this kind.
+    Allowed,
+    /// The file may be a user's own, and only the very same bytes may replace it.
+    OnlyIfIdentical,
+    Refused,
 }
 
 impl Kind {
@@ -60,21 +59,21 @@ impl Kind {
         origin.as_deref()
     }
 
-    pub(super) fn likeness(&self, path: &Path, is_compressed: bool) -> Likeness {
+    pub(super) fn replacement(&self, path: &Path, is_compressed: bool) -> Replacement {
         let start = || start_of(path, is_compressed).unwrap_or_default();
         let is_own = match self {
             Self::Page => start().starts_with(PAGE_START),
-            Self::Log => start().starts_with(LOG_START),
+            Self::Log => start().starts_with(Record::LOG_START),
             Self::Manual { title } => is_manual(&start(), title),
             Self::Trace { format, .. } => {
                 let is_marked = self.mark().is_some_and(|origin| mark::is_on(path, origin));
                 if !is_marked && may_be_trace(path, *format) {
-                    return Likeness::Unknown;
+                    return Replacement::OnlyIfIdentical;
                 }
                 is_marked
             }
         };
-        if is_own { Likeness::Own } else { Likeness::Other }
+        if is_own { Replacement::Allowed } else { Replacement::Refused }
     }
 }
 

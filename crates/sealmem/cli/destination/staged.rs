@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use sealmem_files::StagedFile;
 
-use super::{Destination, Likeness, mark, resolved};
+use super::{Destination, Replacement, mark, resolved};
 use crate::cli::failure::Failure;
 
 /// It appears whole at its [commit](Self::commit). Dropped before that, it leaves nothing.
@@ -50,11 +50,11 @@ impl Staged {
         let sink = if destination.is_stream() {
             File::create(name).map(Sink::Stream)
         } else {
-            match destination.likeness() {
-                Likeness::Own => StagedFile::new(resolved(name)).map(Sink::File),
-                Likeness::Unknown => File::open(name)
+            match destination.replacement() {
+                Replacement::Allowed => StagedFile::new(resolved(name)).map(Sink::File),
+                Replacement::OnlyIfIdentical => File::open(name)
                     .map(|old| Sink::Comparison { old, has_differed: has_differed.clone() }),
-                Likeness::Other => return Err(destination.refusal()),
+                Replacement::Refused => return Err(destination.refusal()),
             }
         };
         let sink = sink.map_err(|error| Failure::cannot_write(name, &error))?;
@@ -108,7 +108,7 @@ impl Staged {
             }
             Sink::File(file) => {
                 // Another file may have taken the name during a long run.
-                if destination.likeness() != Likeness::Own {
+                if destination.replacement() != Replacement::Allowed {
                     return Err(destination.refusal());
                 }
                 if let Some(origin) = destination.kind.mark() {

@@ -16,6 +16,7 @@ use crate::layout::{BLOCK_BYTES, Block};
 /// The registers that are worked on together, and their bytes.
 const WIDTH: usize = 8;
 const STRIDE: usize = WIDTH * size_of::<__m256i>();
+const _: () = assert!(BLOCK_BYTES.is_multiple_of(STRIDE));
 
 type RoundKeys = [__m128i; 11];
 
