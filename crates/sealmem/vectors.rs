@@ -70,8 +70,7 @@ pub fn emit(seed: u64) -> Result<String, Error> {
 /// # Errors
 /// If it is not a file of vectors, or has no case. A wrong value is no error: it is in the verdict.
 pub fn check(json: &str, backend: Backend) -> Result<Verdict, Error> {
-    let file: Value = serde_json::from_str(json.trim_start_matches('\u{feff}'))
-        .map_err(|error| Error::Json(error.to_string()))?;
+    let file: Value = serde_json::from_str(json).map_err(|error| Error::Json(error.to_string()))?;
     check_outline(&file)?;
     let (keyed, mut verdict) = (Keyed::new(&file, backend)?, Verdict::default());
     let mut judge = |case: &Case<'_>, answers: Result<Value, Flaw>| {

@@ -1,7 +1,7 @@
 //! Small versioned files that only their owner can read, and that are replaced whole or not at all.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 
 use sealmem_files::StagedFile;
@@ -22,18 +22,11 @@ pub(crate) enum Existing {
 
 /// `remedy` says where a good file comes from.
 pub(crate) fn read(path: &Path, remedy: &str) -> Result<Zeroizing<String>, Error> {
-    let mut text = Zeroizing::new(String::with_capacity(4096));
-    let problem = match File::open(path)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_string(&mut text))
-    {
-        Ok(bytes) if bytes as u64 > MOST_BYTES => "it is over 1 MiB".to_owned(),
-        Ok(_) if text.starts_with('\u{feff}') => {
-            return Ok(text.split_off('\u{feff}'.len_utf8()).into());
-        }
-        Ok(_) => return Ok(text),
-        Err(error) => error.to_string(),
-    };
-    Err(Error::BadFile { path: path.into(), problem: format!("{problem}; {remedy}") })
+    let text = File::open(path).and_then(|file| sealmem_files::read_text(file, MOST_BYTES));
+    text.map(Zeroizing::new).map_err(|error| Error::BadFile {
+        path: path.into(),
+        problem: format!("{error}; {remedy}"),
+    })
 }
 
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, remedy: &str) -> Result<T, Error> {

@@ -1,4 +1,4 @@
-//! The one way in which sealmem writes a file.
+//! The one way in which sealmem writes a file, and [reads a text](read_text).
 //!
 //! - A [`StagedFile`] is written beside its destination, and appears there whole or not at all.
 //! - A [`LockFile`] keeps other processes out, on any file system that has locks.
@@ -28,6 +28,7 @@ mod hangup;
 mod lock;
 mod staged;
 mod temporaries;
+mod text;
 mod unnamed;
 
 pub use folder::{OutputFolder, TempFolder, sync_folder};
@@ -36,3 +37,4 @@ pub use hangup::is_hangup_ignored;
 pub use lock::LockFile;
 pub use staged::StagedFile;
 pub use temporaries::{Halted, remove_temporaries, uninterrupted};
+pub use text::{decode_text, read_text};

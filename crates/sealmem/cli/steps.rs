@@ -125,7 +125,7 @@ impl Log {
 
 fn read_keys(path: &Path) -> Result<Keys, Failure> {
     let (name, text) = source::read_text(path)?;
-    let digits: String = text.trim_start_matches('\u{feff}').split_whitespace().collect();
+    let digits: String = text.split_whitespace().collect();
     let split = |bytes: Vec<u8>| {
         let (k_enc, rest) = bytes.split_first_chunk()?;
         let (k_mac, k_hash) = rest.split_first_chunk()?;

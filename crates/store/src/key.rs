@@ -10,7 +10,6 @@ use zeroize::Zeroizing;
 use crate::Error;
 
 const KEY_BYTES: usize = 32;
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// 128 random bits that name a file.
 pub(crate) type Id = [u8; 16];
@@ -58,11 +57,12 @@ impl Key {
     /// If it is anything else.
     pub fn from_hex(text: impl AsRef<[u8]>) -> Result<Self, KeyError> {
         let text = text.as_ref();
-        let mut digits =
-            Zeroizing::new(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).to_vec());
+        let not_hex = || KeyError(Flaw::Bytes(text.len()));
+        let decoded = sealmem_files::read_text(text, u64::MAX).map_err(|_| not_hex())?;
+        let mut digits = Zeroizing::new(decoded.into_bytes());
         digits.retain(|byte| !byte.is_ascii_whitespace());
         if !digits.iter().all(u8::is_ascii_hexdigit) {
-            return Err(KeyError(Flaw::Bytes(text.len())));
+            return Err(not_hex());
         }
         let mut key = Self::from_bytes([0; KEY_BYTES]);
         hex::decode_to_slice(&*digits, &mut **key.0)

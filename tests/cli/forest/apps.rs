@@ -50,8 +50,7 @@ fn bad_input_is_named_with_its_line() {
         ("1 2\n3 4 0.5\n", "weight"),
         ("1,2\n2,,0.5\n", "empty"),
         ("1 2\n4 #todo\n", "comment"),
-        ("\nuser,friend\n1,2\n", "heading"),
-        ("\nSource,Target\na,b\n", "heading"),
+        ("1 2\n\"a b\" c\n", "only a source and a target"),
     ] {
         let printed = Folder::with("edges", edges).run("forest run pagerank edges", 2);
         printed.is_error_with(&["edges", "line 2", cause]);

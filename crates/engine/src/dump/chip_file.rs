@@ -105,7 +105,6 @@ fn stored_config(chip: &Chip) -> Value {
 }
 
 pub(super) fn parse(text: &[u8], schemes: &[Scheme]) -> Result<(Chip, Ends), Flaw> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
     // The version comes first, since a newer file may have any other keys.
     let Versioned { version } = serde_json::from_slice(text).map_err(malformed)?;
     if version != VERSION {

@@ -105,8 +105,8 @@ impl Loader<'_> {
     }
 }
 
-fn open(path: &Path) -> Result<File, DumpError> {
-    File::open(path).map_err(|error| unreadable(path, &error))
+fn open(path: &Path) -> Result<impl Read + use<>, DumpError> {
+    File::open(path).map(sealmem_files::decode_text).map_err(|error| unreadable(path, &error))
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> DumpError {

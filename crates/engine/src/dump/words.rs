@@ -5,7 +5,6 @@ use std::io::{self, BufRead, Read, Write};
 use super::Flaw;
 
 const MAX_TEXT_BYTES: u64 = 64 << 10;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Each word is little-endian bytes, and is written most significant digit first. Unless they reach
 /// `last`, a word of zeros is put there. Gives the number of the final word.
@@ -74,8 +73,6 @@ impl<R: BufRead, const BYTES: usize> Reader<R, BYTES> {
         let count = count.map_err(|error| Flaw::new(None, format!("cannot read it: {error}")))?;
         if count as u64 == MAX_TEXT_BYTES {
             return Err(self.flaw("it is longer than 64 KiB; put each word on its own line".into()));
-        } else if self.line == 1 && self.text.starts_with(BYTE_ORDER_MARK) {
-            self.at = BYTE_ORDER_MARK.len();
         }
         if self.text.contains(&b'/') {
             let comment = self.text.windows(2).position(|pair| pair == b"//");

@@ -32,7 +32,6 @@ impl FromStr for Script {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let mut lines = (1..).zip(text.lines()).skip_while(|(_, text)| text.trim().is_empty());
         let (line, first) = lines.next().unwrap_or((1, ""));
         check_version(first).map_err(|problem| ParseError { line, problem })?;

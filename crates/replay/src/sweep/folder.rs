@@ -17,7 +17,6 @@ use super::manifest::{Job, Manifest, short_hash};
 const VERSION: u64 = 2;
 const MANIFEST: &str = "sweep.json";
 const SMALL_FILE_BYTES: u64 = 64 << 10;
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// One run's result.
 #[derive(Debug, Serialize, Deserialize)]
@@ -212,13 +211,13 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
 fn parse<T: DeserializeOwned>(mut file: &File) -> io::Result<Option<T>> {
     file.rewind()?;
     let mut start = Vec::new();
-    file.take(SMALL_FILE_BYTES).read_to_end(&mut start)?;
-    let text = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&start);
+    let mut text = sealmem_files::decode_text(file);
+    text.by_ref().take(SMALL_FILE_BYTES).read_to_end(&mut start)?;
     // Parsing from memory is faster. Only a manifest can be large.
     if (start.len() as u64) < SMALL_FILE_BYTES {
-        return Ok(serde_json::from_slice(text).ok());
+        return Ok(serde_json::from_slice(&start).ok());
     }
-    match serde_json::from_reader(BufReader::new(text.chain(file))) {
+    match serde_json::from_reader(BufReader::new(start.chain(text))) {
         Err(error) if error.is_io() => Err(error.into()),
         parsed => Ok(parsed.ok()),
     }
