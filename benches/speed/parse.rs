@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::io::{BufRead, BufReader, Cursor};
 use std::sync::Arc;
 
-use sealmem::trace::{Chunk, Format, Kind, Pattern, Trace, Workload, Writer};
+use sealmem::trace::{Chunk, Format, Kind, Level, Pattern, Trace, Workload, Writer};
 
 use crate::ratios::Bench;
 
@@ -55,7 +55,15 @@ pub(crate) fn run(bench: &mut Bench) {
 fn text(format: Format) -> Arc<[u8]> {
     let (mut workload, mut text) = (Workload::new(Pattern::Random, 16 << 30), Vec::new());
     workload.accesses = Some(RECORDS);
-    Writer::new("text", &mut text, format).copy(&mut workload.trace().unwrap()).unwrap();
+    // Only a CPU-level trace has one access on each of Ramulator's lines.
+    let level = if format == Format::RamulatorCpu { Level::Cpu } else { Level::Memory };
+    let (mut random, mut chunk, mut accesses) =
+        (workload.trace().unwrap(), Chunk::new(), Vec::new());
+    while random.fill(&mut chunk).unwrap() {
+        accesses.extend_from_slice(chunk.accesses());
+    }
+    let mut trace = Trace::from_accesses("random", level, accesses);
+    Writer::new("text", &mut text, format).copy(&mut trace).unwrap();
     text.into()
 }
 

@@ -50,7 +50,8 @@ fn each_file_has_just_the_traffic_that_is_reported_and_changes_no_figure() {
 
 #[test]
 fn a_read_brings_its_tag_and_its_path_at_once_and_a_write_follows_what_it_waits_for() {
-    let folder = Folder::with("t", "0x0 READ 100\n0x40 READ 170\n");
+    // The file has the clock that the trace had, whatever the core's.
+    let folder = Folder::with("t", "0x0 READ 100\n0x40 READ 175\n");
     folder.run("replay t --machine sgx --emit dramsim3:bus", 0);
     let text = folder.read("bus");
     let mut lines = Vec::from_iter(text.lines());
@@ -58,9 +59,9 @@ fn a_read_brings_its_tag_and_its_path_at_once_and_a_write_follows_what_it_waits_
     lines[6..8].sort_unstable();
     let cold = ["0x0", "0x6000000", "0x6000040", "0x7e00000", "0x7fc0000", "0x7ff8000"]
         .map(|it| format!("{it} READ 0"));
-    assert!(lines[..6] == cold && lines[6..8] == ["0x40 READ 70", "0x6000000 READ 70"], "{text}");
+    assert!(lines[..6] == cold && lines[6..8] == ["0x40 READ 75", "0x6000000 READ 75"], "{text}");
 
-    folder.write("t", "0x0 WRITE 100\n0x8000 WRITE 101\n");
+    folder.write("t", "op,address,cycle\nW,0x0,100\nW,0x8000,101\n");
     let records = |options: &str| {
         folder.run(&format!("replay t --machine sgx --emit csv:bus {options}"), 0);
         let record = |line: &str| {
@@ -73,6 +74,34 @@ fn a_read_brings_its_tag_and_its_path_at_once_and_a_write_follows_what_it_waits_
     assert!(modelled.is_sorted_by_key(|it| it.1) && modelled[5].1 == 1, "{modelled:?}");
     assert!(modelled.iter().all(|(is_write, cycle)| !is_write || *cycle > 100));
     assert!(records("--timing off").iter().all(|(_, cycle)| *cycle <= 1));
+}
+
+#[test]
+fn nvmain_gets_the_ciphertext_that_memory_holds() {
+    let folder = Folder::with("t", format!("#sealmem 1\nW 0x40 64 {}\n", "00".repeat(64)));
+    let note = folder.run("replay t --map identity --emit nvmain@1GHz:bus --dump dump", 0).err;
+    assert!(note.contains("CPUFreq to 1000 MHz"), "{note}");
+    let stored = crate::dump::words_of_hex::<64>(&folder.read("dump/memory.hex"))[&1];
+    assert!(
+        stored != [0; 64]
+            && folder.read("bus").contains(&format!("W 0x40 {}", hex::encode(stored)))
+    );
+}
+
+#[test]
+fn a_file_with_no_times_is_said_to_measure_bandwidth_and_has_no_clock() {
+    let folder = Folder::with("t", "R 0x40\n");
+    assert!(folder.run("replay t --emit ramulator:bus", 0).err.contains("measures bandwidth"));
+    folder.run("replay t --emit ramulator@1GHz:bus", 2).is_error_with(&["no clock"]);
+}
+
+#[test]
+fn the_traffic_of_a_pipe_is_not_replaced_unasked() {
+    let folder = Folder::with("t", "W 0x1000\n");
+    crate::expect(folder.command("replay - --emit csv:bus").write_stdin("R 0x40\n"), 0);
+    let traffic = folder.read("bus");
+    assert!(folder.run("replay t --emit csv:bus", 2).err.contains("--force"));
+    assert_eq!(folder.read("bus"), traffic);
 }
 
 #[test]

@@ -37,6 +37,13 @@ fn each_trace_is_counted_rightly() {
         let detected =
             if format == Format::Ramulator2SimpleO3 { Format::RamulatorCpu } else { format };
         assert_eq!(stats["format"], detected.name(), "{path}");
+        // That reader counts Dinero's miscellaneous reads as `other`, and leaves out their lines.
+        if matches!(format, Format::DineroDin | Format::DineroXdin) {
+            let reads = |it: &Value| it["reads"].as_u64().unwrap() + it["other"].as_u64().unwrap();
+            let totals = |it: &Value| (reads(it), it["writes"].clone(), it["ifetches"].clone());
+            assert_eq!(totals(&stats), totals(&counts), "{path}");
+            continue;
+        }
         for (key, count) in counts.as_object().unwrap() {
             assert_eq!(stats[key], *count, "{key} of {path}");
         }
@@ -77,6 +84,7 @@ fn each_trace_replays_with_no_violation_and_no_mismatch_alike_on_any_threads_and
 fn lookalikes_are_read_rightly_or_refused_with_their_cause() {
     for (file, format, records, max_addr) in [
         ("op_hexaddr.trace", "sealmem", 1900, None),
+        ("gap_op_decimal.trace", "usimm-decimal", 906, None),
         ("pin_with_tid.out", "pinatrace", 618, None),
         ("rtsim_three_fields.nvt", "nvmain", 11, Some(0x4000)),
     ] {
@@ -85,9 +93,6 @@ fn lookalikes_are_read_rightly_or_refused_with_their_cause() {
         assert!(max_addr.is_none_or(|address| stats["max_addr"] == address), "{stats}");
     }
     run("trace stats", "lookalikes/lfs_pointer.stl", 2).is_error_with(&["git lfs pull"]);
-    let decimal = "lookalikes/gap_op_decimal.trace";
-    run("trace stats", decimal, 2).is_error_with(&["--format usimm-decimal"]);
-    assert_eq!(run("trace stats --json --format usimm-decimal", decimal, 0).json()["records"], 906);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn convert_compresses_by_name_and_says_what_was_lost() {
     assert_eq!(std::fs::read(folder.path("out.gz")).unwrap()[..2], [0x1f, 0x8b]);
     assert_eq!(
         folder.run("trace convert out.gz --to csv", 0).out,
-        "op,address,size,data,cycle\nW,0x40,,,5\nR,0x80,,,9\n"
+        "op,address,size,data,cycle (1200 MHz)\nW,0x40,,,30\nR,0x80,,,54\n"
     );
 }
 

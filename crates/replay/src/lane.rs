@@ -4,23 +4,24 @@ use sealmem_engine::{Backend, Config, Keys, PoweredOff, SecureMemory, SparseStor
 
 use crate::counts::Counts;
 use crate::round::{Round, moment};
-use crate::timing::{Tap, TapClock, Timer};
+use crate::timing::{Tap, TapClock, TappedTimer, Timer};
 use crate::{Error, Run, Timing, TimingModel};
 
-/// The engine is compiled once for each, so that without timing none of its cost is left. A tap
-/// rides with the timer, which spares a third copy.
+/// The engine is compiled once for each, so that a replay pays for no timing and no tap that it lacks.
 #[derive(Debug)]
 enum Memory {
     Counted(Box<SecureMemory<SparseStore, Counts>>),
     Timed(Box<SecureMemory<SparseStore, (Counts, Timer)>>),
+    Tapped(Box<SecureMemory<SparseStore, (Counts, TappedTimer)>>),
 }
 
-/// Evaluates `$body` on either kind of memory.
+/// Evaluates `$body` on any kind of memory.
 macro_rules! with {
     ($memory:ident = $either:expr => $body:expr) => {
         match $either {
             Memory::Counted($memory) => $body,
             Memory::Timed($memory) => $body,
+            Memory::Tapped($memory) => $body,
         }
     };
 }
@@ -47,6 +48,9 @@ impl Lane {
         let timer = model.map(|model| Timer::new(model, &config, tap));
         let (builder, counts) = (SecureMemory::builder(config).keys(keys), Counts::default());
         let memory = match timer {
+            Some(timer) if tap.is_some() => {
+                Memory::Tapped(builder.observer((counts, TappedTimer(timer))).build()?.into())
+            }
             Some(timer) => Memory::Timed(builder.observer((counts, timer)).build()?.into()),
             None => Memory::Counted(builder.observer(counts).build()?.into()),
         };
@@ -59,18 +63,15 @@ impl Lane {
         if with!(memory = &self.memory => memory.is_locked()) {
             return;
         }
-        let (served, counts) = match &mut self.memory {
-            Memory::Counted(memory) => {
-                (memory.execute(&round.batch, &mut self.output), memory.observer_mut())
-            }
-            Memory::Timed(memory) => {
-                memory.observer_mut().1.begin(round);
-                let served = memory.execute(&round.batch, &mut self.output);
-                let (counts, timer) = memory.observer_mut();
-                timer.end(round);
-                (served, counts)
-            }
-        };
+        if let (_, Some(timer)) = self.observers_mut() {
+            timer.begin(round);
+        }
+        let served =
+            with!(memory = &mut self.memory => memory.execute(&round.batch, &mut self.output));
+        let (counts, timer) = self.observers_mut();
+        if let Some(timer) = timer {
+            timer.end(round);
+        }
         if round.is_warm_up {
             *counts = Counts::default();
         }
@@ -92,23 +93,40 @@ impl Lane {
 
     /// The figures so far, of `instructions`, beside the cycles of a memory with no protection.
     pub(crate) fn measure(&self, instructions: u64, baseline_cycles: u64) -> Run {
+        let (counts, timer) = self.observers();
+        let mut run = with!(memory = &self.memory => Run::new(memory, counts, instructions));
+        // The time of part of a trace must not pass for that of the whole.
+        let timer = timer.filter(|_| !with!(memory = &self.memory => memory.is_locked()));
+        run.timing = timer.map(|timer| Timing::new(timer, instructions, baseline_cycles));
+        run
+    }
+
+    fn observers(&self) -> (&Counts, Option<&Timer>) {
         match &self.memory {
-            Memory::Counted(memory) => Run::new(memory, memory.observer(), instructions),
+            Memory::Counted(memory) => (memory.observer(), None),
+            Memory::Timed(memory) => (&memory.observer().0, Some(&memory.observer().1)),
+            Memory::Tapped(memory) => (&memory.observer().0, Some(&memory.observer().1.0)),
+        }
+    }
+
+    fn observers_mut(&mut self) -> (&mut Counts, Option<&mut Timer>) {
+        match &mut self.memory {
+            Memory::Counted(memory) => (memory.observer_mut(), None),
             Memory::Timed(memory) => {
-                let (counts, timer) = memory.observer();
-                let mut run = Run::new(memory, counts, instructions);
-                // The time of part of a trace must not pass for that of the whole.
-                run.timing = (!memory.is_locked())
-                    .then(|| Timing::new(timer, instructions, baseline_cycles));
-                run
+                let (counts, timer) = memory.observer_mut();
+                (counts, Some(timer))
+            }
+            Memory::Tapped(memory) => {
+                let (counts, TappedTimer(timer)) = memory.observer_mut();
+                (counts, Some(timer))
             }
         }
     }
 
     pub(crate) fn tap_mut(&mut self) -> Option<&mut Tap> {
         match &mut self.memory {
-            Memory::Counted(_) => None,
-            Memory::Timed(memory) => Some(&mut memory.observer_mut().1.tap),
+            Memory::Tapped(memory) => Some(&mut memory.observer_mut().1.0.tap),
+            _ => None,
         }
     }
 

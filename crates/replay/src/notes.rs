@@ -1,7 +1,7 @@
 //! Saying what a replay chose for the user, and why its figures might mislead.
 
 use sealmem_engine::{LINE_BYTES, Size};
-use sealmem_trace::{Format, Level};
+use sealmem_trace::{Format, Level, Rate};
 
 use crate::feed::Feed;
 use crate::pace::Source;
@@ -37,9 +37,16 @@ pub(crate) fn of_requests(feed: &Feed, llc: Option<LlcUse>, map: &str) -> Vec<St
 
 fn time(report: &Report, source: Source) -> Option<String> {
     let core = &report.setup.timing.as_ref()?.core;
+    let stamps_per_second = core.ghz * 1e9 / core.cycles_per_stamp;
+    let clock = match stamps_per_second {
+        1.0..1e11 => {
+            format!(", which is a clock of {}", Rate::from_hertz(stamps_per_second.round() as u64))
+        }
+        _ => String::new(),
+    };
     let pace = match source {
         Source::Stamps => format!(
-            "Requests follow the trace's time stamps, each of {} cycles (core.cycles_per_stamp)",
+            "Requests follow the trace's time stamps, each of {} cycles (core.cycles_per_stamp){clock}",
             core.cycles_per_stamp
         ),
         _ if report.measured_instructions.is_some() => format!(
@@ -120,7 +127,10 @@ fn pages(feed: &Feed, map: &str) -> String {
 
 /// In other formats such entries are mostly flushes, which are played.
 fn skipped(report: &Report, format: Option<Format>) -> Option<String> {
-    let is_gem5 = matches!(format?, Format::Gem5Ascii | Format::Gem5Proto | Format::Gem5ProtoOld);
+    let is_gem5 = matches!(
+        format?,
+        Format::Gem5Ascii | Format::Gem5Proto | Format::Gem5ProtoOld | Format::Gem5MemCtrl
+    );
     (is_gem5 && report.trace.other > 0).then(|| {
         format!(
             "{} packets are neither reads nor writes, and were skipped.",

@@ -3,7 +3,7 @@
 use std::mem;
 use std::time::Instant;
 
-use sealmem_engine::{Config, LINE_BYTES, PoweredOff, SparseStore};
+use sealmem_engine::{Config, LINE_BYTES, Line, PoweredOff, SparseStore};
 use sealmem_trace::{Access, Trace};
 
 use crate::feed::Feed;
@@ -210,6 +210,12 @@ impl Replay {
     /// the cycle of the core, from the first measured request, at which the model hands the line to memory.
     /// With timing off it is that at which the request was due, with no stall.
     pub fn take_traffic(&mut self) -> Vec<Vec<Access>> {
+        let accesses = |lines: Vec<_>| lines.into_iter().map(|(access, _)| access).collect();
+        self.take_traffic_with_contents().into_iter().map(accesses).collect()
+    }
+
+    /// As [`take_traffic`](Self::take_traffic), with the bytes of each line as they crossed the bus.
+    pub fn take_traffic_with_contents(&mut self) -> Vec<Vec<(Access, Line)>> {
         self.lanes
             .all
             .iter_mut()

@@ -13,7 +13,7 @@ use std::fmt;
 use rand::rngs::ChaCha20Rng;
 use rand::{SeedableRng, TryRng};
 use sealmem_engine::{Keys, QueueConfig, Replacement, Scheme};
-use sealmem_trace::{Cache, Level, Mapping, Pattern, Trace, Workload};
+use sealmem_trace::{Cache, Level, Mapping, Pattern, Rate, Trace, Workload};
 use serde::Serialize;
 
 pub use self::changes::Changes;
@@ -250,6 +250,11 @@ impl Settings {
     /// The timing model, unless it is off.
     pub fn timing(&self) -> Option<&TimingModel> {
         self.is_timed.then_some(&self.model)
+    }
+
+    /// The clock of the core, whose cycles the model counts.
+    pub fn core_clock(&self) -> Rate {
+        Rate::from_hertz((self.model.core.ghz * 1e9).round() as u64)
     }
 
     /// The timing model, with what follows from `trace`: its cores, and the length of its ticks.

@@ -23,7 +23,7 @@ pub(crate) use self::latencies::Latencies;
 pub use self::model::TimingModel;
 pub(crate) use self::model::{ControllerKind, DeviceKind};
 use self::resource::Rate;
-pub(crate) use self::tap::{Tap, TapClock};
+pub(crate) use self::tap::{Tap, TapClock, TappedTimer};
 use crate::round::Round;
 
 /// What a [`Timer`] has measured since the warm-up.

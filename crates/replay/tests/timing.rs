@@ -58,7 +58,7 @@ fn a_full_write_queue_waits_for_the_bank() {
     assert_eq!(cycles("write_queue.entries=10 device.kind=pcm"), 4);
 
     // However long memory was idle, a read at 10,001 waits for the write that left at 10,000.
-    let stamps = "0x0 WRITE 0\n0x0 WRITE 10000\n0x0 READ 10001\n";
+    let stamps = "op,address,cycle\nW,0,0\nW,0,10000\nR,0,10001\n";
     let read =
         timing(stamps, "scheme=none write_queue.entries=2 device.kind=pcm").mean_read_latency;
     assert_eq!(read, Some((50 + 100 + 30 - 1) as f64));

@@ -6,7 +6,7 @@ use clap::{Args, Subcommand, value_parser};
 use sealmem::Size;
 use sealmem::oracle::Oracle;
 use sealmem::oracle::crash::Point;
-use sealmem::trace::Format;
+use sealmem::trace::{Columns, Format, Syntax};
 
 use crate::cli::emit::{self, Emit};
 use crate::cli::page::PageArgs;
@@ -14,7 +14,7 @@ use crate::cli::values::{FormatParser, assignment, count, count_or_all, some_poi
 
 #[derive(Debug, Args)]
 pub(crate) struct SourceArgs {
-    /// A trace file (gzip, xz, zstd and bzip2 too), - for standard input, or workload:NAME, where NAME is
+    /// A trace file (gzip, xz, zstd and bzip2 too), a folder of DynamoRIO's, - for standard input, or workload:NAME, where NAME is
     /// sequential, random, stride, zipf, rst, array, btree, hash, queue, rbtree, stream, fir, iir or
     /// binary-search. Several are the cores of one machine
     #[arg(value_name = "SOURCE", required = true)]
@@ -25,6 +25,20 @@ pub(crate) struct SourceArgs {
     /// The trace's format, from `sealmem trace formats` [default: detected]
     #[arg(long, value_name = "F", value_parser = FormatParser, hide_possible_values = true)]
     pub(crate) format: Option<Format>,
+    /// What each column of a home-made line holds, as in time:ns,_,op,address:hex
+    ///
+    /// A column is op, address, size, time, delay (time since the line before), gap (instructions since
+    /// the line before) or _ (anything), and ... stands for any more. An op may name its words, as in
+    /// op:0=read:1=write. An address may be :hex or :dec, and count a :line, a :page or the like of
+    /// :32B. A time is in cycles of the core, unless it has a unit like :ns or a clock like :800MHz.
+    #[arg(long, value_name = "LIST", conflicts_with = "format")]
+    pub(crate) columns: Option<Columns>,
+}
+
+impl SourceArgs {
+    pub(crate) fn syntax(&self) -> Syntax {
+        self.columns.clone().map_or(self.format.into(), Syntax::from)
+    }
 }
 
 #[derive(Debug, Args)]
@@ -46,7 +60,8 @@ pub(crate) struct ReplayArgs {
     #[command(flatten)]
     pub(crate) page: PageArgs,
     /// Write the bus traffic, data and metadata, as ramulator, ramulator2, dramsim3, nvmain, csv or
-    /// sealmem; with several schemes, in a file for each
+    /// sealmem; with several schemes, in a file for each. Give the simulator's clock like
+    /// dramsim3@800MHz:FILE if it is not the usual one
     #[arg(long, value_name = "FORMAT:FILE", value_parser = emit::parse)]
     pub(crate) emit: Vec<Emit>,
     #[command(flatten)]

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
-use sealmem::trace::{self, Access, Clock, ErrorKind, Format, Writer};
-use sealmem::{Config, LINE_BYTES, Size};
+use sealmem::trace::{self, Access, ErrorKind, Format, Rate, Writer};
+use sealmem::{Config, LINE_BYTES, Line, Size};
 
 use crate::cli::destination::{self, Conflict, Destination, Kind, Staged};
 use crate::cli::failure::Failure;
@@ -24,6 +24,8 @@ const SIMULATORS: &[(&str, Format)] = &[
 #[derive(Clone, Debug)]
 pub(crate) struct Emit {
     format: Format,
+    /// The clock of its time stamps. With none they are cycles of the core.
+    rate: Option<Rate>,
     path: PathBuf,
 }
 
@@ -38,27 +40,41 @@ pub(crate) struct Export {
     failure: Option<Failure>,
     lines: u64,
     highest: u64,
-    last_cycle: u64,
     format: Format,
+    rate: Option<Rate>,
 }
 
-pub(crate) fn parse(text: &str) -> Result<Emit, &'static str> {
+pub(crate) fn parse(text: &str) -> Result<Emit, String> {
     const USAGE: &str = "write FORMAT:FILE, where FORMAT is ramulator, ramulator2, dramsim3, nvmain, csv or sealmem";
     let (name, path) = text.split_once(':').filter(|(_, path)| !path.is_empty()).ok_or(USAGE)?;
+    let (name, rate) = match name.split_once('@') {
+        Some((name, rate)) => {
+            (name, Some(rate.parse::<Rate>().map_err(|error| error.to_string())?))
+        }
+        None => (name, None),
+    };
     let is_named = |(simulator, format): &&(&str, Format)| {
         simulator.eq_ignore_ascii_case(name) || Format::named(name) == Some(*format)
     };
-    Ok(Emit { format: SIMULATORS.iter().find(is_named).ok_or(USAGE)?.1, path: path.into() })
+    let format = SIMULATORS.iter().find(is_named).ok_or(USAGE)?.1;
+    if rate.is_some() && format.rate().is_none() && format != Format::Csv {
+        return Err(format!("{name} has no clock to choose; leave out the @"));
+    }
+    Ok(Emit { format, rate: rate.or(format.rate()), path: path.into() })
 }
 
 /// One for each of `wanted` and each of `configs`. Their files are added to `taken`, and must not be there yet.
 pub(crate) fn start(
     wanted: &[Emit],
     force: bool,
+    is_repeatable: bool,
+    core_clock: Rate,
     configs: &[Config],
     taken: &mut Vec<PathBuf>,
 ) -> Result<Vec<Export>, Failure> {
     let mut exports = Vec::new();
+    // Like a report, the traffic of any replay may replace that of another, unless that came from a pipe.
+    let origin = is_repeatable.then(|| "traffic".to_owned());
     for emit in wanted {
         destination::check_name(&emit.path, &[])?;
         for (scheme, config) in configs.iter().enumerate() {
@@ -67,15 +83,17 @@ pub(crate) fn start(
             } else {
                 with_scheme(&emit.path, config.scheme.name())
             };
-            // Like a report, the traffic of any replay may replace that of another.
-            let kind = Kind::Trace { format: emit.format, origin: Some("traffic".to_owned()) };
+            let kind = Kind::Trace { format: emit.format, origin: origin.clone() };
             let destination = Destination { name: path.clone(), kind, force };
             destination.check(taken)?;
             taken.push(path.clone());
             let file = Staged::create(&destination)?;
             let conflict = file.conflict();
-            let writer =
-                Writer::new(&path.to_string_lossy(), file, emit.format).with_clock(Clock::Cycles);
+            let mut writer =
+                Writer::new(&path.to_string_lossy(), file, emit.format).with_cycles_of(core_clock);
+            if let Some(rate) = emit.rate {
+                writer = writer.with_rate(rate);
+            }
             exports.push(Export {
                 scheme,
                 path,
@@ -84,8 +102,8 @@ pub(crate) fn start(
                 failure: None,
                 lines: 0,
                 highest: 0,
-                last_cycle: 0,
                 format: emit.format,
+                rate: emit.rate,
             });
         }
     }
@@ -113,15 +131,16 @@ fn unless_closed<T>(written: Result<T, trace::Error>) -> Result<Option<T>, Failu
 
 impl Export {
     /// `traffic` has every scheme's.
-    pub(crate) fn add(&mut self, traffic: &[Vec<Access>]) {
-        for access in &traffic[self.scheme] {
+    pub(crate) fn add(&mut self, traffic: &[Vec<(Access, Line)>]) {
+        for (access, content) in &traffic[self.scheme] {
             let Some(writer) = &mut self.writer else { break };
-            match unless_closed(writer.write(access, None)) {
+            // The time of a write to NVMain's cells depends on its bits. No other simulator looks at them.
+            let data = (self.format == Format::Nvmain).then_some(&content.as_bytes()[..]);
+            match unless_closed(writer.write(access, data)) {
                 Ok(Some(())) => {}
                 ended => (self.writer, self.failure) = (None, ended.err()),
             }
             (self.lines, self.highest) = (self.lines + 1, self.highest.max(access.address()));
-            self.last_cycle = access.time();
         }
     }
 
@@ -130,7 +149,29 @@ impl Export {
         self.conflict.check()
     }
 
+    /// What the user must know to get a right answer from the simulator.
+    fn advice(&self) -> String {
+        let last_stamp = self.writer.as_ref().map_or(0, Writer::last_stamp);
+        match (self.format, self.rate) {
+            (Format::Dramsim3, Some(rate)) => format!(
+                ". Its cycles are of a memory clock of {rate} (--emit dramsim3@CLOCK:FILE). Run DRAMsim3 well past \
+                 cycle {last_stamp}, with `unified_queue = True` under [system]: its separate queues can deadlock \
+                 when a line is read and then written"
+            ),
+            (Format::Nvmain, Some(rate)) => {
+                format!(". Set NVMain's CPUFreq to {rate}, the clock of its cycles (--emit nvmain@CLOCK:FILE)")
+            }
+            (Format::RamulatorDram | Format::Ramulator2LoadStore, _) => {
+                ". It has no times, so Ramulator sends it as fast as it can: that measures bandwidth, and not the \
+                 slowdown of a program"
+                    .to_owned()
+            }
+            _ => String::new(),
+        }
+    }
+
     pub(crate) fn finish(self, is_complete: bool) -> Result<(), Failure> {
+        let advice = self.advice();
         let finished = match self.failure {
             Some(failure) => Err(failure),
             None => self.writer.map_or(Ok(None), |writer| unless_closed(writer.finish())),
@@ -146,19 +187,11 @@ impl Export {
         file.commit(is_complete)?;
         let partial = if is_complete { "" } else { ", of a replay that was STOPPED" };
         let reach = Size(self.highest.saturating_add(LINE_BYTES as u64));
-        let more = match self.format {
-            Format::Dramsim3 => format!(
-                ". Run DRAMsim3 well past cycle {}, with `unified_queue = True` under [system]: its separate queues can \
-                 deadlock when a line is read and then written",
-                self.last_cycle
-            ),
-            _ => String::new(),
-        };
         let (path, lines) = (self.path.display(), HumanCount(self.lines));
         output::remark(
             "note",
             format_args!(
-                "{path} has {lines} requests{partial}; a simulator needs {reach:#} of memory for none of them to alias{more}"
+                "{path} has {lines} requests{partial}; a simulator needs {reach:#} of memory for none of them to alias{advice}"
             ),
         );
         Ok(())

@@ -137,7 +137,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("trace", "sealmem trace stats app.champsim.xz\nsealmem trace convert app.lackey --to csv"),
     (
         "trace stats",
-        "sealmem trace stats app.champsim.xz\nsealmem trace stats app.din --format dinero-din --json",
+        "sealmem trace stats app.champsim.xz\nsealmem trace stats app.din --format dinero-din --json\nsealmem trace stats mine.log --columns time:ns,_,op,address:hex",
     ),
     (
         "trace convert",

@@ -23,7 +23,9 @@ pub(crate) fn run(args: &ReplayArgs, catalogue: &Catalogue) -> Outcome {
     let force = args.page.is_forced();
     let mut files = setup::inputs(&args.source, &args.machine);
     let dumps = Dumps::prepare(&args.dump, force, &configs, &mut files)?;
-    let mut exports = emit::start(&args.emit, force, &configs, &mut files)?;
+    let is_repeatable = args.source.sources.iter().all(|path| source::is_repeatable(path));
+    let mut exports =
+        emit::start(&args.emit, force, is_repeatable, settings.core_clock(), &configs, &mut files)?;
     args.page.check(&files)?;
 
     // Until now there was nothing for a signal to lose, and a named pipe may have been waiting for its reader.
@@ -85,7 +87,7 @@ fn play(
 }
 
 fn export(replay: &mut Replay, exports: &mut [Export]) {
-    let traffic = replay.take_traffic();
+    let traffic = replay.take_traffic_with_contents();
     for export in exports {
         export.add(&traffic);
     }

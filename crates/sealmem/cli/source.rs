@@ -1,12 +1,12 @@
 //! Opening what a command reads: a file, standard input or a workload.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, ErrorKind, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
 use sealmem::replay::Settings;
-use sealmem::trace::{Pattern, Sharing, Trace};
+use sealmem::trace::{Pattern, Sharing, Syntax, Trace, thread_files};
 
 use crate::cli::args::SourceArgs;
 use crate::cli::failure::Failure;
@@ -26,6 +26,12 @@ pub(crate) fn has_workload(args: &SourceArgs) -> bool {
     args.sources.iter().any(|source| Pattern::of_source(&source.to_string_lossy()).is_some())
 }
 
+/// Whether `source` will be there to read again, as a pipe will not.
+pub(crate) fn is_repeatable(source: &Path) -> bool {
+    Pattern::of_source(&source.to_string_lossy()).is_some()
+        || source != "-" && (source.is_file() || source.is_dir())
+}
+
 pub(crate) fn open(args: &SourceArgs, settings: &Settings) -> Result<Source, Failure> {
     if args.sources.iter().filter(|source| **source == *"-").count() > 1 {
         return Err(Failure::bad_input(
@@ -41,10 +47,14 @@ pub(crate) fn open(args: &SourceArgs, settings: &Settings) -> Result<Source, Fai
             file_bytes = None;
             return workload(pattern.map_err(Failure::bad_input)?, args, settings);
         }
+        if !thread_files(path).is_empty() {
+            file_bytes = None;
+            return Ok(Trace::open(path, args.syntax())?);
+        }
         let (name, reader, bytes) = reader(name, path)?;
         (is_pipe, file_bytes) =
             (is_pipe || bytes.is_none(), file_bytes.zip(bytes).map(|(sum, more)| sum + more));
-        Ok(Trace::from_reader(&name, progress.wrap_read(reader), args.format)?)
+        Ok(Trace::from_reader(&name, progress.wrap_read(reader), args.syntax())?)
     };
     let traces = args.sources.iter().map(&mut open_one).collect::<Result<_, _>>()?;
     progress::set_length(&progress, file_bytes);
@@ -81,8 +91,10 @@ fn pipe(name: String, pipe: impl Read + Send + 'static) -> Result<Opened, Failur
 }
 
 fn workload(pattern: Pattern, args: &SourceArgs, settings: &Settings) -> Result<Trace, Failure> {
-    if args.format.is_some() && args.sources.len() == 1 {
-        return Err(Failure::bad_input("a workload has no format; leave out --format"));
+    if args.syntax() != Syntax::Detected && args.sources.len() == 1 {
+        return Err(Failure::bad_input(
+            "a workload has no format; leave out --format and --columns",
+        ));
     }
     Ok(settings.workload(pattern)?)
 }
@@ -102,25 +114,18 @@ pub(crate) fn read_text_within(
 ) -> Result<(String, String), Failure> {
     let is_stdin = path == "-";
     let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
-    let mut bytes = Vec::new();
-    let mut read =
-        |from: &mut dyn Read| Stoppable(from).take(most_bytes + 1).read_to_end(&mut bytes);
-    let problem = match is_stdin {
+    let read = |from: &mut dyn Read| sealmem_files::read_text(Stoppable(from), most_bytes);
+    let text = match is_stdin {
         true => read(&mut io::stdin()),
         false => File::open(path).and_then(|mut file| read(&mut file)),
     };
-    let problem = match (problem, String::from_utf8(bytes)) {
-        (Err(error), _) => format!("cannot read it: {error}"),
-        (Ok(count), _) if count as u64 > most_bytes => {
-            return Err(too_long().within(name));
+    match text {
+        Ok(text) => Ok((name, text)),
+        Err(error) => Err(match error.kind() {
+            ErrorKind::FileTooLarge => too_long(),
+            ErrorKind::InvalidData => Failure::bad_input(error),
+            _ => Failure::bad_input(format!("cannot read it: {error}")),
         }
-        (Ok(_), Ok(text)) => return Ok((name, text)),
-        (Ok(_), Err(error)) => {
-            let line = error.as_bytes()[..error.utf8_error().valid_up_to()]
-                .split(|byte| *byte == b'\n')
-                .count();
-            format!("line {line} is not UTF-8 text; decompress it, or save it as UTF-8")
-        }
-    };
-    Err(Failure::bad_input(format!("{name}: {problem}")))
+        .within(name)),
+    }
 }

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use indicatif::HumanCount;
 use sealmem::Size;
 use sealmem::replay::Settings;
-use sealmem::trace::{ErrorKind, Format, Pattern, Stats, Trace, Writer};
+use sealmem::trace::{ErrorKind, Format, Stats, Trace, Writer};
 use serde_json::json;
 
 use crate::cli::args::{SourceArgs, TraceCommand, WorkloadArgs};
@@ -113,13 +113,11 @@ fn convert(
 fn origin(args: &SourceArgs) -> Option<String> {
     let mut origin = String::from("conversion of");
     for source in &args.sources {
-        let name = if Pattern::of_source(&source.to_string_lossy()).is_some() {
-            source.clone()
-        } else if source != "-" && source.is_file() {
-            source.canonicalize().ok()?
-        } else {
+        if !source::is_repeatable(source) {
             return None;
-        };
+        }
+        // A workload has no path.
+        let name = source.canonicalize().unwrap_or_else(|_| source.clone());
         origin = format!("{origin} {}", output::quoted_path(&name));
     }
     Some(origin)

@@ -1,22 +1,33 @@
 //! Recognising binary traces, and reading their records whole.
 
 pub(crate) mod champsim;
+pub(crate) mod dynamorio;
 pub(crate) mod gem5;
 
 use std::io::{self, BufReader, Read};
 
 use crate::source::{Description, Source};
-use crate::unpack::{Start, Stream, read_failure};
-use crate::{Error, ErrorKind, Format, foreign};
+use crate::unpack::{Start, Stream, decompress, look_ahead, read_failure};
+use crate::{Error, ErrorKind, Format, Syntax, foreign};
 
 /// Detection judges this much: whole ChampSim records of either size.
 pub(crate) const SAMPLE_BYTES: usize = 192 << 10;
 
 /// The binary format of a file, or `None` if it is to be read as text.
-pub(crate) fn format_of(start: &Start, wanted: Option<Format>) -> Result<Option<Format>, Error> {
-    let fitting = match start.bytes.starts_with(gem5::MAGIC) {
-        true => gem5::fitting(&start.bytes),
-        false => champsim::fitting(start),
+pub(crate) fn format_of(start: &Start, syntax: &Syntax) -> Result<Option<Format>, Error> {
+    let wanted = match syntax {
+        Syntax::Detected => None,
+        Syntax::Format(format) => Some(*format),
+        Syntax::Columns(_) => Some(Format::Columns),
+    };
+    let fitting = if dynamorio::is_start(&start.bytes) {
+        vec![Format::DrMemtrace]
+    } else if start.bytes.starts_with(gem5::MAGIC) {
+        gem5::fitting(&start.bytes)?
+    } else {
+        // ChampSim's records have no mark of their own, so all that has one comes first.
+        foreign::check_wrapping(&start.bytes)?;
+        champsim::fitting(start)
     };
     let options = || {
         let options: Vec<_> = fitting.iter().map(|it| format!("--format {it}")).collect();
@@ -26,7 +37,6 @@ pub(crate) fn format_of(start: &Start, wanted: Option<Format>) -> Result<Option<
         (Some(wanted), _) if fitting.contains(&wanted) => Ok(Some(wanted)),
         // The text reader says that an empty file is empty, whatever its format.
         (Some(wanted), []) if wanted.is_binary() && !start.bytes.is_empty() => {
-            foreign::check_wrapping(&start.bytes)?;
             let problem = format!("it does not start as a {wanted} trace does");
             let advice =
                 format!("That is: {}. Leave out --format to have it detected.", wanted.shape());
@@ -47,22 +57,61 @@ pub(crate) fn format_of(start: &Start, wanted: Option<Format>) -> Result<Option<
 }
 
 pub(crate) fn open(
+    name: &str,
     format: Format,
     start: &Start,
     stream: Stream,
 ) -> Result<(Box<dyn Source>, Description), Error> {
-    let records = Records { stream: BufReader::with_capacity(64 << 10, stream), done: 0 };
-    let mut description = Description {
+    let mut description = describe(format);
+    let source: Box<dyn Source> = if format == Format::DrMemtrace {
+        Box::new(dynamorio::Threads::new(vec![(name.to_owned(), stream)]))
+    } else if let Some(layout) = champsim::Layout::of(format) {
+        Box::new(champsim::Reader::new(layout, Records::new(stream)))
+    } else {
+        Box::new(gem5::Reader::open(format, &start.bytes, Records::new(stream), &mut description)?)
+    };
+    Ok((source, description))
+}
+
+/// The files of a DynamoRIO recording, each with its name.
+pub(crate) fn open_threads(
+    threads: Vec<(String, impl Read + Send + 'static)>,
+) -> Result<(Box<dyn Source>, Description), Error> {
+    let mut description = describe(Format::DrMemtrace);
+    if threads.len() > 1 {
+        description.assumptions.push(format!(
+            "Its {} threads run on one core, and take turns by their timestamps. Their files with --shared are a core each.",
+            threads.len()
+        ));
+    }
+    let mut streams = Vec::new();
+    for (name, reader) in threads {
+        let (start, mut stream) = look_ahead(decompress(reader), 512);
+        if !dynamorio::is_start(&start.bytes) {
+            let unreadable = io::copy(&mut stream.by_ref().take(512), &mut io::sink()).err();
+            let cause = unreadable
+                .map(|error| read_failure(&error, 0))
+                .or(foreign::check_wrapping(&start.bytes).err());
+            let stranger = || {
+                Error::new(
+                    ErrorKind::Malformed,
+                    "it does not start as a drmemtrace thread does; move it out of the folder",
+                )
+            };
+            return Err(cause.unwrap_or_else(stranger).in_file(&name));
+        }
+        streams.push((name, stream));
+    }
+    Ok((Box::new(dynamorio::Threads::new(streams)), description))
+}
+
+fn describe(format: Format) -> Description {
+    Description {
         format: Some(format),
         level: format.level(),
         clock: format.clock(),
-        ..<_>::default()
-    };
-    let source: Box<dyn Source> = match champsim::Layout::of(format) {
-        Some(layout) => Box::new(champsim::Reader::new(layout, records)),
-        None => Box::new(gem5::Reader::open(format, &start.bytes, records, &mut description)?),
-    };
-    Ok((source, description))
+        ..Description::default()
+    }
 }
 
 /// A stream, and how many records have been taken from it.
@@ -72,6 +121,10 @@ struct Records {
 }
 
 impl Records {
+    fn new(stream: Stream) -> Self {
+        Self { stream: BufReader::with_capacity(64 << 10, stream), done: 0 }
+    }
+
     /// Fills `bytes`, unless the file ends just before them.
     #[inline]
     fn take_unless_ended(&mut self, bytes: &mut [u8]) -> Result<bool, Error> {

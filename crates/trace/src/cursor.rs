@@ -157,6 +157,21 @@ impl<'a> Cursor<'a> {
         Ok(letter)
     }
 
+    /// Which of `words` comes next, in any case, before whatever follows it.
+    pub(crate) fn word<const COUNT: usize>(
+        &mut self,
+        what: Expected,
+        words: [&str; COUNT],
+    ) -> Result<usize, Expected> {
+        let rest = self.rest();
+        let starts = |word: &&str| {
+            rest.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()))
+        };
+        let which = words.iter().position(starts).ok_or(what)?;
+        self.at += words[which].len();
+        Ok(which)
+    }
+
     /// The line from its next field on.
     pub(crate) fn rest(&mut self) -> &'a [u8] {
         self.peek();

@@ -21,7 +21,7 @@ pub enum ErrorKind {
     Io,
     /// The output is a pipe whose reader has gone.
     ClosedPipe,
-    /// A binary record is cut off, or the compressed stream is cut off, damaged, or past the limit on its window.
+    /// A binary record is cut off, or the compressed stream is cut off or damaged.
     Damaged,
     /// A line is not a record of the format.
     Malformed,
@@ -77,7 +77,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// A parameter of a cache, a page map or a workload that cannot work. The message says what would.
+/// A parameter of a cache, a page map, a workload or a trace's columns that cannot work. The message says what would.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct SetupError {

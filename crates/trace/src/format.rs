@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Rate;
+
 /// A format of traces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -58,6 +60,32 @@ pub enum Format {
     DrMemtraceText,
     /// Its sample client memtrace_simple.
     DrMemtraceSimple,
+    /// DynamoRIO's own files, as its tracer drmemtrace leaves them.
+    DrMemtrace,
+    /// Spike's commit log.
+    Spike,
+    /// gem5's debug log of its memory controller.
+    Gem5MemCtrl,
+    /// That of its memory.
+    Gem5MemoryAccess,
+    /// That of the instructions that it executes.
+    Gem5Exec,
+    /// The log of QEMU's plugin execlog.
+    QemuExeclog,
+    /// zsim, as in ramulator-pim.
+    Zsim,
+    /// SST's Prospero.
+    Prospero,
+    /// DRAMPower's transactions.
+    Drampower,
+    /// Courses' `r` and `w`, with bare hex.
+    CourseRw,
+    /// Courses' `l` and `s`.
+    CourseLs,
+    /// Courses' times and numbered operations.
+    CourseTimed,
+    /// Lines that [`Columns`](crate::Columns) describe. It is not among [`ALL`](Self::ALL), and cannot be written.
+    Columns,
 }
 
 /// Where in a machine a trace was taken.
@@ -115,6 +143,18 @@ impl Format {
         Self::DrMemtraceView,
         Self::DrMemtraceText,
         Self::DrMemtraceSimple,
+        Self::DrMemtrace,
+        Self::Spike,
+        Self::Gem5MemCtrl,
+        Self::Gem5MemoryAccess,
+        Self::Gem5Exec,
+        Self::QemuExeclog,
+        Self::Zsim,
+        Self::Prospero,
+        Self::Drampower,
+        Self::CourseRw,
+        Self::CourseLs,
+        Self::CourseTimed,
         Self::Csv,
     ];
 
@@ -147,7 +187,60 @@ impl Format {
     pub fn is_binary(self) -> bool {
         matches!(
             self,
-            Self::Champsim | Self::ChampsimCloudsuite | Self::Gem5Proto | Self::Gem5ProtoOld
+            Self::Champsim
+                | Self::ChampsimCloudsuite
+                | Self::Gem5Proto
+                | Self::Gem5ProtoOld
+                | Self::DrMemtrace
+        )
+    }
+
+    /// The clock that its time stamps count, unless a file says otherwise. With none they are cycles of the core.
+    pub fn rate(self) -> Option<Rate> {
+        match self {
+            // These count the memory's clock, which a file does not give. This is DDR4-2400's.
+            Self::Dramsim3 | Self::Dramsim2Mase | Self::Dramsim2K6 | Self::Drampower => {
+                Some(Rate::from_megahertz(1200))
+            }
+            // The commonest `clkMhz` of DRAMSys's trace players.
+            Self::DramsysStl => Some(Rate::from_megahertz(200)),
+            // The commonest `CPUFreq` of NVMain's configurations, and Prospero's default.
+            Self::Nvmain | Self::Prospero => Some(Rate::from_megahertz(2000)),
+            Self::Gem5Proto
+            | Self::Gem5ProtoOld
+            | Self::Gem5Ascii
+            | Self::Gem5MemCtrl
+            | Self::Gem5MemoryAccess
+            | Self::Gem5Exec => Some(Rate::PICOSECONDS),
+            _ => None,
+        }
+    }
+
+    /// Whether its records stand among a simulator's other output.
+    pub(crate) fn is_log(self) -> bool {
+        matches!(
+            self,
+            Self::Spike
+                | Self::Gem5MemCtrl
+                | Self::Gem5MemoryAccess
+                | Self::Gem5Exec
+                | Self::QemuExeclog
+        )
+    }
+
+    /// Whether its files are made to go straight into a model of memory. Some are recordings of a bus, whose
+    /// uncached accesses look like a CPU's.
+    pub(crate) fn is_memory_level_by_design(self) -> bool {
+        matches!(
+            self,
+            Self::Dramsim3
+                | Self::Dramsim2Mase
+                | Self::Dramsim2K6
+                | Self::Dramsim2Misc
+                | Self::Nvmain
+                | Self::DramsysStl
+                | Self::Drampower
+                | Self::CourseTimed
         )
     }
 
@@ -220,6 +313,51 @@ impl Format {
             Self::DrMemtraceSimple => {
                 Entry("dr-memtrace-simple", "HEXADDRESS: SIZE, r|w|OPCODE", Cpu, None)
             }
+            Self::DrMemtrace => {
+                Entry("drmemtrace", "12 bytes for each entry, or a folder of such files", Cpu, None)
+            }
+            Self::Spike => Entry(
+                "spike",
+                "core N: PRIV 0xPC (0xBITS) ... [mem 0xADDRESS [0xVALUE]]",
+                Cpu,
+                None,
+            ),
+            Self::Gem5MemCtrl => Entry(
+                "gem5-memctrl",
+                "TICK: OBJECT: recvTimingReq: request COMMAND addr ADDRESS size N",
+                Memory,
+                Cycles,
+            ),
+            Self::Gem5MemoryAccess => Entry(
+                "gem5-memoryaccess",
+                "TICK: global: Read|Write|IFetch from WHO of size N on address ADDRESS",
+                Memory,
+                Cycles,
+            ),
+            Self::Gem5Exec => Entry(
+                "gem5-exec",
+                "TICK: CPU: T0 : PC : ASSEMBLY : CLASS : A=0xADDRESS",
+                Cpu,
+                Cycles,
+            ),
+            Self::QemuExeclog => Entry(
+                "qemu-execlog",
+                "VCPU, 0xPC, 0xOPCODE, \"ASSEMBLY\"[, load|store, 0xADDRESS]",
+                Cpu,
+                None,
+            ),
+            Self::Zsim => Entry(
+                "zsim",
+                "THREAD CORE GAP L|S|P|I LINE, or ADDRESS SIZE; all decimal",
+                Memory,
+                Gaps,
+            ),
+            Self::Prospero => Entry("prospero", "CYCLE R|W ADDRESS SIZE, all decimal", Cpu, Cycles),
+            Self::Drampower => Entry("drampower", "DELTA,READ|WRITE,HEXADDRESS", Memory, Cycles),
+            Self::CourseRw => Entry("course-rw", "r|w HEXADDRESS", Cpu, None),
+            Self::CourseLs => Entry("course-ls", "l|s HEXADDRESS [N]", Cpu, None),
+            Self::CourseTimed => Entry("course-timed", "CYCLE 0|1|2 HEXADDRESS", Memory, Cycles),
+            Self::Columns => Entry("columns", "what --columns says", Memory, None),
         }
     }
 }

@@ -1,28 +1,41 @@
 //! What each format's lines mean. A file here holds the formats of one tool.
 
+pub(crate) mod columns;
+mod course;
 mod csv;
 mod dinero;
+mod drampower;
 mod dramsim;
 mod dramsys;
 mod dynamorio;
 mod gem5;
 mod lackey;
+mod log;
 mod native;
 mod nvmain;
 mod pin;
+mod prospero;
+mod qemu;
 mod ramulator;
+mod spike;
 mod usimm;
+mod zsim;
 
 use std::hint::select_unpredictable;
 
-pub(crate) use self::csv::{Header, is_operation};
+pub(crate) use self::csv::{Header, is_operation, operation};
 pub(crate) use self::dramsim::DRAMSIM3_NEVER;
 pub(crate) use self::dramsys::MAX_DATA_BYTES as DRAMSYS_DATA_BYTES;
 pub(crate) use self::dynamorio::declared_by;
+pub(crate) use self::gem5::is_gem5s;
 pub(crate) use self::lackey::is_valgrinds_own;
+pub(crate) use self::qemu::is_qemus;
+pub(crate) use self::spike::is_spikes;
 use crate::cursor::{Cursor, Expected, Text};
 use crate::error::quote;
-use crate::{Access, Chunk, Clock, Format, Kind, Level};
+use crate::evidence::Role;
+use crate::evidence::sample::Sample;
+use crate::{Access, Chunk, Clock, Format, Kind, Level, Rate};
 
 const HEX_ADDRESS: Expected = "a hex address";
 const SIZE: Expected = "a size from 1 byte to 1 MiB that ends within the address space";
@@ -47,36 +60,6 @@ pub(crate) struct Fault {
     pub(crate) problem: String,
 }
 
-/// The start of a file, from which a format learns its dialect.
-pub(crate) struct Sample<'a> {
-    /// The name of the file.
-    pub(crate) name: &'a str,
-    /// A table's header, if one was found.
-    pub(crate) header: Option<&'a Header>,
-    /// The first blocks of records.
-    pub(crate) text: &'a [u8],
-    /// The fields of their first lines.
-    pub(crate) records: Vec<Vec<&'a str>>,
-}
-
-impl<'a> Sample<'a> {
-    pub(crate) fn new(name: &'a str, header: Option<&'a Header>, text: &'a [u8]) -> Self {
-        const MOST_RECORDS: usize = 4096;
-        let lines = text.split(|byte| *byte == b'\n').filter_map(|line| line.utf8_chunks().next());
-        let fields = lines.map(|line| {
-            let before_comment = line.valid().split('#').next().unwrap_or_default();
-            before_comment.split_ascii_whitespace().collect::<Vec<_>>()
-        });
-        let records = fields.filter(|fields| !fields.is_empty()).take(MOST_RECORDS).collect();
-        Self { name, header, text, records }
-    }
-
-    /// Field `index` of each record that has it.
-    fn column(&self, index: usize) -> impl Iterator<Item = &'a str> {
-        self.records.iter().filter_map(move |fields| fields.get(index).copied())
-    }
-}
-
 /// How well a format suits a sample, beyond being able to parse it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fit {
@@ -89,24 +72,35 @@ pub(crate) enum Fit {
     Preferred,
 }
 
+impl Fit {
+    fn plausible_if(fits: bool) -> Self {
+        if fits { Self::Plausible } else { Self::No }
+    }
+}
+
 /// One format's way to read one file.
 pub(crate) struct Reading {
     pub(crate) format: Format,
     pub(crate) level: Level,
     pub(crate) clock: Clock,
-    pub(crate) ticks_per_second: Option<u64>,
+    pub(crate) rate: Option<Rate>,
     pub(crate) fit: Fit,
+    /// What it takes each column for. A grammar whose own words leave no doubt lists none.
+    pub(crate) roles: Vec<Role>,
+    /// Whether any doubt rules it out, since so little in its lines is its own.
+    pub(crate) is_strict: bool,
+    pub(crate) assumptions: Vec<String>,
     pub(crate) warnings: Vec<String>,
     pub(crate) parser: Box<dyn Parser>,
 }
 
 impl Reading {
-    /// It is `None` for a table with no header, and for a binary format.
+    /// It is `None` for a table with no header, and for a format that is binary or needs its columns.
     pub(crate) fn of(format: Format, sample: &Sample<'_>) -> Option<Self> {
         Some(match format {
             Format::Sealmem => native::reading(),
             Format::Csv => csv::reading(sample.header?, sample.text),
-            Format::RamulatorDram => ramulator::dram(sample),
+            Format::RamulatorDram => ramulator::dram(),
             Format::RamulatorCpu => ramulator::cpu(sample),
             Format::Ramulator2LoadStore => ramulator::load_store(),
             Format::Ramulator2SimpleO3 => ramulator::simple_o3(),
@@ -122,11 +116,24 @@ impl Reading {
             Format::DineroDin => dinero::traditional(sample),
             Format::DineroXdin => dinero::extended(sample),
             Format::Pinatrace => pin::reading(),
-            Format::Gem5Ascii => gem5::reading(sample),
+            Format::Gem5Ascii => gem5::packets(sample),
             Format::DrMemtraceView => dynamorio::view(),
             Format::DrMemtraceText => dynamorio::memtrace_text(sample),
             Format::DrMemtraceSimple => dynamorio::memtrace_simple(sample),
-            Format::Champsim
+            Format::Spike => spike::reading(sample),
+            Format::Gem5MemCtrl => gem5::memory_controller(sample),
+            Format::Gem5MemoryAccess => gem5::memory_access(sample),
+            Format::Gem5Exec => gem5::exec(sample),
+            Format::QemuExeclog => qemu::reading(sample),
+            Format::Zsim => zsim::reading(sample),
+            Format::Prospero => prospero::reading(),
+            Format::Drampower => drampower::reading(sample),
+            Format::CourseRw => course::read_write(sample),
+            Format::CourseLs => course::load_store(sample),
+            Format::CourseTimed => course::timed(sample),
+            Format::Columns
+            | Format::DrMemtrace
+            | Format::Champsim
             | Format::ChampsimCloudsuite
             | Format::Gem5Proto
             | Format::Gem5ProtoOld => return None,
@@ -138,8 +145,11 @@ impl Reading {
             format,
             level: format.level(),
             clock: format.clock(),
-            ticks_per_second: None,
+            rate: format.rate(),
             fit: Fit::Plausible,
+            roles: Vec::new(),
+            is_strict: false,
+            assumptions: Vec::new(),
             warnings: Vec::new(),
             parser: Box::new(parser),
         }
@@ -155,6 +165,14 @@ impl Reading {
 
     fn fitting(self, fit: Fit) -> Self {
         Self { fit, ..self }
+    }
+
+    fn with_roles(self, roles: impl Into<Vec<Role>>) -> Self {
+        Self { roles: roles.into(), ..self }
+    }
+
+    fn strict(self) -> Self {
+        Self { is_strict: true, ..self }
     }
 }
 

@@ -17,7 +17,8 @@
 //! ```
 //!
 //! A trace is streamed in constant memory. Compression, text encoding and format are recognised
-//! from the content, and a file that could mean two different things is refused.
+//! from the content. A file that makes sense in no format, or could mean two different things, is refused, and
+//! [`Columns`] can then say what its lines hold.
 
 #![forbid(unsafe_code)]
 
@@ -25,10 +26,12 @@ mod access;
 mod binary;
 mod blocks;
 mod cache;
+mod columns;
 mod cores;
 mod cursor;
 mod detect;
 mod error;
+mod evidence;
 mod foreign;
 mod format;
 mod generated;
@@ -38,6 +41,7 @@ mod preamble;
 mod source;
 mod stats;
 mod text;
+mod time;
 mod trace;
 mod unpack;
 mod window;
@@ -45,12 +49,15 @@ mod workload;
 mod writer;
 
 pub use access::{Access, Chunk, Kind, Piece};
+pub use binary::dynamorio::thread_files;
 pub use cache::{Cache, Outcome, WriteBack};
+pub use columns::{Columns, Syntax};
 pub use cores::Sharing;
 pub use error::{Error, ErrorKind, SetupError};
 pub use format::{Clock, Format, Level};
 pub use page_map::{MapError, Mapping, PageMap};
 pub use stats::Stats;
+pub use time::Rate;
 pub use trace::Trace;
 pub use workload::{Pattern, Workload};
 pub use writer::Writer;

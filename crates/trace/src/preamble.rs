@@ -1,8 +1,11 @@
 //! What comes before the first record: declarations, comments, titles and a table's header.
 
 use crate::error::quote;
-use crate::grammar::{Header, declared_by, is_operation, is_valgrinds_own};
-use crate::{Error, ErrorKind, Format};
+use crate::evidence::Radix;
+use crate::grammar::{
+    Header, declared_by, is_gem5s, is_operation, is_qemus, is_spikes, is_valgrinds_own,
+};
+use crate::{Columns, Error, ErrorKind, Format, Syntax, columns, foreign};
 
 /// Past this many lines of prose, the file is prose.
 const MAX_TITLES: usize = 20;
@@ -17,24 +20,53 @@ pub(crate) struct Preamble {
     pub(crate) header: Option<(u64, Result<Header, String>)>,
     /// The lines that are neither records nor comments, with their numbers.
     pub(crate) titles: Vec<(u64, Vec<u8>)>,
+    /// Its first lines of any kind, which may show whose file this is.
+    pub(crate) first_lines: Vec<Vec<u8>>,
     pub(crate) is_valgrind_log: bool,
+    /// Whether it ends at a line that only a simulator's log has.
+    pub(crate) starts_a_log: bool,
     /// Under a header, any line is a row.
     is_under_header: bool,
 }
 
 impl Preamble {
     /// Takes its lines off the start of `block`. Any that are left are records.
-    pub(crate) fn consume(&mut self, block: &mut Vec<u8>) -> Result<(), Error> {
+    pub(crate) fn consume(&mut self, block: &mut Vec<u8>, syntax: &Syntax) -> Result<(), Error> {
         let mut taken = 0;
         for line in block.split_inclusive(|byte| *byte == b'\n') {
-            if !self.accept(line.trim_ascii(), line)? {
+            let is_preamble = match syntax {
+                Syntax::Columns(columns) => self.accept_before(columns, line.trim_ascii()),
+                _ => self.accept(line.trim_ascii(), line)?,
+            };
+            if !is_preamble {
                 break;
+            }
+            if self.first_lines.len() < foreign::MOST_LINES / 2 {
+                self.first_lines.push(line.to_vec());
             }
             self.lines += 1;
             taken += line.len();
         }
         block.drain(..taken);
         Ok(())
+    }
+
+    /// A line is a title if it has no number where `columns` put the address.
+    fn accept_before(&mut self, columns: &Columns, line: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(line);
+        if columns::split(&text).next().is_none() {
+            return true;
+        }
+        let address = columns::split(&text).nth(columns.address().0);
+        let is_number = |field: &str| {
+            field.starts_with(|first: char| first.is_ascii_digit())
+                || Radix::Hex.parse(field).is_some()
+        };
+        let is_title = !address.is_some_and(is_number) && self.titles.len() < MAX_TITLES;
+        if is_title {
+            self.titles.push((self.lines + 1, line.to_vec()));
+        }
+        is_title
     }
 
     /// `raw` keeps the tab that starts a header whose first column has no name.
@@ -55,6 +87,11 @@ impl Preamble {
             self.declared = Some(format);
             return Ok(false);
         }
+        let is_log = |text: &str| is_gem5s(text) || is_spikes(text) || is_qemus(text);
+        if !self.is_under_header && line[0] != b'#' && str::from_utf8(line).is_ok_and(is_log) {
+            self.starts_a_log = true;
+            return Ok(false);
+        }
         if let Some(comment) = line.strip_prefix(b"#") {
             if self.is_under_header && !comment.starts_with(b" ") {
                 return Ok(false);
@@ -66,7 +103,7 @@ impl Preamble {
             {
                 self.header = Some((number, header));
             }
-        } else if is_valgrinds_own(first) {
+        } else if is_valgrinds_own(line) {
             self.is_valgrind_log = true;
         } else if self.is_under_header
             || is_like_a_record(&fields)
@@ -126,6 +163,8 @@ fn is_like_a_record(fields: &[&[u8]]) -> bool {
         [first, second] if is_operation(first) => {
             first.len() <= 2 || starts_number(second) || is_number(second)
         }
+        // A tick, in a log or a player's trace.
+        [first @ [b'0'..=b'9', .., b':'], _] if is_number(first) => true,
         [first, second] => {
             let second_fits = is_operation(second) || second.starts_with(b"P_");
             (is_number(first) || starts_number(first)) && (second_fits || is_number(second))

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 
 use crate::blocks::{Blocks, Break};
 use crate::detect::{Choice, Detector, malformed};
+use crate::evidence::level;
 use crate::grammar::Parser;
 use crate::preamble::Preamble;
 use crate::source::{Description, Source};
-use crate::unpack::{Stream, decode_text, read_failure};
-use crate::{Chunk, Error, ErrorKind, Format, foreign};
+use crate::unpack::{Stream, read_failure};
+use crate::{Chunk, Error, ErrorKind, Format, Rate, Syntax, foreign};
 
 /// Detection judges this many blocks: half a MiB.
 const SAMPLE_BLOCKS: usize = 8;
@@ -28,27 +29,34 @@ impl TextSource {
     pub(crate) fn open(
         name: &str,
         stream: Stream,
-        wanted: Option<Format>,
+        syntax: &Syntax,
     ) -> Result<(Self, Description), Error> {
-        let mut blocks = Blocks::new(decode_text(stream).map_err(|it| read_failure(&it, 0))?);
-        let (preamble, sampled) = read_start(&mut blocks)?;
+        let mut blocks = Blocks::new(Box::new(sealmem_files::decode_text(stream)));
+        let (preamble, sampled) = read_start(&mut blocks, syntax)?;
         let sample = sampled.concat();
         let detector = Detector::new(name, &preamble, &sample);
         if sample.is_empty() {
             let cause = blocks.take_break().map(|cause| broken(cause, preamble.lines, 0));
-            return Err(cause.unwrap_or_else(|| detector.no_records()));
+            return Err(cause.unwrap_or_else(|| detector.no_records(syntax)));
         }
-        let Choice { reading, assumption } = detector.choose(wanted)?;
+        let Choice { reading, accesses, level_assumption } = detector.choose(syntax)?;
         let format = reading.format;
-        let description = Description {
+        let mut description = Description {
             format: Some(format),
             level: reading.level,
             clock: reading.clock,
-            ticks_per_second: reading.ticks_per_second,
-            assumptions: assumption.into_iter().collect(),
+            ticks_per_second: reading.rate.map(Rate::hertz),
+            assumptions: reading.assumptions,
             warnings: preamble.warnings(format).chain(reading.warnings).collect(),
             ..Description::default()
         };
+        // Our own header states the level, and so does the choice of `ramulator-cpu` over `ramulator2-simpleo3`.
+        let is_level_stated = preamble.declared == Some(Format::Sealmem)
+            || *syntax == Syntax::Format(Format::RamulatorCpu);
+        level::settle(&mut description, accesses.accesses(), is_level_stated);
+        if description.level == reading.level {
+            description.assumptions.extend(level_assumption);
+        }
         let source = Self {
             format,
             parser: reading.parser,
@@ -89,13 +97,13 @@ impl Source for TextSource {
 }
 
 /// The preamble, and the first blocks after it.
-fn read_start(blocks: &mut Blocks) -> Result<(Preamble, Vec<Vec<u8>>), Error> {
+fn read_start(blocks: &mut Blocks, syntax: &Syntax) -> Result<(Preamble, Vec<Vec<u8>>), Error> {
     let (mut preamble, mut sampled, mut block) = (Preamble::default(), Vec::new(), Vec::new());
     let mut has_block = blocks.next(&mut block);
     foreign::check_start(&[&block, blocks.remainder()].concat())?;
     while has_block {
         if sampled.is_empty() {
-            preamble.consume(&mut block)?;
+            preamble.consume(&mut block, syntax)?;
         }
         if !block.is_empty() {
             sampled.push(std::mem::take(&mut block));

@@ -8,7 +8,9 @@ use std::path::Path;
 use crate::generated::Generated;
 use crate::source::{Description, Source};
 use crate::text::TextSource;
-use crate::{Access, Chunk, Clock, Error, ErrorKind, Format, Level, binary, unpack};
+use crate::{
+    Access, Chunk, Clock, Error, ErrorKind, Format, Level, Syntax, binary, thread_files, unpack,
+};
 
 /// A trace that is read once, from first access to last, in constant memory.
 pub struct Trace {
@@ -20,17 +22,31 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// Opens the file at `path`, in `format` or else in the one that its content shows.
+    /// Opens the file at `path`, or the [threads](Self::from_threads) in a folder of DynamoRIO's. `syntax` is
+    /// `None` to have the format detected, or else a format in `Some`, or [`Columns`](crate::Columns).
     ///
     /// # Errors
     /// If it cannot be opened, is empty, starts with something that is not a trace of that format,
     /// or fits two formats that disagree.
-    pub fn open(path: impl AsRef<Path>, format: Option<Format>) -> Result<Self, Error> {
-        let name = path.as_ref().display().to_string();
-        let file = File::open(path).map_err(|error| {
-            Error::new(ErrorKind::Open, format!("cannot open it: {error}")).in_file(&name)
-        })?;
-        Self::from_reader(&name, file, format)
+    pub fn open(path: impl AsRef<Path>, syntax: impl Into<Syntax>) -> Result<Self, Error> {
+        let open = |path: &Path| {
+            let name = path.display().to_string();
+            match File::open(path) {
+                Ok(file) => Ok((name, file)),
+                Err(error) => {
+                    Err(Error::new(ErrorKind::Open, format!("cannot open it: {error}"))
+                        .in_file(&name))
+                }
+            }
+        };
+        let path = path.as_ref();
+        if path.is_dir() {
+            let threads =
+                thread_files(path).iter().map(|thread| open(thread)).collect::<Result<_, _>>()?;
+            return Self::from_threads(&path.display().to_string(), threads, syntax);
+        }
+        let (name, file) = open(path)?;
+        Self::from_reader(&name, file, syntax)
     }
 
     /// As [`open`](Self::open), from a pipe or any other reader. Errors call it `name`.
@@ -40,18 +56,40 @@ impl Trace {
     pub fn from_reader(
         name: &str,
         reader: impl Read + Send + 'static,
-        format: Option<Format>,
+        syntax: impl Into<Syntax>,
     ) -> Result<Self, Error> {
+        let syntax = syntax.into();
         let open = || {
-            let stream = unpack::decompress(reader).map_err(|it| unpack::read_failure(&it, 0))?;
+            let stream = unpack::decompress(reader);
             let (start, stream) = unpack::look_ahead(stream, binary::SAMPLE_BYTES);
-            if let Some(format) = binary::format_of(&start, format)? {
-                return binary::open(format, &start, stream);
+            if let Some(format) = binary::format_of(&start, &syntax)? {
+                return binary::open(name, format, &start, stream);
             }
-            let (source, description) = TextSource::open(name, stream, format)?;
+            let (source, description) = TextSource::open(name, stream, &syntax)?;
             Ok((Box::new(source), description))
         };
         let (source, description) = open().map_err(|error| error.in_file(name))?;
+        Ok(Self::new(name, description, source))
+    }
+
+    /// The [files](thread_files) of a DynamoRIO recording's threads, each with its name, as one core. They take
+    /// turns by their timestamps.
+    ///
+    /// # Errors
+    /// If there are none, one is not DynamoRIO's, or `syntax` names another format.
+    pub fn from_threads<R: Read + Send + 'static>(
+        name: &str,
+        threads: Vec<(String, R)>,
+        syntax: impl Into<Syntax>,
+    ) -> Result<Self, Error> {
+        let is_other_format =
+            !matches!(syntax.into(), Syntax::Detected | Syntax::Format(Format::DrMemtrace));
+        if threads.is_empty() || is_other_format {
+            let problem = "a folder is a trace only if it holds DynamoRIO's files drmemtrace.*.trace*, in the format \
+                           drmemtrace; name a file, or give the folder to `sealmem sweep`";
+            return Err(Error::new(ErrorKind::Open, problem).in_file(name));
+        }
+        let (source, description) = binary::open_threads(threads)?;
         Ok(Self::new(name, description, source))
     }
 
@@ -142,7 +180,7 @@ impl Trace {
         self.description.clock
     }
 
-    /// How many of its time stamps make a second, if they are ticks and not cycles.
+    /// How many of its time stamps make a second, unless they are cycles of the core.
     pub fn ticks_per_second(&self) -> Option<u64> {
         self.description.ticks_per_second
     }

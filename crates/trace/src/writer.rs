@@ -1,15 +1,23 @@
 //! Writing accesses in any format, and saying what the format could not hold.
 
+mod capacity;
 mod record;
 
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Write};
 
-use crate::binary::champsim::{Layout, Packer};
-use crate::grammar::DRAMSYS_DATA_BYTES;
-use crate::{Access, Chunk, Clock, Error, ErrorKind, Format, Kind, LINE_BYTES, Level, Trace};
+use rustc_hash::FxHashMap;
 
-/// Writes a trace in a format.
+use self::capacity::Capacity;
+use crate::binary::champsim::{Layout, Packer};
+use crate::evidence::level::{SAMPLE_ACCESSES, sign_of_no_cache};
+use crate::grammar::DRAMSYS_DATA_BYTES;
+use crate::{Access, Chunk, Clock, Error, ErrorKind, Format, Kind, LINE_BYTES, Level, Rate, Trace};
+
+/// The clock of the core, where cycles must be converted and nobody has given it. It is the default machine's.
+const USUAL_CORE: Rate = Rate::from_megahertz(3000);
+
+/// Writes a trace in a format. Time stamps are converted to [that format's clock](Format::rate).
 ///
 /// ```
 /// use sealmem_trace::{Format, Trace, Writer};
@@ -26,51 +34,31 @@ pub struct Writer<W: Write> {
     name: String,
     out: BufWriter<W>,
     format: Format,
-    clock: Clock,
-    ticks_per_second: Option<u64>,
     capacity: Capacity,
+    /// What is known of the accesses that come.
+    level: Level,
+    clock: Clock,
+    /// The clocks of their stamps and of the file's. With none, stamps are cycles of `core`.
+    rate_in: Option<Rate>,
+    rate_out: Option<Rate>,
+    core: Rate,
     has_begun: bool,
     accesses: u64,
+    /// The last stamp that was written.
+    last_stamp: u64,
+    /// The first accesses as the file has them, from which a reader will judge its level.
+    first_accesses: Vec<Access>,
     /// For ChampSim, the instruction that is being gathered.
     packer: Option<Packer>,
-    /// A SimpleO3 record whose line is left open for a write-back.
+    /// For a log of instructions, a fetch whose line waits for an access.
+    instruction: Option<u64>,
+    /// For Ramulator's filtered grammar, whether a read's line is left open for a write-back, and the
+    /// instructions before write-backs, which go into the next gap.
     has_open_read: bool,
+    carried_gap: u64,
+    /// For NVMain, what each line last held.
+    old_data: FxHashMap<u64, Box<[u8]>>,
     losses: BTreeMap<&'static str, u64>,
-}
-
-/// What a format can say of an access, beyond its address and direction.
-#[derive(Clone, Copy, Debug)]
-struct Capacity {
-    fetches: bool,
-    flushes: bool,
-    sizes: bool,
-    data: bool,
-}
-
-impl Capacity {
-    fn of(format: Format) -> Self {
-        use Format::*;
-        let has_both = matches!(
-            format,
-            Csv | Lackey
-                | DineroXdin
-                | Gem5Proto
-                | Gem5ProtoOld
-                | DrMemtraceView
-                | DrMemtraceSimple
-        );
-        Self {
-            fetches: has_both
-                || matches!(
-                    format,
-                    Dramsim2Mase | Dramsim2K6 | DineroDin | Champsim | ChampsimCloudsuite
-                ),
-            flushes: matches!(format, Sealmem | Csv),
-            sizes: has_both
-                || matches!(format, Sealmem | DramsysStl | Pinatrace | Gem5Ascii | DrMemtraceText),
-            data: matches!(format, Sealmem | Csv | DramsysStl | Nvmain),
-        }
-    }
 }
 
 impl<W: Write> Writer<W> {
@@ -80,21 +68,41 @@ impl<W: Write> Writer<W> {
             name: name.to_owned(),
             out: BufWriter::with_capacity(64 << 10, out),
             format,
+            capacity: Capacity::of(format, Level::Memory),
+            level: Level::Memory,
             clock: Clock::None,
-            ticks_per_second: None,
-            capacity: Capacity::of(format),
+            rate_in: None,
+            rate_out: format.rate(),
+            core: USUAL_CORE,
             has_begun: false,
             accesses: 0,
+            last_stamp: 0,
+            first_accesses: Vec::new(),
             packer: Layout::of(format).map(Packer::new),
+            instruction: None,
             has_open_read: false,
+            carried_gap: 0,
+            old_data: FxHashMap::default(),
             losses: BTreeMap::new(),
         }
     }
 
-    /// Says what the times of the accesses that are [written](Self::write) mean. They have none otherwise.
+    /// Says that the times of the accesses that are [written](Self::write) are cycles of a core at `core`.
+    /// They have none otherwise.
     #[must_use]
-    pub fn with_clock(self, clock: Clock) -> Self {
-        Self { clock, ..self }
+    pub fn with_cycles_of(self, core: Rate) -> Self {
+        Self { clock: Clock::Cycles, core, ..self }
+    }
+
+    /// Writes stamps in the clock `rate`, and not in the format's usual one.
+    #[must_use]
+    pub fn with_rate(self, rate: Rate) -> Self {
+        Self { rate_out: Some(rate), ..self }
+    }
+
+    /// The last time stamp that it has written, in the file's clock.
+    pub fn last_stamp(&self) -> u64 {
+        self.last_stamp
     }
 
     /// Writes the rest of `trace`, and gives a sentence for each kind of thing that was lost.
@@ -103,7 +111,14 @@ impl<W: Write> Writer<W> {
     /// If the trace cannot be read, the output cannot be written, or the format has no way to write
     /// an access.
     pub fn copy(mut self, trace: &mut Trace) -> Result<Vec<String>, Error> {
-        (self.clock, self.ticks_per_second) = (trace.clock(), trace.ticks_per_second());
+        self.level = trace.level();
+        self.capacity = Capacity::of(self.format, self.level);
+        self.clock = trace.clock();
+        self.rate_in = trace.ticks_per_second().map(Rate::from_hertz);
+        if self.format == Format::Csv {
+            // Its heading can name any clock.
+            self.rate_out = self.rate_out.or(self.rate_in);
+        }
         let mut chunk = Chunk::new();
         while trace.fill(&mut chunk)? {
             for access in chunk.accesses() {
@@ -111,19 +126,19 @@ impl<W: Write> Writer<W> {
                 self.write(access, chunk.data(access))?;
             }
         }
-        let (format, clock) = (self.format, self.clock);
-        Ok(self.finish()?.1.into_iter().chain(misreadings(format, clock, trace)).collect())
+        let misreadings = self.misreadings();
+        Ok(self.finish()?.1.into_iter().chain(misreadings).collect())
     }
 
-    /// Writes one access, with its `data` if it is a write that has all of its bytes.
+    /// Writes one access, with its `data` if it has all of its bytes. Only NVMain keeps those of a read.
     ///
     /// # Errors
     /// If the output cannot be written, or the format has no way to write the access.
     pub fn write(&mut self, access: &Access, data: Option<&[u8]>) -> Result<(), Error> {
         self.check(access).map_err(|error| error.in_file(&self.name))?;
-        let is_whole =
-            |data: &&[u8]| access.kind() == Kind::Write && data.len() == access.extent().1 as usize;
-        let written = self.begin_once().and_then(|()| self.put(access, data.filter(is_whole)));
+        let is_wanted = access.kind() == Kind::Write || self.format == Format::Nvmain;
+        let data = data.filter(|data| is_wanted && data.len() == access.extent().1 as usize);
+        let written = self.begin_once().and_then(|()| self.put(access, data));
         written.map_err(|error| self.failed(&error))
     }
 
@@ -146,12 +161,29 @@ impl<W: Write> Writer<W> {
     fn check(&self, access: &Access) -> Result<(), Error> {
         let is_lone_write =
             access.kind() == Kind::Write && (!self.has_open_read || access.pieces().count() > 1);
-        if self.format != Format::Ramulator2SimpleO3 || !is_lone_write {
-            return Ok(());
-        }
-        let message = "ramulator2-simpleo3 can hold a write only straight after a read; convert to \
-                       ramulator2-loadstore or ramulator-cpu";
+        let message = match (self.format, self.stamp(access)) {
+            (Format::Columns, _) => {
+                "lines with columns of your own cannot be written; name a format"
+            }
+            (Format::Ramulator2SimpleO3, _) if is_lone_write => {
+                "ramulator2-simpleo3 can hold a write only straight after a read; convert to \
+                 ramulator2-loadstore or ramulator-cpu"
+            }
+            (Format::Nvmain, Some(stamp)) if stamp > u32::MAX.into() => {
+                "NVMain reads a cycle into 32 bits, and this one is past that limit; write a shorter part of the trace"
+            }
+            (_, None) => "its time does not fit in 64 bits of this format's clock",
+            _ => return Ok(()),
+        };
         Err(Error::new(ErrorKind::Unsupported, message))
+    }
+
+    /// When `access` is due in the file's clock. If the trace has no stamps, each access is one tick later.
+    fn stamp(&self, access: &Access) -> Option<u64> {
+        if self.clock != Clock::Cycles || !self.capacity.stamps {
+            return Some(self.accesses);
+        }
+        self.rate_in.unwrap_or(self.core).convert(access.time(), self.rate_out.unwrap_or(self.core))
     }
 
     fn put(&mut self, access: &Access, data: Option<&[u8]>) -> io::Result<()> {
@@ -175,8 +207,15 @@ impl<W: Write> Writer<W> {
         if self.format == Format::Nvmain && kind == Kind::Write && data.is_none() {
             self.lose("writes without data, which became writes of zeros");
         }
-        if data.is_some() && kept.is_none() {
+        if data.is_some() && kept.is_none() && kind == Kind::Write {
             self.lose("the data of writes");
+        }
+        if self.first_accesses.len() < SAMPLE_ACCESSES {
+            self.first_accesses.push(if can.sizes {
+                *access
+            } else {
+                Access::new(kind, access.address())
+            });
         }
         if can.sizes || is_whole_line {
             return self.record(kind, access, kept);
@@ -198,30 +237,50 @@ impl<W: Write> Writer<W> {
         let kind = if is_closed { ErrorKind::ClosedPipe } else { ErrorKind::Io };
         Error::new(kind, format!("cannot write: {error}")).in_file(&self.name)
     }
-}
 
-/// How `trace` as a whole will be taken for something else, once it is in `format`.
-fn misreadings(format: Format, clock: Clock, trace: &Trace) -> Vec<String> {
-    let mut losses = Vec::new();
-    let holds_clock = [Clock::None, format.clock()].contains(&clock)
-        || format == Format::Csv && clock != Clock::Instructions;
-    let has_ticks = matches!(format, Format::Gem5Proto | Format::Gem5ProtoOld | Format::Gem5Ascii);
-    if !holds_clock {
-        let times = if clock == Clock::Cycles { "cycles" } else { "instruction gaps" };
-        losses.push(format!("{format} cannot hold the trace's {times}"));
-    } else if clock == Clock::Cycles && has_ticks != trace.ticks_per_second().is_some() {
-        let (was, is) = if has_ticks { ("cycles", "ticks") } else { ("ticks", "cycles") };
-        losses.push(format!(
-            "its {was} will be taken for {is}; replay it with core.cycles_per_stamp"
-        ));
+    /// How the trace as a whole has changed, or will be taken for something else.
+    fn misreadings(&self) -> Vec<String> {
+        let format = self.format;
+        let mut sentences = Vec::new();
+        match self.clock {
+            Clock::None => {}
+            Clock::Cycles if !self.capacity.stamps => {
+                sentences.push(format!("{format} cannot hold the trace's cycles"))
+            }
+            Clock::Cycles if self.rate_in != self.rate_out => {
+                let name = |rate: Option<Rate>| {
+                    rate.map_or(format!("a core at {}", self.core), |rate| rate.to_string())
+                };
+                let (from, to) = (name(self.rate_in), name(self.rate_out));
+                sentences
+                    .push(format!("its time stamps went from a clock of {from} to one of {to}"));
+            }
+            Clock::Cycles => {}
+            Clock::InstructionGaps if self.capacity.gaps => {}
+            _ => sentences.push(format!("{format} cannot hold the trace's instruction gaps")),
+        }
+        if format == Format::RamulatorCpu && self.level == Level::Cpu {
+            sentences.push("the trace is CPU-level, so Ramulator reads it only with `cache = all` or `cache = L1L2`".to_owned());
+        }
+        let taken_for = self.level_when_read();
+        if taken_for != self.level {
+            let llc = if taken_for == Level::Cpu { "off" } else { "8MiB" };
+            sentences.push(format!(
+                "the trace is {} and the output will be taken for {taken_for}; replay it with --llc {llc}",
+                self.level
+            ));
+        }
+        sentences
     }
-    // Only Ramulator's unfiltered grammar can hold a write that follows no read.
-    let written = if format == Format::RamulatorCpu { Level::Cpu } else { format.level() };
-    if written != trace.level() {
-        let (level, llc) = (trace.level(), if written == Level::Cpu { "off" } else { "8MiB" });
-        losses.push(format!(
-            "the trace is {level} and the output will be taken for {written}; replay it with --llc {llc}"
-        ));
+
+    fn level_when_read(&self) -> Level {
+        let is_open = self.format != Format::Sealmem && !self.format.is_memory_level_by_design();
+        match self.format {
+            Format::RamulatorCpu | Format::Zsim if self.level == Level::Cpu => Level::Cpu,
+            format if is_open && sign_of_no_cache(format, &self.first_accesses).is_some() => {
+                Level::Cpu
+            }
+            format => format.level(),
+        }
     }
-    losses
 }

@@ -96,9 +96,8 @@ fn a_numbering_that_cannot_be_told_is_said_to_be_assumed_and_refused_if_it_prove
     let mut trace =
         open([&plain[..], &plain[11..].repeat(50_000), &doubtful[11..]].concat(), None).unwrap();
     sealmem_trace::Stats::of(&mut trace).unwrap();
-    assert!(matches!(trace.assumptions(), [only] if only.contains("gem5-proto-old")));
-    let late =
-        [doubtful.clone(), doubtful[11..].repeat(50_000), packets(&[(6, b"")]).split_off(11)];
+    assert!(trace.assumptions().iter().any(|it| it.contains("gem5-proto-old")));
+    let late = [plain.clone(), plain[11..].repeat(50_000), packets(&[(6, b"")]).split_off(11)];
     assert_mentions(&refusal(late.concat(), None), &["record 50002", "--format gem5-proto-old"]);
 }
 

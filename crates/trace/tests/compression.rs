@@ -48,6 +48,18 @@ fn every_member_of_every_compression_is_read() {
 }
 
 #[test]
+fn zeros_after_a_gzip_are_padding() {
+    assert_eq!(read([gzip(b"LD 64\n"), vec![0; 512]].concat()).1, "R40");
+}
+
+#[test]
+fn a_window_past_the_limit_is_named() {
+    // The header that `zstd --long=31` writes to a pipe.
+    let frame = b"\x28\xb5\x2f\xfd\x00\xa8\x01\0\0";
+    assert_mentions(&refusal(frame, None), &["256 MiB", "--long"]);
+}
+
+#[test]
 fn skippable_zstd_frames_are_skipped() {
     let skippable = b"\x50\x2a\x4d\x18\x02\0\0\0ab";
     assert_eq!(read([&skippable[..], &zstd(b"LD 64\n"), skippable].concat()).1, "R40");

@@ -45,6 +45,6 @@ fn processes_share_no_address() {
 #[test]
 fn traces_that_cannot_keep_pace_with_each_other_are_refused() {
     let error = cores(&["R 0x40\n", "0x40 READ 1\n"], Sharing::Processes).unwrap_err();
-    assert_mentions(&error, &["second: it is memory-level and counts cycles", "first", "records"]);
+    assert_mentions(&error, &["second: it is memory-level and counts ticks", "first", "records"]);
     assert_mentions(&cores(&[], Sharing::Threads).unwrap_err(), &["1 to 64 cores"]);
 }

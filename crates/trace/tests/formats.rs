@@ -88,6 +88,48 @@ fn readings_that_differ_only_in_level_give_a_stated_assumption() {
 }
 
 #[test]
+fn the_level_follows_from_the_accesses_where_the_format_leaves_it_open() {
+    let level = |line: &dyn Fn(u64) -> String| {
+        open(String::from_iter((0..200).map(line)), None).unwrap().level()
+    };
+    let probe = |size: u64| move |at| format!("r,{},{size},{}\n", 0x10_0000 + at * size, at * 500);
+    assert_eq!((level(&probe(4)), level(&probe(64))), (Level::Cpu, Level::Memory));
+    let ramulator =
+        |lines: u64| move |at| format!("{} {}\n", 7 + at % 5, 0x10_0000 + at % lines * 64);
+    assert_eq!((level(&ramulator(20)), level(&ramulator(200))), (Level::Cpu, Level::Memory));
+}
+
+#[test]
+fn dineros_comments_may_repeat_the_operation_and_its_fetches_are_no_counts() {
+    assert_eq!(read("0 1f40 data read miss\n1 1f44 data write hit\n").1, "R1f40 W1f44");
+    let line = |at: u64| format!("{} {:#x}\n2 {:#x}\n", at % 2, 0x7fe8_0000 + at * 8, at * 37 % 61);
+    assert_mentions(
+        &refusal(String::from_iter((0..20).map(line)), None),
+        &["small counts", "--columns"],
+    );
+}
+
+#[test]
+fn a_regular_or_odd_trace_is_still_one_of_its_format() {
+    let scattered = |at: u64| at * 0x9e37_79b9 % (1 << 24);
+    let texts: [(Format, &dyn Fn(u64) -> String); 4] = [
+        (Format::Dramsim3, &|at| format!("{:#x} READ {at}\n", at % 2 * 64)),
+        (Format::RamulatorCpu, &|at| {
+            format!("{} {} {}\n", 7 + at % 9, (1 << 28) + at * 8, (1 << 29) + at * 8)
+        }),
+        (Format::RamulatorCpu, &|at| format!("{} {}\n", 20_000 + scattered(at) % 9999, at * 64)),
+        (Format::DineroDin, &|at| {
+            format!("{} {:x} {:x}\n", at % 2, scattered(at) * 64, scattered(at + 7))
+        }),
+    ];
+    for (format, line) in texts {
+        assert_eq!(read(String::from_iter((0..100).map(line))).0, format);
+    }
+    let no_reads = (0..100).map(|at| format!("{} {:x}\n", 1 + at % 2, scattered(at) * 64));
+    assert_mentions(&refusal(String::from_iter(no_reads), None), &["no reads"]);
+}
+
+#[test]
 fn readings_that_disagree_are_refused_by_name() {
     for (text, names) in [
         ("2 400100\n", ["--format dinero-din", "--format ramulator-cpu"]),
@@ -121,6 +163,7 @@ fn tables_are_read_as_spreadsheets_and_pandas_save_them() {
         "program\ttype\taddr\tsize\ngcc\tR\t4096\t8\ngcc\tW\t8192\t\n",
         "note,is_write,address,size\n\"two\nlines, \"\"quoted\"\"\",False,4096,8\nx,True,8192\n",
         "# address, op, size\n4096, R, 8\n8192, W,\n",
+        "op,address,size\nR,4.096E+03,8\nW,8.192000e+03,\n",
         "address_hex,op,size\n1000,R,8\n2000,W,\n",
     ] {
         assert_eq!(read(text), (Format::Csv, "R1000+8 W2000".to_owned()), "{text}");
@@ -143,7 +186,7 @@ fn tables_that_would_be_misread_are_refused() {
         ("op,address,note\nR,64,\"open\nW,128,\n", 3, "inside quotes"),
         ("address,what\n64,R\n", 1, "name that column `op`"),
         ("op,address,Address\nR,64,128\n", 1, "two columns"),
-        ("0x40,R\n", 1, "names its columns"),
+        ("0x40,R\n", 1, "--columns"),
     ] {
         let error = refusal(text, None);
         assert_mentions(&error, &[cause]);

@@ -33,7 +33,7 @@ fn a_bad_record_is_named_by_its_line() {
         ("R 0x40\nR 0x40 0\n", 2, "1 MiB"),
         ("R 0x40\nW 0xffffffffffffffff 2\n", 2, "address space"),
         ("1 1f40\n1 4,096\n", 2, "a space after the number"),
-        ("W 0x40 4 deadbe\n", 1, "two hex digits for each byte"),
+        ("R 0x40\nW 0x40 4 deadbe\n", 2, "two hex digits for each byte"),
         ("NVMV1\n1 W 0x40 abcd 0\n", 2, "128 hex digits"),
         ("I  0040,4\nhello, world\n", 2, "--log-file"),
         ("0x40 R\n\u{1b}[31m\n", 2, "\\u{1b}"),
@@ -46,7 +46,11 @@ fn a_bad_record_is_named_by_its_line() {
 
 #[test]
 fn garbage_is_refused_in_every_format_however_late_it_comes() {
-    for (format, text, _) in samples().into_iter().filter(|sample| !sample.1.starts_with("NVMV")) {
+    // A declaration cannot be repeated, and only its rising times show a course's timed trace.
+    let can_repeat = |(format, text, _): &(Format, String, String)| {
+        !text.starts_with("NVMV") && *format != Format::CourseTimed
+    };
+    for (format, text, _) in samples().into_iter().filter(can_repeat) {
         let (header, body) =
             text.split_at(if format == Format::Csv { text.find('\n').unwrap() + 1 } else { 0 });
         for repeats in [1, 1_000_000 / text.len()] {

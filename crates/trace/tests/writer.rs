@@ -32,9 +32,13 @@ fn every_format_keeps_directions_and_addresses() {
 #[test]
 fn sizes_data_and_times_survive_where_the_format_has_them() {
     let text = "3: (2) write 0x7f 0x0102\n8: (100) read 0x40\n";
-    for format in [Format::Csv, Format::DramsysStl] {
+    // A table's times are read as picoseconds.
+    for (format, meaning) in [
+        (Format::Csv, "W7f+2=0201@15000 R40+100@40000"),
+        (Format::DramsysStl, "W7f+2=0201@3 R40+100@8"),
+    ] {
         let (written, losses) = convert(text, format).unwrap();
-        assert_eq!((read(written), &*losses), ((format, "W7f+2=0201@3 R40+100@8".to_owned()), ""));
+        assert_eq!((read(written), &*losses), ((format, meaning.to_owned()), ""));
     }
     let (written, losses) = convert(text, Format::Sealmem).unwrap();
     assert_eq!(written, "#sealmem 1\nW 0x7f 2 0201\nR 0x40 100\n");
@@ -69,6 +73,12 @@ fn a_file_for_dramsim3_ends_in_a_request_that_is_never_due_and_is_no_record() {
     let (written, _) = convert("W 0x40\n", Format::Dramsim3).unwrap();
     assert_eq!(written, "0x40 WRITE 0\n0x0 END 18446744073709551615");
     assert_eq!(read(written), (Format::Dramsim3, "W40".to_owned()));
+}
+
+#[test]
+fn a_memory_level_trace_is_written_in_ramulators_filtered_grammar() {
+    let (written, _) = convert("R 0x40\nW 0x80\nR 0xc0\n", Format::RamulatorCpu).unwrap();
+    assert_eq!(written, "0 64 128\n0 192\n");
 }
 
 #[test]

@@ -85,6 +85,25 @@ fn weights_that_add_up_to_1_are_simpoints_or_else_are_refused() {
 }
 
 #[test]
+fn a_plan_takes_columns_and_a_folder_of_dynamorios_threads_as_one_trace() {
+    let folder = Folder::with("mine", "cpu0 | 1 | 1000\ncpu0 | 0 | 1040\n");
+    std::fs::create_dir(folder.path("app")).unwrap();
+    for thread in [1, 2] {
+        let convert =
+            "trace convert mine --columns _,op:0=read:1=write,address:hex --to drmemtrace";
+        folder.run(&format!("{convert} -o app/drmemtrace.app.{thread}.trace"), 0);
+    }
+    let merged = sweep(
+        &folder,
+        "traces = ['app', { path = 'mine', columns = '_,op:0=read:1=write,address:hex' }]
+        schemes = ['none']
+        settings = { llc.size = 'off' }",
+    );
+    let counts = |run: usize| ["reads", "writes"].map(|key| merged["runs"][run][key].as_u64());
+    assert_eq!([counts(0), counts(1)], [[Some(2); 2], [Some(1); 2]], "{merged}");
+}
+
+#[test]
 fn there_is_no_ratio_to_a_cost_that_the_baseline_lacks() {
     let folder = Folder::new();
     let merged = sweep(

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sealmem_trace::{Format, Pattern, Sharing};
+use sealmem_trace::{Pattern, Sharing, Syntax};
 
 #[derive(Clone, Debug)]
 pub(super) struct Input {
@@ -11,7 +11,7 @@ pub(super) struct Input {
     pub(super) weight: f64,
     /// The benchmark of which it is a region.
     pub(super) benchmark: Option<String>,
-    pub(super) format: Option<Format>,
+    pub(super) syntax: Syntax,
     pub(super) cores: Vec<Core>,
     pub(super) sharing: Sharing,
 }
@@ -19,7 +19,7 @@ pub(super) struct Input {
 /// Where one core's accesses come from.
 #[derive(Clone, Debug)]
 pub(super) enum Core {
-    /// Where it is, and what the plan calls it, which is the same wherever the sweep runs.
+    /// A file, or a folder of DynamoRIO's threads: where it is, and what the plan calls it, which is the same wherever the sweep runs.
     File(PathBuf, String),
     Workload(Pattern),
 }
@@ -28,6 +28,6 @@ impl Input {
     /// With the defaults for all else.
     pub(super) fn new(name: String, cores: Vec<Core>) -> Self {
         let sharing = Sharing::Processes;
-        Self { name, weight: 1.0, benchmark: None, format: None, cores, sharing }
+        Self { name, weight: 1.0, benchmark: None, syntax: Syntax::Detected, cores, sharing }
     }
 }

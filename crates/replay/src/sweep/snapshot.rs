@@ -6,11 +6,11 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use sealmem_trace::{Format, Sharing, Trace};
+use sealmem_trace::{Sharing, Syntax, Trace, thread_files};
 use sha2::{Digest, Sha256};
 
 use super::input::{Core, Input};
@@ -27,10 +27,17 @@ pub(super) struct Snapshot<'a> {
     /// Of all that decides its accesses, but for the settings. Times of files are not trusted, since a
     /// copy can keep them.
     pub(super) digest: String,
-    /// For each core, the hash of its file up to the end of each block.
-    hashes: Vec<Arc<[Hash]>>,
+    /// For each core, its files.
+    files: Vec<Vec<HashedFile>>,
     /// Set by the first reader that finds other bytes.
     has_changed: Arc<AtomicBool>,
+}
+
+#[derive(Debug)]
+struct HashedFile {
+    path: PathBuf,
+    /// Of the file up to the end of each block.
+    hashes: Arc<[Hash]>,
 }
 
 impl<'a> Snapshot<'a> {
@@ -39,51 +46,65 @@ impl<'a> Snapshot<'a> {
         input: &'a Input,
         may_go_on: impl Fn() -> bool,
     ) -> Result<Option<Self>, Error> {
-        let mut digest = Sha256::new_with_prefix(input.format.map_or("", Format::name));
+        let mut digest = Sha256::new_with_prefix(match &input.syntax {
+            Syntax::Format(format) => format.to_string(),
+            Syntax::Columns(columns) => columns.to_string(),
+            _ => String::new(),
+        });
         digest.update([u8::from(input.sharing == Sharing::Threads)]);
-        let mut hashes = Vec::new();
+        let mut files = Vec::new();
         for core in &input.cores {
-            let mut own: Vec<Hash> = Vec::new();
-            match core {
-                Core::Workload(pattern) => own.push(Sha256::digest(pattern.name()).into()),
-                Core::File(path, _) => {
-                    let mut blocks = Blocks::open(path)?;
-                    while let Some(hash) = blocks.advance().map_err(unreadable(path))? {
-                        own.push(hash);
-                        if !may_go_on() {
-                            return Ok(None);
-                        }
-                    }
+            let paths = match core {
+                Core::Workload(pattern) => {
+                    digest.update(Sha256::digest(pattern.name()));
+                    Vec::new()
                 }
+                Core::File(path, _) => Some(thread_files(path))
+                    .filter(|threads| !threads.is_empty())
+                    .unwrap_or_else(|| vec![path.clone()]),
+            };
+            let mut own = Vec::new();
+            for path in paths {
+                let Some(hashes) = hashes_of(&path, &may_go_on)? else { return Ok(None) };
+                digest.update(hashes.last().copied().unwrap_or_default());
+                own.push(HashedFile { path, hashes });
             }
-            if let Some(whole) = own.last() {
-                digest.update(whole);
-            }
-            hashes.push(own.into());
+            files.push(own);
         }
         let digest = hex::encode(digest.finalize());
-        Ok(Some(Self { input, digest, hashes, has_changed: Arc::default() }))
+        Ok(Some(Self { input, digest, files, has_changed: Arc::default() }))
     }
 
     /// The trace, which fails at the first block that differs from the snapshot.
     pub(super) fn open(&self, settings: &Settings) -> Result<Trace, Error> {
         self.check_unchanged()?;
         let mut traces = Vec::new();
-        for (core, hashes) in self.input.cores.iter().zip(&self.hashes) {
-            traces.push(match core {
-                Core::Workload(pattern) => settings.workload(*pattern)?,
-                Core::File(path, name) => {
-                    let reader = CheckedReader {
-                        blocks: Blocks::open(path)?,
-                        expected: hashes.clone(),
-                        checked: 0,
-                        has_changed: self.has_changed.clone(),
+        for (core, files) in self.input.cores.iter().zip(&self.files) {
+            let syntax = self.input.syntax.clone();
+            traces.push(match (core, &files[..]) {
+                (Core::Workload(pattern), _) => settings.workload(*pattern)?,
+                (Core::File(path, name), [file]) if file.path == *path => {
+                    Trace::from_reader(name, self.reader(file)?, syntax)?
+                }
+                (Core::File(_, name), threads) => {
+                    let named = |file: &HashedFile| {
+                        Ok((file.path.display().to_string(), self.reader(file)?))
                     };
-                    Trace::from_reader(name, reader, self.input.format)?
+                    let threads = threads.iter().map(named).collect::<Result<_, Error>>()?;
+                    Trace::from_threads(name, threads, syntax)?
                 }
             });
         }
         Ok(Trace::from_cores(traces, self.input.sharing)?)
+    }
+
+    fn reader(&self, file: &HashedFile) -> Result<CheckedReader, Error> {
+        Ok(CheckedReader {
+            blocks: Blocks::open(&file.path)?,
+            expected: file.hashes.clone(),
+            checked: 0,
+            has_changed: self.has_changed.clone(),
+        })
     }
 
     /// Fails if any run has found other bytes.
@@ -97,6 +118,19 @@ impl<'a> Snapshot<'a> {
         }
         Ok(())
     }
+}
+
+/// Gives `None` if it was told to stop.
+fn hashes_of(path: &Path, may_go_on: impl Fn() -> bool) -> Result<Option<Arc<[Hash]>>, Error> {
+    let mut blocks = Blocks::open(path)?;
+    let mut hashes = Vec::new();
+    while let Some(hash) = blocks.advance().map_err(unreadable(path))? {
+        hashes.push(hash);
+        if !may_go_on() {
+            return Ok(None);
+        }
+    }
+    Ok(Some(hashes.into()))
 }
 
 /// A file that is read and hashed a block at a time. The last block is short, and may be empty.

@@ -32,6 +32,9 @@ pub(super) fn command(
     if let Some(format) = args.source.format {
         words.push(option("--format", &format.to_string()));
     }
+    if let Some(columns) = &args.source.columns {
+        words.push(option("--columns", &columns.to_string()));
+    }
     if let Some(path) = &args.machine.config {
         words.push(format!("--config {}", quoted_path(path)));
     }

@@ -163,7 +163,7 @@ fn report<T: PartialEq + Default>(
 /// Its name, and its text.
 fn read(path: &Path) -> Result<(String, String), Failure> {
     let room_bytes = sealmem::replay::Settings::new().max_memory_bytes() / MEMORY_PER_INPUT_BYTE;
-    let (name, text) = source::read_text_within(path, room_bytes.min(MOST_INPUT_BYTES), || {
+    source::read_text_within(path, room_bytes.min(MOST_INPUT_BYTES), || {
         match room_bytes < MOST_INPUT_BYTES {
             true => Failure::trouble(format!(
                 "it is over the {} MiB that this host's free memory allows; give it more, or use a part",
@@ -171,13 +171,5 @@ fn read(path: &Path) -> Result<(String, String), Failure> {
             )),
             false => Failure::bad_input("it is over the limit of 1 GiB; use a part of it"),
         }
-    })?;
-    // UTF-16 with no mark passes for UTF-8, and each letter would be a word.
-    match text.lines().position(|line| line.contains('\0')) {
-        Some(index) => Err(Failure::bad_input(format!(
-            "{name}: line {} has a zero byte; save it as UTF-8",
-            index + 1
-        ))),
-        None => Ok((name, text)),
-    }
+    })
 }

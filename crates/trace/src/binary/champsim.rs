@@ -56,7 +56,8 @@ pub(super) fn fitting(start: &Start) -> Vec<Format> {
     let mut formats = vec![Format::Champsim, Format::ChampsimCloudsuite];
     formats.retain(|format| {
         let mut records = start.bytes.chunks_exact(size(format));
-        records.clone().any(is_likely) && records.all(is_instruction)
+        2 * records.clone().filter(|record| is_likely(record)).count() > records.len()
+            && records.all(is_instruction)
     });
     let divides = |format: &Format| start.bytes.len().is_multiple_of(size(format));
     if start.is_whole && formats.iter().any(divides) {

@@ -1,26 +1,27 @@
 //! gem5's packet traces: a magic word, and then protobuf messages, each after its length.
 
+pub(crate) mod commands;
+
 use std::io::{self, Write};
 
 use prost::Message;
 
+use self::commands::{Command, Numbering, Sender};
 use super::Records;
+use crate::evidence::level;
 use crate::source::{Description, Source};
-use crate::{Access, Chunk, Error, Format, Kind};
+use crate::time::PICOSECONDS;
+use crate::{Access, Chunk, Error, ErrorKind, Format, Kind};
 
 pub(super) const MAGIC: &[u8] = b"gem5";
 /// The flag of a request for an instruction.
 pub(crate) const FETCH_FLAG: u64 = 0x100;
-/// gem5's own default, a picosecond.
-pub(crate) const TICKS_PER_SECOND: u64 = 1_000_000_000_000;
 
 /// A header lists every requestor by name. A packet takes under 100 bytes.
 const MAX_MESSAGE_BYTES: u64 = 1 << 20;
 const PER_CHUNK: usize = 1024;
 const READ: u32 = 1;
 const WRITE: u32 = 4;
-/// From here on the numbers of commands differ between releases in more ways than one.
-const FIRST_UNKNOWN: u32 = 30;
 
 #[derive(Message)]
 struct Header {
@@ -44,57 +45,85 @@ struct Packet {
     flags: Option<u64>,
 }
 
-/// Release 20.1 put a new command at 6, and moved all later ones up.
-fn in_new_numbering(command: u32, format: Format) -> u32 {
-    command.saturating_add((format == Format::Gem5ProtoOld && command >= 6).into())
+/// The header of gem5's other traces, whose fourth field is a number. That of a packet trace lists requestors.
+#[derive(Message)]
+struct OtherHeader {
+    #[prost(uint64, optional, tag = "4")]
+    window_size: Option<u64>,
 }
 
-/// What a command of the new numbering does, or `None` for a response, which no probe records.
-fn kind_of(command: u32) -> Option<Kind> {
-    match command {
-        // Plain, prefetches, and the fills of caches: exclusive, clean, shared and locked.
-        READ | 11..=13 | 22 | 24..=26 => Some(Kind::Read),
-        // Plain, write-backs, whole lines, and conditional stores.
-        WRITE | 7..=9 | 16 | 27 => Some(Kind::Write),
-        // Clean evictions, upgrades, and stores that have failed already.
-        10 | 17 | 18 | 20 | 28 | FIRST_UNKNOWN.. => Some(Kind::Other),
-        _ => None,
-    }
-}
-
-/// The commands of the whole packets in `start`.
-fn commands(start: &[u8]) -> impl Iterator<Item = u32> {
+/// The whole packets in `start`.
+fn packets(start: &[u8]) -> Vec<Packet> {
     let mut rest = &start[MAGIC.len()..];
-    let has_header = Header::decode_length_delimited(&mut rest).is_ok();
-    std::iter::from_fn(move || Packet::decode_length_delimited(&mut rest).ok()?.command)
-        .filter(move |_| has_header)
-}
-
-/// The numberings under which `start` holds only requests, the newer first.
-pub(super) fn fitting(start: &[u8]) -> Vec<Format> {
-    // A text may start with the same word, as a title.
-    if Header::decode_length_delimited(&start[MAGIC.len()..]).is_err()
-        && !crate::foreign::is_binary(start)
-    {
+    if Header::decode_length_delimited(&mut rest).is_err() {
         return Vec::new();
     }
-    let mut formats = vec![Format::Gem5Proto, Format::Gem5ProtoOld];
-    let fits = |format: &Format| {
-        commands(start).all(|it| kind_of(in_new_numbering(it, *format)).is_some())
-    };
-    // If neither does, reading names the packet at fault.
-    if formats.iter().any(fits) {
-        formats.retain(fits);
+    std::iter::from_fn(|| Packet::decode_length_delimited(&mut rest).ok()).collect()
+}
+
+/// How many of `packets` would be strange under `numbering`. It is `None` if any would be a response.
+fn strangeness(numbering: Numbering, packets: &[Packet]) -> Option<usize> {
+    let commands = numbering.commands();
+    let mut strange = 0;
+    for packet in packets {
+        let size = packet.size.unwrap_or(0);
+        let sender = match commands.get(packet.command.unwrap_or(READ) as usize) {
+            Some(command) => command.request?.1,
+            None => Sender::Rare,
+        };
+        strange += usize::from(match sender {
+            Sender::Any => false,
+            Sender::Cpu => size >= 32,
+            Sender::Cache => size < 16,
+            Sender::Rare => true,
+        });
     }
-    formats
+    Some(strange)
+}
+
+/// The numberings that `packets` may have, the likeliest first. Among equals, the later comes first.
+fn numberings(packets: &[Packet]) -> Vec<(usize, Numbering)> {
+    let all = [Numbering::Release20_1].into_iter().chain(Numbering::EARLIER);
+    let mut possible: Vec<_> =
+        all.filter_map(|numbering| Some((strangeness(numbering, packets)?, numbering))).collect();
+    possible.sort();
+    possible
+}
+
+fn format_of(numbering: Numbering) -> Format {
+    if numbering == Numbering::Release20_1 { Format::Gem5Proto } else { Format::Gem5ProtoOld }
+}
+
+/// The formats that `start` may have, the likeliest first.
+pub(super) fn fitting(start: &[u8]) -> Result<Vec<Format>, Error> {
+    let header = &start[MAGIC.len()..];
+    // A text may start with the same word, as a title.
+    if Header::decode_length_delimited(header).is_err() && !crate::foreign::is_binary(start) {
+        return Ok(Vec::new());
+    }
+    if OtherHeader::decode_length_delimited(header).is_ok_and(|header| header.window_size.is_some())
+    {
+        let problem = "this is gem5's elastic trace of dependencies, or its trace of instructions, and not a packet trace; \
+                       record one with a MemTraceProbe";
+        return Err(Error::new(ErrorKind::Unsupported, problem));
+    }
+    let mut formats = Vec::new();
+    for (_, numbering) in numberings(&packets(start)) {
+        if !formats.contains(&format_of(numbering)) {
+            formats.push(format_of(numbering));
+        }
+    }
+    // If none fits, reading names the packet at fault.
+    Ok(if formats.is_empty() { vec![Format::Gem5Proto, Format::Gem5ProtoOld] } else { formats })
 }
 
 pub(super) struct Reader {
     format: Format,
+    commands: Vec<&'static Command>,
+    /// The other numberings that are as likely, until one has been said to differ or has been ruled out.
+    rivals: Vec<Vec<&'static Command>>,
     records: Records,
     message: Vec<u8>,
-    /// Whether nothing has ruled the earlier numbering out, and nothing has been said of it.
-    may_be_old: bool,
     has_warned: bool,
 }
 
@@ -105,16 +134,37 @@ impl Reader {
         records: Records,
         description: &mut Description,
     ) -> Result<Self, Error> {
-        let mut reader =
-            Self { format, records, message: Vec::new(), may_be_old: false, has_warned: false };
+        let sample = packets(start);
+        let possible = numberings(&sample);
+        let usual = if format == Format::Gem5Proto {
+            Numbering::Release20_1
+        } else {
+            Numbering::October2018
+        };
+        let chosen = possible
+            .iter()
+            .find(|(_, numbering)| format_of(*numbering) == format)
+            .copied()
+            .unwrap_or((0, usual));
+        let rivals = possible.iter().filter(|rival| rival.0 == chosen.0 && rival.1 > chosen.1);
+        let mut reader = Self {
+            format,
+            commands: chosen.1.commands(),
+            rivals: rivals.map(|(_, numbering)| numbering.commands()).collect(),
+            records,
+            message: Vec::new(),
+            has_warned: false,
+        };
         reader.records.take(&mut [0; MAGIC.len()])?;
         let header: Option<Header> = reader.next()?;
         if reader.records.is_ended()? {
             return Err(Error::empty());
         }
-        let ticks = header.and_then(|it| it.ticks_per_second).filter(|ticks| *ticks > 0);
-        description.ticks_per_second = Some(ticks.unwrap_or(TICKS_PER_SECOND));
-        reader.may_be_old = format == Format::Gem5Proto && fitting(start).len() > 1;
+        let ticks = header.and_then(|header| header.ticks_per_second).filter(|ticks| *ticks > 0);
+        description.ticks_per_second = Some(ticks.unwrap_or(PICOSECONDS));
+        let accesses: Vec<_> =
+            sample.iter().map_while(|packet| reader.access(packet).ok()).collect();
+        level::settle(description, &accesses, false);
         Ok(reader)
     }
 
@@ -147,16 +197,20 @@ impl Reader {
         else {
             return Err(self.damaged("it lacks a tick, a command, an address or a size"));
         };
-        let Some(kind) = kind_of(in_new_numbering(command, self.format)) else {
-            let other = if self.format == Format::Gem5Proto {
-                Format::Gem5ProtoOld
-            } else {
+        let Some(kind) = kind_of(&self.commands, command) else {
+            let advice = match self.format {
                 Format::Gem5Proto
+                    if kind_of(&Numbering::October2018.commands(), command).is_some() =>
+                {
+                    "If gem5 20.0 or earlier recorded it, pass --format gem5-proto-old"
+                }
+                _ => {
+                    "A probe records only requests, and no release's numbering fits both this and the packets before it"
+                }
             };
-            return Err(self.records.malformed(&format!(
-                "command {command} is no request in {}. gem5 20.1 renumbered them; try --format {other}",
-                self.format
-            )));
+            return Err(self
+                .records
+                .malformed(&format!("command {command} is no request. {advice}")));
         };
         let access = packet_access(kind, address, size, flags.unwrap_or(0));
         let too_large = "its size is over 1 MiB, or runs past the end of the address space";
@@ -164,15 +218,19 @@ impl Reader {
     }
 
     fn remark_on(&mut self, command: u32, chunk: &mut Chunk) {
-        let if_old = kind_of(in_new_numbering(command, Format::Gem5ProtoOld));
-        if if_old != kind_of(command) && std::mem::take(&mut self.may_be_old) && if_old.is_some() {
-            chunk.assumptions.push(format!(
-                "Its commands are numbered as in gem5 20.1 and later; for an earlier release pass --format {}.",
-                Format::Gem5ProtoOld
-            ));
+        self.rivals.retain(|rival| kind_of(rival, command).is_some());
+        if self
+            .rivals
+            .iter()
+            .any(|rival| kind_of(rival, command) != kind_of(&self.commands, command))
+        {
+            self.rivals.clear();
+            chunk.assumptions.push(match self.format {
+                Format::Gem5Proto => "Its commands are numbered as in gem5 20.1 and later; for an earlier release pass --format gem5-proto-old.",
+                _ => "Its commands fit several of gem5's earlier numberings, and the latest of them is taken.",
+            }.to_owned());
         }
-        if in_new_numbering(command, self.format) >= FIRST_UNKNOWN
-            && !std::mem::replace(&mut self.has_warned, true)
+        if command as usize >= self.commands.len() && !std::mem::replace(&mut self.has_warned, true)
         {
             let warning = "it has atomics, fences or cache maintenance, whose numbers depend on \
                            gem5's release; they count as `other` and are not replayed";
@@ -184,6 +242,11 @@ impl Reader {
     fn damaged(&self, problem: &str) -> Error {
         self.records.malformed(&format!("{problem}. Fetch the file again, if it is a packet trace"))
     }
+}
+
+/// What command number `number` does, or `None` for a response.
+fn kind_of(commands: &[&Command], number: u32) -> Option<Kind> {
+    commands.get(number as usize).map_or(Some(Kind::Other), |command| Some(command.request?.0))
 }
 
 /// What a packet asks of memory, in either of gem5's forms, unless its size cannot be.
@@ -207,9 +270,9 @@ impl Source for Reader {
     }
 }
 
-pub(crate) fn write_header(out: &mut impl Write, ticks_per_second: u64) -> io::Result<()> {
-    let header =
-        Header { object: Some(b"sealmem".to_vec()), ticks_per_second: Some(ticks_per_second) };
+/// Its ticks are picoseconds, since gem5 plays only a trace whose ticks are its own.
+pub(crate) fn write_header(out: &mut impl Write) -> io::Result<()> {
+    let header = Header { object: Some(b"sealmem".to_vec()), ticks_per_second: Some(PICOSECONDS) };
     out.write_all(MAGIC)?;
     out.write_all(&header.encode_length_delimited_to_vec())
 }

@@ -4,11 +4,13 @@ mod header;
 mod rows;
 
 pub(crate) use self::header::Header;
-use self::header::{Column, Role};
+use self::header::{Column, Role, Unit};
 use self::rows::{Row, Rows};
 use super::{Fault, Parser, Reading, Record, SIZE, meaning_of, without_0x};
 use crate::cursor::Expected;
 use crate::error::quote;
+use crate::evidence::{self, Radix};
+use crate::time::Stamps;
 use crate::{Access, Chunk, Clock, Format, Kind};
 
 const OPERATIONS: &[(&str, Kind)] = &[
@@ -45,42 +47,83 @@ const MISSING: [&str; 7] = ["", "NA", "N/A", "NaN", "<NA>", "null", "None"];
 const DECIMAL: Expected =
     "a decimal address like those before (if all are hex, put `hex` in the column's name)";
 
+/// What a word for an operation means.
+pub(crate) fn operation(word: &[u8]) -> Option<Kind> {
+    meaning_of(word, OPERATIONS)
+}
+
 pub(crate) fn is_operation(word: &[u8]) -> bool {
-    meaning_of(word, OPERATIONS).is_some()
+    operation(word).is_some()
 }
 
 pub(super) fn reading(header: &Header, sample: &[u8]) -> Reading {
-    let mut table = Table { header: header.clone(), addresses_are_hex: header.says_hex() };
-    let (mut has_bare_hex, mut has_padding, mut has_odd_times) = (false, false, false);
+    let mut table = Table { header: header.clone(), addresses_are_hex: false, stamps: None };
+    let mut addresses = Vec::new();
+    let mut has_times = false;
     // A fault in the sample is found again, and reported, when it is parsed.
     let _ = Rows::new(header.delimiter).each(sample, &mut 0, |row| {
         if table.is_comment(&row) == Ok(false) {
-            let address = table.cell(&row, Role::Address).map_or(&[][..], |cell| cell.1);
-            has_bare_hex |= !address.is_empty() && is_bare_hex(address);
-            has_padding |= matches!(address, [b'0', b'0'..=b'9', ..]);
-            has_odd_times |= table.cell(&row, Role::Time).is_some_and(|it| number(it.1).is_err());
+            addresses.extend(table.cell(&row, Role::Address).map(|(_, cell)| cell.to_vec()));
+            has_times |= table.cell(&row, Role::Time).is_some_and(|(_, cell)| is_numeric(cell));
         }
         Ok(())
     });
 
-    let mut warnings = header.passed_over.clone();
-    if has_bare_hex && !table.addresses_are_hex {
-        table.addresses_are_hex = true;
-        warnings.push("all addresses are read as hex, since some have digits from a to f".into());
-    } else if has_padding && !table.addresses_are_hex {
-        let remedy = "if they are hex, put `hex` in the column's name";
-        warnings.push(format!("addresses with leading zeros are read as decimal; {remedy}"));
+    let mut warnings = Vec::new();
+    let radix = header.column(Role::Address).and_then(Column::radix);
+    table.addresses_are_hex =
+        radix.unwrap_or_else(|| address_radix(&addresses, &mut warnings)) == Radix::Hex;
+    if !has_times && let Some(column) = table.header.take(Role::Time) {
+        warnings
+            .push(format!("the column {} is ignored, since it holds no numbers", column.quoted));
     }
-    if let Some(time) = table.header.take_if(Role::Time, has_odd_times) {
-        warnings.push(format!("the column {} is ignored: it is not whole numbers", time.quoted));
+    match &table.header.ignored[..] {
+        [] => {}
+        [only] => warnings.push(format!("the column {only} is ignored")),
+        all => warnings.push(format!("the columns {} are ignored", all.join(", "))),
     }
     let clock = match table.header.column(Role::Time) {
-        Some(column) if column.key == "gap" => Clock::InstructionGaps,
-        Some(_) => Clock::Cycles,
         None => Clock::None,
+        Some(column) => {
+            let is_gap = column.key == "gap";
+            table.stamps = match column.unit {
+                Some(Unit::Clock(rate)) => Some(Stamps::new(Some(rate), is_gap)),
+                Some(Unit::Cycles) => Some(Stamps::new(None, is_gap)),
+                _ if is_gap => None,
+                _ => Some(Stamps::new(None, false)),
+            };
+            if table.stamps.is_some() { Clock::Cycles } else { Clock::InstructionGaps }
+        }
     };
+    let rate = table.stamps.as_ref().and_then(Stamps::rate);
     let parser = TableParser { rows: Rows::new(header.delimiter), table };
-    Reading { clock, warnings, ..Reading::new(Format::Csv, parser) }
+    Reading { clock, rate, warnings, ..Reading::new(Format::Csv, parser) }
+}
+
+/// How addresses with no `0x` are read, where the column's name does not say.
+fn address_radix(cells: &[Vec<u8>], warnings: &mut Vec<String>) -> Radix {
+    if cells.iter().any(|cell| is_bare_hex(cell)) {
+        warnings.push("all addresses are read as hex, since some have digits from a to f".into());
+        return Radix::Hex;
+    }
+    let column = evidence::Column::new(
+        cells.iter().filter_map(|cell| str::from_utf8(cell).ok()),
+        Radix::Decimal,
+    );
+    let remedy = "if they are hex, put `hex` in the column's name";
+    if cells.iter().any(|cell| matches!(cell[..], [b'0', b'0'..=b'9', ..])) {
+        warnings.push(format!("addresses with leading zeros are read as decimal; {remedy}"));
+    } else if column.has_only_digits() && column.likely_radix() == Some(Radix::Hex) {
+        warnings.push(format!("addresses are read as decimal; {remedy}"));
+    }
+    Radix::Decimal
+}
+
+/// Whether `cell` was meant as a number, though it may be no good one.
+fn is_numeric(cell: &[u8]) -> bool {
+    cell.first().is_some_and(u8::is_ascii_digit)
+        && !cell.iter().any(|byte| b":/".contains(byte))
+        && cell.iter().filter(|byte| **byte == b'-').count() < 2
 }
 
 struct TableParser {
@@ -102,10 +145,12 @@ impl Parser for TableParser {
 struct Table {
     header: Header,
     addresses_are_hex: bool,
+    /// Unless it has no times, or they are gaps in instructions.
+    stamps: Option<Stamps>,
 }
 
 impl Table {
-    fn read(&self, row: &Row<'_>, record: &mut Record<'_>) -> Result<(), String> {
+    fn read(&mut self, row: &Row<'_>, record: &mut Record<'_>) -> Result<(), String> {
         if self.is_comment(row)? {
             return Ok(());
         }
@@ -116,16 +161,24 @@ impl Table {
             true => meaning_of(cell, IS_WRITE).ok_or("true or false"),
             false => meaning_of(cell, OPERATIONS).ok_or("R, W, I or F, or the word for one"),
         })?;
-        let address =
-            self.required(row, Role::Address, |_, cell| match self.addresses_are_hex {
-                true => digits(without_0x(cell), 16).ok_or("a hex address"),
-                false if is_bare_hex(cell) => Err(DECIMAL),
-                false => number(cell),
-            })?;
-        let time = self.optional(row, Role::Time, |_, cell| number(cell))?;
-        let line = Access::new(kind, address).with_time(time.unwrap_or(0));
-        let sized =
-            self.optional(row, Role::Size, |_, cell| line.with_size(number(cell)?).ok_or(SIZE))?;
+        let address = self.required(row, Role::Address, |column, cell| {
+            let units = if self.addresses_are_hex {
+                digits(without_0x(cell), 16).ok_or("a hex address")?
+            } else if is_bare_hex(cell) {
+                return Err(DECIMAL);
+            } else {
+                number(cell)?
+            };
+            units.checked_mul(column.unit_bytes()).ok_or("an address that fits in 64 bits")
+        })?;
+        let line = Access::new(kind, address).with_time(self.time(row)?);
+        let sized = self.optional(row, Role::Size, |column, cell| {
+            let units = match column.radix() {
+                Some(Radix::Hex) => digits(without_0x(cell), 16).ok_or("a hex size")?,
+                _ => number(cell)?,
+            };
+            line.with_size(units.saturating_mul(column.unit_bytes())).ok_or(SIZE)
+        })?;
         // Replay has no use for what a read returned, so it need not be well formed.
         let with_data = self.optional(row, Role::Data, |_, cell| {
             if kind != Kind::Write {
@@ -139,6 +192,23 @@ impl Table {
             record.push(sized.unwrap_or(line));
         }
         Ok(())
+    }
+
+    fn time(&mut self, row: &Row<'_>) -> Result<u64, String> {
+        if self.header.column(Role::Time).is_none() {
+            return Ok(0);
+        }
+        let mut stamps = self.stamps.take();
+        let time = self.required(row, Role::Time, |_, cell| match &mut stamps {
+            // Where a semicolon parts the cells, a point may part thousands.
+            Some(stamps) if self.header.delimiter == b';' && cell.contains(&b'.') => {
+                stamps.read(&number(cell)?.to_string())
+            }
+            Some(stamps) => stamps.read(&String::from_utf8_lossy(cell)),
+            None => number(cell),
+        });
+        self.stamps = stamps;
+        time
     }
 
     /// A spreadsheet's `#N/A` starts a row, and so may a label such as `#1`.
@@ -202,9 +272,21 @@ fn number(cell: &[u8]) -> Result<u64, Expected> {
             let whole = Some(parse(&cell[..point])?).filter(|_| cell.len() - point != 4);
             Some(whole.ok_or(expected)?).filter(|whole| *whole < EXACT_IN_A_FLOAT).ok_or(EXACT)
         }
-        _ if cell.windows(2).any(|pair| pair.eq_ignore_ascii_case(b"e+")) => Err(EXACT),
+        _ if cell.windows(2).any(|pair| pair.eq_ignore_ascii_case(b"e+")) => {
+            with_exponent(cell).filter(|whole| *whole < EXACT_IN_A_FLOAT).ok_or(EXACT)
+        }
         _ => Err(expected),
     })
+}
+
+/// `4.096E+03`, if it has every digit up to the units.
+fn with_exponent(cell: &[u8]) -> Option<u64> {
+    let text = str::from_utf8(cell).ok()?.to_lowercase().replace('.', "");
+    let (mantissa, exponent) = text.split_once("e+")?;
+    let (whole, fraction) =
+        mantissa.split_at_checked(usize::from(exponent.parse::<u8>().ok()?) + 1)?;
+    let is_normal = matches!(cell, [_, b'.' | b'e' | b'E', ..]);
+    whole.parse().ok().filter(|_| is_normal && fraction.bytes().all(|digit| digit == b'0'))
 }
 
 fn digits(text: &[u8], radix: u32) -> Option<u64> {

@@ -5,8 +5,10 @@ use super::{
     without_0x,
 };
 use crate::cursor::{Cursor, Expected};
+use crate::evidence::{Radix, Role};
 use crate::{Access, Format, Kind};
 
+const TIMED_ROLES: [Role; 3] = [Role::Address(Radix::Hex), Role::Word, Role::Time];
 const CYCLE: Expected = "a decimal cycle";
 
 /// DRAMsim3 repeats its last request if a newline follows it, and may lose it if none does. So we end
@@ -29,12 +31,12 @@ const BUS_WORDS: &[(&str, Kind)] = &[
 ];
 
 pub(super) fn dramsim3() -> Reading {
-    Reading::by_line(Format::Dramsim3, timed_record)
+    Reading::by_line(Format::Dramsim3, timed_record).with_roles(TIMED_ROLES)
 }
 
 pub(super) fn mase(sample: &Sample<'_>) -> Reading {
     let fit = preferred_if_a_word_starts(sample, &["IFETCH"]);
-    Reading::by_line(Format::Dramsim2Mase, timed_record).fitting(fit)
+    Reading::by_line(Format::Dramsim2Mase, timed_record).with_roles(TIMED_ROLES).fitting(fit)
 }
 
 /// A logic analyser's raw output has times like `1,250.500 ns`. DRAMSim2 takes their digits for the
@@ -54,7 +56,10 @@ pub(super) fn k6(sample: &Sample<'_>) -> Reading {
         record.push(access.with_time(cycle));
         Ok(())
     });
-    reading.fitting(preferred_if_a_word_starts(sample, &["P_", "BOFF"]))
+    // Its times may have commas, and so are no column.
+    reading
+        .with_roles(&TIMED_ROLES[..2])
+        .fitting(preferred_if_a_word_starts(sample, &["P_", "BOFF"]))
 }
 
 /// Its data is up to four 64-bit words, which we put at the start of the line.
@@ -74,6 +79,7 @@ pub(super) fn misc(sample: &Sample<'_>) -> Reading {
             })
         })
     });
+    let reading = reading.with_roles([Role::Address(Radix::Hex), Role::Word, Role::Data]);
     reading.fitting(if !sample.column(1).any(|word| matches!(word, "read" | "write")) {
         Fit::No
     } else if sample.column(2).next().is_some() {

@@ -1,6 +1,7 @@
 //! DRAMSys.
 
 use super::{HEX_ADDRESS, Reading, SIZE, Sample, store_number, without_0x, write_if};
+use crate::evidence::{Radix, Role};
 use crate::{Access, Format};
 
 /// A few digits of data stand for as many bytes as the length says, so the length must be bounded
@@ -11,7 +12,8 @@ pub(super) fn reading(sample: &Sample<'_>) -> Reading {
     // Nothing but the name says that cycles count from the request before.
     let is_relative = sample.name.split('.').skip(1).any(|extension| extension == "rstl");
     let mut previous_cycle = 0u64;
-    Reading::by_line(Format::DramsysStl, move |line, record| {
+    let time = if is_relative { Role::Gap } else { Role::Time };
+    let reading = Reading::by_line(Format::DramsysStl, move |line, record| {
         let mut cycle = line.decimal("a decimal cycle")?;
         if is_relative {
             cycle = previous_cycle.saturating_add(cycle);
@@ -37,5 +39,6 @@ pub(super) fn reading(sample: &Sample<'_>) -> Reading {
             access.size().filter(|size| *size <= MAX_DATA_BYTES)?;
             record.push_with_data(access, |data| store_number(digits, data))
         })
-    })
+    });
+    reading.with_roles([time, Role::Word, Role::Address(Radix::Hex), Role::Data])
 }

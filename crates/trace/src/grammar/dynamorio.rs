@@ -2,6 +2,7 @@
 
 use super::{Fit, HEX_ADDRESS, Reading, SIZE, Sample, meaning_of, without_0x, write_if};
 use crate::cursor::{Cursor, Expected};
+use crate::evidence::{Radix, Role};
 use crate::{Access, Format, Kind};
 
 const KINDS: &[(&str, Kind)] = &[
@@ -73,6 +74,11 @@ fn entry<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Result<Option<Access>
         [b'<', ..] => return Ok(None),
         // The oldest layout gives an instruction's address and no more.
         [b'0', b'x' | b'X', digits @ ..] => {
+            if words.next().is_some_and(|word| word.starts_with(b"("))
+                || words.any(|word| word == b"@")
+            {
+                return Err("the bytes of the instruction");
+            }
             return Ok(Some(Access::new(Kind::Fetch, number(digits, 16).ok_or(HEX_ADDRESS)?)));
         }
         _ if first.iter().all(u8::is_ascii_hexdigit) => return Ok(None),
@@ -83,7 +89,8 @@ fn entry<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Result<Option<Access>
     if words.nth(1) != Some(b"@") {
         return Err("`byte(s) @` after the size");
     }
-    let address = words.next().and_then(|word| number(without_0x(word), 16)).ok_or(HEX_ADDRESS)?;
+    let digits = words.next().filter(|word| starts(word, "0x")).map(without_0x);
+    let address = digits.and_then(|digits| number(digits, 16)).ok_or(HEX_ADDRESS)?;
     sized(kind, address, size).map(Some)
 }
 
@@ -108,7 +115,8 @@ pub(super) fn memtrace_text(sample: &Sample<'_>) -> Reading {
         record.push(sized(kind, line.hex(HEX_ADDRESS)?, size)?);
         Ok(())
     });
-    reading.fitting(fit_without_heading(sample))
+    let roles = [Role::ProgramCounter, Role::Word, Role::Word, Role::Address(Radix::Hex)];
+    reading.with_roles(roles).fitting(fit_without_heading(sample))
 }
 
 pub(super) fn memtrace_simple(sample: &Sample<'_>) -> Reading {
@@ -126,13 +134,16 @@ pub(super) fn memtrace_simple(sample: &Sample<'_>) -> Reading {
             _ => word[0].is_ascii_alphabetic().then_some(Kind::Fetch),
         })?;
         if kind == Kind::Fetch {
+            if matches!(line.rest().trim_ascii(), b"r" | b"w") {
+                return Err("r or w straight after the size");
+            }
             // Such as `rep movs`.
             line.skip_rest();
         }
         record.push(sized(kind, address, size)?);
         Ok(())
     });
-    reading.fitting(fit_without_heading(sample))
+    reading.with_roles([Role::Address(Radix::Hex)]).fitting(fit_without_heading(sample))
 }
 
 /// Each thread has a log of its own, and they are often joined.

@@ -1,6 +1,7 @@
 //! Valgrind's lackey.
 
 use super::{HEX_ADDRESS, Reading, SIZE};
+use crate::evidence::{Radix, Role};
 use crate::{Access, Format, Kind};
 
 /// A table, because a `match` would branch on the letter. `M` reads and then writes.
@@ -14,12 +15,14 @@ static KINDS: [Option<Kind>; 256] = {
 };
 
 pub(super) fn reading() -> Reading {
-    Reading::by_line(Format::Lackey, |line, record| {
+    let reading = Reading::by_line(Format::Lackey, |line, record| {
         const OPERATION: &str = "I, L, S or M";
         let operation =
             line.letter(OPERATION, |letter| Some((KINDS[usize::from(letter)]?, letter)));
         let Ok((kind, letter)) = operation else {
-            line.field(OPERATION, |field| is_valgrinds_own(field).then_some(()))?;
+            if !is_valgrinds_own(line.rest()) {
+                return Err(OPERATION);
+            }
             line.skip_rest();
             return Ok(());
         };
@@ -32,14 +35,18 @@ pub(super) fn reading() -> Reading {
             record.push(sized(Kind::Write)?);
         }
         Ok(())
-    })
+    });
+    reading.with_roles([Role::Word, Role::Address(Radix::Hex)])
 }
 
-/// Whether a line that starts with `field` is a message, such as `==123==`, or marks a superblock.
-pub(crate) fn is_valgrinds_own(field: &[u8]) -> bool {
+/// Whether `line` marks a superblock or is a message. That starts like `==123==`, or with `--time-stamp=yes`
+/// like `==00:00:00:00.074 123==`.
+pub(crate) fn is_valgrinds_own(line: &[u8]) -> bool {
     let is_marked = |mark: &[u8]| {
-        let id = field.strip_prefix(mark).and_then(|rest| rest.strip_suffix(mark));
-        id.is_some_and(|id| id.last().is_some_and(u8::is_ascii_digit))
+        let Some(rest) = line.strip_prefix(mark) else { return false };
+        let length =
+            rest.iter().take_while(|byte| byte.is_ascii_digit() || b":. ".contains(byte)).count();
+        rest[..length].last().is_some_and(u8::is_ascii_digit) && rest[length..].starts_with(mark)
     };
-    is_marked(b"==") || is_marked(b"--") || is_marked(b"**") || field == b"SB"
+    is_marked(b"==") || is_marked(b"--") || is_marked(b"**") || line.starts_with(b"SB ")
 }

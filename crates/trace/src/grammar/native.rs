@@ -1,10 +1,11 @@
 //! Our own format.
 
 use super::{Reading, SIZE, direction};
+use crate::evidence::{Radix, Role};
 use crate::{Access, Format, Kind};
 
 pub(super) fn reading() -> Reading {
-    Reading::by_line(Format::Sealmem, |line, record| {
+    let reading = Reading::by_line(Format::Sealmem, |line, record| {
         const OPERATION: &str = "R, W or F";
         let kind = direction(line).or_else(|_| {
             line.letter(OPERATION, |letter| (letter == b'f').then_some(Kind::Flush))
@@ -19,5 +20,6 @@ pub(super) fn reading() -> Reading {
         }
         record.push(access);
         Ok(())
-    })
+    });
+    reading.with_roles([Role::Word, Role::Address(Radix::Decimal), Role::Size(Radix::Decimal)])
 }

@@ -2,6 +2,7 @@
 
 use super::{Fit, HEX_ADDRESS, Reading, Sample, direction_of_letter, without_0x};
 use crate::cursor::Expected;
+use crate::evidence::{Radix, Role};
 use crate::{Access, Format, LINE_BYTES};
 
 const DATA: Expected = "128 hex digits of data";
@@ -28,7 +29,7 @@ pub(super) fn reading(sample: &Sample<'_>) -> Reading {
         }
         line.decimal("a decimal thread").map(drop)
     });
-    reading.fitting(fit(sample))
+    reading.with_roles([Role::Time, Role::Word, Role::Address(Radix::Hex)]).fitting(fit(sample))
 }
 
 /// Some of NVMain's own traces have `0x00000000` where the data should be.
@@ -45,9 +46,9 @@ fn is_data(field: &[u8]) -> bool {
 /// USIMM has the same shape, but its first column is a gap and its reads have a fourth field.
 fn fit(sample: &Sample<'_>) -> Fit {
     let counts_up = sample.column(0).map(|cycle| cycle.parse::<u64>().ok()).is_sorted();
-    let unlike_usimm = sample.records.iter().any(|fields| match fields[..] {
+    let unlike_usimm = sample.rows.iter().any(|row| match row.fields[..] {
         [_, operation, _] => operation.starts_with(['R', 'r']),
-        _ => fields.len() >= 5,
+        _ => row.fields.len() >= 5,
     });
     if counts_up && unlike_usimm { Fit::Preferred } else { Fit::Fallback }
 }

@@ -2,10 +2,11 @@
 
 use super::{HEX_ADDRESS, Reading, SIZE, direction_of_letter};
 use crate::cursor::{Cursor, Expected};
+use crate::evidence::{Radix, Role};
 use crate::{Access, Format};
 
 pub(super) fn reading() -> Reading {
-    Reading::by_line(Format::Pinatrace, |line, record| {
+    let reading = Reading::by_line(Format::Pinatrace, |line, record| {
         pointer(line, "a hex program counter")?;
         line.require(b':', "a colon")?;
         let kind = line.letter("R or W", direction_of_letter)?;
@@ -34,7 +35,8 @@ pub(super) fn reading() -> Reading {
             line.skip_rest();
         }
         Ok(())
-    })
+    });
+    reading.with_roles([Role::Word, Role::Word, Role::Address(Radix::Hex)])
 }
 
 #[inline(always)]

@@ -1,32 +1,28 @@
 //! Ramulator 1 and 2.
 
-use super::{HEX_ADDRESS, Reading, Sample, direction, shows_hex, write_if};
+use super::{HEX_ADDRESS, Reading, Sample, direction, write_if};
 use crate::cursor::{Cursor, Expected};
+use crate::evidence::{Radix, Role};
 use crate::{Access, Format, Kind, Level};
 
 const GAP: Expected = "a decimal count of instructions";
+const FILTERED_ROLES: [Role; 3] = [Role::Gap, Role::Address(Radix::Decimal), Role::WriteBack];
 
-pub(super) fn dram(sample: &Sample<'_>) -> Reading {
-    let mut reading = Reading::by_line(Format::RamulatorDram, |line, record| {
+pub(super) fn dram() -> Reading {
+    let reading = Reading::by_line(Format::RamulatorDram, |line, record| {
         let address = line.hex(HEX_ADDRESS)?;
         let kind = if line.has_field() { direction(line)? } else { Kind::Read };
         record.push(Access::new(kind, address));
         Ok(())
     });
-    if !sample.column(0).any(shows_hex) {
-        reading.warnings.push(
-            "addresses are read as hex, as Ramulator does, though none has 0x or a digit from a to \
-             f; if they are decimal, put R or W first on each line"
-                .to_owned(),
-        );
-    }
-    reading
+    reading.with_roles([Role::Address(Radix::Hex), Role::Word])
 }
 
 /// Both of its grammars. Only the one that no cache has filtered names the direction.
 pub(super) fn cpu(sample: &Sample<'_>) -> Reading {
-    let mut reading = Reading::by_line(Format::RamulatorCpu, |line, record| {
-        let (gap, address) = (line.decimal(GAP)?, c_number(line)?);
+    let reading = Reading::by_line(Format::RamulatorCpu, |line, record| {
+        let gap = line.decimal(GAP)?;
+        let address = c_number(line)?;
         let access = |kind| Access::new(kind, address).with_time(gap);
         match line.peek() {
             b'\n' | b'#' => record.push(access(Kind::Read)),
@@ -34,14 +30,21 @@ pub(super) fn cpu(sample: &Sample<'_>) -> Reading {
                 record.push(access(Kind::Read));
                 record.push(Access::new(Kind::Write, c_number(line)?));
             }
+            b'-' if skip_minus_one(line) => record.push(access(Kind::Read)),
             _ => record.push(access(direction(line)?)),
         }
         Ok(())
     });
     if sample.column(2).any(|field| field.starts_with(char::is_alphabetic)) {
-        reading.level = Level::Cpu;
+        Reading { level: Level::Cpu, ..reading.with_roles(&FILTERED_ROLES[..2]) }
+    } else {
+        reading.with_roles(FILTERED_ROLES).strict()
     }
-    reading
+}
+
+/// Steps over `-1`, which stands for no access, if it is next.
+fn skip_minus_one(line: &mut Cursor<'_>) -> bool {
+    line.peek() == b'-' && line.field("-1", |field| (field == b"-1").then_some(())).is_ok()
 }
 
 /// An address as C reads it: hex after `0x`, and octal after `0`.
@@ -61,21 +64,28 @@ fn c_number(line: &mut Cursor<'_>) -> Result<u64, Expected> {
 }
 
 pub(super) fn load_store() -> Reading {
-    Reading::by_line(Format::Ramulator2LoadStore, |line, record| {
+    let reading = Reading::by_line(Format::Ramulator2LoadStore, |line, record| {
         let kind = write_if(line.either("LD or ST", ["ld", "st"])?);
         record.push(Access::new(kind, line.number("an address, decimal or with 0x")?));
         Ok(())
-    })
+    });
+    reading.with_roles([Role::Word, Role::Address(Radix::Decimal)])
 }
 
 pub(super) fn simple_o3() -> Reading {
-    Reading::by_line(Format::Ramulator2SimpleO3, |line, record| {
+    let reading = Reading::by_line(Format::Ramulator2SimpleO3, |line, record| {
         const ADDRESS: Expected = "a decimal address";
-        let gap = line.decimal(GAP)?;
-        record.push(Access::new(Kind::Read, line.decimal(ADDRESS)?).with_time(gap));
-        if line.has_field() {
-            record.push(Access::new(Kind::Write, line.decimal(ADDRESS)?));
+        let mut gap = line.decimal(GAP)?;
+        if !skip_minus_one(line) {
+            record.push(Access::new(Kind::Read, line.decimal(ADDRESS)?).with_time(gap));
+            gap = 0;
+        }
+        if line.has_field() && !skip_minus_one(line) {
+            record.push(Access::new(Kind::Write, line.decimal(ADDRESS)?).with_time(gap));
+        } else if !record.is_started {
+            record.push(Access::new(Kind::Other, 0).with_time(gap));
         }
         Ok(())
-    })
+    });
+    reading.with_roles(FILTERED_ROLES).strict()
 }

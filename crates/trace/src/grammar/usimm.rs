@@ -2,12 +2,13 @@
 
 use super::{HEX_ADDRESS, Reading, direction_of_letter};
 use crate::cursor::Expected;
+use crate::evidence::{Radix, Role};
 use crate::{Access, Format, Kind};
 
 const GAP: Expected = "a decimal count of instructions";
 
 pub(super) fn hex() -> Reading {
-    Reading::by_line(Format::Usimm, |line, record| {
+    let reading = Reading::by_line(Format::Usimm, |line, record| {
         let (gap, kind) = (line.decimal(GAP)?, line.letter("R or W", direction_of_letter)?);
         record.push(Access::new(kind, line.hex(HEX_ADDRESS)?).with_time(gap));
         if kind == Kind::Read && line.has_field() {
@@ -17,13 +18,21 @@ pub(super) fn hex() -> Reading {
             line.decimal("a decimal domain, or the end of the line")?;
         }
         Ok(())
-    })
+    });
+    reading.with_roles([
+        Role::Gap,
+        Role::Word,
+        Role::Address(Radix::Hex),
+        Role::ProgramCounter,
+        Role::Id,
+    ])
 }
 
 pub(super) fn decimal() -> Reading {
-    Reading::by_line(Format::UsimmDecimal, |line, record| {
+    let reading = Reading::by_line(Format::UsimmDecimal, |line, record| {
         let (gap, kind) = (line.decimal(GAP)?, line.letter("R or W", direction_of_letter)?);
         record.push(Access::new(kind, line.decimal("a decimal address")?).with_time(gap));
         Ok(())
-    })
+    });
+    reading.with_roles([Role::Gap, Role::Word, Role::Address(Radix::Decimal)])
 }

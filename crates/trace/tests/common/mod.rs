@@ -55,6 +55,14 @@ pub(crate) fn samples() -> Vec<(Format, String, String)> {
     use Format::*;
     let line: String = (0..64).map(|byte| format!("{byte:02x}")).collect();
     let zeros = |bytes: usize| "00".repeat(bytes);
+    // It takes many addresses to show that they are not hex.
+    let prospero: (String, Vec<_>) = (1..10u64)
+        .map(|at| (at, if at % 3 == 0 { 'W' } else { 'R' }, 0x7ffc_0000_0000 + at * 0x9e37_79b8))
+        .map(|(at, op, address)| {
+            (format!("{at}0 {op} {address} 8\n"), format!("{op}{address:x}+8@{at}0"))
+        })
+        .unzip();
+    let prospero = (prospero.0, prospero.1.join(" "));
     let fixed = [
         (Sealmem, "R 64\nW 0x80 2 a1b2\nF 0x80\nR 0xc0 16\n", "R40 W80+2=a1b2 F80 Rc0+16"),
         (Csv, "op,address,size\nR,64,\nwrite,0x80,8\nR,192,4\n", "R40 W80+8 Rc0+4"),
@@ -85,11 +93,11 @@ pub(crate) fn samples() -> Vec<(Format, String, String)> {
             "==7== Lackey\nI  00108a10,4\n L 1fff000b48,8\n--7-- warning\n M 0010c040,4\n==7== \n",
             "I108a10+4 R1fff000b48+8 R10c040+4 W10c040+4",
         ),
-        (DineroDin, "2 400a10\n1 7ffe1b48 a comment\n4 0\n1 43\n", "I400a10 W7ffe1b48 O0 W43"),
+        (DineroDin, "2 400a10\n1 7ffe1b48 a comment\n4 0\n1 43\n", "I400a10 W7ffe1b48 F0 W43"),
         (
             DineroXdin,
             "i 400a10 4\nw 0x7ffe1b40 10\nv 0 0\nm 40 4\n",
-            "I400a10+4 W7ffe1b40+16 O0 O40",
+            "I400a10+4 W7ffe1b40+16 O0 R40+4",
         ),
         (
             Pinatrace,
@@ -144,6 +152,12 @@ pub(crate) fn samples() -> Vec<(Format, String, String)> {
             "0x401200:  3, rep movs\n0x1040:  8, r\n0x1080: 16, w\n",
             "I401200+3 R1040+8 W1080+16",
         ),
+        (Zsim, "0 0 5 L 4097\n0 0 2 S 4098\n0 0 0 L 4100\n", "R40040@5 W40080@2 R40100"),
+        (Prospero, &prospero.0, &prospero.1),
+        (Drampower, "35,READ,0x40\n5,WRITE,0x80\n1,READ,0xc0\n", "R40@35 W80@40 Rc0@41"),
+        (CourseRw, "r 4003a174\nw 4003a178\nr 10\n", "R4003a174 W4003a178 R10"),
+        (CourseLs, "l 0x1fff0348 10\ns 0x40 3\nl 0x80 1\n", "R1fff0348 W40 R80"),
+        (CourseTimed, "30 2 0x01FF97000\n31 1 0x40\n45 0 0x80\n", "I1ff97000@30 W40@31 R80@45"),
     ];
     let mut samples: Vec<_> = fixed
         .iter()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use glob::MatchOptions;
-use sealmem_trace::{Format, Pattern, Sharing};
+use sealmem_trace::{Format, Pattern, Sharing, Syntax, thread_files};
 use toml::de::{DeTable, DeValue};
 
 use super::refuse;
@@ -98,20 +98,32 @@ fn described(plan: &Path, table: &DeTable<'_>) -> Result<Vec<Input>, String> {
                     let unknown = || {
                         format!("there is no format `{text}`; `sealmem trace formats` lists them")
                     };
-                    input.format = Some(Format::named(&text).ok_or_else(unknown)?);
+                    input.syntax = Syntax::Format(Format::named(&text).ok_or_else(unknown)?);
+                }
+                ("columns", _) if get("format").is_some() => {
+                    return Err("give a trace its format or its columns, and not both".to_owned());
+                }
+                ("columns", _) => {
+                    input.syntax =
+                        Syntax::Columns(text.parse().map_err(|error| format!("{error}"))?);
                 }
                 ("shared", DeValue::Boolean(is_shared)) => {
                     input.sharing = if *is_shared { Sharing::Threads } else { Sharing::Processes };
                 }
                 (key, _) => {
                     return Err(format!(
-                        "a trace has path or cores, and name, weight, benchmark, format and shared = true; not `{key} = {text}`"
+                        "a trace has path or cores, and name, weight, benchmark, format, columns and shared = true; not `{key} = {text}`"
                     ));
                 }
             }
         }
     }
     Ok(inputs)
+}
+
+/// Whether `path` is one trace, as a folder of DynamoRIO's threads is.
+fn is_trace(path: &Path) -> bool {
+    path.is_file() || !thread_files(path).is_empty()
 }
 
 /// Each trace that `text` stands for, with its name.
@@ -122,7 +134,7 @@ fn expand(plan: &Path, text: &str) -> Result<Vec<(String, Core)>, String> {
     let home = plan.parent().unwrap_or(Path::new(""));
     let path = home.join(text);
     // A file that is missing fails only its own runs.
-    if path.is_file() || !path.is_dir() && !text.contains(['*', '?', '[']) {
+    if is_trace(&path) || !path.is_dir() && !text.contains(['*', '?', '[']) {
         return Ok(vec![(text.to_owned(), Core::File(path, text.to_owned()))]);
     }
     let literal = |path: &Path| PathBuf::from(glob::Pattern::escape(&path.to_string_lossy()));
@@ -134,7 +146,7 @@ fn expand(plan: &Path, text: &str) -> Result<Vec<(String, Core)>, String> {
     // `glob` drops a leading `./`.
     let plain =
         |path: &Path| PathBuf::from_iter(path.components().filter(|it| it.as_os_str() != "."));
-    files.retain(|file| !file.is_dir() && plain(file) != plain(plan));
+    files.retain(|file| (!file.is_dir() || is_trace(file)) && plain(file) != plain(plan));
     files.retain(|file| {
         file.extension().is_none_or(|it| NEVER_TRACES.iter().all(|never| it != *never))
     });
