@@ -211,6 +211,7 @@ impl<'a> Detector<'a> {
 
     fn senseless(&self, parsed: &[Candidate]) -> Error {
         let first = self.sample.rows.first().map(|row| (row.line, row.text.as_bytes()));
+        let first = self.preamble.unknown_record().or(first);
         let (line, text) = first.unwrap_or((self.sample.lines_before + 1, self.sample.text));
         let mut error = unknown_format(line, text);
         for candidate in parsed {

@@ -181,7 +181,11 @@ impl<'a> Judge<'a> {
                 "would be the address, and has only a few small numbers",
             );
         }
-        if addresses.has_only_digits() && addresses.ticks_like_a_clock() {
+        let has_rival = self
+            .records
+            .iter()
+            .any(|(row, _)| row.fields.iter().filter(|field| column::is_number(field)).count() > 1);
+        if has_rival && addresses.has_only_digits() && addresses.ticks_like_a_clock() {
             self.find(
                 Weight::Objection,
                 index,
@@ -217,7 +221,10 @@ impl<'a> Judge<'a> {
         // Instructions have any length.
         let data = self.records.iter().filter(|(_, kind)| matches!(kind, Kind::Read | Kind::Write));
         let sizes = Column::new(data.filter_map(|(row, _)| row.fields.get(index).copied()), radix);
-        if sizes.len() >= ENOUGH && (sizes.median() > SMALL || sizes.counts_up()) {
+        // Transfers may be large, but then they have few sizes or round ones.
+        let are_many_and_odd =
+            sizes.distinct() >= ENOUGH && sizes.share(u64::is_power_of_two) < 0.5;
+        if are_many_and_odd && (sizes.median() > SMALL || sizes.counts_up()) {
             self.find(Weight::Objection, index, "would be a size, and does not look like one");
         } else if sizes.len() >= ENOUGH / 2 && sizes.share(|size| !size.is_power_of_two()) >= 0.1 {
             let text = "is taken for a size in bytes, though many are no power of two";

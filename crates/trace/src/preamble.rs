@@ -140,6 +140,12 @@ impl Preamble {
         Ok(true)
     }
 
+    /// Its first title, if it has so many that they are more likely records of an unknown format.
+    pub(crate) fn unknown_record(&self) -> Option<(u64, &[u8])> {
+        let (line, text) = self.titles.first().filter(|_| self.titles.len() >= MAX_TITLES)?;
+        Some((*line, text))
+    }
+
     /// A warning for each line that `format` passes over.
     pub(crate) fn warnings(&self, format: Format) -> impl Iterator<Item = String> {
         let header = self.header.as_ref().filter(|_| format == Format::Csv).map(|(line, _)| *line);

@@ -55,8 +55,9 @@ fn the_refusal_of_an_unknown_file_suggests_columns_that_read_it() {
             0x7f_a000 + 64 * at
         )
     };
-    let text: String = (0..20).map(line).collect();
+    let text: String = (0..40).map(line).collect();
     let message = refusal(&text, None).to_string();
+    assert!(message.contains("line 1:"), "{message}");
     let (_, suggestion) = message.split_once("They may be: --columns ").unwrap();
     let read = read(suggestion.split_whitespace().next().unwrap(), &text).unwrap();
     assert!(read.starts_with("R7fa000 W7fa040 "), "{read}");

@@ -112,7 +112,9 @@ fn dineros_comments_may_repeat_the_operation_and_its_fetches_are_no_counts() {
 #[test]
 fn a_regular_or_odd_trace_is_still_one_of_its_format() {
     let scattered = |at: u64| at * 0x9e37_79b9 % (1 << 24);
-    let texts: [(Format, &dyn Fn(u64) -> String); 4] = [
+    let texts: [(Format, &dyn Fn(u64) -> String); 6] = [
+        (Format::Sealmem, &|at| format!("W {:#x} 65536\n", at << 16)),
+        (Format::Sealmem, &|at| format!("R {}\n", 1000 + at * at)),
         (Format::Dramsim3, &|at| format!("{:#x} READ {at}\n", at % 2 * 64)),
         (Format::RamulatorCpu, &|at| {
             format!("{} {} {}\n", 7 + at % 9, (1 << 28) + at * 8, (1 << 29) + at * 8)
