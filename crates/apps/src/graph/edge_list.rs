@@ -44,7 +44,8 @@ pub(super) fn parse(text: &str) -> Result<Graph, Error> {
 
     let mut builder = Builder::default();
     let mut record = StringRecord::new();
-    let mut first_missing = None;
+    // For each vertex, the end of the record in which it first came.
+    let mut first_seen = Vec::new();
     loop {
         let has_record = reader.read_record(&mut record);
         let end = reader.position().byte();
@@ -53,21 +54,34 @@ pub(super) fn parse(text: &str) -> Result<Graph, Error> {
         } else if record.iter().all(str::is_empty) || is_comment(&record[0]) {
             continue;
         }
-        if record.iter().any(|field| MISSING.iter().any(|it| field.eq_ignore_ascii_case(it))) {
-            first_missing.get_or_insert(end);
-        }
-        let added = ends(&record, has_index).and_then(|ends| builder.add(ends));
-        added.map_err(|problem| refuse(end, problem))?;
+        let ends = ends(&record, has_index).map_err(|problem| refuse(end, problem))?;
+        builder.add(ends).map_err(|problem| refuse(end, problem))?;
+        first_seen.resize(builder.graph.names.len(), end);
     }
-    let graph = tidied(builder.graph, !has_index).map_err(|problem| refuse(0, problem))?;
-    if let Some(end) = first_missing
-        && graph.names.iter().filter(|name| whole_number(name).is_none()).count() == 1
-    {
-        return Err(refuse(end, "a vertex's number is missing; fill it in, or take the line out"));
-    } else if graph.edges.is_empty() {
+
+    let has_heading = !has_index && has_heading(&builder.graph);
+    if let Some(vertex) = stray_vertex(&builder.graph, has_heading, has_heading || has_index) {
+        let problem =
+            "a vertex is no number, though the others are; correct it, or take the line out";
+        return Err(refuse(first_seen[vertex], problem));
+    }
+    let graph = tidied(builder.graph, has_heading).map_err(|problem| refuse(0, problem))?;
+    if graph.edges.is_empty() {
         return Err(refuse(0, "there is no edge; write one on each line, like `1 2`"));
     }
     Ok(graph)
+}
+
+/// The first of one or two words among numbered vertices. In a table that is a bad cell or a row of units.
+/// Elsewhere it may be a name such as `root`, unless it stands for a missing number.
+fn stray_vertex(graph: &Graph, has_heading: bool, is_table: bool) -> Option<usize> {
+    let vertices = if has_heading { 2 } else { 0 }..graph.names.len();
+    let is_word = |vertex: &usize| whole_number(&graph.names[*vertex]).is_none();
+    let words: Vec<usize> = vertices.clone().filter(is_word).take(3).collect();
+    let first = *words.first()?;
+    let is_missing = MISSING.contains(&&*graph.names[first].to_lowercase());
+    let are_few = words.len() <= 2 && vertices.len() > 2 * words.len();
+    (are_few && (is_table || is_missing)).then_some(first)
 }
 
 fn is_comment(line: &str) -> bool {
@@ -134,8 +148,7 @@ impl Builder {
 }
 
 /// `graph` without a heading for its first edge. If its names are all whole numbers, `2.0` becomes `2`.
-fn tidied(graph: Graph, may_have_heading: bool) -> Result<Graph, &'static str> {
-    let has_heading = may_have_heading && has_heading(&graph);
+fn tidied(graph: Graph, has_heading: bool) -> Result<Graph, &'static str> {
     let is_reversed = has_heading && TARGET_WORDS.contains(&&*heading_word(&graph.names[0]));
     let names = &graph.names[if has_heading { 2 } else { 0 }..];
     let are_numbers = names.iter().all(|name| whole_number(name).is_some());
@@ -193,8 +206,10 @@ fn has_heading(graph: &Graph) -> bool {
         name.contains(char::is_alphabetic) && words.contains(&&*heading_word(name))
     };
     // Where `node3` is a vertex, so are `node1` and `node2`.
-    first.iter().all(is_usual) && !rest.iter().any(is_usual)
-        || !rest.is_empty() && rest.iter().all(is_number)
+    let is_like_first =
+        |name: &String| is_usual(name) && heading_word(name) == heading_word(&first[0]);
+    let are_usual = first.iter().all(is_usual) && !rest.iter().any(is_like_first);
+    are_usual || (!rest.is_empty() && rest.iter().all(is_number))
 }
 
 #[cfg(test)]
@@ -236,7 +251,10 @@ mod tests {
     }
 
     #[test]
-    fn a_missing_number_is_no_vertex() {
+    fn a_missing_number_or_a_row_of_units_is_no_vertex() {
         assert!(matches!(parse("1,2\nNaN,3\n"), Err(Error::Input { line: 2, .. })));
+        let units = "source,target\nid,id\n1,2\n2,3\n";
+        assert!(matches!(parse(units), Err(Error::Input { line: 2, .. })));
+        assert_eq!(edges("root 1\n1 2\n2 3"), ["root>1", "1>2", "2>3"]);
     }
 }
