@@ -127,6 +127,7 @@ fn a_cap_on_memory_gives_an_error_and_no_abort() {
         ("-v 1000000", "replay workload:stream --set workload.footprint=2GiB", 2, "no memory"),
         ("-v 1000000", "trace stats workload:btree --set workload.footprint=2GiB", 2, "no memory"),
         ("-d 100000", &format!("{scattered} --scheme all --jobs 2"), 3, "budget"),
+        ("-d 200000", &format!("{scattered} --scheme all --jobs 2"), 3, "budget"),
     ];
     for (limit, line, exit_code, cause) in cases {
         let printed = Folder::new().run_capped(limit, line, exit_code);

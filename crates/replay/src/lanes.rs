@@ -44,7 +44,8 @@ impl Lanes {
         model: Option<&TimingModel>,
         is_tapped: bool,
     ) -> Result<Self, Error> {
-        let max_memory_bytes = settings.max_memory_bytes();
+        // The shadow has a store too.
+        let max_memory_bytes = settings.max_memory_bytes_for(configs.len() + 1);
         let cache_bytes = configs.iter().map(host_bytes_of_caches).sum();
         if cache_bytes > max_memory_bytes {
             return Err(Error::Budget { max_memory_bytes, accesses: 0 });
@@ -71,7 +72,6 @@ impl Lanes {
     /// The budget is checked between rounds, so they get shorter as it runs out.
     pub(crate) fn requests_per_round(&self) -> usize {
         let most = if self.pool.is_some() { REQUESTS_IN_PARALLEL } else { REQUESTS_ALONE };
-        // The shadow has a store too.
         let stores = self.all.len() as u64 + 1;
         let affordable = self.spare_bytes / (stores * BYTES_PER_REQUEST);
         affordable.clamp(FEWEST_REQUESTS as u64, most as u64) as usize

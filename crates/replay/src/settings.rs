@@ -279,6 +279,15 @@ impl Settings {
         self.max_memory_bytes.unwrap_or_else(host::default_budget_bytes)
     }
 
+    /// The same for a replay with so many `stores`. Each maps memory ahead of its use, which a cap such as
+    /// `ulimit -d` counts and the store does not.
+    pub(crate) fn max_memory_bytes_for(&self, stores: usize) -> u64 {
+        const MAPPED_AHEAD_BYTES: u64 = 2 << 20;
+        self.max_memory_bytes.unwrap_or_else(|| {
+            host::default_budget_bytes().saturating_sub(stores as u64 * MAPPED_AHEAD_BYTES)
+        })
+    }
+
     /// A built-in workload on this machine, shaped by the `workload.*` keys.
     ///
     /// # Errors
