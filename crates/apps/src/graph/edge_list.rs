@@ -26,6 +26,10 @@ pub(super) fn parse(text: &str) -> Result<Graph, Error> {
     if text.starts_with("%%MatrixMarket") {
         return Err(refuse(0, "this is Matrix Market; take out its header and its line of sizes"));
     }
+    if let Some(index) = text.lines().position(starts_with_spreadsheet_error) {
+        let problem = "a vertex is a spreadsheet's error; correct it, or take the line out";
+        return Err(Error::Input { line: index + 1, problem: problem.to_owned() });
+    }
     let first_line = text.lines().map(str::trim).find(|line| !line.is_empty() && !is_comment(line));
     let has_semicolons = first_line.is_some_and(|line| line.contains(';') && !line.contains(','));
     let delimiter = if has_semicolons { b';' } else { b',' };
@@ -82,6 +86,13 @@ fn stray_vertex(graph: &Graph, has_heading: bool, is_table: bool) -> Option<usiz
     let is_missing = MISSING.contains(&&*graph.names[first].to_lowercase());
     let are_few = words.len() <= 2 && vertices.len() > 2 * words.len();
     (are_few && (is_table || is_missing)).then_some(first)
+}
+
+/// Such a line would pass for a comment, and its edge be lost.
+fn starts_with_spreadsheet_error(line: &str) -> bool {
+    ["#N/A", "#NUM!", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NULL!"]
+        .iter()
+        .any(|error| line.starts_with(error))
 }
 
 fn is_comment(line: &str) -> bool {
@@ -253,6 +264,7 @@ mod tests {
     #[test]
     fn a_missing_number_or_a_row_of_units_is_no_vertex() {
         assert!(matches!(parse("1,2\nNaN,3\n"), Err(Error::Input { line: 2, .. })));
+        assert!(matches!(parse("1,2\n#N/A,3\n"), Err(Error::Input { line: 2, .. })));
         let units = "source,target\nid,id\n1,2\n2,3\n";
         assert!(matches!(parse(units), Err(Error::Input { line: 2, .. })));
         assert_eq!(edges("root 1\n1 2\n2 3"), ["root>1", "1>2", "2>3"]);
