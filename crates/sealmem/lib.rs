@@ -28,7 +28,7 @@
 //! | Hand secure memory to another process | `forest`, with `attest` |
 //! | Move a running enclave to another process | `migration` |
 //! | Read, convert or generate traces | [`trace::Trace`] |
-//! | Step a golden model beside hardware | [`golden`] |
+//! | Step a golden model beside hardware | [`golden`], with [`stimulus`] for our attacks |
 //! | Check hardware against known answers | [`vectors`] |
 //! | Run the experiments of the papers | `papers` |
 //! | Draw charts as the commands do | `charts` |
@@ -49,6 +49,7 @@ extern crate self as sealmem;
 
 #[cfg(feature = "cli")]
 pub mod cli;
+pub mod stimulus;
 pub mod vectors;
 
 #[doc(inline)]

@@ -1,8 +1,10 @@
 //! What a memory is made from.
 
+use mee_core::{BackendError, Suite};
+
 use crate::{
-    CacheConfig, ConfigError, Controller, Dimensions, FastPaths, LINE_BYTES, Layout, QueueConfig,
-    Scheme,
+    Backend, CacheConfig, ConfigError, Controller, Dimensions, FastPaths, Keys, LINE_BYTES, Layout,
+    Mac, QueueConfig, Scheme,
 };
 
 /// The ways of the cache for lines of MACs, unless it has fewer lines.
@@ -84,6 +86,19 @@ impl Config {
         dimensions.fast_paths = self.fast_paths;
         dimensions.is_stored = self.is_from_dump;
         self.scheme.layout(&dimensions)
+    }
+
+    /// The scheme's counter mode, MAC and hashes under `keys`.
+    ///
+    /// # Errors
+    /// If this CPU lacks the instructions of `backend`.
+    pub fn suite(&self, keys: &Keys, backend: Backend) -> Result<Suite, BackendError> {
+        let Some(parts) = self.scheme.parts() else {
+            return Suite::new(keys, Mac::CarterWegman, backend);
+        };
+        let mac = parts.mac.unwrap_or(Mac::CarterWegman);
+        let suite = Suite::wired(keys, mac, parts.wiring, backend)?;
+        Ok(suite.with_counter_bits_in_tags(parts.counter_bits_in_tags))
     }
 
     /// The write queue, if the scheme has one.

@@ -2,10 +2,11 @@
 
 mod restore;
 
+use mee_core::{ByteOrder, TagNonce};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::{CacheConfig, Config, Family, Layout, Parts};
+use crate::{CacheConfig, Config, Family, Layout, Parts, TagPacking, TagRegion};
 
 /// The list of the keys that are the scheme's own.
 pub(crate) const PARAMETERS: &str = "parameters";
@@ -19,6 +20,9 @@ impl Config {
             "function": parts.mac.map_or("none", |mac| mac.name()),
             "placement": parts.mac.map(|_| parts.tags.name()),
         });
+        for (key, name) in rewiring(parts) {
+            put(json, key, json!(name));
+        }
         json["controller"] = json!({ "kind": self.controller.name() });
         let cache = &mut json["metadata_cache"];
         cache["replacement"] = json!(self.cache.replacement().name());
@@ -78,6 +82,18 @@ impl Serialize for Config {
         }
         json.serialize(serializer)
     }
+}
+
+/// The keys in which `parts` are wired or packed otherwise than the MEE's paper has them, with their values. They are left
+/// out of any other configuration.
+pub(crate) fn rewiring(parts: &Parts) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let keys = [
+        ("aes.byte_order", parts.wiring.byte_order.name(), ByteOrder::default().name()),
+        ("mac.nonce", parts.wiring.tag_nonce.name(), TagNonce::default().name()),
+        ("mac.packing", parts.tag_packing.name(), TagPacking::default().name()),
+        ("mac.region", parts.tag_region.name(), TagRegion::default().name()),
+    ];
+    keys.into_iter().filter(|(_, name, usual)| name != usual).map(|(key, name, _)| (key, name))
 }
 
 /// Sets `key`, which is like `group.name`.

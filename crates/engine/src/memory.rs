@@ -1,5 +1,6 @@
 //! The memory's public face: byte ranges, batches, and drop-and-lock.
 
+mod back_door;
 mod leaf;
 mod scan;
 mod serve;

@@ -170,6 +170,19 @@ pub unsafe extern "C" fn sealmem_controller_answer(
     })
 }
 
+/// Is `SEALMEM_OK` if the controller has no work left, and `SEALMEM_BUSY` if it has. Work with no possible step is a deadlock.
+#[unsafe(no_mangle)]
+pub extern "C" fn sealmem_controller_idle(controller: *const SealmemController) -> i32 {
+    guard(|| {
+        let is_idle = CONTROLLERS.with(controller, |handle| Ok(handle.controller.is_idle()))?;
+        if is_idle {
+            Ok(())
+        } else {
+            Err(Failure::new(SEALMEM_BUSY, "the controller has work left"))
+        }
+    })
+}
+
 /// Finishes every request, stores every dirty node and empties the caches.
 #[unsafe(no_mangle)]
 pub extern "C" fn sealmem_controller_flush(controller: *mut SealmemController) -> i32 {

@@ -7,11 +7,12 @@ use std::io::{BufWriter, Read, Write};
 use std::mem::MaybeUninit;
 
 use sealmem_engine::{Config, Keys};
-use sealmem_golden::{Error, Model, Record, Request};
+use sealmem_golden::{Error, Model, Record, Request, Suite};
 
 use crate::handles::Handles;
 use crate::{
-    CONFIGS, Failure, SEALMEM_FAILED, SEALMEM_LOG_FAILED, SealmemConfig, guard, pointers, status_of,
+    CONFIGS, Failure, SEALMEM_ABSENT, SEALMEM_FAILED, SEALMEM_LOG_FAILED, SealmemConfig, guard,
+    pointers, status_of,
 };
 
 pub(crate) static MODELS: Handles<SealmemModel> = Handles::new("model");
@@ -24,6 +25,8 @@ pub struct SealmemModel {
     /// The strings given out from it, each once.
     texts: BTreeSet<String>,
     log: Option<BufWriter<File>>,
+    /// What is left of its suite, once that has begun.
+    suite: Option<Suite>,
 }
 
 /// Makes a whole memory, whose store is zeros.
@@ -179,6 +182,58 @@ pub unsafe extern "C" fn sealmem_advance(
     })
 }
 
+/// Steps a preset in a flushed model: the counter on `level` above the data at `address` becomes `counter`. Give the
+/// design each line that the record writes, and each node of the root, through its back door.
+#[unsafe(no_mangle)]
+pub extern "C" fn sealmem_preset(
+    model: *mut SealmemModel,
+    address: u64,
+    level: u32,
+    counter: u64,
+) -> i32 {
+    step(model, || {
+        let level = u8::try_from(level)
+            .map_err(|_| Failure::invalid(format!("there is no level {level}")))?;
+        Ok((Request::Preset { address, level, counter }, &mut []))
+    })
+}
+
+/// Steps a reset: the model starts again under the same keys, with a memory of zeros.
+#[unsafe(no_mangle)]
+pub extern "C" fn sealmem_reset(model: *mut SealmemModel) -> i32 {
+    step(model, || Ok((Request::Reset, &mut [])))
+}
+
+/// Makes the next step of the suite that is generated for the model's configuration, and returns its outcome. Its record
+/// says what the design is to be asked. After the last it is `SEALMEM_ABSENT`.
+#[unsafe(no_mangle)]
+pub extern "C" fn sealmem_suite_step(model: *mut SealmemModel) -> i32 {
+    guard(|| {
+        MODELS.with(model, |handle| {
+            handle.forget_latest();
+            let suite = match &mut handle.suite {
+                Some(suite) => suite,
+                none => none.insert(Suite::new(&handle.model)?),
+            };
+            let record = suite.step(&mut handle.model)?;
+            handle.keep_record(
+                record.ok_or_else(|| Failure::new(SEALMEM_ABSENT, "the suite has ended"))?,
+            )
+        })
+    })
+}
+
+/// From now on a violation drops its request and does not lock the model, unless the request had changed something.
+#[unsafe(no_mangle)]
+pub extern "C" fn sealmem_go_on_after_violations(model: *mut SealmemModel) -> i32 {
+    guard(|| {
+        MODELS.with(model, |handle| {
+            handle.model.go_on_after_violations();
+            Ok(())
+        })
+    })
+}
+
 /// Whether `path` is a file with anything in it but a log.
 fn holds_something_else(path: &str) -> bool {
     if !fs::metadata(path).is_ok_and(|about| about.is_file() && about.len() > 0) {
@@ -201,6 +256,7 @@ fn make(
         latest: None,
         texts: BTreeSet::new(),
         log: None,
+        suite: None,
     });
     Ok(())
 }
@@ -213,21 +269,27 @@ fn step<'a>(
     guard(|| {
         let prepared = prepare();
         MODELS.with(handle, |handle| {
-            // After any refusal, a bench must not check the previous step in place of this one.
-            handle.latest = None;
-            handle.texts.clear();
+            handle.forget_latest();
             let (request, response) = prepared?;
-            handle.step(&request, response)
+            let record = handle.model.step(&request)?;
+            if let Some(bytes) = record.response() {
+                response.copy_from_slice(bytes);
+            }
+            handle.keep_record(record)
         })
     })
 }
 
 impl SealmemModel {
-    fn step(&mut self, request: &Request, response: &mut [u8]) -> Result<(), Failure> {
-        let record = self.latest.insert(self.model.step(request)?);
-        if let Some(bytes) = record.response() {
-            response.copy_from_slice(bytes);
-        }
+    /// After any refusal, a bench must not check the previous step in place of the new one.
+    fn forget_latest(&mut self) {
+        self.latest = None;
+        self.texts.clear();
+    }
+
+    /// Makes `record` the latest, logs it, and gives its outcome.
+    fn keep_record(&mut self, record: Record) -> Result<(), Failure> {
+        let record = self.latest.insert(record);
         // A simulator that stops at a mismatch frees nothing, so each record is flushed.
         let write =
             |log: &mut BufWriter<_>| record.write_json_line(&mut *log).and_then(|()| log.flush());

@@ -58,6 +58,20 @@ pub unsafe extern "C" fn sealmem_scoreboard_ignore(
     })
 }
 
+/// Lets requests that are in flight together take effect in any order, unless they share an `id`. Call it before the
+/// model's first step. `sealmem_check_flushed` then makes the model follow the order that the design's memory shows.
+#[unsafe(no_mangle)]
+pub extern "C" fn sealmem_accept_any_order(
+    scoreboard: *mut SealmemScoreboard,
+    model: *mut SealmemModel,
+) -> i32 {
+    guard(|| {
+        with_both(scoreboard, model, |scoreboard, model| {
+            Ok(scoreboard.accept_any_order(&mut model.model)?)
+        })
+    })
+}
+
 /// Gives what no step of `model` has reached, such as "an overflow on level 0", each on a line of its own.
 /// The text lasts until the model is next stepped, or is freed.
 #[unsafe(no_mangle)]
@@ -153,14 +167,19 @@ pub extern "C" fn sealmem_check_flushed(
     scoreboard: *const SealmemScoreboard,
     model: *const SealmemModel,
 ) -> i32 {
-    guard(|| with_both(scoreboard, model, |it, model| Ok(it.check_flushed(&model.model)?)))
+    guard(|| {
+        with_both(scoreboard, model, |scoreboard, handle| {
+            scoreboard.follow_order(&mut handle.model)?;
+            Ok(scoreboard.check_flushed(&handle.model)?)
+        })
+    })
 }
 
 /// The two are always locked in this order.
 fn with_both(
     scoreboard: *const SealmemScoreboard,
     model: *const SealmemModel,
-    operation: impl FnOnce(&mut Scoreboard, &SealmemModel) -> Result<(), Failure>,
+    operation: impl FnOnce(&mut Scoreboard, &mut SealmemModel) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     SCOREBOARDS
         .with(scoreboard, |handle| MODELS.with(model, |model| operation(&mut handle.0, model)))

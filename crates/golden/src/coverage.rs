@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use integrity_tree::{Caches, Level};
 use sealmem_engine::{Counters, LINE_BYTES, Layout};
 
 use crate::{Fields, Outcome, Record};
@@ -36,10 +37,21 @@ impl Goal {
             goals.push(Self::PartialWrite);
         }
         if let Some(design) = layout.design() {
+            let levels = design.geometry.stored_levels();
             for level in 0..design.geometry.root_level() {
-                goals.extend(
-                    [Self::Hit, Self::Miss, Self::Eviction, Self::Store].map(|goal| goal(level)),
-                );
+                let cache_bytes = design.caches.of_level(level).bytes();
+                let rival_bytes = match design.caches {
+                    Caches::PerLevel(_) => levels[usize::from(level)].bytes(),
+                    _ => levels.iter().map(Level::bytes).sum(),
+                };
+                if cache_bytes > 0 {
+                    goals.push(Self::Hit(level));
+                }
+                goals.push(Self::Miss(level));
+                if (1..rival_bytes).contains(&cache_bytes) {
+                    goals.push(Self::Eviction(level));
+                }
+                goals.push(Self::Store(level));
             }
             for level in 0..=design.geometry.root_level() {
                 if let Some(Counters::Split(_) | Counters::Custom(_)) =
@@ -56,7 +68,11 @@ impl Goal {
         goals
     }
 
+    /// What a preset stores is no work of the design's.
     pub(crate) fn is_in(self, record: &Record) -> bool {
+        if is_named(record.fields(), "request", "preset") {
+            return false;
+        }
         let has = |kind: &str, level: u8, also: &dyn Fn(&Fields) -> bool| {
             record.operations().iter().any(|operation| {
                 is_named(operation, "op", kind)

@@ -25,6 +25,13 @@ impl Error {
         Self::Usage(problem.to_string())
     }
 
+    pub(crate) fn cannot_preset(level: u8, counter: u64) -> Self {
+        Self::usage(format!(
+            "a counter on level {level} cannot be set to {counter:#x}; that level needs counters of a built-in \
+             format that holds the value, and an integer cannot go back"
+        ))
+    }
+
     pub(crate) fn length(field: &str, expected: &[u8], actual: &[u8]) -> Self {
         Self::usage(format!("`{field}` has {} bytes, not {}", expected.len(), actual.len()))
     }

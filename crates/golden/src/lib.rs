@@ -24,7 +24,8 @@
 //!
 //! The model is the engine itself, with an observer that hears its values. [`Model::tree`] drives a
 //! tree with no data beneath it. [`Fields::check`] compares one value in lock-step, and a
-//! [`Scoreboard`] checks a design that orders its transfers in its own way.
+//! [`Scoreboard`] checks a design that orders its transfers in its own way. A [`Suite`] gives the requests and the
+//! attacks to test it with.
 //!
 //! Records hold plaintext, pads and hashes that reveal the keys, so use only test keys.
 
@@ -36,6 +37,7 @@ mod error;
 mod fields;
 mod mismatch;
 mod model;
+mod orders;
 mod place;
 mod query;
 mod record;
@@ -43,6 +45,7 @@ mod recorder;
 mod request;
 mod schema;
 mod scoreboard;
+mod suite;
 mod tap;
 mod value;
 
@@ -55,4 +58,5 @@ pub use record::Record;
 pub use request::{Outcome, Request};
 pub use scoreboard::{Ignored, Scoreboard};
 pub use sealmem_engine as engine;
+pub use suite::Suite;
 pub use value::Value;

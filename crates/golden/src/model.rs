@@ -1,19 +1,21 @@
 //! Stepping a model.
 
 mod back_door;
+mod history;
 mod memory;
 mod tree;
 
 use std::sync::Arc;
 
-use mee_core::Suite;
 use sealmem_engine::{
-    Backend, Config, Keys, Layout, Line, LineAddr, Mac, Role, SecureMemory, SparseStore,
+    Backend, Config, Keys, Layout, Line, LineAddr, Role, SecureMemory, SparseStore,
 };
 
+use self::history::History;
 use self::memory::Memory;
 use self::tree::LoneTree;
 use crate::difference::difference;
+use crate::record::Answer;
 use crate::recorder::Recorder;
 use crate::{Error, Fields, Goal, Mismatch, Outcome, Record, Request, schema};
 
@@ -23,6 +25,8 @@ use crate::{Error, Fields, Goal, Mismatch, Outcome, Record, Request, schema};
 /// give the same records.
 #[derive(Debug)]
 pub struct Model {
+    config: Config,
+    keys: Keys,
     layout: Layout,
     subject: Subject,
     recorder: Recorder,
@@ -34,8 +38,9 @@ pub struct Model {
     is_flushed: bool,
     /// No flush succeeds after it.
     first_failure: Option<Outcome>,
-    /// Whether it serves addresses outside its region.
-    passes_through: bool,
+    goes_on_after_violations: bool,
+    /// Only for a scoreboard that accepts any order.
+    history: Option<History>,
 }
 
 #[derive(Debug)]
@@ -50,14 +55,7 @@ impl Model {
     /// # Errors
     /// If the configuration is impossible.
     pub fn new(config: Config, keys: Keys) -> Result<Self, Error> {
-        let layout = config.layout().map_err(sealmem_engine::Error::from)?;
-        let recorder = Recorder::new(&config, &layout, suite(&config, &keys)?);
-        let passes_through = config.pass_through;
-        let memory = SecureMemory::builder(config).keys(keys).observer(recorder.tap()).build()?;
-        Ok(Self {
-            passes_through,
-            ..Self::start(layout, Subject::Memory(Memory::new(memory)), recorder)
-        })
+        Self::start(config, keys, true)
     }
 
     /// The tree of that memory alone, at the same addresses. It takes [`Verify`](Request::Verify),
@@ -66,27 +64,41 @@ impl Model {
     /// # Errors
     /// If the configuration is impossible, or has no tree.
     pub fn tree(config: Config, keys: Keys) -> Result<Self, Error> {
-        let layout = config.layout().map_err(sealmem_engine::Error::from)?;
-        let suite = suite(&config, &keys)?;
-        let recorder = Recorder::new(&config, &layout, suite.clone());
-        let tree = LoneTree::new(&config, &layout, suite, recorder.tap())?;
-        Ok(Self::start(layout, Subject::Tree(tree.into()), recorder))
+        Self::start(config, keys, false)
     }
 
-    fn start(layout: Layout, subject: Subject, recorder: Recorder) -> Self {
-        let root = subject.root().copied().collect();
-        Self {
+    fn start(config: Config, keys: Keys, has_data: bool) -> Result<Self, Error> {
+        let layout = config.layout().map_err(sealmem_engine::Error::from)?;
+        let suite = Backend::chosen().and_then(|backend| config.suite(&keys, backend));
+        let suite = suite.map_err(sealmem_engine::Error::from)?;
+        let recorder = Recorder::new(&config, &layout, suite.clone());
+        let subject = if has_data {
+            let builder = SecureMemory::builder(config.clone()).keys(keys.clone());
+            Subject::Memory(Memory::new(builder.observer(recorder.tap()).build()?))
+        } else {
+            Subject::Tree(LoneTree::new(&config, &layout, suite, recorder.tap())?.into())
+        };
+        Ok(Self {
             register_names: layout.manifest().registers.iter().map(|own| own.name).collect(),
-            unreached: Goal::all_of(&layout, matches!(subject, Subject::Memory(_))),
+            unreached: Goal::all_of(&layout, has_data),
+            root: subject.root().copied().collect(),
+            config,
+            keys,
             layout,
             subject,
             recorder,
-            root,
             steps: 0,
             is_flushed: true,
             first_failure: None,
-            passes_through: false,
-        }
+            goes_on_after_violations: false,
+            history: None,
+        })
+    }
+
+    /// From now on a violation drops its request and does not lock the model, as in a design that only reports it. One that
+    /// comes after the request has changed something, such as in a write-back, still locks.
+    pub fn go_on_after_violations(&mut self) {
+        self.goes_on_after_violations = true;
     }
 
     /// Serves `request`. A violation is an [`Outcome`] of the record, and no error.
@@ -95,25 +107,81 @@ impl Model {
     /// If the request is out of range or not for this model as it stands, in which case nothing has
     /// changed and no number is taken; or if the host is out of memory, which locks the model.
     pub fn step(&mut self, request: &Request) -> Result<Record, Error> {
-        let answer = match &mut self.subject {
-            Subject::Memory(memory) => memory.serve(request, self.recorder.tap()),
-            Subject::Tree(tree) => tree.serve(request),
-        };
+        let answer = self.serve(request);
         let mut operations = self.recorder.take();
         let answer = answer?;
-        self.follow_root(&mut operations);
-        self.is_flushed =
-            matches!(request, Request::Flush | Request::ShutDown) && answer.outcome == Outcome::Ok;
-        // A read-only memory refuses a write as locked, and can still be flushed. Any other lock
-        // follows a failure of its own.
-        if !matches!(answer.outcome, Outcome::Ok | Outcome::Locked) {
+        match request {
+            Request::Poke { .. } | Request::PokeSideBand { .. } | Request::Reset => {}
+            Request::Preset { .. } => {
+                operations.retain(changes_state);
+                self.is_flushed = answer.outcome == Outcome::Ok;
+            }
+            Request::Flush | Request::ShutDown => self.is_flushed = answer.outcome == Outcome::Ok,
+            _ => self.is_flushed = false,
+        }
+        let is_dropped = answer.outcome == Outcome::Violation
+            && self.goes_on_after_violations
+            && matches!(
+                request,
+                Request::Read { .. }
+                    | Request::Write { .. }
+                    | Request::Verify { .. }
+                    | Request::Advance { .. }
+            )
+            && !operations.iter().any(changes_state);
+        if is_dropped {
+            self.subject.unlock();
+        } else if !matches!(answer.outcome, Outcome::Ok | Outcome::Locked) {
+            // A read-only memory refuses a write as locked, and can still be flushed. Any other lock
+            // follows a failure of its own.
             self.first_failure.get_or_insert(answer.outcome);
         }
+        if let Some(history) = &mut self.history {
+            history.add(request, answer.outcome);
+        }
+        Ok(self.record(request.fields(), answer, operations))
+    }
+
+    fn serve(&mut self, request: &Request) -> Result<Answer, Error> {
+        match *request {
+            Request::Poke { line, content } => self.replace_line(line, &content)?,
+            Request::PokeSideBand { line, word } => self.replace_side_word(line, word)?,
+            Request::Reset => {
+                let Self { subject, recorder, .. } = self.twin()?;
+                self.subject = subject;
+                self.recorder = recorder;
+                self.is_flushed = true;
+                self.first_failure = None;
+            }
+            _ => {
+                if matches!(request, Request::Preset { .. }) {
+                    self.check_can_preset()?;
+                }
+                return match &mut self.subject {
+                    Subject::Memory(memory) => memory.serve(request, self.recorder.tap()),
+                    Subject::Tree(tree) => tree.serve(request),
+                };
+            }
+        }
+        Ok(Answer::ok(None))
+    }
+
+    /// A new model of the same kind.
+    fn twin(&self) -> Result<Self, Error> {
+        Self::start(self.config.clone(), self.keys.clone(), self.has_data())
+    }
+
+    pub(crate) fn has_data(&self) -> bool {
+        matches!(self.subject, Subject::Memory(_))
+    }
+
+    fn record(&mut self, request: Fields, answer: Answer, mut operations: Vec<Fields>) -> Record {
+        self.follow_root(&mut operations);
         let registers = self.register_names.clone();
         let record = Record::new(self.steps, request, answer, operations, registers);
         self.steps += 1;
         self.unreached.retain(|goal| !goal.is_in(&record));
-        Ok(record)
+        record
     }
 
     /// Adds an operation for each node of the root that has changed.
@@ -128,7 +196,7 @@ impl Model {
         }
     }
 
-    /// What no step so far has made it do. Some may be out of reach, as a hit is with no cache.
+    /// What no step so far has made it do.
     pub fn unreached(&self) -> &[Goal] {
         &self.unreached
     }
@@ -194,10 +262,18 @@ impl Subject {
             Self::Tree(tree) => Box::new(tree.root()),
         }
     }
+
+    fn unlock(&mut self) {
+        match self {
+            Self::Memory(memory) => memory.unlock(),
+            Self::Tree(tree) => tree.unlock(),
+        }
+    }
 }
 
-fn suite(config: &Config, keys: &Keys) -> Result<Suite, sealmem_engine::Error> {
-    let mac = config.scheme.parts().and_then(|parts| parts.mac).unwrap_or(Mac::CarterWegman);
-    let counter_bits = config.scheme.parts().map_or(0, |parts| parts.counter_bits_in_tags);
-    Ok(Suite::new(keys, mac, Backend::chosen()?)?.with_counter_bits_in_tags(counter_bits))
+/// Whether `operation` changes a counter or memory, or answers its request.
+fn changes_state(operation: &Fields) -> bool {
+    let is_store =
+        operation.is(&schema::TRANSFER) && matches!(operation.name("direction"), Ok(Some("write")));
+    is_store || operation.is(&schema::COUNTER) || operation.is(&schema::DONE)
 }

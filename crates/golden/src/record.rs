@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use crate::query::Query;
 use crate::value::level_of;
-use crate::{Error, Fields, Outcome, Request, Value, schema};
+use crate::{Error, Fields, Outcome, Value};
 
 /// One step: its request, its response, and the operations between them in the order that they ran.
 ///
@@ -63,35 +63,22 @@ impl Record {
     /// fields or kinds of operation are added.
     pub const VERSION: u32 = 1;
 
+    /// `request` has the [fields of its request](crate::Request::fields).
     pub(crate) fn new(
         number: u64,
-        request: &Request,
+        request: Fields,
         answer: Answer,
         mut operations: Vec<Fields>,
         registers: Arc<[&'static str]>,
     ) -> Self {
         let Answer { outcome, response, block, fault_role, fault_line, explanation } = answer;
-        let (address, length, index, data) = match request {
-            Request::Read { address, length } => (Some(*address), Some(*length), None, None),
-            Request::Write { address, data } => {
-                (Some(*address), Some(data.len()), None, Some(&data[..]))
-            }
-            Request::Verify { leaf: index } | Request::Advance { counter: index } => {
-                (None, None, Some(*index), None)
-            }
-            Request::Update { leaf, block } => {
-                (None, None, Some(*leaf), Some(&block.as_bytes()[..]))
-            }
-            _ => (None, None, None, None),
-        };
-        let mut fields = Fields::of(&schema::RECORD)
+        let mut fields = request;
+        if let Some(block) = block {
+            fields.set("address", block);
+        }
+        let mut fields = fields
             .with("version", Value::Count(Self::VERSION.into()))
             .with("number", Value::Count(number))
-            .with("request", Value::Name(request.name()))
-            .with("address", address.or(block.map(LineAddr::address)))
-            .with("length", length)
-            .with("index", index.map(Value::Count))
-            .with("data_bytes", data)
             .with("outcome", Value::Name(outcome.name()))
             .with("response_bytes", response.map(Value::Bytes))
             .with("fault_role", fault_role)

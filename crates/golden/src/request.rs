@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use sealmem_engine::{Batch, Direction, Line, Manifest};
+use sealmem_engine::{Batch, Direction, Line, LineAddr, Manifest};
+
+use crate::{Fields, Value, schema};
 
 /// The input of one step.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,6 +53,32 @@ pub enum Request {
     /// Waits until the earlier writes are persistent. It does nothing unless the policy
     /// [watches fences](Manifest::watches_fences).
     Fence,
+    /// Through the back door, replaces what memory holds, as [`Model::poke`](crate::Model::poke) does with no record.
+    Poke {
+        /// Where.
+        line: LineAddr,
+        /// What it is to hold.
+        content: Line,
+    },
+    /// The same for the word of the side band that travels with a line.
+    PokeSideBand {
+        /// That line.
+        line: LineAddr,
+        /// The new word.
+        word: u64,
+    },
+    /// Through the back door of a flushed model, sets a counter. What it covers keeps its content, and the counters above
+    /// it advance. The record has each line and node of the root that a design must be given likewise.
+    Preset {
+        /// A data line that the counter covers.
+        address: u64,
+        /// Its level, from 0 for that line's own.
+        level: u8,
+        /// Its value. A split one is `major << W | minor`.
+        counter: u64,
+    },
+    /// Starts again under the same keys, with a memory of zeros and nothing on chip.
+    Reset,
 }
 
 impl Request {
@@ -67,6 +95,40 @@ impl Request {
             Self::Update { .. } => "update",
             Self::Advance { .. } => "advance",
             Self::Fence => "fence",
+            Self::Poke { .. } => "poke",
+            Self::PokeSideBand { .. } => "poke_side_band",
+            Self::Preset { .. } => "preset",
+            Self::Reset => "reset",
+        }
+    }
+
+    /// The fields that it gives its record.
+    pub(crate) fn fields(&self) -> Fields {
+        let fields = Fields::of(&schema::RECORD).with("request", Value::Name(self.name()));
+        match self {
+            Self::Read { address, length } => {
+                fields.with("address", *address).with("length", *length)
+            }
+            Self::Write { address, data } => fields
+                .with("address", *address)
+                .with("length", data.len())
+                .with("data_bytes", &data[..]),
+            Self::Verify { leaf: index } | Self::Advance { counter: index } => {
+                fields.with("index", Value::Count(*index))
+            }
+            Self::Update { leaf, block } => {
+                fields.with("index", Value::Count(*leaf)).with("data_bytes", *block)
+            }
+            Self::Poke { line, content } => {
+                fields.with("address", *line).with("data_bytes", *content)
+            }
+            Self::PokeSideBand { line, word } => {
+                fields.with("address", *line).with("data_bytes", &word.to_le_bytes()[..])
+            }
+            Self::Preset { address, level, .. } => {
+                fields.with("address", *address).with("index", *level)
+            }
+            _ => fields,
         }
     }
 

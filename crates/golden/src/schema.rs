@@ -53,6 +53,10 @@ const REQUESTS: Form = Name(&[
     "update",
     "advance",
     "fence",
+    "poke",
+    "poke_side_band",
+    "preset",
+    "reset",
 ]);
 const OUTCOMES: Form = Name(&["ok", "violation", "exhausted", "locked", "unrecoverable"]);
 const ROLES: Form = Name(&["data", "mac", "tree", "region"]);

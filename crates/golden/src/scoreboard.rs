@@ -1,10 +1,13 @@
 //! Checking a design by its results, whatever the order of its transfers.
 
+mod any_order;
+
 use std::collections::{BTreeMap, VecDeque};
 
 use sealmem_engine::{Line, LineAddr};
 
 use crate::difference::difference;
+use crate::orders::Orders;
 use crate::place::{first_covered_by, role_at};
 use crate::value::{Field, level_of};
 use crate::{Error, Mismatch, Model, Outcome, Record, Value, schema};
@@ -12,7 +15,8 @@ use crate::{Error, Mismatch, Model, Outcome, Record, Value, schema};
 /// Checks a design's responses and its flushed memory against a [`Model`].
 ///
 /// Step the model in the order in which the design accepts requests. The design may answer them in any
-/// order, and read and write memory as it likes.
+/// order, and read and write memory as it likes. If it may also serve them in another order,
+/// [say so](Self::accept_any_order).
 ///
 /// ```
 /// use sealmem_engine::{Config, Keys, Line, Scheme};
@@ -39,6 +43,8 @@ pub struct Scoreboard {
     lines: BTreeMap<LineAddr, Line>,
     side_words: BTreeMap<LineAddr, u64>,
     ignored: Vec<Ignored>,
+    /// If it accepts any order, those of each line that was used.
+    orders: Option<BTreeMap<LineAddr, Orders>>,
 }
 
 /// Data that a design may give as it likes. Its outcome is still checked.
@@ -58,6 +64,8 @@ struct Expected {
     outcome: Outcome,
     response: Option<Vec<u8>>,
     checks_data: bool,
+    /// Whether it is among the [`Orders`] of its line, which then decide its data.
+    is_in_orders: bool,
 }
 
 impl Scoreboard {
@@ -81,12 +89,14 @@ impl Scoreboard {
             Ignored::BlankReads => request == Some("read") && is_blank(record),
             Ignored::FailedData => record.outcome() != Outcome::Ok,
         });
+        let is_in_orders = self.add_to_orders(id, record);
         self.waiting.entry(id).or_default().push_back(Expected {
             record: record.number(),
             address: record.fields().address(),
             outcome: record.outcome(),
             response: record.response().map(<[u8]>::to_vec),
             checks_data: matches!(request, Some("read" | "verify" | "advance")) && !is_ignored,
+            is_in_orders,
         });
     }
 
@@ -97,15 +107,21 @@ impl Scoreboard {
     /// If the outcome or the data differs, or nothing waits under `id`. If `data` has not the length of
     /// the [response](Record::response) that is [`Error::Usage`], and the request still waits.
     pub fn check_response(&mut self, id: u64, outcome: Outcome, data: &[u8]) -> Result<(), Error> {
-        let Some(queue) = self.waiting.get_mut(&id) else {
+        let Some(oldest) = self.waiting.get(&id).and_then(VecDeque::front).cloned() else {
             return Err(Mismatch::new("response_id", Value::Absent, Value::Count(id)).into());
         };
-        let result = queue.front().map_or(Ok(()), |oldest| oldest.check(outcome, data));
-        if !matches!(result, Err(Error::Usage(_))) {
+        let result = if oldest.is_in_orders {
+            self.check_in_any_order(&oldest, outcome, data)
+        } else {
+            oldest.check(outcome, data)
+        };
+        if !matches!(result, Err(Error::Usage(_)))
+            && let Some(queue) = self.waiting.get_mut(&id)
+        {
             queue.pop_front();
-        }
-        if queue.is_empty() {
-            self.waiting.remove(&id);
+            if queue.is_empty() {
+                self.waiting.remove(&id);
+            }
         }
         result
     }

@@ -1,5 +1,6 @@
 //! How a line holds counters.
 
+mod lfsr;
 mod monolithic;
 mod split;
 
@@ -7,9 +8,11 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use mee_core::{LINE_BYTES, Lfsr56, Line};
+use mee_core::{LINE_BYTES, Line};
 use sealmem_bus::Stat;
 
+pub(crate) use self::lfsr::Lfsr;
+use self::lfsr::LfsrRow;
 pub use self::monolithic::Monolithic;
 pub use self::split::{Overflow, Split};
 use crate::DesignError;
@@ -36,6 +39,13 @@ pub trait CounterFormat: fmt::Debug + fmt::Display + Send + Sync {
 
     /// Gives `slot` a fresh counter.
     fn advance(&self, node: &mut Line, slot: usize) -> Advance;
+
+    /// Makes `counter` that of `slot`, and says whether it could; if not, `node` is dropped. Others may change with it.
+    /// It is only for a test bench's [preset](crate::Visit::preset), and the default is that it cannot.
+    fn preset(&self, node: &mut Line, slot: usize, counter: u64) -> bool {
+        let _ = (node, slot, counter);
+        false
+    }
 
     /// A node in which nothing was written.
     fn blank(&self) -> Line {
@@ -122,6 +132,8 @@ pub enum Advance {
 pub enum Counters {
     /// The MEE's eight 56-bit shift registers, with the node's tag packed among them: `lfsr`.
     Lfsr,
+    /// The same side by side, with the tag in the last word, as in OpenMPE: `lfsr:8x56`.
+    LfsrRow,
     /// Integers side by side: `mono:8x56` is eight of 56 bits.
     Monolithic(Monolithic),
     /// A shared major and small minors: `split:64x7`, `summed:64x7` or `sparse:64x7`, by
@@ -142,10 +154,16 @@ impl Counters {
     pub fn format(&self) -> &dyn CounterFormat {
         match self {
             Self::Lfsr => &Lfsr,
+            Self::LfsrRow => &LfsrRow,
             Self::Monolithic(format) => format,
             Self::Split(format) => format,
             Self::Custom(format) => &**format,
         }
+    }
+
+    /// Whether they are the MEE's shift registers, in either packing.
+    pub fn is_lfsr(&self) -> bool {
+        matches!(self, Self::Lfsr | Self::LfsrRow)
     }
 
     /// Whether a counter tree must keep the tag of such a node in a side band.
@@ -192,57 +210,14 @@ impl FromStr for Counters {
             let [arity, minor, major] = [arity, minor, major].map(|it| it.parse().ok());
             Some(Split::new(arity?, minor?, major?, overflow).map(Self::Split))
         };
-        parse().or((text == "lfsr").then_some(Ok(Self::Lfsr))).unwrap_or_else(|| {
+        let lfsr = [Self::Lfsr, Self::LfsrRow].into_iter().find(|lfsr| lfsr.to_string() == text);
+        lfsr.map(Ok).or_else(parse).unwrap_or_else(|| {
             Err(DesignError(format!(
-                "`{}` is not a counter format; write lfsr, or mono, split, summed or sparse with a \
+                "`{}` is not a counter format; write lfsr, lfsr:8x56, or mono, split, summed or sparse with a \
                  count and a width, like mono:8x56 or split:64x7",
                 text.escape_debug()
             )))
         })
-    }
-}
-
-#[derive(Debug)]
-pub(crate) struct Lfsr;
-
-impl Lfsr {
-    /// Advances a counter and gives it, since reading it back from the line would stall.
-    #[inline(always)]
-    pub(crate) fn step(node: &mut Line, slot: usize) -> Option<u64> {
-        let next = Lfsr56::from_word(node.word(slot)).successor()?.value();
-        node.set_word(slot, next);
-        Some(next)
-    }
-}
-
-impl fmt::Display for Lfsr {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("lfsr")
-    }
-}
-
-impl CounterFormat for Lfsr {
-    fn arity(&self) -> usize {
-        8
-    }
-
-    fn bits(&self) -> u32 {
-        LINE_BITS
-    }
-
-    #[inline(always)]
-    fn counter(&self, node: &Line, slot: usize) -> Option<u64> {
-        let counter = Lfsr56::from_word(node.word(slot));
-        (counter != Lfsr56::INIT).then_some(counter.value())
-    }
-
-    fn advance(&self, node: &mut Line, slot: usize) -> Advance {
-        Self::step(node, slot).map_or(Advance::Exhausted, |_| Advance::Stepped)
-    }
-
-    #[inline(always)]
-    fn blank(&self) -> Line {
-        Line::from_words([Lfsr56::INIT.value(); 8])
     }
 }
 

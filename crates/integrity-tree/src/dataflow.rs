@@ -26,6 +26,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! Its events name the steps that they wait for, so a driver that keeps time can take each step when that is due.
+//!
 //! Each level has a stage, which alone reads and writes that level's nodes. A stage uses a node that it has fetched at
 //! once, from its speculative buffer, and sends the node as it came to the stage above to be checked. Four rules make
 //! every order of steps safe, and each [`Race`] breaks one:
@@ -53,7 +55,7 @@ pub use self::race::Race;
 use self::stage::Stage;
 use crate::{
     Ancestors, Bus, Caches, Codec, Design, DesignError, Error, Family, Lazy, Observer, Position,
-    Replacement, Store,
+    Replacement, Stamp, Store,
 };
 
 /// How a change to a node reaches the root.
@@ -109,7 +111,7 @@ pub enum Request {
         /// Its index among the leaves.
         leaf: u64,
     },
-    /// Verifies the block, and replaces it.
+    /// Replaces the block, and does not fetch the old one. It is what a counter cache sends after a write.
     Update {
         /// Its index among the leaves.
         leaf: u64,
@@ -134,6 +136,8 @@ pub struct Answer {
     pub id: u64,
     /// The verified block, unless it was an update.
     pub block: Option<Line>,
+    /// For an update that had to climb, the last hash that its answer waits for.
+    pub after: Stamp,
 }
 
 /// One move of one part of the controller, on a level from 0 for the leaves.
@@ -161,6 +165,8 @@ pub enum Found {
     Fetched,
     /// In memory, where it was changed and left.
     Memory,
+    /// Nowhere: an update brought it, so it is in the buffer and needs no check.
+    Given,
 }
 
 /// What a [`Step`] did.
@@ -277,6 +283,21 @@ impl Controller {
         let steps = levels
             .flat_map(|level| [Step::WriteBack(level), Step::Promote(level), Step::Work(level)]);
         steps.filter(|step| self.is_possible(*step)).collect()
+    }
+
+    /// The check that must have ended before the verifier of `level` [promotes](Step::Promote) its next node. All other
+    /// steps only start work, and need not wait for their inputs.
+    pub fn promotion_waits_for(&self, level: u8) -> Option<Stamp> {
+        let stage = self.stages.get(usize::from(level))?;
+        Some(stage.buffer[stage.next_to_promote()?].checked)
+    }
+
+    /// The step after which the content of `node` is known, if that is in a cache or a buffer.
+    pub fn known(&self, node: Position) -> Option<Stamp> {
+        let stage = self.stages.get(usize::from(node.level))?;
+        let mut buffered = stage.buffer.iter().map(|entry| &entry.node);
+        let cached = stage.cache.peek(&self.design().geometry, node);
+        Some(cached.or_else(|| buffered.find(|other| other.position == node))?.known)
     }
 
     /// Takes `step`, if it is possible, and says what it did.

@@ -156,6 +156,12 @@ impl Tree {
         self.finish_request_now(bus)
     }
 
+    /// Lets it go on after an error that came before the request had changed anything. **It is for test benches**, since an
+    /// adversary could then guess at a tag for ever.
+    pub fn unlock(&mut self) {
+        self.locked = false;
+    }
+
     /// What it is made of.
     #[inline(always)]
     pub fn design(&self) -> &Design {

@@ -4,6 +4,7 @@ mod carry;
 mod evict;
 mod link;
 mod nodes;
+mod preset;
 
 use sealmem_bus::{Bus, Event, Observer, Probe, Register, Stamp, Store};
 

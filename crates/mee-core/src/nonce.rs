@@ -65,6 +65,19 @@ pub enum ByteOrder {
     Big,
 }
 
+impl ByteOrder {
+    /// Both orders.
+    pub const ALL: &[Self] = &[Self::Little, Self::Big];
+
+    /// Its name in settings.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Little => "little",
+            Self::Big => "big",
+        }
+    }
+}
+
 /// How a tag's nonce is laid out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -74,6 +87,19 @@ pub enum TagNonce {
     Packed,
     /// `x << 58 | y`, the same as the line's first counter block.
     CounterBlock,
+}
+
+impl TagNonce {
+    /// Every layout.
+    pub const ALL: &[Self] = &[Self::Packed, Self::CounterBlock];
+
+    /// Its name in settings.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Packed => "packed",
+            Self::CounterBlock => "counter-block",
+        }
+    }
 }
 
 /// The choices in which hardware implementations of the MEE differ.

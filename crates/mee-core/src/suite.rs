@@ -83,7 +83,20 @@ impl Suite {
     /// # Errors
     /// If this CPU lacks the back end's instructions.
     pub fn new(keys: &Keys, mac: Mac, backend: Backend) -> Result<Self, BackendError> {
-        let cipher = Cipher::with(keys, Wiring::default(), backend)?;
+        Self::wired(keys, mac, Wiring::default(), backend)
+    }
+
+    /// The same, with another wiring of AES.
+    ///
+    /// # Errors
+    /// As for [`new`](Self::new).
+    pub fn wired(
+        keys: &Keys,
+        mac: Mac,
+        wiring: Wiring,
+        backend: Backend,
+    ) -> Result<Self, BackendError> {
+        let cipher = Cipher::with(keys, wiring, backend)?;
         Ok(Self { cipher, mac, counter_mask: 0, digester: Digester::new(keys, backend) })
     }
 

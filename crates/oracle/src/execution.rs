@@ -18,8 +18,8 @@ use self::blame::Violation;
 use self::eavesdropper::{Eavesdropper, Written};
 use self::model::Model;
 use self::requests::Gathered;
-pub(crate) use self::story::tell;
 pub use self::story::{Scene, Story};
+pub(crate) use self::story::{prepare, tell};
 pub use self::tally::Tally;
 use crate::adversary::{Adversary, TamperOperation};
 use crate::coverage::Incident;
@@ -119,6 +119,14 @@ impl<'a> Execution<'a> {
             notes: Vec::new(),
             tally: Tally::default(),
         })
+    }
+
+    /// The same, with what `wrap` makes of its machine and its wire in place of that machine.
+    pub(crate) fn wrap_machine(
+        self,
+        wrap: impl FnOnce(Box<dyn Machine>, Wire) -> Box<dyn Machine>,
+    ) -> Self {
+        Self { machine: wrap(self.machine, self.wire.clone()), ..self }
     }
 
     /// Plays `steps` until the run is over.
@@ -230,7 +238,7 @@ impl<'a> Execution<'a> {
     pub(crate) fn plan(&self, tamper: Tamper) -> TamperOperation {
         let adversary = Adversary {
             layout: self.harness.layout(),
-            data: 0..self.harness.lines,
+            data: self.harness.data(),
             locate: &|line| self.machine.locate(line),
             time_of_snapshot: &|number| self.snapshots.get(&number).copied().unwrap_or(0),
             store: &*self.store(),

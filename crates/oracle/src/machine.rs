@@ -4,13 +4,17 @@ mod boxed;
 mod engine;
 
 use std::hash::DefaultHasher;
+use std::ops::Range;
 use std::sync::Arc;
 
-use sealmem_engine::{Batch, LINE_BYTES, Layout, LineAddr, Manifest, OwnRegion, Size};
+use sealmem_engine::{
+    Batch, Chip, Config, Keys, LINE_BYTES, Layout, LineAddr, Manifest, OwnRegion, Size,
+};
 
 use self::boxed::Boxed;
 use self::engine::Blueprint;
 use crate::adversary::regions_of;
+use crate::seed::seeded_keys;
 use crate::setup::{MEMORY_SIZE, Setup};
 use crate::subject::{Design, MakeBox};
 use crate::{Alarm, Error, Place, Property, Subject, Wire};
@@ -55,6 +59,11 @@ pub(crate) trait Machine {
     /// The place of `line`, and then those that protect it, in a fixed order.
     fn locate(&self, line: LineAddr) -> Vec<Place>;
 
+    /// All that it keeps without power, unless it is a black box.
+    fn chip(&self) -> Option<&Chip> {
+        None
+    }
+
     /// Feeds `hasher` all that is on chip. A black box shows none of it.
     fn hash_state(&self, hasher: &mut DefaultHasher) {
         let _ = hasher;
@@ -86,22 +95,13 @@ enum Maker {
 impl Harness {
     /// A black box has its own size and caches, whatever `setup` says.
     pub(crate) fn new(subject: &Subject, setup: &Setup) -> Result<Self, Error> {
-        let name = subject.name().to_owned();
-        let mut claims = subject.claims().to_vec();
         match &subject.design {
-            Design::Scheme { scheme, settings } => {
-                let config = setup.config(scheme, settings);
-                let config = config.map_err(|error| Error::Setup(error.to_string()))?;
-                let mark = config.scheme.mark();
-                let lines = config.size_bytes / LINE_BYTES as u64;
-                let blueprint = Blueprint::new(config, setup.seed)?;
-                if subject.has_declared_claims {
-                    claims.clone_from(&blueprint.layout().manifest().claims);
-                }
-                let maker = Maker::Engine(blueprint.into());
-                let is_near_limits = setup.skip.is_some();
-                Ok(Self { name, mark, claims, setup: setup.clone(), lines, is_near_limits, maker })
+            Design::Scheme { settings, .. } if settings.base() != 0 => {
+                let problem = "the oracle's addresses start at 0; set it to 0";
+                Err(Error::Setup(settings.blame("memory.base", problem).to_string()))
             }
+            Design::Scheme { .. } => Self::with_keys(subject, setup, &seeded_keys(setup.seed))
+                .map(|(harness, _)| harness),
             Design::BlackBox { size_bytes, make } => {
                 let eavesdrops = setup.eavesdrops;
                 let mut setup = Setup::default();
@@ -109,8 +109,55 @@ impl Harness {
                 setup.set(MEMORY_SIZE, Size(*size_bytes));
                 let lines = size_bytes / LINE_BYTES as u64;
                 let maker = Maker::BlackBox(make.clone());
+                let name = subject.name().to_owned();
+                let claims = subject.claims().to_vec();
                 Ok(Self { name, mark: None, claims, setup, lines, is_near_limits: false, maker })
             }
+        }
+    }
+
+    /// That of a scheme at any base and under any keys, with its configuration.
+    pub(crate) fn with_keys(
+        subject: &Subject,
+        setup: &Setup,
+        keys: &Keys,
+    ) -> Result<(Self, Config), Error> {
+        let name = subject.name().to_owned();
+        let Design::Scheme { scheme, settings } = &subject.design else {
+            return Err(Error::Setup(format!("{name} is a black box, and has its own keys")));
+        };
+        let config =
+            setup.config(scheme, settings).map_err(|error| Error::Setup(error.to_string()))?;
+        let blueprint = Blueprint::new(config.clone(), keys.clone())?;
+        let declared = &blueprint.layout().manifest().claims;
+        let harness = Self {
+            name,
+            mark: config.scheme.mark(),
+            claims: if subject.has_declared_claims {
+                declared.clone()
+            } else {
+                subject.claims().to_vec()
+            },
+            setup: setup.clone(),
+            lines: config.size_bytes / LINE_BYTES as u64,
+            is_near_limits: setup.skip.is_some(),
+            maker: Maker::Engine(blueprint.into()),
+        };
+        Ok((harness, config))
+    }
+
+    /// The numbers of the data lines.
+    pub(crate) fn data(&self) -> Range<u64> {
+        let first =
+            self.layout().map_or(0, |layout| LineAddr::containing(*layout.data().start()).number());
+        first..first + self.lines
+    }
+
+    /// The keys, unless the subject is a black box.
+    pub(crate) fn keys(&self) -> Option<&Keys> {
+        match &self.maker {
+            Maker::Engine(blueprint) => Some(&blueprint.keys),
+            Maker::BlackBox(_) => None,
         }
     }
 

@@ -30,7 +30,7 @@ use sealmem_engine::{PAGE_BYTES, Size};
 
 pub(crate) use self::action::Action;
 use self::run::Run;
-pub(crate) use self::story::play;
+pub(crate) use self::story::{play, stimulus};
 use crate::dice::Dice;
 use crate::machine::Harness;
 use crate::setup::{CACHE_WAYS, MEMORY_SIZE, Setup};
@@ -95,6 +95,17 @@ impl<'a> Scheduler<'a> {
             random_runs: 0,
             tally,
         })
+    }
+
+    /// Why no schedule can be tried, if `subject` has a dataflow controller and its settings do not suit that.
+    pub fn obstacle(subject: &Subject) -> Option<String> {
+        let harness = Harness::new(subject, &Setup::default()).ok()?;
+        harness.manifest()?.policy()?.dataflow()?;
+        if Scheduler::new(subject, Property::Correct, 0).is_some() {
+            return None;
+        }
+        let refusal = Run::new(&harness, Capacity::default()).err().map(|error| error.to_string());
+        Some(refusal.unwrap_or_else(|| "no small tree fits these settings".to_owned()))
     }
 
     /// How many schedules it has played to their end. Those of [`try_all`](Self::try_all) that end alike count once.

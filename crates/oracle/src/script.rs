@@ -21,6 +21,7 @@
 //! ```
 
 mod parse;
+mod stimulus;
 mod words;
 
 use std::fmt;
@@ -28,6 +29,7 @@ use std::fmt;
 use sealmem_engine::integrity_tree::dataflow::Capacity;
 
 pub use self::parse::ParseError;
+pub use self::stimulus::{Action, Stimulus};
 pub use crate::execution::{Scene, Story};
 use crate::machine::Harness;
 use crate::schedule::{self, Schedule};

@@ -151,10 +151,6 @@ impl Setup {
                 settings.set_from(origin.as_deref(), key, value)?;
             }
         }
-        if settings.base() != 0 {
-            let problem = "the oracle's addresses start at 0; leave it out";
-            return Err(settings.blame("memory.base", problem));
-        }
         let mut config = with_enough_cache(settings, scheme)?;
         if has_empty_queue {
             config.queue.data_entries = 0;
@@ -191,7 +187,7 @@ fn with_enough_cache(
         };
         let is_too_small = matches!(error.key(), Some(CACHE_SIZE | "metadata_cache.split"));
         match valid_cache_bytes(&settings) {
-            Some(bytes) if is_too_small && bytes < MOST_GROWN_BYTES => {
+            Some(bytes) if is_too_small && (1..MOST_GROWN_BYTES).contains(&bytes) => {
                 settings.set(CACHE_SIZE, Size(2 * bytes))?;
             }
             _ => return Err(error),

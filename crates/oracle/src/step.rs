@@ -276,6 +276,29 @@ impl Step {
         }
     }
 
+    /// The same in a memory that starts at `base`.
+    pub(crate) fn moved_by(mut self, base: u64) -> Self {
+        let shift = |line: &mut LineAddr| *line = LineAddr::containing(line.address() + base);
+        match &mut self {
+            Self::Read(request) | Self::Write { request, .. } => request.address += base,
+            Self::Tamper { tamper, .. } => match tamper {
+                Tamper::Splice { line, from, .. } => [line, from].into_iter().for_each(shift),
+                Tamper::Flip { line, .. }
+                | Tamper::Advance { line, .. }
+                | Tamper::Restore {
+                    extent:
+                        Extent::Path { line, .. }
+                        | Extent::Word { line, .. }
+                        | Extent::Subtree { line, .. },
+                    ..
+                } => shift(line),
+                _ => {}
+            },
+            _ => {}
+        }
+        self
+    }
+
     /// The highest data line that it names.
     pub(crate) fn last_line(self) -> Option<LineAddr> {
         let Self::Tamper { tamper, .. } = self else {

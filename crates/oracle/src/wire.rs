@@ -46,7 +46,18 @@ pub(crate) struct StoreState {
     pub(crate) trace: Option<CallTrace>,
     /// If they are wanted, the lines that it has sent since this was last emptied.
     pub(crate) sent: Option<Vec<(LineAddr, Line)>>,
+    /// If they are wanted, all that was done to its lines since they were last taken.
+    pub(crate) touches: Option<Vec<(LineAddr, Touch)>>,
     pub(crate) coverage: Coverage,
+}
+
+/// Something that was done to a line.
+#[derive(Debug)]
+pub(crate) enum Touch {
+    Fetch,
+    Store,
+    /// The adversary made it hold these bytes.
+    Alter(Box<Bytes>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -107,6 +118,7 @@ impl Store for Wire {
             state.count_fetch();
         }
         state.fetches += 1;
+        state.touch(address, || Touch::Fetch);
         let time = state.time();
         if let Some(trace) = &mut state.trace {
             trace.fetches.push((address, time));
@@ -129,6 +141,7 @@ impl Store for Wire {
         state.check_power()?;
         state.crash_countdown = state.crash_countdown.map(|left| left - 1);
         state.stores += 1;
+        state.touch(address, || Touch::Store);
         if let Some(sent) = &mut state.sent {
             sent.push((address, *line));
         }
@@ -214,7 +227,26 @@ impl StoreState {
             lines.push(patch.0.line);
         }
         lines.dedup();
+        for line in &lines {
+            let content = self.now(*line);
+            self.touch(*line, || Touch::Alter(content.into()));
+        }
         self.attacks.push(Attack { step, kind, lines, is_fetched: false });
+    }
+
+    pub(crate) fn take_touches(&mut self) -> Vec<(LineAddr, Touch)> {
+        self.touches.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// What each line holds that was ever written or altered.
+    pub(crate) fn lines(&self) -> BTreeMap<LineAddr, Line> {
+        self.cells.iter().map(|(line, cell)| (*line, cell.now.into())).collect()
+    }
+
+    fn touch(&mut self, line: LineAddr, touch: impl FnOnce() -> Touch) {
+        if let Some(touches) = &mut self.touches {
+            touches.push((line, touch()));
+        }
     }
 
     pub(crate) fn expose(&mut self, exposure: Exposure) {

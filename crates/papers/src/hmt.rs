@@ -11,11 +11,7 @@ pub(super) const PAPER: Paper = Paper {
     title: "HMT: A Hardware-Centric Hybrid Bonsai Merkle Tree Algorithm for High-Performance Authentication",
     trials: &[
         |context| {
-            Ok(vec![
-                subsystem::bandwidth(context)?,
-                subsystem::latency(context)?,
-                evictions::run()?,
-            ])
+            Ok(vec![subsystem::bandwidth(context)?, subsystem::latency()?, evictions::run()?])
         },
         system::benchmarks,
         system::patterns,

@@ -103,10 +103,6 @@ pub(super) fn slowdown(run: &Run) -> f64 {
     run.timing.as_ref().and_then(|timing| timing.slowdown).unwrap_or(f64::NAN)
 }
 
-pub(super) fn read_latency(run: &Run) -> f64 {
-    run.timing.as_ref().and_then(|timing| timing.mean_read_latency).unwrap_or(f64::NAN)
-}
-
 pub(super) fn write_latency(run: &Run) -> f64 {
     run.timing.as_ref().and_then(|timing| timing.mean_write_latency).unwrap_or(f64::NAN)
 }

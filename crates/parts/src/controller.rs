@@ -1,6 +1,6 @@
 //! The kinds of hardware that walk a tree.
 
-/// The hardware that walks a tree. It belongs to the machine, and any scheme runs on any of them.
+/// The hardware that walks a tree. It belongs to the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Controller {
@@ -8,7 +8,8 @@ pub enum Controller {
     Overlapped,
     /// One walk at a time, with its missing ancestors fetched together.
     Serial,
-    /// HMT's: a stage for each level, each with hash units of its own.
+    /// HMT's: a stage for each level, each with hash units of its own. It runs only a policy that has a
+    /// [dataflow form](integrity_tree::Policy::dataflow).
     Dataflow,
 }
 

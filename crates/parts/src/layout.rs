@@ -100,7 +100,7 @@ impl Layout {
     ) -> Result<Self, ConfigError> {
         let data_bytes = checked_size(dimensions.size_bytes)?;
         let mut metadata = match parts {
-            Some(parts) if own_macs.is_none() && mee::fits(parts) => {
+            Some(parts) if own_macs.is_none() && parts.has_mee_layout() => {
                 mee::lay_out(dimensions, parts)?
             }
             _ => {

@@ -37,7 +37,7 @@ pub use controller::Controller;
 pub use counter_mode::CounterMode;
 pub use dimensions::Dimensions;
 pub use layout::{Layout, LevelNames, Location};
-pub use mac_table::MacTable;
+pub use mac_table::{MacTable, TagPacking, TagRegion};
 pub use manifest::{Manifest, OwnRegion, OwnRegister, Parameter, ParameterValue};
 pub use parts::{Parts, Shape, TagSite};
 pub use property::Property;

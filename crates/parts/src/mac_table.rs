@@ -9,6 +9,57 @@ use crate::TagSite;
 
 const WORDS_PER_LINE: u64 = 8;
 
+/// How a line of the MEE holds the tags of eight data lines.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TagPacking {
+    /// One in each word, and the first data line's in the last, as in the paper.
+    #[default]
+    FallingWords,
+    /// One in each word, and the first in the first.
+    RisingWords,
+    /// 56 bits each, side by side from bit 0, as in OpenMPE.
+    Row,
+}
+
+impl TagPacking {
+    /// Every packing.
+    pub const ALL: &[Self] = &[Self::FallingWords, Self::RisingWords, Self::Row];
+
+    /// Its name in settings.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::FallingWords => "falling-words",
+            Self::RisingWords => "rising-words",
+            Self::Row => "row",
+        }
+    }
+}
+
+/// Where the MEE keeps its lines of tags.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TagRegion {
+    /// Each before its line of versions, as in the paper.
+    #[default]
+    Interleaved,
+    /// All before all the versions, as in OpenMPE.
+    Separate,
+}
+
+impl TagRegion {
+    /// Both choices.
+    pub const ALL: &[Self] = &[Self::Interleaved, Self::Separate];
+
+    /// Its name in settings.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Interleaved => "interleaved",
+            Self::Separate => "separate",
+        }
+    }
+}
+
 /// The MACs of all data lines, side by side in lines of the store. Each takes whole bytes, and in a side band a word.
 #[derive(Clone, Copy, Debug)]
 pub struct MacTable {
@@ -54,10 +105,14 @@ impl MacTable {
         Self { holders: Placement::contiguous(first), first_leaf, ..self }
     }
 
-    /// The MEE's lines of tags alternate with its versions, and their words count down.
-    pub(crate) fn of_table_1(first: LineAddr) -> Self {
-        let holders = Placement::alternating(first);
-        Self { holders, slot_flip: WORDS_PER_LINE - 1, ..Self::new(TagSite::Lines, u64::BITS) }
+    /// The MEE's lines of eight tags.
+    pub(crate) fn of_mee(holders: Placement, packing: TagPacking) -> Self {
+        let words = Self { holders, ..Self::new(TagSite::Lines, u64::BITS) };
+        match packing {
+            TagPacking::FallingWords => Self { slot_flip: WORDS_PER_LINE - 1, ..words },
+            TagPacking::RisingWords => words,
+            TagPacking::Row => Self { bits: 56, slot_bytes: 7, ..words },
+        }
     }
 
     /// Where they are kept.
@@ -82,7 +137,7 @@ impl MacTable {
         self.per_line
     }
 
-    /// Whether each is one word, as the tags of [`Parts::mac`](crate::Parts::mac) are.
+    /// Whether each is one word, as the tags of [`Parts::mac`](crate::Parts::mac) are unless they are [in a row](TagPacking::Row).
     pub fn has_words(&self) -> bool {
         self.bits == u64::BITS
     }
@@ -97,7 +152,7 @@ impl MacTable {
         (self.holders.line(index / self.per_line), (index % self.per_line) as usize)
     }
 
-    /// As [`locate`](Self::locate), for a table that is known to [have words](Self::has_words).
+    /// As [`locate`](Self::locate), for a table that is known to have eight in a line.
     #[inline(always)]
     pub fn locate_word(&self, index: u64) -> (LineAddr, usize) {
         let word = (index ^ self.slot_flip) % WORDS_PER_LINE;
@@ -141,6 +196,28 @@ impl MacTable {
     pub fn set(&self, index: u64, holder: &mut Line, mac: Line) {
         let stored = &mut holder.as_bytes_mut()[self.bytes(index)];
         stored.copy_from_slice(&self.cut(mac).as_bytes()[..stored.len()]);
+    }
+
+    /// As [`get`](Self::get), for a tag of [`Parts::mac`](crate::Parts::mac).
+    #[inline(always)]
+    pub fn tag(&self, index: u64, holder: &Line) -> u64 {
+        let slot = self.locate_word(index).1;
+        if self.has_words() {
+            holder.word(slot)
+        } else {
+            holder.bits(slot as u32 * self.bits, self.bits)
+        }
+    }
+
+    /// Replaces that tag.
+    #[inline(always)]
+    pub fn set_tag(&self, index: u64, holder: &mut Line, tag: u64) {
+        let slot = self.locate_word(index).1;
+        if self.has_words() {
+            holder.set_word(slot, tag);
+        } else {
+            holder.set_bits(slot as u32 * self.bits, self.bits, tag);
+        }
     }
 
     /// How many lines hold the MACs of `data_lines`.

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use integrity_tree::{Counters, Family, NodeCode};
-use mee_core::Mac;
+use mee_core::{Mac, Wiring};
 
-use crate::Update;
+use crate::{TagPacking, TagRegion, Update};
 
 /// The counters of a scheme, its MAC, and any tree over them. Any may be changed, and
 /// [`Setup::finish`](crate::Setup::finish) refuses a combination that is unsound or meaningless.
@@ -16,8 +16,14 @@ pub struct Parts {
     pub counters: Counters,
     /// What tags data lines, and the nodes of a counter tree.
     pub mac: Option<Mac>,
+    /// How counter mode and Carter-Wegman tags are wired to AES.
+    pub wiring: Wiring,
     /// Where the tags of data lines go.
     pub tags: TagSite,
+    /// In [the MEE's layout](Self::has_mee_layout): how a line holds eight of them.
+    pub tag_packing: TagPacking,
+    /// Likewise: where those lines lie.
+    pub tag_region: TagRegion,
     /// How many low bits of each tag, of data or of a node, are those of its counter. A recovery can then
     /// [read them](crate::Recovering::child_tags). It is at most 16, and the default is 0.
     pub counter_bits_in_tags: u32,
@@ -51,7 +57,10 @@ impl Parts {
         Self {
             counters,
             mac,
+            wiring: Wiring::default(),
             tags: TagSite::Lines,
+            tag_packing: TagPacking::default(),
+            tag_region: TagRegion::default(),
             counter_bits_in_tags: 0,
             family,
             arities: Vec::new(),
@@ -69,6 +78,15 @@ impl Parts {
     /// Whether anything verifies the counters.
     pub fn has_tree(&self) -> bool {
         !matches!(self.family, Family::None)
+    }
+
+    /// Whether they are the MEE's own, and so are laid out as in its paper's Table 1.
+    pub fn has_mee_layout(&self) -> bool {
+        (self.shape, self.tags) == (Shape::Mee, TagSite::Lines)
+            && self.node_code.is_none()
+            && self.counters.is_lfsr()
+            && matches!(&self.family, Family::Counters(above) if above.iter().all(Counters::is_lfsr))
+            && self.arities.iter().all(|arity| *arity == 8)
     }
 
     /// Where the tags of data lines go, if they have any.

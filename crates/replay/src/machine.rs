@@ -54,6 +54,7 @@ const DDR4: Values = &[
     ("controller.ids", "16"),
     ("controller.buffers", "8"),
     ("controller.backlog", "16"),
+    ("controller.prefetch", "false"),
     ("energy.activate_nj", "3.44"),
     ("energy.read_nj", "2.94"),
     ("energy.write_nj", "2.56"),
@@ -130,6 +131,7 @@ const FPGA_BOARD: Values = &[
     ("crypto.hash_cycles", "160"),
     ("controller.kind", "paper"),
     ("controller.hash_units", "1"),
+    ("controller.prefetch", "true"),
     ("energy.cache_nj", "0.16"),
 ];
 

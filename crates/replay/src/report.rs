@@ -88,7 +88,9 @@ impl Report {
         if trees.is_empty() {
             return None;
         }
-        if let ControllerKind::Same(kind) = controller.kind {
+        if let ControllerKind::Same(kind) = controller.kind
+            && trees.iter().all(|run| run.config.controller == kind)
+        {
             return Some(format!("the {} controller for every scheme", kind.name()));
         }
         let mut pairings = Vec::new();
@@ -99,7 +101,11 @@ impl Report {
                 pairings.push(format!("{} for {}", kind.name(), names.join(", ")));
             }
         }
-        Some(format!("each paper's own controller: {}", pairings.join("; ")))
+        let rule = match controller.kind {
+            ControllerKind::Paper => "each paper's own controller",
+            ControllerKind::Same(_) => "the dataflow controller where it can run the scheme",
+        };
+        Some(format!("{rule}: {}", pairings.join("; ")))
     }
 
     /// The keys that were set, each with any schemes whose parts or own settings it changed, if there are any.

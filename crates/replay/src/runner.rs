@@ -139,6 +139,9 @@ impl SchemeRunner {
     /// The figures so far, beside `baseline`. They include time if there is a `model`.
     pub(crate) fn measure(&mut self, baseline: &Baseline, model: Option<&TimingModel>) -> Run {
         let recovery = self.twin.take().map(|twin| twin.crash().recover());
+        if let Some(timer) = self.timer_mut() {
+            timer.finish();
+        }
         let wear = self.timer_mut().map(Timer::take_wear).unwrap_or_default();
         let (counts, timer) = self.observers();
         let instructions = baseline.measured().instructions;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use integrity_tree::{Counters, Family};
+use integrity_tree::Family;
 use mee_core::{Bounds, Mac};
 use sealmem_parts::{
     ConfigError, Controller, Dimensions, Layout, Parameter, Parts, Property, Setup,
@@ -243,8 +243,7 @@ impl Scheme {
     /// The MEE paper's security bounds, if it has the MEE's counters and tags.
     pub fn bounds(&self) -> Option<Bounds> {
         let parts = self.parts.as_ref()?;
-        let is_mee =
-            matches!(parts.counters, Counters::Lfsr) && parts.mac == Some(Mac::CarterWegman);
+        let is_mee = parts.counters.is_lfsr() && parts.mac == Some(Mac::CarterWegman);
         is_mee.then_some(Bounds::PAPER)
     }
 

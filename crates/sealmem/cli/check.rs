@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use sealmem::oracle::proof::{self, Proof};
+use sealmem::oracle::schedule::Scheduler;
 use sealmem::oracle::script::Script;
 use sealmem::oracle::{Error, Finding, Oracle, Property, Report, Subject};
 use sealmem::replay::Changes;
@@ -57,6 +58,12 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
     }
     let check = |scheme: &Scheme| {
         let subject = Subject::with_settings(scheme.clone(), settings.memory());
+        if let Some(obstacle) = Scheduler::obstacle(&subject) {
+            let name = scheme.name();
+            progress.suspend(|| {
+                output::remark("note", format_args!("no schedule of {name} is tried: {obstacle}"))
+            });
+        }
         let checked = (!interrupt::happened()).then(|| -> Result<_, Error> {
             let report = oracle.check(&subject)?;
             let proof = args.prove.then(|| proof::prove(&subject, time)).transpose()?;

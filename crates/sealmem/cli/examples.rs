@@ -54,7 +54,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ),
     (
         "steps",
-        "sealmem steps requests.trace --machine sgx --keys keys.hex -o steps.jsonl\nsealmem steps workload:random --scheme hmt --limit 100",
+        "sealmem steps requests.trace --machine sgx --keys keys.hex -o steps.jsonl\nsealmem steps workload:random --scheme hmt --limit 100\nsealmem steps --suite --scheme tdx -o suite.jsonl.gz",
     ),
     (
         "reproduce",

@@ -1,5 +1,7 @@
 //! `sealmem script`.
 
+use std::path::Path;
+
 use sealmem::Scheme;
 use sealmem::oracle::script::{Script, Story};
 use sealmem::oracle::{Error, Subject};
@@ -11,9 +13,7 @@ use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::{ending, output, setup, source};
 
 pub(crate) fn run(args: &ScriptArgs, catalogue: &Catalogue) -> Outcome {
-    let (name, text) = source::read_text(&args.file)?;
-    let script: Script =
-        text.parse().map_err(|error| Failure::bad_input(format!("{name}, {error}")))?;
+    let (name, script) = read(&args.file)?;
     let named = match &args.scheme[..] {
         [] => vec![own_scheme(&name, &script, catalogue)?.name().to_owned()],
         names => names.to_vec(),
@@ -35,7 +35,18 @@ pub(crate) fn run(args: &ScriptArgs, catalogue: &Catalogue) -> Outcome {
     Ok(ending::conclude(Status::of(has_passed, true), [printed]))
 }
 
-fn own_scheme(name: &str, script: &Script, catalogue: &Catalogue) -> Result<Scheme, Failure> {
+/// The script at `path`, after the name that messages give it.
+pub(crate) fn read(path: &Path) -> Result<(String, Script), Failure> {
+    let (name, text) = source::read_text(path)?;
+    let script = text.parse().map_err(|error| Failure::bad_input(format!("{name}, {error}")))?;
+    Ok((name, script))
+}
+
+pub(crate) fn own_scheme(
+    name: &str,
+    script: &Script,
+    catalogue: &Catalogue,
+) -> Result<Scheme, Failure> {
     script.scheme().and_then(|name| catalogue.find(name)).cloned().ok_or_else(|| {
         let problem = script
             .scheme()

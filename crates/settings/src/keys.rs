@@ -84,7 +84,7 @@ impl MemoryKey {
         key!("memory.pass_through" ["false"]
             "With map=identity, serve addresses outside the region unprotected": pass_through = boolean),
         key!("counters.format" ["scheme's"]
-            "Of data lines: lfsr, or like mono:8x56, split:64x7, summed:64x7, sparse:64x6": parts::counters),
+            "Of data lines: lfsr, lfsr:8x56, or like mono:8x56, split:64x7, summed:64x7, sparse:64x6": parts::counters),
         key!("counters.minor_bits" ["scheme's"]
             "The width of their minors, if they are split": parts::minor_bits),
         key!("mac.function" ["scheme's"]
@@ -117,7 +117,15 @@ impl MemoryKey {
             "For persist and triad: the levels stored with each write, counting the leaves": parts::persist_levels),
         key!("tree.verify_old_data" ["false"]
             "Verify the old data before a write of a whole line too": verify_old_data = boolean),
-        key!("metadata_cache.size" ["machine's"] "Bytes for all of a scheme's caches": cache_bytes = size),
+        key!("aes.byte_order" ["little"]
+            "For counter mode: how an integer enters and leaves AES, little or big": parts::byte_order),
+        key!("mac.nonce" ["packed"]
+            "For carter-wegman: a tag's nonce is packed, or the line's first counter-block": parts::tag_nonce),
+        key!("mac.packing" ["the paper's"]
+            "For the MEE's layout: eight tags as falling-words, rising-words or a row": parts::tag_packing),
+        key!("mac.region" ["interleaved"]
+            "For the MEE's layout: lines of tags are interleaved with versions, or separate": parts::tag_region),
+        key!("metadata_cache.size" ["machine's"] "Bytes for all of a scheme's caches; 0 for none": cache_bytes = size),
         key!("metadata_cache.ways" ["machine's"] "Their associativity": cache_ways = positive::<u32>),
         key!("metadata_cache.replacement" ["lru"] "lru, fifo or random": replacement = replacement),
         key!("metadata_cache.per_level" ["scheme's"]

@@ -1,8 +1,11 @@
 //! The keys that change a part of a scheme.
 
 use sealmem_engine::integrity_tree::Monolithic;
+use sealmem_engine::mee_core::{ByteOrder, TagNonce};
 use sealmem_engine::parse::{boolean, count, list, one_of, positive};
-use sealmem_engine::{Counters, Family, Mac, Parts, Scheme, TagSite, TreeHash, Update};
+use sealmem_engine::{
+    Counters, Family, Mac, Parts, Scheme, TagPacking, TagRegion, TagSite, TreeHash, Update,
+};
 
 use crate::catalogue::Catalogue;
 
@@ -82,6 +85,26 @@ pub(crate) fn placement(text: &str, _: &Catalogue) -> Result<Change, String> {
         move |parts| parts.mac.is_some() && (parts.tags != TagSite::Tree || site == parts.tags),
         move |parts| parts.tags = site,
     )
+}
+
+pub(crate) fn byte_order(text: &str, _: &Catalogue) -> Result<Change, String> {
+    let order = one_of(text, ByteOrder::ALL, |order| order.name())?;
+    when(|_| true, move |parts| parts.wiring.byte_order = order)
+}
+
+pub(crate) fn tag_nonce(text: &str, _: &Catalogue) -> Result<Change, String> {
+    let nonce = one_of(text, TagNonce::ALL, |nonce| nonce.name())?;
+    when(|parts| parts.mac == Some(Mac::CarterWegman), move |parts| parts.wiring.tag_nonce = nonce)
+}
+
+pub(crate) fn tag_packing(text: &str, _: &Catalogue) -> Result<Change, String> {
+    let packing = one_of(text, TagPacking::ALL, |packing| packing.name())?;
+    when(Parts::has_mee_layout, move |parts| parts.tag_packing = packing)
+}
+
+pub(crate) fn tag_region(text: &str, _: &Catalogue) -> Result<Change, String> {
+    let region = one_of(text, TagRegion::ALL, |region| region.name())?;
+    when(Parts::has_mee_layout, move |parts| parts.tag_region = region)
 }
 
 /// A tree that is of that kind already keeps its hash or its counters.

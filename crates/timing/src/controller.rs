@@ -6,9 +6,9 @@ mod serial;
 
 use sealmem_engine::{Config, Controller, Direction};
 
-use self::dataflow::Dataflow;
+pub(crate) use self::dataflow::{ClockedController, controller_of};
 use self::overlapped::Overlapped;
-use self::serial::Serial;
+pub(crate) use self::serial::Serial;
 use crate::TimingModel;
 use crate::model::Unit;
 use crate::resource::ResourcePool;
@@ -20,20 +20,21 @@ pub(crate) enum Walker {
     None,
     Serial(Serial),
     Overlapped(Overlapped),
-    Dataflow(Dataflow),
+    /// The [real controller](ClockedController) walks the tree, and this holds only the later work on data.
+    Dataflow(Backlog),
 }
 
 impl Walker {
-    pub(crate) fn new(model: &TimingModel, config: &Config) -> Self {
+    pub(crate) fn new(model: &TimingModel, config: &Config, is_dataflow: bool) -> Self {
         let Some(parts) = config.scheme.parts() else { return Self::None };
         let hash_cycles = model.latency(Unit::of_tree(config));
         let sizes = &model.controller;
         match config.controller {
+            _ if is_dataflow => Self::Dataflow(Backlog(ResourcePool::new(sizes.backlog))),
+            Controller::Serial if !parts.has_tree() => Self::None,
+            Controller::Serial => Self::Serial(Serial::new(sizes, hash_cycles, config)),
             // A baseline with no tree gets it too, or a tree could win by its backlog alone.
-            Controller::Overlapped => Self::Overlapped(Overlapped::new(sizes, hash_cycles)),
-            _ if !parts.has_tree() => Self::None,
-            Controller::Dataflow => Self::Dataflow(Dataflow::new(sizes, hash_cycles)),
-            _ => Self::Serial(Serial::new(sizes, hash_cycles)),
+            _ => Self::Overlapped(Overlapped::new(sizes, hash_cycles)),
         }
     }
 
@@ -41,28 +42,17 @@ impl Walker {
     #[inline(always)]
     pub(crate) fn next_request(&mut self, issued: u64) {
         match self {
-            Self::None => {}
+            Self::None | Self::Dataflow(_) => {}
             Self::Serial(serial) => serial.next_job(),
             Self::Overlapped(overlapped) => overlapped.next_request(issued),
-            Self::Dataflow(dataflow) => dataflow.next_request(issued),
-        }
-    }
-
-    /// The request is answered, though it may have more jobs.
-    #[inline(always)]
-    pub(crate) fn answer(&mut self) {
-        if let Self::Dataflow(dataflow) = self {
-            dataflow.answer();
         }
     }
 
     /// A write-back or a background step of the same request comes next.
     #[inline(always)]
-    pub(crate) fn next_job(&mut self, is_write_back: bool) {
-        match self {
-            Self::None | Self::Overlapped(_) => {}
-            Self::Serial(serial) => serial.next_job(),
-            Self::Dataflow(dataflow) => dataflow.next_job(is_write_back),
+    pub(crate) fn next_job(&mut self) {
+        if let Self::Serial(serial) = self {
+            serial.next_job();
         }
     }
 
@@ -73,7 +63,7 @@ impl Walker {
         match self {
             Self::None | Self::Serial(_) => finished,
             Self::Overlapped(overlapped) => overlapped.backlog.release(answered, finished),
-            Self::Dataflow(dataflow) => dataflow.backlog.release(answered, finished),
+            Self::Dataflow(backlog) => backlog.release(answered, finished),
         }
     }
 
@@ -84,9 +74,6 @@ impl Walker {
             Self::Serial(serial) => serial.admit(ready),
             Self::Overlapped(overlapped) if direction == Direction::Read => {
                 overlapped.admit_read(level, ready)
-            }
-            Self::Dataflow(dataflow) if direction == Direction::Read => {
-                dataflow.admit_read(level, ready)
             }
             _ => ready,
         }
@@ -100,14 +87,13 @@ impl Walker {
         }
     }
 
-    /// When a hash or a tag of a node of `level` is done.
+    /// When a hash or a tag of a node is done.
     #[inline(always)]
-    pub(crate) fn hash(&mut self, level: u8, ready: u64) -> u64 {
+    pub(crate) fn hash(&mut self, ready: u64) -> u64 {
         match self {
-            Self::None => ready,
+            Self::None | Self::Dataflow(_) => ready,
             Self::Serial(serial) => serial.hash(ready),
             Self::Overlapped(overlapped) => overlapped.hash(ready),
-            Self::Dataflow(dataflow) => dataflow.hash(level, ready),
         }
     }
 
@@ -115,17 +101,16 @@ impl Walker {
     #[inline(always)]
     pub(crate) fn verified(&mut self, level: u8, done: u64) {
         match self {
-            Self::None => {}
+            Self::None | Self::Dataflow(_) => {}
             Self::Serial(serial) => serial.work_until(done),
             Self::Overlapped(overlapped) => overlapped.verified(level, done),
-            Self::Dataflow(dataflow) => dataflow.verified(level, done),
         }
     }
 }
 
 /// The requests that have work left in a controller after their answers.
 #[derive(Debug)]
-struct Backlog(ResourcePool);
+pub(crate) struct Backlog(ResourcePool);
 
 impl Backlog {
     /// The core goes on from the answer if there is room here, and otherwise once there is.
@@ -146,7 +131,7 @@ mod tests {
     fn walker(model: &TimingModel, controller: Controller) -> Walker {
         let mut config = Config::new(Scheme::named("hmt").unwrap(), 1 << 20);
         config.controller = controller;
-        Walker::new(model, &config)
+        Walker::new(model, &config, controller == Controller::Dataflow)
     }
 
     #[test]
@@ -164,39 +149,19 @@ mod tests {
     }
 
     #[test]
-    fn overlapped_walks_share_one_pool_whatever_their_levels() {
+    fn overlapped_walks_share_one_pool() {
         let mut model = TimingModel::unset();
         model.controller.hash_units = 2;
         model.crypto.hash_cycles = 80;
         let mut walker = walker(&model, Controller::Overlapped);
-        assert_eq!([0, 1, 2].map(|level| walker.hash(level, 0)), [80, 80, 160]);
+        assert_eq!([(); 3].map(|()| walker.hash(0)), [80, 80, 160]);
         walker.next_request(0);
-        assert_eq!([3, 4].map(|level| walker.hash(level, 0)), [160, 240]);
+        assert_eq!([(); 2].map(|()| walker.hash(0)), [160, 240]);
 
         // Hashes that are ready only much later take their share, but hold up no other request.
         walker.next_request(1000);
-        assert_eq!([0, 1, 2].map(|level| walker.hash(level, 5000)), [5080, 5080, 5160]);
+        assert_eq!([(); 3].map(|()| walker.hash(5000)), [5080, 5080, 5160]);
         walker.next_request(1000);
-        assert_eq!(walker.hash(0, 1000), 1160);
-    }
-
-    #[test]
-    fn a_write_back_passes_the_queue_of_its_stage_and_delays_it() {
-        let mut model = TimingModel::unset();
-        model.controller.hash_units = 1;
-        model.crypto.hash_cycles = 80;
-        let mut walker = walker(&model, Controller::Dataflow);
-        assert_eq!([(); 3].map(|()| walker.hash(1, 0)), [80, 160, 240]);
-        walker.answer();
-        walker.next_job(true);
-        assert_eq!([(); 2].map(|()| walker.hash(1, 0)), [80, 160]);
-        walker.next_request(0);
-        assert_eq!([1, 2].map(|level| walker.hash(level, 0)), [6 * 80, 80]);
-
-        // One that is ready only much later takes no more than its own time from those that follow.
-        walker.answer();
-        assert_eq!(walker.hash(3, 1000), 1080);
-        walker.next_request(0);
-        assert_eq!(walker.hash(3, 0), 2 * 80);
+        assert_eq!(walker.hash(1000), 1160);
     }
 }

@@ -33,8 +33,7 @@ pub(crate) struct Core {
     window_cycles: Option<u64>,
     /// A ring with a slot for each request that can be in flight.
     slots: Box<[Slot]>,
-    /// The slot of the latest request, and that of the next.
-    latest: usize,
+    /// The slot of the next request.
     next: usize,
     /// How many of the latest requests are still in the window.
     in_window: usize,
@@ -56,7 +55,6 @@ impl Core {
             next_issue: 0,
             window_cycles: (core.window > 0).then(|| core.window.div_ceil(core.width.max(1))),
             slots: vec![Slot::default(); core.outstanding.max(1) as usize].into(),
-            latest: 0,
             next: 0,
             in_window: 0,
             last_write: (0, 0),
@@ -114,29 +112,50 @@ impl Core {
         issued
     }
 
-    /// The request that it issued last has those `milestones`, and is `verified` then.
+    /// Gives the request that it has just issued a slot, and says which.
     #[inline(always)]
-    pub(crate) fn answer(&mut self, direction: Direction, milestones: Milestones, verified: u64) {
+    pub(crate) fn take_slot(&mut self, direction: Direction) -> usize {
         let slot = self.next;
         let window = self.window_cycles.filter(|_| direction == Direction::Read);
-        let window_end = window.map_or(0, |cycles| self.reached + cycles);
-        self.slots[slot] = Slot { milestones, window_end, free_at: verified };
-        self.latest = slot;
+        self.slots[slot].window_end = window.map_or(0, |cycles| self.reached + cycles);
         self.next = if slot + 1 == self.slots.len() { 0 } else { slot + 1 };
         if self.window_cycles.is_some() {
             // A request that has lost its slot was waited for then.
             self.in_window = self.slots.len().min(self.in_window + 1);
         }
+        slot
+    }
+
+    pub(crate) fn next_slot(&self) -> usize {
+        self.next
+    }
+
+    /// Whether it needs the answer to the read in `slot` to run on to `arrival`.
+    pub(crate) fn leaves_window(&self, slot: usize, arrival: ArrivalCycle) -> bool {
+        (1..=self.reached.max(arrival.cycle())).contains(&self.slots[slot].window_end)
+    }
+
+    /// The request in `slot` has those `milestones`, and is `verified` then.
+    #[inline(always)]
+    pub(crate) fn answer(
+        &mut self,
+        slot: usize,
+        direction: Direction,
+        milestones: Milestones,
+        verified: u64,
+    ) {
+        self.slots[slot].milestones = milestones;
+        self.slots[slot].free_at = verified;
         let is_last_write = (direction == Direction::Write) & (verified >= self.last_write.0);
         self.last_write = select_unpredictable(is_last_write, (verified, slot), self.last_write);
         self.all_verified = self.all_verified.max(verified);
     }
 
-    /// The request that was answered last keeps its slot until `finished`, so that evictions and
+    /// The request in `slot` keeps that until `finished`, so that evictions and
     /// background steps cannot fall behind without bound.
     #[inline(always)]
-    pub(crate) fn release(&mut self, finished: u64) {
-        self.slots[self.latest].free_at = finished;
+    pub(crate) fn release(&mut self, slot: usize, finished: u64) {
+        self.slots[slot].free_at = finished;
     }
 
     /// The writes so far are persistent only at `cycle`, which the next fence waits for.
@@ -144,9 +163,9 @@ impl Core {
         self.last_write.0 = self.last_write.0.max(cycle);
     }
 
-    /// The request that was answered last may keep its slot for an overflow's work, which ends at `end`.
-    pub(crate) fn blame_overflow(&mut self, end: u64) {
-        self.slots[self.latest].milestones.overflows = end;
+    /// The request in `slot` may keep that for an overflow's work, which ends at `end`.
+    pub(crate) fn blame_overflow(&mut self, slot: usize, end: u64) {
+        self.slots[slot].milestones.overflows = end;
     }
 
     /// Forgets its time so far, and goes on from `cycle`, by which it has nothing in flight.

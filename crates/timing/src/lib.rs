@@ -6,7 +6,7 @@
 //!
 //! The caller serves requests in batches. It gives [`Timer::begin`] the [`ArrivalCycle`] of each
 //! request, executes the batch, and calls [`Timer::end`]. With several cores, each batch is of
-//! the one that was [selected](Timer::select).
+//! the one that was [selected](Timer::select). After the last it calls [`Timer::finish`].
 
 #![forbid(unsafe_code)]
 

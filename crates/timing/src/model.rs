@@ -1,7 +1,10 @@
 //! The parameters of the timing model.
 
-use sealmem_engine::{Config, Controller, Family, Mac, Scheme, TreeHash};
+use sealmem_engine::integrity_tree::dataflow::Capacity;
+use sealmem_engine::{Config, Controller, Family, Mac, TreeHash};
 use serde::{Serialize, Serializer};
+
+use crate::controller::controller_of;
 
 /// The machine that time is modelled on. It serialises with the keys that set it.
 #[derive(Clone, Debug, Serialize)]
@@ -171,6 +174,8 @@ pub struct ControllerModel {
     pub buffers: u64,
     /// The answered requests that may still have work in it, unless it is serial.
     pub backlog: u64,
+    /// Whether a serial controller reads all of a job's ancestors at its start, and drops those that are cached.
+    pub prefetch: bool,
 }
 
 /// Which controller a machine gives its schemes.
@@ -178,7 +183,7 @@ pub struct ControllerModel {
 pub enum ControllerKind {
     /// This one, to all of them.
     Same(Controller),
-    /// To each, [that of its paper](Scheme::paper_controller).
+    /// To each, [that of its paper](sealmem_engine::Scheme::paper_controller).
     Paper,
 }
 
@@ -191,12 +196,16 @@ impl ControllerKind {
         }
     }
 
-    /// The controller that `scheme` gets.
-    pub fn of(self, scheme: &Scheme) -> Controller {
-        match self {
+    /// The controller that a memory of `config` gets. A scheme that the dataflow one cannot run gets the overlapped one.
+    pub fn of(self, config: &Config) -> Controller {
+        let wanted = match self {
             Self::Same(controller) => controller,
-            Self::Paper => scheme.paper_controller(),
+            Self::Paper => config.scheme.paper_controller(),
+        };
+        if wanted == Controller::Dataflow && controller_of(config, Capacity::default()).is_none() {
+            return Controller::Overlapped;
         }
+        wanted
     }
 }
 

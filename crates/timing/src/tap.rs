@@ -69,6 +69,13 @@ impl Tap {
         self.transfers.push((Access::new(kind, line.address()).with_time(time), Line::ZERO));
     }
 
+    /// Adds the bytes of the transfer that it kept last.
+    pub(crate) fn keep_content(&mut self, content: &Line) {
+        if let Some((_, kept)) = self.transfers.last_mut().filter(|_| self.is_open) {
+            *kept = *content;
+        }
+    }
+
     /// Removes the transfers that no later one can come before, and returns them in order of time, each
     /// with its content.
     pub fn take(&mut self) -> Vec<(Access, Line)> {
@@ -98,12 +105,8 @@ impl Observer for TappedTimer {
     /// The probe of a transfer comes straight after its event.
     #[inline(never)]
     fn probe(&mut self, probe: &Probe) {
-        let tap = self.0.tap_mut();
-        if tap.is_open
-            && let Probe::Transfer { content, .. } = probe
-            && let Some((_, kept)) = tap.transfers.last_mut()
-        {
-            *kept = *content;
+        if let Probe::Transfer { content, .. } = probe {
+            self.0.keep_content(content);
         }
     }
 }

@@ -1,11 +1,13 @@
 //! The observer that turns a memory's events into cycles.
 
+mod in_flight;
 mod steps;
 
 use std::mem;
 
-use sealmem_engine::{Batch, Config, Direction, LINE_BYTES, LineAddr};
+use sealmem_engine::{Batch, Config, Controller, Direction, LINE_BYTES, Line, LineAddr};
 
+use self::in_flight::InFlight;
 use self::steps::Request;
 use crate::breakdown::Milestones;
 use crate::controller::Walker;
@@ -45,7 +47,8 @@ pub struct Measured {
     pub tag_stall_cycles: u64,
 }
 
-/// Times one memory, as its observer. Its stamps are cycles of the core, from a start of its own.
+/// Times one memory, as its observer. Its stamps are cycles of the core, from a start of its own. Under the dataflow
+/// controller they are only names, since answers come late.
 #[derive(Debug)]
 pub struct Timer {
     /// The core whose requests come next. Its place in `cores` holds a stand-in, so read them through
@@ -73,6 +76,8 @@ pub struct Timer {
     /// For a scheme's own MACs of data lines.
     own_macs: Units,
     walker: Walker,
+    /// Only under the dataflow controller.
+    in_flight: Option<Box<InFlight>>,
     /// When all work that overflows have caused is done.
     overflows_end: u64,
     /// The write queue's entries for data, in all channels.
@@ -92,6 +97,9 @@ impl Timer {
     pub fn new(model: &TimingModel, config: &Config, tap: Option<TapClock>) -> Self {
         let units = |unit| Units::new(model.latency(unit), model.units(unit));
         let core = Box::new(Core::new(model));
+        let is_dataflow =
+            config.controller == Controller::Dataflow && tap != Some(TapClock::Unstalled);
+        let in_flight = if is_dataflow { InFlight::new(model, config).map(Box::new) } else { None };
         Self {
             cores: vec![core.clone()],
             core,
@@ -108,7 +116,8 @@ impl Timer {
             aes: units(Unit::Aes),
             tags: units(Unit::of_data_tags(config)),
             own_macs: units(Unit::Hash),
-            walker: Walker::new(model, config),
+            walker: Walker::new(model, config, in_flight.is_some()),
+            in_flight,
             overflows_end: 0,
             queue_entries: u64::from(config.queue.data_entries) * model.device.channels.max(1),
             tag_fill_cycles: model.write_queue.tag_cycles,
@@ -150,9 +159,27 @@ impl Timer {
     /// cores, the one for which that is earliest should go next.
     #[inline]
     pub fn earliest_issue(&mut self, arrival: ArrivalCycle) -> u64 {
+        while self.awaits_answer(arrival) && self.run_controller(u64::MAX) {}
         self.release();
         self.core.run_until(arrival);
         self.core.earliest_issue()
+    }
+
+    /// Whether the [earliest issue](Self::earliest_issue) depends on an answer that the dataflow controller has yet to
+    /// give. Asking for it would then run the controller past the requests of any core that can go sooner.
+    #[inline]
+    pub fn awaits_answer(&self, arrival: ArrivalCycle) -> bool {
+        self.in_flight.as_ref().is_some_and(|in_flight| in_flight.holds_up_issue(self, arrival))
+    }
+
+    /// Runs the dataflow controller to the next cycle in which it moves, unless that is after `limit`. Says whether it did.
+    pub fn run_controller(&mut self, limit: u64) -> bool {
+        let counts = self.device.counts;
+        let has_moved = self.with_in_flight(|in_flight, timer| in_flight.tick(timer, limit));
+        if self.phase != Phase::Measured {
+            self.device.counts = counts;
+        }
+        has_moved
     }
 
     /// Starts a batch whose first requests arrive at `arrivals`. Any others arrive at once.
@@ -172,10 +199,21 @@ impl Timer {
     /// Ends the batch. The core runs on until the trace's clock is at `reached`.
     #[inline]
     pub fn end(&mut self, reached: ArrivalCycle) {
+        self.with_in_flight(|in_flight, timer| {
+            in_flight.issue_recorded(timer);
+            while in_flight.holds_up_core(timer, reached) && in_flight.tick(timer, u64::MAX) {}
+        });
         self.core.run_until(reached);
         if self.phase != Phase::Measured {
             self.device.counts = self.counts_before;
         }
+    }
+
+    /// Ends the run. Under the dataflow controller, the figures lack the requests in flight until this is called.
+    pub fn finish(&mut self) {
+        self.with_in_flight(InFlight::issue_recorded);
+        while self.run_controller(u64::MAX) {}
+        self.in_flight = None;
     }
 
     /// Times `batch` on a memory that protects nothing, with no need to move its data. It stands in for
@@ -187,6 +225,7 @@ impl Timer {
         for (direction, address, length) in batch.requests() {
             let line = LineAddr::containing(address);
             let issued = self.issue(direction, line);
+            let slot = self.core.take_slot(direction);
             let mut done = issued;
             if direction == Direction::Read || length < LINE_BYTES {
                 done = self.device.read(line, issued, done);
@@ -195,6 +234,7 @@ impl Timer {
                 done = self.device.write(false, line, issued, done);
             }
             self.core.answer(
+                slot,
                 direction,
                 Milestones { answered: done, ..Milestones::default() },
                 done,
@@ -242,6 +282,7 @@ impl Timer {
     /// The host memory that grows as it runs.
     pub fn host_bytes(&self) -> u64 {
         self.wear.as_ref().map_or(0, WriteCounts::host_bytes)
+            + self.in_flight.as_deref().map_or(0, InFlight::host_bytes)
     }
 
     /// The record of bus transfers, which is empty unless the timer was made with a tap.
@@ -257,6 +298,26 @@ impl Timer {
         self.measured.reads.count() == 0
             && writes <= self.queue_entries
             && baseline_cycles <= writes
+    }
+
+    /// Gives the tap the bytes of the latest transfer.
+    pub(crate) fn keep_content(&mut self, content: &Line) {
+        match &mut self.in_flight {
+            Some(in_flight) => in_flight.keep_content(content),
+            None => self.tap.keep_content(content),
+        }
+    }
+
+    /// Does `work` if there is a dataflow controller.
+    #[inline]
+    fn with_in_flight<T: Default>(
+        &mut self,
+        work: impl FnOnce(&mut InFlight, &mut Self) -> T,
+    ) -> T {
+        let Some(mut in_flight) = self.in_flight.take() else { return T::default() };
+        let result = work(&mut in_flight, self);
+        self.in_flight = Some(in_flight);
+        result
     }
 
     /// Issues the batch's next request, and says when.
@@ -294,6 +355,9 @@ impl Timer {
 
     /// Ends the selected core's time, though it may go on in [overtime](Phase::Overtime).
     pub fn finish_core(&mut self) {
+        while self.in_flight.as_ref().is_some_and(|in_flight| in_flight.has_requests_of_core(self))
+            && self.run_controller(u64::MAX)
+        {}
         self.finished[self.core_number] = Some(self.core.breakdown());
     }
 
@@ -301,6 +365,9 @@ impl Timer {
     /// start together.
     #[cold]
     pub fn start_measuring(&mut self) {
+        while self.in_flight.as_ref().is_some_and(|in_flight| in_flight.has_requests())
+            && self.run_controller(u64::MAX)
+        {}
         self.phase = Phase::Measured;
         self.measured_from = self.all_cores().map(Core::end).max().unwrap_or(0);
         self.core.start_measuring(self.measured_from);

@@ -1,12 +1,13 @@
 //! From the JSON that a configuration serialises as, back to that configuration.
 
 use integrity_tree::{Counters, Family};
+use mee_core::{ByteOrder, TagNonce};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::{
-    CacheConfig, Config, Controller, Mac, Parts, Replacement, Scheme, TagSite, TreeHash, Update,
-    policies,
+    CacheConfig, Config, Controller, Mac, Parts, Replacement, Scheme, TagPacking, TagRegion,
+    TagSite, TreeHash, Update, policies,
 };
 
 /// The JSON, whose keys are named with dots.
@@ -79,6 +80,14 @@ fn restore_parts(stored: Stored<'_>, parts: &mut Parts, schemes: &[Scheme]) -> R
     if parts.mac.is_some() {
         parts.tags = stored.choose("mac.placement", TagSite::ALL, |site| site.name())?;
     }
+    parts.wiring.byte_order =
+        stored.choose_or_default("aes.byte_order", ByteOrder::ALL, |order| order.name())?;
+    parts.wiring.tag_nonce =
+        stored.choose_or_default("mac.nonce", TagNonce::ALL, |nonce| nonce.name())?;
+    parts.tag_packing =
+        stored.choose_or_default("mac.packing", TagPacking::ALL, |packing| packing.name())?;
+    parts.tag_region =
+        stored.choose_or_default("mac.region", TagRegion::ALL, |region| region.name())?;
     parts.write_through = stored.get("metadata_cache.write_through")?;
     parts.has_cache_per_level = stored.get("metadata_cache.per_level")?;
     parts.family = match stored.choose("tree.kind", &["hash", "counter", "none"], |kind| kind)? {
@@ -132,6 +141,18 @@ impl Stored<'_> {
             Value::Null => format!("{key} is missing"),
             _ => format!("{key}: {error}"),
         })
+    }
+
+    fn choose_or_default<T: Clone + Default>(
+        self,
+        key: &str,
+        all: &[T],
+        name: impl Fn(&T) -> &str,
+    ) -> Result<T, String> {
+        match self.get::<Option<String>>(key)? {
+            Some(_) => self.choose(key, all, name),
+            None => Ok(T::default()),
+        }
     }
 
     fn choose<T: Clone>(

@@ -36,10 +36,7 @@ impl Lines {
         keys: &Keys,
         backend: Backend,
     ) -> Result<Self, Error> {
-        let mac = config.scheme.parts().and_then(|parts| parts.mac);
-        let counter_bits = config.scheme.parts().map_or(0, |parts| parts.counter_bits_in_tags);
-        let suite = Suite::new(keys, mac.unwrap_or(Mac::CarterWegman), backend)?
-            .with_counter_bits_in_tags(counter_bits);
+        let suite = config.suite(keys, backend)?;
         let tags = layout.macs().filter(|macs| !macs.is_own());
         let speculates = config.fast_paths.has(FastPath::SpeculativeMacs)
             && tags.is_some()
@@ -58,9 +55,9 @@ impl Lines {
         })
     }
 
-    /// Whether they have Carter-Wegman tags, in uncached lines of their own, under a tree.
+    /// Whether they have Carter-Wegman tags, in the words of uncached lines of their own, under a tree.
     pub(super) fn has_plain_carter_wegman_tags(&self) -> bool {
-        self.tags.is_some_and(|tags| tags.site() == TagSite::Lines)
+        self.tags.is_some_and(|tags| tags.site() == TagSite::Lines && tags.has_words())
             && self.suite.mac() == Mac::CarterWegman
             && self.has_tree
             && self.mac_cache.is_none()

@@ -363,7 +363,11 @@ impl<S: Store, O: Observer, const CARTER_WEGMAN: bool> Port for LinePort<'_, S, 
             }
             None => suite.seal(nonce, data),
         };
-        macs.content.set_word(tags.locate_word(index).1, word);
+        if CARTER_WEGMAN {
+            macs.content.set_word(tags.locate_word(index).1, word);
+        } else {
+            tags.set_tag(index, &mut macs.content, word);
+        }
         let bus = self.route.bus();
         let role = Role::Data;
         let tagged = bus.step(Event::Tag { direction, role, nonce }, [pad, data.stamp()]);
@@ -404,7 +408,11 @@ impl<S: Store, O: Observer, const CARTER_WEGMAN: bool> Port for LinePort<'_, S, 
         self.route.bus().probe(|| Probe::Pad { direction, line, counter: *counter, input: **data });
         let suite = &self.lines.suite;
         self.check_covers(line, macs)?;
-        let word = macs.content.word(tags.locate_word(index).1);
+        let word = if CARTER_WEGMAN {
+            macs.content.word(tags.locate_word(index).1)
+        } else {
+            tags.tag(index, &macs.content)
+        };
         let probes_side_band = self.probes_side_band();
         let bus = self.route.bus();
         let role = Role::Data;

@@ -1,4 +1,4 @@
-//! Asking which counter a stored line is under, as after a power cut in the middle of an overflow.
+//! Which counter a stored line is under: asking that after a power cut in the middle of an overflow, and presetting it.
 
 use integrity_tree::Error;
 
@@ -60,6 +60,23 @@ impl Datapath {
             let finished = Finished { lines: moved.len() as u64 + 1, left: left.len() as u64 };
             port.reencrypt(protection, left)?;
             Ok(finished)
+        })
+    }
+
+    /// Sets the counter on `level` above `line`, and encrypts again the lines whose counters that changes.
+    pub(crate) fn preset(
+        &mut self,
+        bus: &mut Bus<impl Store, impl Observer>,
+        line: LineAddr,
+        level: u8,
+        value: u64,
+    ) -> Result<bool, Error> {
+        let index = self.lines.index_of(line);
+        self.with_port(bus, |protection, mut port| {
+            let mut moved = Vec::new();
+            let is_set = port.visit()?.preset(index, level, value, &mut moved)?;
+            port.reencrypt(protection, moved)?;
+            Ok(is_set)
         })
     }
 

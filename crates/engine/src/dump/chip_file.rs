@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Flaw;
 use crate::chip::{Ending, Fixed};
-use crate::config_json::PARAMETERS;
+use crate::config_json::{PARAMETERS, rewiring};
 use crate::{
     Chip, Config, Controller, Keys, LINE_BYTES, Layout, Line, Persistent, Reencryption, Register,
     Registers, Scheme,
@@ -109,7 +109,8 @@ fn version_of(chip: &Chip) -> u64 {
     let fits_version_1 = manifest.registers.is_empty()
         && manifest.regions.is_empty()
         && !manifest.has_own_protection()
-        && chip.config().mac_cache_bytes == 0;
+        && chip.config().mac_cache_bytes == 0
+        && chip.config().scheme.parts().is_none_or(|parts| rewiring(parts).next().is_none());
     if fits_version_1 { 1 } else { VERSION }
 }
 

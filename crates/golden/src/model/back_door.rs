@@ -1,11 +1,14 @@
 //! A model's memory and registers, outside any step.
 
-use sealmem_engine::{Line, LineAddr, Role, Store};
+use std::collections::BTreeMap;
+
+use sealmem_engine::{Chip, Direction, Line, LineAddr, Role, Store};
 
 use super::{Model, Subject};
 use crate::difference::difference;
-use crate::place::{is_in_region, side_word_of, stored_at};
-use crate::{Error, Mismatch};
+use crate::place::{first_covered_by, is_in_region, side_word_of, stored_at};
+use crate::record::Answer;
+use crate::{Error, Fields, Mismatch, Outcome, Record, Request, Value, schema};
 
 impl Model {
     /// What memory holds at `line`. Like all of the back door, it sees no cache and no write queue, and
@@ -22,8 +25,9 @@ impl Model {
     /// # Errors
     /// As for [`peek`](Self::peek), or if the host is out of memory.
     pub fn poke(&mut self, line: LineAddr, content: &Line) -> Result<(), Error> {
-        self.require_stored(line)?;
-        self.replace(line, content)
+        self.replace_line(line, content)?;
+        self.remember(&Request::Poke { line, content: *content });
+        Ok(())
     }
 
     /// The word of the side band that travels with `line`.
@@ -39,6 +43,108 @@ impl Model {
     /// # Errors
     /// If there is none, or the host is out of memory.
     pub fn poke_side_band(&mut self, line: LineAddr, word: u64) -> Result<(), Error> {
+        self.replace_side_word(line, word)?;
+        self.remember(&Request::PokeSideBand { line, word });
+        Ok(())
+    }
+
+    /// Gives a model whose power is off the persistent state of `chip`, and a store of these `lines` and zeros, as a cut inside a
+    /// request would leave them. If anything differs, it gives a `preset` record of what a design must be given likewise.
+    ///
+    /// # Errors
+    /// If the power is on, or the host is out of memory.
+    pub fn load(
+        &mut self,
+        chip: Chip,
+        lines: &BTreeMap<LineAddr, Line>,
+    ) -> Result<Option<Record>, Error> {
+        let mut operations = Vec::new();
+        for own in &self.layout.manifest().registers {
+            for index in 0..own.register.lines() {
+                let content = chip.registers().get(own.register, index);
+                if self.register(own.name, index)? != content {
+                    let write =
+                        Fields::of(&schema::REGISTER).with("register", Value::Name(own.name));
+                    operations.push(write.with("index", index).with("line_bytes", content));
+                }
+            }
+        }
+        let has_other_root = chip.root() != self.root;
+        match &mut self.subject {
+            Subject::Memory(memory) => memory.replace_chip(chip)?,
+            Subject::Tree(_) => return Err(Error::usage("a tree alone has no power to cut")),
+        }
+        self.history = None;
+
+        let mut all = BTreeMap::from_iter(self.store().lines().map(|(line, _)| (line, Line::ZERO)));
+        all.extend(lines);
+        let mut changed = Vec::new();
+        for (line, content) in &all {
+            let old = *self.store().get(*line);
+            match first_covered_by(&self.layout, *line) {
+                Some(first) => {
+                    let words = (0..8).filter(|word| old.word(*word) != content.word(*word));
+                    changed.extend(words.map(|word| first.plus(word as u64)));
+                }
+                None if old != *content => changed.push(*line),
+                None => continue,
+            }
+            self.replace(*line, content)?;
+        }
+        changed.sort_unstable();
+        changed.dedup();
+        for line in changed {
+            let Some(role) = stored_at(&self.layout, line) else { continue };
+            let store =
+                Fields::of(&schema::TRANSFER).with("direction", Direction::Write).at(role, line);
+            let store = store.with("line_bytes", *self.store().get(line)).with("queued", false);
+            operations.push(store.with("side_band", self.peek_side_band(line).ok()));
+        }
+        if operations.is_empty() && !has_other_root {
+            return Ok(None);
+        }
+        let request = Fields::of(&schema::RECORD).with("request", Value::Name("preset"));
+        Ok(Some(self.record(request, Answer::ok(None), operations)))
+    }
+
+    /// Whether it takes a [preset](Request::Preset) at all. A scheme that keeps its own registers or sums of counters would
+    /// not hear of one.
+    pub fn has_presets(&self) -> bool {
+        let manifest = self.layout.manifest();
+        let is_summed = manifest.policy().is_some_and(|policy| policy.durability().is_summed)
+            && self.layout.design().is_some_and(|design| design.can_sum());
+        self.layout.design().is_some()
+            && manifest.registers.is_empty()
+            && !manifest.needs_queue
+            && !is_summed
+    }
+
+    pub(super) fn check_can_preset(&self) -> Result<(), Error> {
+        if !self.has_presets() {
+            let name = self.config.scheme.name();
+            return Err(Error::usage(format!(
+                "{name} has no counters, or keeps registers or sums that a preset would leave behind"
+            )));
+        } else if !self.is_flushed {
+            return Err(Error::usage(
+                "a preset changes memory and no cache; flush the model first",
+            ));
+        }
+        Ok(())
+    }
+
+    fn remember(&mut self, request: &Request) {
+        if let Some(history) = &mut self.history {
+            history.add(request, Outcome::Ok);
+        }
+    }
+
+    pub(super) fn replace_line(&mut self, line: LineAddr, content: &Line) -> Result<(), Error> {
+        self.require_stored(line)?;
+        self.replace(line, content)
+    }
+
+    pub(super) fn replace_side_word(&mut self, line: LineAddr, word: u64) -> Result<(), Error> {
         let (holder, index) = self.side_word_of(line)?;
         let mut words = *self.store().get(holder);
         words.set_word(index, word);
@@ -103,7 +209,7 @@ impl Model {
             (_, Some(Role::Tree(_) | Role::Region(_))) | (Subject::Memory(_), Some(_)) => {
                 return Ok(());
             }
-            _ if self.passes_through && !is_in_region(&self.layout, line) => return Ok(()),
+            _ if self.config.pass_through && !is_in_region(&self.layout, line) => return Ok(()),
             (Subject::Memory(_), _) => "data, tags or node",
             (Subject::Tree(_), _) => "node",
         };

@@ -1,8 +1,8 @@
 //! A whole memory, with its power on or off.
 
 use sealmem_engine::{
-    Check, Error as EngineError, LINE_BYTES, Layout, Line, PoweredOff, RecoveryError, Registers,
-    Role, SecureMemory, SparseStore,
+    Check, Chip, Error as EngineError, LINE_BYTES, Layout, Line, PoweredOff, RecoveryError,
+    Registers, Role, SecureMemory, SparseStore,
 };
 
 use crate::place::{role_at, root_role};
@@ -40,6 +40,12 @@ impl Memory {
             }
             (Self::On(memory), Request::Flush) => answer(memory.flush().map(|()| None)),
             (Self::On(memory), Request::Fence) => answer(memory.fence().map(|()| None)),
+            (Self::On(memory), &Request::Preset { address, level, counter }) => {
+                match memory.preset_counter(address, level, counter) {
+                    Ok(false) => Err(Error::cannot_preset(level, counter)),
+                    preset => answer(preset.map(|_| None)),
+                }
+            }
             (Self::On(_), Request::Crash) => {
                 self.power_off(SecureMemory::crash);
                 Ok(Answer::ok(None))
@@ -53,6 +59,25 @@ impl Memory {
             (_, Request::Recover) => self.recover(tap),
             _ => Err(Error::usage("the power is off; recover first")),
         }
+    }
+
+    pub(super) fn unlock(&mut self) {
+        if let Self::On(memory) = self {
+            memory.unlock();
+        }
+    }
+
+    pub(super) fn replace_chip(&mut self, chip: Chip) -> Result<(), Error> {
+        match self.take() {
+            Self::Off(machine) => {
+                *self = Self::Off(PoweredOff::new(chip, machine.into_parts().1).into())
+            }
+            other => {
+                *self = other;
+                return Err(Error::usage("the power is on; crash first"));
+            }
+        }
+        Ok(())
     }
 
     fn power_off(&mut self, cut: fn(SecureMemory<SparseStore, Tap>) -> PoweredOff) {

@@ -2,7 +2,9 @@
 
 use integrity_tree::{Bus, Error as TreeError, Tree};
 use mee_core::Suite;
-use sealmem_engine::{Config, Event, Layout, Line, LineAddr, Registers, Role, SparseStore};
+use sealmem_engine::{
+    Config, Event, LINE_BYTES, Layout, Line, LineAddr, Registers, Role, SparseStore,
+};
 
 use crate::record::Answer;
 use crate::tap::Tap;
@@ -13,6 +15,8 @@ pub(super) struct LoneTree {
     tree: Tree,
     bus: Bus<SparseStore, Tap>,
     watches_fences: bool,
+    /// The address of the first data line that it would cover.
+    base: u64,
 }
 
 impl LoneTree {
@@ -31,7 +35,7 @@ impl LoneTree {
         let mut bus = Bus::new(SparseStore::new(), tap);
         bus.set_queue(config.used_queue());
         layout.declare_to(&mut bus);
-        Ok(Self { tree, bus, watches_fences: layout.manifest().watches_fences })
+        Ok(Self { tree, bus, watches_fences: layout.manifest().watches_fences, base: config.base })
     }
 
     pub(super) fn serve(&mut self, request: &Request) -> Result<Answer, Error> {
@@ -39,6 +43,12 @@ impl LoneTree {
             Request::Flush => self.tree.flush(&mut self.bus).map(|()| None),
             Request::Fence if self.watches_fences => self.tree.fence(&mut self.bus).map(|()| None),
             Request::Fence => Ok(None),
+            &Request::Preset { address, level, counter } => {
+                match self.preset(address, level, counter) {
+                    Ok(false) => return Err(Error::cannot_preset(level, counter)),
+                    preset => preset.map(|_| None),
+                }
+            }
             Request::Verify { .. } | Request::Update { .. } | Request::Advance { .. } => {
                 self.visit(request)
             }
@@ -72,6 +82,18 @@ impl LoneTree {
         bus.commit()?;
         bus.emit(Event::Done);
         visit.finish().map(|()| response)
+    }
+
+    fn preset(&mut self, address: u64, level: u8, counter: u64) -> Result<bool, TreeError> {
+        let index = address.wrapping_sub(self.base) / LINE_BYTES as u64;
+        let is_set =
+            self.tree.visit(&mut self.bus)?.preset(index, level, counter, &mut Vec::new())?;
+        self.tree.flush(&mut self.bus)?;
+        Ok(is_set)
+    }
+
+    pub(super) fn unlock(&mut self) {
+        self.tree.unlock();
     }
 
     /// Where the counter block is that `request` is for.

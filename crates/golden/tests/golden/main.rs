@@ -6,10 +6,12 @@ mod back_door;
 mod coverage;
 mod declared;
 mod format;
+mod lenient;
 mod order;
 mod query;
 mod scoreboard;
 mod steps;
+mod stimulus;
 mod values;
 
 use sealmem_engine::TreeHash;

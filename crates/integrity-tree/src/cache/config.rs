@@ -50,19 +50,19 @@ impl CacheConfig {
     /// No cache: a node stays on chip only for the request that needs it.
     pub const NONE: Self = Self { sets: 0, ..Self::MEE };
 
-    /// An LRU cache of `bytes` in sets of `ways` lines.
+    /// An LRU cache of `bytes` in sets of `ways` lines. With 0 bytes there is [no cache](Self::NONE).
     ///
     /// # Errors
-    /// Unless `bytes` is a whole number of sets, from one set to 256 MiB.
+    /// Unless `bytes` is a whole number of sets, up to 256 MiB.
     pub fn new(bytes: u64, ways: u32) -> Result<Self, DesignError> {
         let set_bytes = u64::from(ways) * LINE;
         let problem = if ways == 0 {
             "a cache needs at least 1 way".to_owned()
         } else if bytes > MAX_BYTES {
             format!("a metadata cache holds at most 256MiB, not {bytes} bytes")
-        } else if bytes == 0 || !bytes.is_multiple_of(set_bytes) {
-            let nearest = bytes.next_multiple_of(set_bytes).max(set_bytes);
-            let fits = |ways: &u64| bytes > 0 && bytes.is_multiple_of(ways * LINE);
+        } else if !bytes.is_multiple_of(set_bytes) {
+            let nearest = bytes.next_multiple_of(set_bytes);
+            let fits = |ways: &u64| bytes.is_multiple_of(ways * LINE);
             let fewer = (1..u64::from(ways).min(bytes / LINE + 1)).rev().find(fits);
             format!(
                 "{bytes} bytes is not a whole number of {ways}-way sets of 64-byte lines; \
@@ -133,10 +133,12 @@ impl Caches {
     /// below, but at least a line and at most all its nodes. The leaves also get what is left over.
     ///
     /// # Errors
-    /// If the budget has less than a line for each level.
+    /// If the budget has less than a line for each level, unless it is 0, for no caches.
     pub fn split(budget: CacheConfig, geometry: &Geometry) -> Result<Self, DesignError> {
         let (levels, lines) = (geometry.stored_levels(), budget.bytes() / LINE);
-        if lines < levels.len() as u64 {
+        if lines == 0 {
+            return Ok(Self::PerLevel(vec![CacheConfig::NONE; levels.len()]));
+        } else if lines < levels.len() as u64 {
             let (count, least) = (levels.len(), levels.len() as u64 * LINE);
             return Err(DesignError(format!("{count} caches need at least {least} bytes in all")));
         }
@@ -173,7 +175,7 @@ impl Caches {
     }
 
     /// The cache that holds the nodes of `level`.
-    pub(crate) fn of_level(&self, level: u8) -> &CacheConfig {
+    pub fn of_level(&self, level: u8) -> &CacheConfig {
         let all = self.all();
         all.get(usize::from(level)).or(all.last()).unwrap_or(&CacheConfig::NONE)
     }
@@ -209,7 +211,7 @@ mod tests {
     fn a_size_that_is_not_whole_sets_is_refused_with_one_that_is() {
         let advice = |bytes, ways| CacheConfig::new(bytes, ways).unwrap_err().to_string();
         assert!(advice(1000, 8).ends_with("try 1024 bytes"));
-        assert!(advice(0, 8).ends_with("try 512 bytes"));
+        assert_eq!(CacheConfig::new(0, 8), Ok(CacheConfig::NONE));
         assert!(advice(1024, 3).ends_with("or 2 for the ways"));
         assert!(CacheConfig::new(512, 0).is_err());
         assert!(CacheConfig::new(u64::MAX, 8).is_err());

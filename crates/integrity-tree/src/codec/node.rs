@@ -27,7 +27,7 @@ pub struct Fetched {
     packed: Line,
     side_word: u64,
     line: LineAddr,
-    arrived: Stamp,
+    pub(crate) arrived: Stamp,
     pub(crate) position: Position,
     /// Its slot in its parent.
     pub(crate) slot: usize,

@@ -80,6 +80,11 @@ impl CounterFormat for Monolithic {
         Advance::Stepped
     }
 
+    fn preset(&self, node: &mut Line, slot: usize, counter: u64) -> bool {
+        self.set(node, slot, counter & largest(self.width));
+        counter <= largest(self.width)
+    }
+
     fn is_ordered(&self) -> bool {
         true
     }

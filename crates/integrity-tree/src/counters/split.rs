@@ -175,6 +175,13 @@ impl CounterFormat for Split {
         Advance::Stepped
     }
 
+    fn preset(&self, node: &mut Line, slot: usize, counter: u64) -> bool {
+        let major = counter >> self.minor_bits;
+        node.set_bits(0, self.major_bits, major & largest(self.major_bits));
+        self.set_minor(node, slot, counter & largest(self.minor_bits));
+        major <= largest(self.major_bits)
+    }
+
     fn is_ordered(&self) -> bool {
         true
     }

@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use mee_core::{LINE_BYTES, Line};
 
-use crate::{CacheConfig, Geometry, Position, Replacement};
+use crate::{CacheConfig, Geometry, Position, Replacement, Stamp};
 
 /// A node on chip.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -13,6 +13,8 @@ pub(super) struct Node {
     pub(super) position: Position,
     pub(super) content: Line,
     pub(super) is_dirty: bool,
+    /// The step after which it has arrived, and every change to it has been computed.
+    pub(super) known: Stamp,
 }
 
 #[derive(Clone, Debug)]
@@ -27,9 +29,10 @@ impl Cache {
         Self { config, sets: BTreeMap::new() }
     }
 
-    pub(super) fn holds(&self, geometry: &Geometry, position: Position) -> bool {
-        let set = self.set_of(geometry, position).and_then(|set| self.sets.get(&set));
-        set.is_some_and(|set| set.iter().any(|node| node.position == position))
+    /// The node at `position`, which this does not count as a use of.
+    pub(super) fn peek(&self, geometry: &Geometry, position: Position) -> Option<&Node> {
+        let set = self.sets.get(&self.set_of(geometry, position)?)?;
+        set.iter().find(|node| node.position == position)
     }
 
     /// The node at `position`, which this counts as a use of.

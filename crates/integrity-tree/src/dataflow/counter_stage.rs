@@ -1,8 +1,9 @@
 //! The stage of the leaves, which takes requests and answers them.
 
-use super::stage::{Task, WriteBack};
+use super::cache::Node;
+use super::stage::{Task, Trust, WriteBack};
 use super::{Answer, Controller, Effect, Found, Race, Request, Updates};
-use crate::{Bus, Error, Observer, Position, Store};
+use crate::{Bus, Error, Observer, Position, Stamp, Store};
 
 /// A request that the stage has yet to take.
 #[derive(Clone, Copy, Debug, Hash)]
@@ -43,23 +44,30 @@ impl Controller {
             return Ok(None);
         };
         let leaf = Position { level: 0, index: request.leaf() };
-        let found = self.bring(bus, leaf)?;
+        let found = match request {
+            Request::Update { block: content, .. } if self.find(leaf).is_none() => {
+                let node = Node { position: leaf, content, is_dirty: true, known: Stamp::START };
+                self.buffer(bus, node, Trust::Verified);
+                Found::Given
+            }
+            _ => self.bring(bus, leaf)?,
+        };
         let is_trusted =
             found == Found::Cache || found == Found::Buffer && self.has(Race::AnswersFromBuffer);
         let mut pending = Pending {
             ticket,
             leaf: leaf.index,
-            answer: Answer { id, block: None },
+            answer: Answer { id, block: None, after: Stamp::START },
             awaits_leaf: !is_trusted,
             awaits_tree: false,
         };
         match request {
-            Request::Verify { .. } => pending.answer.block = Some(self.content(leaf)),
+            Request::Verify { .. } => pending.answer.block = Some(self.content(leaf).0),
             Request::Update { block, .. } => {
-                self.change(leaf, block);
+                self.change(leaf, block, Stamp::START);
                 if self.algorithm.updates == Updates::Eager {
-                    self.send_up(leaf, Task::Gather(ticket));
-                    self.send_up(leaf, Task::Link(block));
+                    self.send_up(leaf, Task::Gather(ticket), Stamp::START);
+                    self.send_up(leaf, Task::Link(block), Stamp::START);
                 }
                 pending.awaits_tree =
                     self.algorithm.updates == Updates::Eager || self.design().write_through;
@@ -91,9 +99,10 @@ impl Controller {
         }
     }
 
-    pub(super) fn note_climbed(&mut self, tickets: &[u64]) {
+    pub(super) fn note_climbed(&mut self, tickets: &[u64], after: Stamp) {
         for pending in self.pending.iter_mut().filter(|pending| tickets.contains(&pending.ticket)) {
             pending.awaits_tree = false;
+            pending.answer.after = after;
         }
     }
 

@@ -6,7 +6,7 @@ use mee_core::Line;
 
 use super::cache::{Cache, Node};
 use super::{Controller, Found, Race};
-use crate::{Bus, CacheConfig, Error, Observer, Position, Store};
+use crate::{Bus, CacheConfig, Error, Observer, Position, Stamp, Store};
 
 #[derive(Clone, Debug, Hash)]
 pub(super) struct Stage {
@@ -24,6 +24,8 @@ pub(super) struct Stage {
 pub(super) struct Buffered {
     pub(super) node: Node,
     pub(super) trust: Trust,
+    /// The step that compares it with its parent.
+    pub(super) checked: Stamp,
 }
 
 /// How far the verification of a buffered node has come.
@@ -52,6 +54,9 @@ pub(super) struct Carry {
     pub(super) unverified: Option<Line>,
     pub(super) content: Line,
     pub(super) updates: Vec<u64>,
+    /// The steps after which its old content and its new are there.
+    pub(super) arrived: Stamp,
+    pub(super) ready: Stamp,
 }
 
 /// A message that needs the parent of `child` on chip.
@@ -59,6 +64,8 @@ pub(super) struct Carry {
 pub(super) struct Walk {
     pub(super) child: Position,
     pub(super) task: Task,
+    /// The step after which what the task needs of the child is there.
+    pub(super) ready: Stamp,
 }
 
 #[derive(Clone, Copy, Debug, Hash)]
@@ -107,7 +114,7 @@ impl Controller {
         let stage = self.stage(position.level);
         if position.level == self.root_level() {
             Some(Found::Root)
-        } else if stage.cache.holds(&self.design().geometry, position) {
+        } else if stage.cache.peek(&self.design().geometry, position).is_some() {
             Some(Found::Cache)
         } else if stage.buffer.iter().any(|entry| entry.node.position == position) {
             Some(Found::Buffer)
@@ -132,47 +139,59 @@ impl Controller {
         if let Some(found) = self.find(position) {
             return Ok(found);
         }
-        // Only under `Race::EvictsUnverified` does a stage get here with a full buffer.
-        if self.stage(position.level).buffer.len() >= self.capacity.buffers {
-            let oldest = self.stage_mut(position.level).buffer.remove(0);
-            self.evict(bus, oldest.node);
-        }
-        let content = self.read(bus, position)?;
-        let node = Node { position, content, is_dirty: false };
-        self.stage_mut(position.level).buffer.push(Buffered { node, trust: Trust::Unchecked });
-        self.send_up(position, Task::Check(content));
+        let (content, arrived) = self.read(bus, position)?;
+        let node = Node { position, content, is_dirty: false, known: arrived };
+        self.buffer(bus, node, Trust::Unchecked);
+        self.send_up(position, Task::Check(content), arrived);
         Ok(Found::Fetched)
     }
 
-    /// What memory holds for the node at `position`. Nothing has verified it.
+    pub(super) fn buffer(
+        &mut self,
+        bus: &mut Bus<impl Store, impl Observer>,
+        node: Node,
+        trust: Trust,
+    ) {
+        let level = node.position.level;
+        // Only under `Race::EvictsUnverified` does a stage get here with a full buffer.
+        if self.stage(level).buffer.len() >= self.capacity.buffers {
+            let oldest = self.stage_mut(level).buffer.remove(0);
+            self.evict(bus, oldest.node);
+        }
+        self.stage_mut(level).buffer.push(Buffered { node, trust, checked: Stamp::START });
+    }
+
+    /// What memory holds for the node at `position`, and the step of its arrival. Nothing has verified it.
     pub(super) fn read(
         &self,
         bus: &mut Bus<impl Store, impl Observer>,
         position: Position,
-    ) -> Result<Line, Error> {
-        Ok(self.codec.unverified(&self.codec.fetch(bus, position)?))
+    ) -> Result<(Line, Stamp), Error> {
+        let fetched = self.codec.fetch(bus, position)?;
+        Ok((self.codec.unverified(&fetched), fetched.arrived))
     }
 
-    pub(super) fn send_up(&mut self, child: Position, task: Task) {
-        self.stage_mut(child.level + 1).walks.push_back(Walk { child, task });
+    pub(super) fn send_up(&mut self, child: Position, task: Task, ready: Stamp) {
+        self.stage_mut(child.level + 1).walks.push_back(Walk { child, task, ready });
     }
 
-    /// The content of the node at `position`, which is on chip.
-    pub(super) fn content(&mut self, position: Position) -> Line {
+    /// The content of the node at `position`, which is on chip, and the step after which that is known.
+    pub(super) fn content(&mut self, position: Position) -> (Line, Stamp) {
         if position.level == self.root_level() {
-            return self.root[position.index as usize];
+            return (self.root[position.index as usize], Stamp::START);
         }
-        self.node(position).map_or(Line::ZERO, |node| node.content)
+        self.node(position).map(|node| (node.content, node.known)).unwrap_or_default()
     }
 
-    /// Changes the node at `position`, which is on chip, where it is.
-    pub(super) fn change(&mut self, position: Position, content: Line) {
+    /// Changes the node at `position`, which is on chip, where it is. The new `content` is `known` after that step.
+    pub(super) fn change(&mut self, position: Position, content: Line, known: Stamp) {
         let stays_clean =
             self.has(Race::BufferStaysClean) && self.find(position) == Some(Found::Buffer);
         if position.level == self.root_level() {
             self.root[position.index as usize] = content;
         } else if let Some(node) = self.node(position) {
             node.content = content;
+            node.known = known;
             node.is_dirty |= !stays_clean;
         }
     }

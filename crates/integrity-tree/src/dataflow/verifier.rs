@@ -3,6 +3,7 @@
 use super::cache::Node;
 use super::stage::{Carry, Trust, WriteBack};
 use super::{Controller, Effect, Updates};
+use crate::codec::node;
 use crate::{Bus, Error, Event, Observer, Store};
 
 impl Controller {
@@ -55,11 +56,12 @@ impl Controller {
         else {
             return Ok(None);
         };
-        let Node { position: child, content, .. } = node;
-        self.codec.write(bus, child, &content, None)?;
+        let Node { position: child, content, known, .. } = node;
+        node::write(bus, &self.codec, child, &content, 0, [known])?;
         // Under eager updates its parent has heard of each change, or is about to.
         if self.algorithm.updates != Updates::Eager {
-            let carry = Carry { child, unverified: None, content, updates };
+            let carry =
+                Carry { child, unverified: None, content, updates, arrived: known, ready: known };
             self.stage_mut(level + 1).carries.push_back(carry);
         }
         Ok(Some(Effect::Stored(child)))

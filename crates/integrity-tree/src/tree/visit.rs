@@ -235,6 +235,39 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
         self.tree.cache.has_work_left = true;
     }
 
+    /// Sets the counter on `level` above counter `index` to `value`, in a tree that was just flushed. Its ancestors advance.
+    /// On level 0 the counters that changed are added to `moved`.
+    ///
+    /// It says whether it could: the level must have counters whose [format](crate::CounterFormat::preset) holds the value,
+    /// and integers may not go back. **It is for test benches.** A shift register that is set back repeats its nonces.
+    ///
+    /// # Errors
+    /// As for [`advance`](Self::advance).
+    pub fn preset(
+        &mut self,
+        index: u64,
+        level: u8,
+        value: u64,
+        moved: &mut Vec<Moved>,
+    ) -> Result<bool, Error> {
+        let (leaf, mut slot) = self.tree.locate(index);
+        self.check_leaf(leaf)?;
+        let first = index - slot as u64;
+        let mut position = Position { level: 0, index: leaf };
+        if level > self.tree.design().geometry.root_level() {
+            return Ok(false);
+        }
+        while position.level < level {
+            (position, slot) = self.tree.codec.levels().parent::<false>(position);
+        }
+        self.tree.recent.count = 0;
+        let changed = self.tree.walk(self.bus, |walk, _| walk.preset(position, slot, value))?;
+        for other in changed.iter().flatten().filter(|_| level == 0) {
+            moved.push(Moved { index: first + other.slot as u64, old: other.old, new: other.new });
+        }
+        Ok(changed.is_some())
+    }
+
     /// Leaf `index`, verified up to a trusted ancestor.
     ///
     /// # Errors

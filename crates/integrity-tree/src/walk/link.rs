@@ -114,7 +114,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     /// Verifies the node at `position` against what its parent `was`, and stores it under `counter`.
     /// It is not brought into the cache.
     #[cold]
-    fn retag(
+    pub(super) fn retag(
         &mut self,
         position: Position,
         was: &Line,
@@ -207,7 +207,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     }
 
     #[inline(always)]
-    fn probe_counter(
+    pub(super) fn probe_counter(
         &mut self,
         (node, slot): (Trusted, usize),
         old: impl FnOnce() -> Option<u64>,

@@ -47,20 +47,33 @@ pub struct Scene {
     pub outcome: String,
 }
 
+/// Each of a script's `steps` as it is played, or an error if it names a line outside the memory.
+pub(crate) fn prepare(
+    harness: &Harness,
+    steps: &[Step],
+) -> impl Iterator<Item = Result<Step, Error>> {
+    let last_request = steps.iter().rposition(|step| step.request().is_some());
+    steps.iter().copied().enumerate().map(move |(place, mut step)| {
+        // It has no other to wait for.
+        if let Step::Read(request) | Step::Write { request, .. } = &mut step {
+            request.is_batched &= Some(place) != last_request;
+        }
+        match step.last_line().filter(|line| line.number() >= harness.lines) {
+            Some(line) => {
+                Err(Error::Setup(format!("{line} is outside the memory of {}", harness.name)))
+            }
+            None => Ok(step),
+        }
+    })
+}
+
 pub(crate) fn tell(harness: &Harness, steps: &[Step]) -> Result<Story, Error> {
     let secrecy = [Property::PadUnique, Property::Secret, Property::FreshCiphertext];
     let eavesdrops = harness.setup.eavesdrops || secrecy.iter().any(|claim| harness.claims(*claim));
     let mut execution = Execution::new(harness, eavesdrops)?;
     let mut scenes = Vec::new();
-    let last_request = steps.iter().rposition(|step| step.request().is_some());
-    for (place, mut step) in steps.iter().copied().enumerate() {
-        // It has no other to wait for.
-        if let Step::Read(request) | Step::Write { request, .. } = &mut step {
-            request.is_batched &= Some(place) != last_request;
-        }
-        if let Some(line) = step.last_line().filter(|line| line.number() >= harness.lines) {
-            return Err(Error::Setup(format!("{line} is outside the memory of {}", harness.name)));
-        }
+    for step in prepare(harness, steps) {
+        let step = step?;
         let goes_on = execution.step(step);
         scenes.push(Scene { step: step.to_string(), outcome: outcome(step, &execution) });
         if !goes_on {

@@ -17,7 +17,6 @@ use super::{Answer, Call, Machine};
 use crate::adversary::places_in;
 use crate::coverage::Coverage;
 use crate::ledger::{BusMonitor, Exposure, committed_lines};
-use crate::seed::seeded_keys;
 use crate::{Alarm, Error, Place, Wire};
 
 /// A call that scans a region is known by its first few lines.
@@ -26,7 +25,7 @@ const MOST_REGION_PLACES: usize = 16;
 /// All that is the same for every run of one set-up.
 pub(super) struct Blueprint {
     config: Config,
-    keys: Keys,
+    pub(super) keys: Keys,
     backend: Backend,
     chip: Chip,
 }
@@ -74,8 +73,7 @@ struct CallLog {
 struct Nowhere;
 
 impl Blueprint {
-    pub(super) fn new(config: Config, seed: u64) -> Result<Self, Error> {
-        let keys = seeded_keys(seed);
+    pub(super) fn new(config: Config, keys: Keys) -> Result<Self, Error> {
         let memory = SecureMemory::builder(config.clone()).keys(keys.clone()).build()?;
         Ok(Self { config, keys, backend: memory.backend(), chip: memory.crash().into_parts().0 })
     }
@@ -220,6 +218,10 @@ impl<O: Observer + Clone> Machine for Engine<O> {
         let mut places = places_in(self.chip.layout(), line);
         places.extend(self.region_places.get(&line).into_iter().flatten().cloned());
         places
+    }
+
+    fn chip(&self) -> Option<&Chip> {
+        Some(&self.chip)
     }
 
     fn hash_state(&self, hasher: &mut DefaultHasher) {

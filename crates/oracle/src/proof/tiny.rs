@@ -108,7 +108,7 @@ fn narrowed(counters: &Counters) -> Result<&'static str, String> {
         Counters::Split(_) if name.starts_with("summed") => Ok("summed:2x1+2"),
         Counters::Split(_) if name.starts_with("sparse") => Ok("sparse:2x1+1"),
         Counters::Split(_) => Ok("split:2x1+1"),
-        Counters::Lfsr | Counters::Monolithic(_) => Ok("mono:2x2"),
+        Counters::Lfsr | Counters::LfsrRow | Counters::Monolithic(_) => Ok("mono:2x2"),
         _ => Err(format!("its own format {name} cannot be narrowed")),
     }
 }

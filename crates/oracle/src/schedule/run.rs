@@ -11,7 +11,6 @@ use sealmem_engine::{Backend, Bus, Direction, Event, Line, LineAddr, Mac};
 use super::Action;
 use super::history::{self, History, Misread};
 use crate::machine::Harness;
-use crate::seed::seeded_keys;
 use crate::{Error, Property, Tally};
 
 type Memory = BTreeMap<LineAddr, Line>;
@@ -63,7 +62,8 @@ impl Run {
     pub(super) fn new(harness: &Harness, capacity: Capacity) -> Result<Self, Error> {
         let algorithm = harness.manifest().and_then(|manifest| manifest.policy()?.dataflow());
         let design = harness.layout().and_then(|layout| layout.design());
-        let Some((algorithm, design)) = algorithm.zip(design) else {
+        let (Some(algorithm), Some(design), Some(keys)) = (algorithm, design, harness.keys())
+        else {
             let name = &harness.name;
             return Err(Error::Setup(format!(
                 "{name} has no dataflow controller; try hmt or hermes"
@@ -71,8 +71,7 @@ impl Run {
         };
         let refused = |error: &dyn std::error::Error| Error::Setup(error.to_string());
         // A hash tree makes no tags, so the MAC plays no part.
-        let suite =
-            Suite::new(&seeded_keys(harness.setup.seed), Mac::HmacSha256, Backend::fastest());
+        let suite = Suite::new(keys, Mac::HmacSha256, Backend::fastest());
         let suite = suite.map_err(|error| refused(&error))?;
         Ok(Self {
             controller: Controller::new(design.clone(), suite, algorithm, capacity)
@@ -146,6 +145,11 @@ impl Run {
             }
             _ => Vec::new(),
         }
+    }
+
+    /// The line of `node`, and what memory holds there.
+    pub(super) fn in_memory(&self, node: Position) -> (LineAddr, Line) {
+        (self.geometry().line_of(node), self.stored(&self.memory, node))
     }
 
     /// How many requests the controller has taken into its queue.

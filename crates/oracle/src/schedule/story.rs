@@ -1,35 +1,20 @@
-//! A schedule, told step by step.
+//! A schedule, told step by step or turned into stimulus.
 
 use sealmem_engine::integrity_tree::Position;
 use sealmem_engine::integrity_tree::dataflow::{Effect, Found, Step};
 
-use super::history::Misread;
+use super::history::{self, Misread};
 use super::run::{Fault, Note, Run};
 use super::{Action, Schedule};
 use crate::Error;
 use crate::machine::Harness;
-use crate::script::{Scene, Story};
+use crate::script::{self, Scene, Story};
 
 pub(crate) fn play(harness: &Harness, schedule: &Schedule) -> Result<Story, Error> {
     let mut run = Run::new(harness, schedule.capacity)?;
     let (mut scenes, mut broken) = (Vec::new(), Vec::new());
     for action in &schedule.actions {
-        let geometry = run.geometry();
-        let is_absent =
-            |node: &Position| node.level >= geometry.root_level() || !geometry.has(*node);
-        if let Some(node) = action.nodes().into_iter().find(is_absent) {
-            let (node, leaves) = (name(node), geometry.leaves());
-            return Err(Error::Setup(format!(
-                "`{action}`: memory has no {node} in a tree of {leaves} leaves; raise memory.size"
-            )));
-        }
-        if let Action::Step(Step::Work(level) | Step::Promote(level) | Step::WriteBack(level)) =
-            *action
-            && level > geometry.root_level()
-        {
-            let last = geometry.root_level();
-            return Err(Error::Setup(format!("`{action}`: this tree has the levels 0 to {last}")));
-        }
+        check_fits(&run, action)?;
         let failure = run.act(*action).err();
         let mut sentences = Vec::from_iter(run.notes.iter().map(sentence));
         sentences.dedup();
@@ -53,6 +38,57 @@ pub(crate) fn play(harness: &Harness, schedule: &Schedule) -> Result<Story, Erro
         tally: run.tally,
         claims: harness.claims.clone(),
     })
+}
+
+/// The requests and the attacks of `schedule`, without the controller's own steps.
+pub(crate) fn stimulus(
+    harness: &Harness,
+    schedule: &Schedule,
+) -> Result<Vec<script::Action>, Error> {
+    let mut run = Run::new(harness, schedule.capacity)?;
+    let mut actions = Vec::new();
+    for action in &schedule.actions {
+        check_fits(&run, action)?;
+        let failure = run.act(*action).err();
+        actions.extend(match (*action, &run.notes[..]) {
+            (Action::Verify(leaf), [Note::Submitted(_)]) => Some(script::Action::Verify(leaf)),
+            (Action::Update(leaf), [Note::Submitted(id)]) => {
+                Some(script::Action::Update(leaf, history::block(*id)))
+            }
+            (Action::Flush, _) => Some(script::Action::Flush),
+            (
+                Action::Flip { node, .. } | Action::Splice { node, .. } | Action::Restore(node),
+                [Note::Altered],
+            ) => {
+                let (line, content) = run.in_memory(node);
+                Some(script::Action::Alter(line, content))
+            }
+            _ => None,
+        });
+        if failure.is_some() || run.controller.is_locked() {
+            break;
+        }
+    }
+    Ok(actions)
+}
+
+/// Refuses an action that names a node or a level which the tree lacks.
+fn check_fits(run: &Run, action: &Action) -> Result<(), Error> {
+    let geometry = run.geometry();
+    let is_absent = |node: &Position| node.level >= geometry.root_level() || !geometry.has(*node);
+    if let Some(node) = action.nodes().into_iter().find(is_absent) {
+        let (node, leaves) = (name(node), geometry.leaves());
+        return Err(Error::Setup(format!(
+            "`{action}`: memory has no {node} in a tree of {leaves} leaves; raise memory.size"
+        )));
+    }
+    if let Action::Step(Step::Work(level) | Step::Promote(level) | Step::WriteBack(level)) = *action
+        && level > geometry.root_level()
+    {
+        let last = geometry.root_level();
+        return Err(Error::Setup(format!("`{action}`: this tree has the levels 0 to {last}")));
+    }
+    Ok(())
 }
 
 /// What to say of an action that left no note.
@@ -128,6 +164,7 @@ fn place(found: Found) -> &'static str {
         Found::Cache => "is cached",
         Found::Buffer => "is in the speculative buffer",
         Found::Fetched => "it fetches into the speculative buffer",
+        Found::Given => "it puts in the buffer with no fetch",
         _ => "it changes in memory",
     }
 }

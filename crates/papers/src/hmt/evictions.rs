@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 
 use sealmem_charts::{Bars, Series};
-use sealmem_engine::integrity_tree::{Bus, Caches, Design, Geometry, Lazy, Policy, Tree};
+use sealmem_engine::integrity_tree::dataflow::{Algorithm, Capacity, Controller, Request, Updates};
+use sealmem_engine::integrity_tree::{Ancestors, Bus, Caches, Design, Geometry, Lazy, Tree};
 use sealmem_engine::mee_core::Suite;
-use sealmem_engine::{
-    Backend, CacheConfig, Event, Family, Hmt, Keys, Line, LineAddr, Mac, TreeHash,
-};
+use sealmem_engine::{Backend, CacheConfig, Event, Family, Keys, Line, LineAddr, Mac, TreeHash};
 
 use crate::claim::Claim;
 use crate::{Error, Experiment};
 
 const BLOCKS: u64 = 512;
+const WRITTEN: [u64; 8] = [1; 8];
+
+/// The events of some passes.
+type Events = Result<Vec<Event>, Box<dyn std::error::Error>>;
 
 /// One visit to every counter block, in order.
 #[derive(Clone, Copy)]
@@ -29,10 +32,10 @@ struct Evictions {
 }
 
 pub(super) fn run() -> Result<Experiment, Error> {
-    let lazy = Evictions::of(|| Box::new(Lazy::new()))?;
-    let hmt = Evictions::of(|| Box::new(Hmt::AS_PUBLISHED))?;
+    let lazy = Evictions::of(run_lazy)?;
+    let hmt = Evictions::of(run_hmt)?;
     let method = "512 counter blocks in order from cold, under caches of 32 and 2 nodes. Every eviction \
-                  counts as dirty.";
+                  counts as dirty. HMT runs in the dataflow controller, one request at a time.";
     let mut figure = Experiment::new("Figure 9", method);
     figure.outcome("HMT's evictions in a pass of writes", "0", hmt.writes);
     figure.outcome("the lazy tree's", "63", lazy.writes);
@@ -53,8 +56,13 @@ pub(super) fn run() -> Result<Experiment, Error> {
 }
 
 impl Evictions {
-    fn of(policy: fn() -> Box<dyn Policy>) -> Result<Self, Error> {
-        let count = |passes: &[Pass]| count_evictions(policy(), passes).map_err(Error::setup);
+    fn of(run: fn(&[Pass]) -> Events) -> Result<Self, Error> {
+        // There is no counter cache, so only the nodes above count.
+        let is_counted = |event: &&Event| matches!(event, Event::Eviction { level: 1.., .. });
+        let count = |passes: &[Pass]| {
+            let events = run(passes).map_err(Error::setup)?;
+            Ok::<_, Error>(events.iter().filter(is_counted).count() as f64)
+        };
         Ok(Self {
             writes: count(&[Pass::Update])?,
             reads: count(&[Pass::Verify])?,
@@ -67,10 +75,7 @@ impl Evictions {
     }
 }
 
-fn count_evictions(
-    policy: Box<dyn Policy>,
-    passes: &[Pass],
-) -> Result<f64, Box<dyn std::error::Error>> {
+fn design_and_suite() -> Result<(Design, Suite), Box<dyn std::error::Error>> {
     let geometry = Geometry::new(BLOCKS, &[8, 8, 8], LineAddr::containing(0))?;
     let mut design =
         Design::new(geometry, "split:64x7".parse()?, Family::Hashes(TreeHash::HmacSha256));
@@ -82,17 +87,40 @@ fn count_evictions(
         Mac::HmacSha256,
         Backend::fastest(),
     )?;
-    let mut tree = Tree::new(design, suite, policy)?;
+    Ok((design, suite))
+}
+
+fn run_hmt(passes: &[Pass]) -> Events {
+    let (design, suite) = design_and_suite()?;
+    let algorithm = Algorithm::new(Updates::Carried(Ancestors::Unchecked));
+    let mut controller = Controller::new(design, suite, algorithm, Capacity::default())?;
+    let mut bus = Bus::new(BTreeMap::new(), Vec::new());
+    for pass in passes {
+        for leaf in 0..BLOCKS {
+            let request = match pass {
+                Pass::Update => Request::Update { leaf, block: Line::from_words(WRITTEN) },
+                Pass::Verify => Request::Verify { leaf },
+            };
+            controller.submit(leaf, request)?;
+            controller.finish(&mut bus)?;
+        }
+    }
+    Ok(bus.into_parts().1)
+}
+
+fn run_lazy(passes: &[Pass]) -> Events {
+    let (design, suite) = design_and_suite()?;
+    let mut tree = Tree::new(design, suite, Box::new(Lazy::new()))?;
     let mut bus = Bus::new(BTreeMap::new(), Vec::new());
     for pass in passes {
         for block in 0..BLOCKS {
             let mut visit = tree.visit(&mut bus)?;
             match pass {
-                Pass::Update => visit.update(block, &Line::from_words([1; 8]))?,
+                Pass::Update => visit.update(block, &Line::from_words(WRITTEN))?,
                 Pass::Verify => visit.leaf(block).map(drop)?,
             }
             visit.finish()?;
         }
     }
-    Ok(bus.observer().iter().filter(|event| matches!(event, Event::Eviction { .. })).count() as f64)
+    Ok(bus.into_parts().1)
 }

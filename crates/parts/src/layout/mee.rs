@@ -1,13 +1,13 @@
 //! The MEE paper's Table 1, at any size and base.
 //!
 //! The region is the smallest power of two whose first three quarters hold the data. Lines of tags
-//! and of versions alternate from there. Level `Lk` starts `region / 64 / 8^k` before the end.
+//! and of versions alternate from there, or each have a region. Level `Lk` starts `region / 64 / 8^k` before the end.
 
-use integrity_tree::{Counters, Design, Family, Geometry, Placement};
-use mee_core::LineAddr;
+use integrity_tree::{Design, Geometry, Placement};
+use mee_core::{LineAddr, Mac};
 
 use super::{LINE, Metadata, blame, check_base};
-use crate::{ConfigError, Dimensions, MacTable, Parts, Shape, Size, TagSite};
+use crate::{ConfigError, Dimensions, MacTable, Parts, Size, TagPacking, TagRegion};
 
 const ARITY: u64 = 8;
 /// The largest region of the paper, which has four levels by default.
@@ -17,16 +17,11 @@ pub(super) const DEFAULT_ROOT_NODES: u64 = 64;
 /// 64 KiB.
 const MAX_ROOT_NODES: u64 = 1024;
 
-pub(super) fn fits(parts: &Parts) -> bool {
-    let is_lfsr = |counters: &Counters| matches!(counters, Counters::Lfsr);
-    (parts.shape, parts.tags) == (Shape::Mee, TagSite::Lines)
-        && parts.node_code.is_none()
-        && is_lfsr(&parts.counters)
-        && matches!(&parts.family, Family::Counters(above) if above.iter().all(is_lfsr))
-        && parts.arities.iter().all(|arity| *arity == ARITY)
-}
-
 pub(super) fn lay_out(dimensions: &Dimensions, parts: &Parts) -> Result<Metadata, ConfigError> {
+    if parts.tag_packing == TagPacking::Row && parts.mac != Some(Mac::CarterWegman) {
+        let problem = "a row holds tags of 56 bits, which only carter-wegman has; use rising-words";
+        return Err(ConfigError::new(Some("mac.packing"), problem));
+    }
     let region_bytes = (dimensions.size_bytes * 4).div_ceil(3).next_power_of_two();
     check_base(dimensions.base, region_bytes, region_bytes)?;
     let leaves = dimensions.size_bytes / LINE / ARITY;
@@ -34,7 +29,16 @@ pub(super) fn lay_out(dimensions: &Dimensions, parts: &Parts) -> Result<Metadata
 
     let at = |offset: u64| LineAddr::containing(dimensions.base + offset);
     let tags = at(region_bytes / 4 * 3);
-    let mut placements = vec![Placement::alternating(tags.plus(1))];
+    let (tag_lines, versions) = match parts.tag_region {
+        TagRegion::Interleaved => {
+            (Placement::alternating(tags), Placement::alternating(tags.plus(1)))
+        }
+        TagRegion::Separate => {
+            let most_tag_lines = region_bytes / 4 * 3 / LINE / ARITY;
+            (Placement::contiguous(tags), Placement::contiguous(tags.plus(most_tag_lines)))
+        }
+    };
+    let mut placements = vec![versions];
     let level = |k| Placement::contiguous(at(region_bytes - slot_bytes(region_bytes, k).max(1)));
     placements.extend((0..levels).map(level));
     let geometry = Geometry::new(leaves, &vec![ARITY; levels.into()], tags)
@@ -42,8 +46,8 @@ pub(super) fn lay_out(dimensions: &Dimensions, parts: &Parts) -> Result<Metadata
         .map_err(blame("tree.levels"))?;
     Ok(Metadata {
         root_bytes: geometry.root().bytes().next_power_of_two(),
-        design: Some(Design::new(geometry, Counters::Lfsr, parts.family.clone())),
-        macs: Some(MacTable::of_table_1(tags)),
+        design: Some(Design::new(geometry, parts.counters.clone(), parts.family.clone())),
+        macs: Some(MacTable::of_mee(tag_lines, parts.tag_packing)),
         side_band: None,
         is_table_1: true,
         region_bytes,

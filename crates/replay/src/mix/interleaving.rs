@@ -98,6 +98,8 @@ enum Lookahead {
     Known(Option<NextAccess>),
     /// More of its trace must be read first.
     Unread,
+    /// When it can issue depends on an answer of the dataflow controller.
+    Unanswered,
 }
 
 #[derive(Debug)]
@@ -108,6 +110,8 @@ pub(super) struct Interleaving {
     cores: Vec<Scheduled>,
     /// The cores whose next accesses are yet to be found.
     undecided: Vec<usize>,
+    /// Those that wait for the dataflow controller.
+    unanswered: Vec<usize>,
     is_warm_up: bool,
     /// How many cores have yet to play all that counts.
     unfinished: usize,
@@ -137,6 +141,7 @@ impl Interleaving {
             failure: None,
             cores: numbers.map(core).collect(),
             undecided: (0..count).collect(),
+            unanswered: Vec::new(),
             is_warm_up: true,
             unfinished: count,
             clock: clock.clone(),
@@ -168,13 +173,25 @@ impl Interleaving {
                 match self.look_ahead(index, timer, traces).map_err(Failure::Spool)? {
                     Lookahead::Known(next) => self.cores[index].next = next,
                     Lookahead::Unread => return Ok(Stop::Unread(self.cores[index].core.number)),
+                    Lookahead::Unanswered => {
+                        self.cores[index].next = None;
+                        self.unanswered.push(index);
+                    }
                 }
                 self.undecided.pop();
             }
             if self.unfinished == 0 {
                 return Ok(Stop::Done);
             }
-            match self.first_to_issue() {
+            let first = self.first_to_issue();
+            if !self.unanswered.is_empty() {
+                // An answer may let one of those go sooner.
+                self.undecided.append(&mut self.unanswered);
+                if timer.run_controller(first.map_or(u64::MAX, |(_, next)| next.cycle)) {
+                    continue;
+                }
+            }
+            match first {
                 Some((index, next)) => {
                     timer.select(index);
                     self.play_access(index, &next.access, next.time, memory)?;
@@ -214,6 +231,9 @@ impl Interleaving {
                     // A fence holds up the next request, and not the hits before that.
                     let is_fenced = core.is_fenced && !self.filter.would_hit(&access);
                     let arrival = ArrivalCycle::new(self.clock.cycle_of_core(time), is_fenced);
+                    if timer.awaits_answer(arrival) {
+                        return Ok(Lookahead::Unanswered);
+                    }
                     let cycle = timer.earliest_issue(arrival);
                     if core.laps != *laps {
                         // A trace that takes no time would be the first to issue for ever.

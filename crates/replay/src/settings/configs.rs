@@ -1,6 +1,7 @@
 //! From settings to the configuration of each scheme's memory.
 
 use sealmem_engine::{Config, Controller, Parts, Scheme};
+use sealmem_timing::ControllerKind;
 use sealmem_trace::Mapping;
 
 use crate::{SettingError, Settings};
@@ -18,7 +19,7 @@ const KEYS_FOR_PARTS: &[(&str, HasPart)] = &[
     ("controller.kind", has_counters),
     ("controller.hash_units", has_tree),
     ("controller.ids", overlaps_walks),
-    ("controller.buffers", has_stages),
+    ("controller.prefetch", |config| has_tree(config) && config.controller == Controller::Serial),
     ("controller.backlog", overlaps_walks),
     ("write_queue.tag_cycles", |config| config.used_queue().is_some()),
 ];
@@ -36,9 +37,14 @@ impl Settings {
         self.check_timing()?;
         let mut configs = self.memory.configs(&self.schemes)?;
         for config in &mut configs {
-            config.controller = self.model.controller.kind.of(&config.scheme);
+            config.controller = self.model.controller.kind.of(config);
         }
-        for (key, has_part) in KEYS_FOR_PARTS {
+        // Where the dataflow controller was asked for, its key holds even if no scheme can run in it.
+        let has_stages: HasPart = match self.model.controller.kind {
+            ControllerKind::Same(Controller::Dataflow) => has_tree,
+            _ => |config| config.controller == Controller::Dataflow,
+        };
+        for (key, has_part) in KEYS_FOR_PARTS.iter().chain(&[("controller.buffers", has_stages)]) {
             if self.is_given(key) && !configs.iter().any(has_part) {
                 let error = SettingError::unused_key(key, self.key(key)?.meaning, &self.schemes);
                 return Err(error.at(self.origin(key)));
@@ -98,7 +104,7 @@ impl Settings {
     /// If it is impossible, unsound or meaningless.
     pub fn config(&self, scheme: &Scheme) -> Result<Config, SettingError> {
         let mut config = self.memory.config(scheme)?;
-        config.controller = self.model.controller.kind.of(&config.scheme);
+        config.controller = self.model.controller.kind.of(&config);
         Ok(config)
     }
 }
@@ -111,10 +117,6 @@ fn has_tree(config: &Config) -> bool {
     config.scheme.parts().is_some_and(Parts::has_tree)
 }
 
-fn has_stages(config: &Config) -> bool {
-    has_tree(config) && config.controller == Controller::Dataflow
-}
-
 fn overlaps_walks(config: &Config) -> bool {
-    has_stages(config) || has_counters(config) && config.controller == Controller::Overlapped
+    has_counters(config) && config.controller != Controller::Serial
 }

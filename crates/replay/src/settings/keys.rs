@@ -69,6 +69,8 @@ const MACHINE_KEYS: &[Key] = &[
         "For dataflow: entries of each stage's speculative buffer": model.controller.buffers = units),
     key!("controller.backlog" ["machine's"]
         "Unless it is serial: the answered requests that may still have work in it": model.controller.backlog = units),
+    key!("controller.prefetch" ["machine's"]
+        "For serial: whether a job also reads the ancestors that are cached": model.controller.prefetch = boolean),
     key!("crypto.aes_cycles" ["machine's"]
         "The latency of a pad, a block cipher, or a Carter-Wegman or POLYVAL tag": model.crypto.aes_cycles = cycles),
     key!("crypto.aes_units" ["machine's"]

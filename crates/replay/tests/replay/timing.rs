@@ -1,9 +1,9 @@
 //! The core, the cryptography and the tree's controllers against [arithmetic](crate::arithmetic).
 
 use sealmem_replay::{Machine, Replay, Settings};
-use sealmem_trace::{Pattern, Trace};
+use sealmem_trace::{Pattern, Sharing, Trace};
 
-use crate::arithmetic::{replay, settings, timing};
+use crate::arithmetic::{cores, replay, settings, timing};
 
 /// Two lines under different L2 nodes, whose data, MACs and nodes are all in different banks.
 const A: u64 = 0xa000;
@@ -224,4 +224,43 @@ fn on_every_machine_none_is_the_baseline_and_timing_changes_no_count() {
 fn a_scheme_that_stops_early_has_no_time() {
     let run = &replay(&"W 0\n".repeat(9), "scheme=bmt-lazy counters.format=mono:8x3").runs[0];
     assert!(run.timing.is_none() && run.failure.as_ref().unwrap().contains("wider counters"));
+}
+
+#[test]
+fn cores_share_the_dataflow_controller_with_their_walks_in_flight_together() {
+    // Each core waits for its one read. The second's nodes come while the first's are hashed.
+    let traces = [format!("R {A}\n"), format!("R {B}\n")];
+    let trace = cores(&[&traces[0], &traces[1]], Sharing::Threads);
+    let settings = settings("scheme=hmt controller.kind=dataflow map=identity");
+    let report = Replay::new(trace, &settings).unwrap().run().unwrap();
+    assert_eq!(report.runs[0].timing.as_ref().unwrap().cycles, 140 + 80);
+}
+
+#[test]
+fn a_hit_passes_a_miss_in_the_dataflow_controller() {
+    // With hashes of 400 the miss is verified at 460. The hit, issued a cycle later, needs only its data and an AES.
+    let keys = "scheme=hmt controller.kind=dataflow core.outstanding=2 crypto.hash_cycles=400 mac.function=polyval warmup=1";
+    let timing = timing(&format!("R {A}\nR {B}\nR {}\n", A + 512), keys);
+    assert_eq!(timing.cycles, 60 + 400);
+    assert_eq!(timing.mean_read_latency, Some((460.0 + 60.0 + 40.0) / 2.0));
+}
+
+#[test]
+fn a_serial_controller_that_prefetches_reads_cached_ancestors_too() {
+    // The second read misses only its leaf. Its L1 and L2 are read again, from rows that are still open.
+    let text = format!("R {A}\nR {}\n", A + 4096);
+    let row_hits = |keys: &str| {
+        let keys = format!("scheme=bmt-lazy controller.kind=serial warmup=1 {keys}");
+        timing(&text, &keys).row_hit_rate
+    };
+    assert_eq!(row_hits("controller.prefetch=false"), Some(0.0));
+    assert_eq!(row_hits("controller.prefetch=true"), Some(2.0 / 5.0));
+}
+
+#[test]
+fn a_scheme_that_the_dataflow_controller_cannot_run_gets_the_overlapped_one() {
+    let report =
+        replay(&format!("R {A}\n"), "scheme=sgx,hmt controller.kind=dataflow controller.buffers=4");
+    let described = report.describe_controller().unwrap();
+    assert!(described.ends_with("overlapped for sgx; dataflow for hmt"), "{described}");
 }

@@ -4,13 +4,16 @@ use sealmem_engine::{Direction, Event, LineAddr, Observer, Role, Stamp};
 
 use super::{Phase, Timer};
 use crate::breakdown::Milestones;
+use crate::controller::Walker;
 use crate::core::FIRST_CYCLE;
 use crate::tap::TransferTimes;
 
 /// The request in progress.
 #[derive(Debug, Default)]
 pub(super) struct Request {
-    is_write: bool,
+    pub(super) is_write: bool,
+    /// Its place in its core.
+    pub(super) slot: usize,
     issued: u64,
     /// Nothing more of it starts before this: its issue, and later its answer.
     earliest_start: u64,
@@ -22,7 +25,7 @@ pub(super) struct Request {
     completion_cycle: u64,
     /// When its data is decrypted.
     decrypted: u64,
-    milestones: Milestones,
+    pub(super) milestones: Milestones,
     /// Whether a counter has overflowed, so that its steps since then are the overflow's.
     has_overflowed: bool,
     /// Whether it has its answer, and the core is yet to hear when its later work ends.
@@ -34,17 +37,28 @@ impl Request {
     pub(super) fn before_first() -> Self {
         Self { issued: FIRST_CYCLE, earliest_start: FIRST_CYCLE, ..Self::default() }
     }
+
+    pub(super) fn complete_no_sooner_than(&mut self, cycle: u64) {
+        self.completion_cycle = self.completion_cycle.max(cycle);
+    }
+
+    /// When a speculative core has the data of this read.
+    #[inline(always)]
+    fn usable(&self) -> u64 {
+        self.decrypted.max(self.milestones.data).max(self.issued)
+    }
 }
 
 impl Timer {
     #[inline(always)]
-    fn start_request(&mut self, direction: Direction, line: LineAddr) -> u64 {
+    pub(super) fn start_request(&mut self, direction: Direction, line: LineAddr) -> u64 {
         self.release();
         let issued = self.issue(direction, line);
         let is_write = direction == Direction::Write;
         let queues = if is_write { 0 } else { self.device.writing_until(line) };
         self.request = Request {
             is_write,
+            slot: self.core.take_slot(direction),
             issued,
             earliest_start: issued,
             completion_cycle: issued,
@@ -62,11 +76,8 @@ impl Timer {
         }
         let request = &mut self.request;
         let verified = request.completion_cycle;
-        let answered = if self.is_speculative && !request.is_write {
-            request.decrypted.max(request.milestones.data).max(request.issued)
-        } else {
-            verified
-        };
+        let answered =
+            if self.is_speculative && !request.is_write { request.usable() } else { verified };
         let (direction, latencies) = if request.is_write {
             (Direction::Write, &mut self.measured.writes)
         } else {
@@ -77,14 +88,25 @@ impl Timer {
         }
         let milestones =
             Milestones { overflows: self.overflows_end, answered, ..request.milestones };
-        self.core.answer(direction, milestones, verified);
-        self.walker.answer();
+        self.core.answer(request.slot, direction, milestones, verified);
         request.verified = verified;
         if !request.is_held {
             request.earliest_start = verified;
         }
         request.holds_slot = true;
         verified
+    }
+
+    /// Lets a speculative core go on from a read that is not verified yet, and says whether it did.
+    pub(super) fn use_early(&mut self) -> bool {
+        let request = &self.request;
+        let is_usable = self.is_speculative && !request.is_write;
+        if is_usable {
+            let answered = request.usable();
+            let milestones = Milestones { answered, ..request.milestones };
+            self.core.answer(request.slot, Direction::Read, milestones, answered);
+        }
+        is_usable
     }
 
     /// The request has no more steps, so its core can be told when it gets the slot back.
@@ -94,10 +116,10 @@ impl Timer {
             self.request.holds_slot = false;
             if self.request.has_overflowed {
                 self.note_overflow();
-                self.core.blame_overflow(self.overflows_end);
+                self.core.blame_overflow(self.request.slot, self.overflows_end);
             }
-            let Request { verified, completion_cycle, .. } = self.request;
-            self.core.release(self.walker.release(verified, completion_cycle));
+            let Request { slot, verified, completion_cycle, .. } = self.request;
+            self.core.release(slot, self.walker.release(verified, completion_cycle));
         }
     }
 
@@ -109,6 +131,11 @@ impl Timer {
     #[inline(always)]
     fn read(&mut self, role: Role, line: LineAddr, ready: u64) -> u64 {
         let arrived = self.device.read(line, self.request.issued, ready);
+        self.note_arrival(role, line, ready, arrived)
+    }
+
+    #[inline(always)]
+    fn note_arrival(&mut self, role: Role, line: LineAddr, ready: u64, arrived: u64) -> u64 {
         let milestones = &mut self.request.milestones;
         let milestone = match role {
             Role::Data => &mut milestones.data,
@@ -128,13 +155,66 @@ impl Timer {
         if queued > ready {
             self.request.milestones.queues = queued;
         }
+        self.wear_out(line);
+        self.tap_transfer(Direction::Write, line, queued);
+        queued
+    }
+
+    #[inline(always)]
+    fn wear_out(&mut self, line: LineAddr) {
         if let Some(wear) = &mut self.wear
             && self.phase != Phase::WarmUp
         {
             wear.add(line);
         }
-        self.tap_transfer(Direction::Write, line, queued);
-        queued
+    }
+
+    /// Counts a transfer of the engine's tree, whose time the dataflow controller's own transfers stand for.
+    pub(super) fn count_untimed(&mut self, direction: Direction, line: LineAddr) {
+        if direction == Direction::Write {
+            self.wear_out(line);
+        }
+        self.tap_transfer(direction, line, self.request.earliest_start);
+    }
+
+    #[inline(always)]
+    fn transfer_node(
+        &mut self,
+        direction: Direction,
+        level: u8,
+        line: LineAddr,
+        ready: u64,
+    ) -> u64 {
+        let start = self.walker.admit(direction, level, ready);
+        let done = if matches!(&self.walker, Walker::Serial(serial) if serial.prefetches()) {
+            self.transfer_and_prefetch(direction, Role::Tree(level), line, start)
+        } else {
+            self.transfer(direction, Role::Tree(level), line, start)
+        };
+        self.walker.transferred(done);
+        done
+    }
+
+    #[inline(never)]
+    fn transfer_and_prefetch(
+        &mut self,
+        direction: Direction,
+        role: Role,
+        line: LineAddr,
+        start: u64,
+    ) -> u64 {
+        let prefetched = match &self.walker {
+            Walker::Serial(serial) if direction == Direction::Read => serial.prefetched(line),
+            _ => None,
+        };
+        let done = match prefetched {
+            Some(arrived) => self.note_arrival(role, line, start, arrived.max(start)),
+            None => self.transfer(direction, role, line, start),
+        };
+        if let Walker::Serial(serial) = &mut self.walker {
+            serial.prefetch_above(line, self.request.issued, &mut self.device);
+        }
+        done
     }
 
     #[inline(always)]
@@ -163,31 +243,24 @@ impl Timer {
         }
         self.tag_filler_free
     }
-}
 
-impl Observer for Timer {
-    const SCHEDULES: bool = true;
-
-    #[inline(always)]
-    fn observe(&mut self, event: Event) {
-        self.schedule(event, &[]);
+    #[inline(never)]
+    fn record(&mut self, event: Event, after: &[Stamp]) -> Stamp {
+        self.with_in_flight(|in_flight, timer| in_flight.record(timer, event, after))
     }
 
+    /// When `event` ends, if its inputs are ready then.
     #[inline(always)]
-    fn schedule(&mut self, event: Event, after: &[Stamp]) -> Stamp {
-        let inputs_ready = after.iter().fold(0, |latest, stamp| stamp.0.max(latest));
+    pub(super) fn time(&mut self, event: Event, inputs_ready: u64) -> u64 {
         let issued = self.request.issued;
         let ready = inputs_ready.max(self.request.earliest_start);
         let done = match event {
             // It is no work, so the request does not wait for it.
-            Event::Join => return Stamp(inputs_ready),
+            Event::Join => return inputs_ready,
             Event::Request { direction, line } => self.start_request(direction, line),
             Event::Done => self.answer(),
-            Event::Transfer { direction, role: role @ Role::Tree(level), line } => {
-                let start = self.walker.admit(direction, level, ready);
-                let done = self.transfer(direction, role, line, start);
-                self.walker.transferred(done);
-                done
+            Event::Transfer { direction, role: Role::Tree(level), line } => {
+                self.transfer_node(direction, level, line, ready)
             }
             Event::Transfer { direction, role, line } => {
                 self.transfer(direction, role, line, ready)
@@ -196,9 +269,7 @@ impl Observer for Timer {
                 self.request.decrypted = self.aes.run(issued, ready);
                 self.request.decrypted
             }
-            Event::Tag { role: Role::Tree(level), .. } | Event::Hash { level, .. } => {
-                self.walker.hash(level, ready)
-            }
+            Event::Tag { role: Role::Tree(_), .. } | Event::Hash { .. } => self.walker.hash(ready),
             Event::Tag { .. } => self.tags.run(issued, ready),
             Event::Mac { .. } | Event::OwnHash => self.own_macs.run(issued, ready),
             Event::Verified { level } => {
@@ -206,7 +277,7 @@ impl Observer for Timer {
                 ready
             }
             Event::Eviction { dirty: true, .. } | Event::Background => {
-                self.walker.next_job(event != Event::Background);
+                self.walker.next_job();
                 ready
             }
             Event::Overflow { .. } => {
@@ -225,6 +296,24 @@ impl Observer for Timer {
             _ => ready,
         };
         self.request.completion_cycle = self.request.completion_cycle.max(done);
-        Stamp(done)
+        done
+    }
+}
+
+impl Observer for Timer {
+    const SCHEDULES: bool = true;
+
+    #[inline(always)]
+    fn observe(&mut self, event: Event) {
+        self.schedule(event, &[]);
+    }
+
+    #[inline(always)]
+    fn schedule(&mut self, event: Event, after: &[Stamp]) -> Stamp {
+        if self.in_flight.is_some() {
+            std::hint::cold_path();
+            return self.record(event, after);
+        }
+        Stamp(self.time(event, after.iter().fold(0, |latest, stamp| stamp.0.max(latest))))
     }
 }

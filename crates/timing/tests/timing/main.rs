@@ -95,7 +95,8 @@ fn a_recorded_graph_takes_the_same_time_afterwards_as_inline() {
         for controller in Controller::ALL {
             config.controller = *controller;
             let timer = || Timer::new(&model(), &config, None);
-            let Scheduler::Inline(inline) = run(&config, Scheduler::Inline(timer().into())) else {
+            let Scheduler::Inline(mut inline) = run(&config, Scheduler::Inline(timer().into()))
+            else {
                 unreachable!()
             };
 
@@ -106,6 +107,8 @@ fn a_recorded_graph_takes_the_same_time_afterwards_as_inline() {
                 let after: Vec<_> = step.after.iter().map(|input| ends[input.0 as usize]).collect();
                 ends.push(afterwards.schedule(step.event, &after));
             }
+            inline.finish();
+            afterwards.finish();
             let name = config.scheme.name();
             assert!(inline.cycles() > 0, "{name}");
             assert_eq!(figures(&afterwards), figures(&inline), "{name}, {}", controller.name());
