@@ -32,7 +32,7 @@ fn the_log_has_a_record_for_each_request_and_writes_what_a_replay_dumps() {
     folder.run("replay t --machine sgx --seed 3 --dump d", 0);
     assert!(folder.read("d/memory.hex").contains(&hex::encode(line)));
 
-    folder.write("keys", printed.err.rsplit_once(" are ").unwrap().1);
+    folder.write("keys", printed.err.lines().next().unwrap().rsplit_once(" are ").unwrap().1);
     folder.run("steps t --machine sgx --keys keys -o log", 0);
     assert_eq!(folder.read("log"), printed.out);
     folder.run("steps t --keys t", 2).is_error_with(&["t: these are not the three keys"]);
@@ -91,7 +91,6 @@ fn a_preset_of_another_design_keeps_its_claims_and_its_dump_opens() {
     );
     folder.run("replay workload:random --limit 200 --config mpe.toml --dump d", 0);
     folder.run("recover d", 0);
-    folder.run("schemes hmt --set mac.packing=row", 0);
     folder
         .run("steps --suite --scheme hmt --set mac.packing=row", 2)
         .is_error_with(&["mac.packing"]);

@@ -161,6 +161,23 @@ int32_t sealmem_update(SealmemModel *model, uint64_t leaf, const uint8_t *bytes,
 // block without any tag.
 int32_t sealmem_advance(SealmemModel *model, uint64_t counter, uint8_t *bytes, uint32_t length);
 
+// Steps a preset in a flushed model: the counter on `level` above the data at `address` becomes `counter`. Give the
+// design each line that the record writes, and each node of the root, through its back door.
+int32_t sealmem_preset(SealmemModel *model,
+                       uint64_t address,
+                       uint32_t level,
+                       uint64_t counter);
+
+// Steps a reset: the model starts again under the same keys, with a memory of zeros.
+int32_t sealmem_reset(SealmemModel *model);
+
+// Makes the next step of the suite that is generated for the model's configuration, and returns its outcome. Its record
+// says what the design is to be asked. After the last it is `SEALMEM_ABSENT`.
+int32_t sealmem_suite_step(SealmemModel *model);
+
+// From now on a violation drops its request and does not lock the model, unless the request had changed something.
+int32_t sealmem_go_on_after_violations(SealmemModel *model);
+
 // How many operations the latest record has. Their indices start at 0.
 int32_t sealmem_operations(const SealmemModel *model, uint32_t *count);
 
@@ -263,6 +280,11 @@ int32_t sealmem_scoreboard_free(SealmemScoreboard *scoreboard);
 // never written, or "failed-data", of requests that fail. Their outcomes are still checked.
 int32_t sealmem_scoreboard_ignore(SealmemScoreboard *scoreboard, const char *name);
 
+// Lets requests that are in flight together take effect in any order, unless they share an `id`. Call it before the
+// model's first step. `sealmem_check_flushed` then makes the model follow the order that the design's memory shows.
+int32_t sealmem_accept_any_order(SealmemScoreboard *scoreboard,
+                                 SealmemModel *model);
+
 // Gives what no step of `model` has reached, such as "an overflow on level 0", each on a line of its own.
 // The text lasts until the model is next stepped, or is freed.
 int32_t sealmem_unreached(SealmemModel *model, const char **text);
@@ -333,6 +355,9 @@ int32_t sealmem_controller_answer(SealmemController *controller,
                                   uint64_t *id,
                                   uint8_t *bytes,
                                   uint32_t length);
+
+// Is `SEALMEM_OK` if the controller has no work left, and `SEALMEM_BUSY` if it has. Work with no possible step is a deadlock.
+int32_t sealmem_controller_idle(const SealmemController *controller);
 
 // Finishes every request, stores every dirty node and empties the caches.
 int32_t sealmem_controller_flush(SealmemController *controller);

@@ -113,6 +113,21 @@ package sealmem_pkg;
     output bit [511:0] bytes,
     input int unsigned length);
 
+  import "DPI-C" function int sealmem_preset(
+    input chandle model,
+    input longint unsigned address,
+    input int unsigned level,
+    input longint unsigned counter);
+
+  import "DPI-C" function int sealmem_reset(
+    input chandle model);
+
+  import "DPI-C" function int sealmem_suite_step(
+    input chandle model);
+
+  import "DPI-C" function int sealmem_go_on_after_violations(
+    input chandle model);
+
   import "DPI-C" function int sealmem_operations(
     input chandle model,
     output int unsigned count);
@@ -244,6 +259,10 @@ package sealmem_pkg;
     input chandle scoreboard,
     input string name);
 
+  import "DPI-C" function int sealmem_accept_any_order(
+    input chandle scoreboard,
+    input chandle model);
+
   import "DPI-C" function int sealmem_unreached(
     input chandle model,
     output string text);
@@ -313,6 +332,9 @@ package sealmem_pkg;
     output longint unsigned id,
     output bit [511:0] bytes,
     input int unsigned length);
+
+  import "DPI-C" function int sealmem_controller_idle(
+    input chandle controller);
 
   import "DPI-C" function int sealmem_controller_flush(
     input chandle controller);

@@ -67,7 +67,8 @@ impl Model {
         Self::start(config, keys, false)
     }
 
-    fn start(config: Config, keys: Keys, has_data: bool) -> Result<Self, Error> {
+    fn start(mut config: Config, keys: Keys, has_data: bool) -> Result<Self, Error> {
+        config.pass_through &= has_data;
         let layout = config.layout().map_err(sealmem_engine::Error::from)?;
         let suite = Backend::chosen().and_then(|backend| config.suite(&keys, backend));
         let suite = suite.map_err(sealmem_engine::Error::from)?;

@@ -15,7 +15,8 @@ pub(super) fn case(lines: DataLines<'_>) -> Vec<Move> {
     for version in 0..2 {
         requests.extend(used.iter().map(|index| lines.write(*index, version)));
     }
-    // The first is of a line that was never written.
+    // Designs differ in what a line holds before its first write, so that write is a whole one.
+    requests.push(lines.write(victim, 0));
     for (offset, length) in [(8, 8), (0, 1), (LINE_BYTES as u64 - 1, 1), (3, 59)] {
         let address = lines.address(victim) + offset;
         requests.push(Request::Write { address, data: vec![0xa5 ^ length; length.into()] });

@@ -87,7 +87,7 @@ fn any_order_of_concurrent_requests_is_accepted_unless_they_share_an_id() {
             check_order(scheme, &requests, &[0, 1, 2, 3], &order).unwrap();
         }
     }
-    let error = check_order("bmt-eager", &requests, &[0, 0, 2, 2], &[1, 0, 3, 2]).unwrap_err();
+    let error = check_order("bmt-eager", &requests, &[0, 0, 2, 2], &[0, 1, 3, 2]).unwrap_err();
     assert!(error.to_string().contains("memory.word"), "{error}");
     let error = check_order("bmt-eager", &requests[..2], &[0, 0], &[1, 0]).unwrap_err();
     assert!(error.to_string().contains("response_bytes"), "{error}");

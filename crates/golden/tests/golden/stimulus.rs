@@ -107,15 +107,11 @@ fn the_suite_reaches_every_goal_and_only_its_attacks_fail() {
 }
 
 #[test]
-fn every_scheme_runs_with_no_cache_or_says_why_not() {
-    let mut refused = Vec::new();
+fn every_scheme_runs_with_no_cache() {
     for mut config in every_config() {
         config.cache = CacheConfig::new(0, 8).unwrap();
         let name = config.scheme.name().to_owned();
-        let Ok(mut model) = Model::new(config, keys()) else {
-            refused.push(name);
-            continue;
-        };
+        let mut model = Model::new(config, keys()).unwrap();
         for byte in 1..4 {
             model.step(&write(ADDRESS, byte)).unwrap();
             let record = model.step(&read(ADDRESS)).unwrap();
@@ -126,5 +122,4 @@ fn every_scheme_runs_with_no_cache_or_says_why_not() {
             assert!(hits == 0 || is_deferred || name == "merkle", "{name}");
         }
     }
-    assert_eq!(refused, ["star"]);
 }
