@@ -148,3 +148,17 @@ fn the_records_of_a_random_script_end_in_an_alarm_just_when_the_oracles_run_does
     assert!(cuts > 20, "{cuts}");
     assert!(played > 500, "{played}");
 }
+
+#[test]
+fn an_attack_on_the_controller_comes_before_the_request_that_fetches_it() {
+    let start = "#sealmem-script 3\nscheme = hmt\ncontroller = dataflow\nupdate 0\nflush\nverify 0\n";
+    for (steps, last) in [
+        ("flip level0 0 bit 1\nfinish\n", [["poke", "ok"], ["verify", "violation"]]),
+        ("finish\nflip level0 0 bit 1\n", [["verify", "ok"], ["poke", "ok"]]),
+    ] {
+        let printed = Folder::with("s", &format!("{start}{steps}")).run("steps --script s", 0);
+        let records = printed.out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let found = records.map(|record| [record["request"].clone(), record["outcome"].clone()]);
+        assert_eq!(Vec::from_iter(found.skip(2).take(2)), last);
+    }
+}

@@ -1,7 +1,7 @@
 //! What a line may hold and give, over every legal order of the requests that were in flight together.
 //!
-//! An order is legal if each request takes effect between its acceptance and its answer, and those that share an id keep
-//! their order. That is linearizability, which can be checked for each line alone.
+//! An order is legal if each request takes effect between its acceptance and its answer, which is linearizability. Those
+//! to one line that share an id must also keep their order. Each line is checked alone.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;

@@ -2,7 +2,7 @@
 
 mod any_order;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use sealmem_engine::{Line, LineAddr};
 
@@ -43,6 +43,8 @@ pub struct Scoreboard {
     lines: BTreeMap<LineAddr, Line>,
     side_words: BTreeMap<LineAddr, u64>,
     ignored: Vec<Ignored>,
+    /// The data lines that it has expected a write to.
+    written: BTreeSet<LineAddr>,
     /// If it accepts any order, those of each line that was used.
     orders: Option<BTreeMap<LineAddr, Orders>>,
 }
@@ -51,7 +53,7 @@ pub struct Scoreboard {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Ignored {
-    /// That of a read whose counter says that the line was never written. The model gives zeros.
+    /// That of a read of a line that was never written. The model gives zeros.
     BlankReads,
     /// That of a request which failed. By default it must be zeros, since a design should release nothing then.
     FailedData,
@@ -66,6 +68,8 @@ struct Expected {
     checks_data: bool,
     /// Whether it is among the [`Orders`] of its line, which then decide its data.
     is_in_orders: bool,
+    /// Its data must be the model's in any order.
+    is_advance: bool,
 }
 
 impl Scoreboard {
@@ -82,11 +86,16 @@ impl Scoreboard {
     }
 
     /// Waits for the design to answer as `record` did, under the transaction `id`. Answers that share
-    /// an `id` must come in order, as on AXI.
+    /// an `id` must come in order, as on AXI. At a reset it forgets what memory held.
     pub fn expect(&mut self, id: u64, record: &Record) {
         let request = record.fields().name("request").unwrap_or_default();
+        match request {
+            Some("write") => self.written.extend(record.fields().address().map(LineAddr::containing)),
+            Some("reset") => self.forget_memory(),
+            _ => {}
+        }
         let is_ignored = self.ignored.iter().any(|ignored| match ignored {
-            Ignored::BlankReads => request == Some("read") && is_blank(record),
+            Ignored::BlankReads => request == Some("read") && self.is_blank(record),
             Ignored::FailedData => record.outcome() != Outcome::Ok,
         });
         let is_in_orders = self.add_to_orders(id, record);
@@ -97,6 +106,7 @@ impl Scoreboard {
             response: record.response().map(<[u8]>::to_vec),
             checks_data: matches!(request, Some("read" | "verify" | "advance")) && !is_ignored,
             is_in_orders,
+            is_advance: request == Some("advance"),
         });
     }
 
@@ -180,6 +190,28 @@ impl Scoreboard {
         let first = in_lines.into_iter().chain(in_words).min_by_key(|(line, _)| *line);
         first.map_or(Ok(()), |(line, mismatch)| Err(model.locate(mismatch, line, level_at(line))))
     }
+
+    fn forget_memory(&mut self) {
+        self.lines.clear();
+        self.side_words.clear();
+        self.written.clear();
+        self.orders.iter_mut().for_each(BTreeMap::clear);
+    }
+
+    /// Whether `record` is a read of a line that was never written. Its counter says so, if the scheme has counters.
+    fn is_blank(&self, record: &Record) -> bool {
+        let Some(response) = record.response() else { return false };
+        let fields = record.fields();
+        match record.operations().iter().find(|operation| operation.is(&schema::PAD)) {
+            Some(pad) => matches!(pad.number("counter"), Ok(None)),
+            None => {
+                let line = LineAddr::containing(fields.address().unwrap_or_default());
+                matches!(fields.name("request"), Ok(Some("read")))
+                    && !self.written.contains(&line)
+                    && response.iter().all(|byte| *byte == 0)
+            }
+        }
+    }
 }
 
 impl Expected {
@@ -211,13 +243,6 @@ impl Expected {
         let record = Some(self.record);
         Mismatch { record, address: self.address, ..Mismatch::new(field, expected, actual) }.into()
     }
-}
-
-/// Whether a read was served with no counter for its line.
-fn is_blank(record: &Record) -> bool {
-    let pad = record.operations().iter().find(|operation| operation.is(&schema::PAD));
-    record.outcome() == Outcome::Ok
-        && pad.is_some_and(|pad| matches!(pad.number("counter"), Ok(None)))
 }
 
 /// The lowest line at which two memories differ, and what each holds. What is left out is zeros.

@@ -22,7 +22,8 @@ impl History {
 
 impl Model {
     pub(crate) fn keep_history(&mut self) -> Result<(), Error> {
-        if self.steps > 0 || self.store().lines().next().is_some() {
+        let is_reset = self.history.as_ref().is_some_and(|history| history.0.is_empty());
+        if self.steps > 0 && !is_reset || self.store().lines().next().is_some() {
             return Err(Error::usage("ask for any order before the model's first step"));
         }
         self.history = Some(History::default());

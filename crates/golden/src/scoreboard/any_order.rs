@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 
 use sealmem_engine::{LINE_BYTES, Line, LineAddr};
 
-use super::{Expected, Ignored, Scoreboard, is_blank};
+use super::{Expected, Ignored, Scoreboard};
 use crate::orders::{Access, Content, Orders};
 use crate::value::Field;
 use crate::{Error, Model, Outcome, Record, Value};
 
 impl Scoreboard {
-    /// Lets requests that are in flight together take effect in any order, unless they share an id. A read may then give the
+    /// Lets requests that are in flight together take effect in any order, unless they share an id and a line. A read may then give the
     /// data of any such order, but later answers must agree with it. Outcomes must still be the model's.
     ///
     /// From now on `model` keeps its requests, for [`follow_order`](Self::follow_order).
     ///
     /// # Errors
-    /// If `model` has made a step.
+    /// If `model` has made a step since it was new, or was reset under another scoreboard that accepts any order.
     pub fn accept_any_order(&mut self, model: &mut Model) -> Result<(), Error> {
         model.keep_history()?;
         self.orders = Some(BTreeMap::new());
@@ -72,13 +72,17 @@ impl Scoreboard {
     pub(super) fn add_to_orders(&mut self, id: u64, record: &Record) -> bool {
         let fields = record.fields();
         let request = fields.name("request").unwrap_or_default();
+        let is_blank = self.is_blank(record);
         let (Some(all_orders), Some(address)) = (&mut self.orders, fields.address()) else {
             return false;
         };
-        let written = fields.bytes("data_bytes").unwrap_or_default();
+        let written = match request {
+            Some("advance") => record.response(),
+            _ => fields.bytes("data_bytes").unwrap_or_default(),
+        };
         let Some(data) = written.or(record.response()) else { return false };
         if record.outcome() != Outcome::Ok
-            || !matches!(request, Some("read" | "write" | "verify" | "update"))
+            || !matches!(request, Some("read" | "write" | "verify" | "update" | "advance"))
         {
             return false;
         }
@@ -87,13 +91,13 @@ impl Scoreboard {
         let orders =
             all_orders.entry(LineAddr::containing(address)).or_insert_with(|| Orders::new(None));
         if written.is_none() && orders.is_quiet() {
-            // Something other than a write may have changed it, such as an `advance`, a crash or an attack.
+            // Something other than a write may have changed it, such as a crash or an attack.
             let mut content = orders.in_model.unwrap_or([0; LINE_BYTES]);
             let is_news =
-                content[bytes.clone()] != *data || orders.in_model.is_some() == is_blank(record);
+                content[bytes.clone()] != *data || orders.in_model.is_some() == is_blank;
             if is_news {
                 content[bytes.clone()].copy_from_slice(data);
-                *orders = Orders::new(Some(content).filter(|_| !is_blank(record)));
+                *orders = Orders::new(Some(content).filter(|_| !is_blank));
             }
         }
         orders.accept(Access {
@@ -119,6 +123,10 @@ impl Scoreboard {
         let response = expected.response.as_deref().filter(|_| outcome == expected.outcome);
         if let Some(response) = response.filter(|response| response.len() != data.len()) {
             return Err(Error::length("response_bytes", response, data));
+        }
+        if expected.is_advance {
+            orders.answer(expected.record, |_| true)?;
+            return expected.check(outcome, data);
         }
         let start = address as usize % LINE_BYTES;
         let ignores_blank = self.ignored.contains(&Ignored::BlankReads);

@@ -111,3 +111,44 @@ fn a_read_that_shows_an_order_binds_later_answers_to_it() {
     assert_eq!(accepted, [false, true, false, true]);
     assert!(scoreboard.accept_any_order(&mut model).is_err());
 }
+
+/// Accepts `requests` together, each under an id of its own, and answers each as the model did.
+fn answer_as_the_model(scoreboard: &mut Scoreboard, model: &mut Model, requests: &[Request]) {
+    let records = Vec::from_iter(requests.iter().map(|request| model.step(request).unwrap()));
+    (0..).zip(&records).for_each(|(id, record)| scoreboard.expect(id, record));
+    for (id, record) in (0..).zip(&records) {
+        let data = record.response().unwrap_or_default();
+        scoreboard.check_response(id, record.outcome(), data).unwrap();
+    }
+}
+
+#[test]
+fn any_order_follows_an_advance_and_a_reset() {
+    let mut tree = Model::tree(named("sgx"), keys()).unwrap();
+    let mut scoreboard = Scoreboard::new();
+    scoreboard.accept_any_order(&mut tree).unwrap();
+    let verify = Request::Verify { leaf: 0 };
+    let requests = [verify.clone(), Request::Advance { counter: 0 }, verify];
+    answer_as_the_model(&mut scoreboard, &mut tree, &requests);
+
+    let mut model = memory("sgx");
+    let mut scoreboard = Scoreboard::new();
+    scoreboard.accept_any_order(&mut model).unwrap();
+    answer_as_the_model(&mut scoreboard, &mut model, &[write(0, 1)]);
+    answer_as_the_model(&mut scoreboard, &mut model, &[Request::Reset]);
+    let part = Request::Write { address: 0, data: vec![2; 8] };
+    answer_as_the_model(&mut scoreboard, &mut model, &[part, read(0)]);
+}
+
+#[test]
+fn a_blank_read_is_ignored_in_a_scheme_with_no_counters_and_written_zeros_are_not() {
+    let mut model = memory("tdx");
+    let mut scoreboard = Scoreboard::new();
+    scoreboard.ignore(sealmem_golden::Ignored::BlankReads);
+    answer_as_the_model(&mut scoreboard, &mut model, &[write(64, 0)]);
+    let accepted = [0, 64].map(|address| {
+        scoreboard.expect(0, &model.step(&read(address)).unwrap());
+        scoreboard.check_response(0, Outcome::Ok, &[7; 64]).is_ok()
+    });
+    assert_eq!(accepted, [true, false]);
+}

@@ -1,5 +1,7 @@
 //! A schedule, told step by step or turned into stimulus.
 
+use std::collections::BTreeMap;
+
 use sealmem_engine::integrity_tree::Position;
 use sealmem_engine::integrity_tree::dataflow::{Effect, Found, Step};
 
@@ -40,35 +42,50 @@ pub(crate) fn play(harness: &Harness, schedule: &Schedule) -> Result<Story, Erro
     })
 }
 
-/// The requests and the attacks of `schedule`, without the controller's own steps.
+/// The requests and the attacks of `schedule`, without the controller's own steps. A request stands where it was answered.
+/// An attack comes before the requests in flight if one of them fetches what it altered, and otherwise after them.
 pub(crate) fn stimulus(
     harness: &Harness,
     schedule: &Schedule,
 ) -> Result<Vec<script::Action>, Error> {
     let mut run = Run::new(harness, schedule.capacity)?;
     let mut actions = Vec::new();
+    let mut in_flight = BTreeMap::new();
+    let mut unfetched_attacks = Vec::new();
     for action in &schedule.actions {
         check_fits(&run, action)?;
         let failure = run.act(*action).err();
-        actions.extend(match (*action, &run.notes[..]) {
-            (Action::Verify(leaf), [Note::Submitted(_)]) => Some(script::Action::Verify(leaf)),
-            (Action::Update(leaf), [Note::Submitted(id)]) => {
-                Some(script::Action::Update(leaf, history::block(*id)))
+        for note in &run.notes {
+            match (note, *action) {
+                (Note::Submitted(id), Action::Verify(leaf)) => {
+                    in_flight.insert(*id, script::Action::Verify(leaf));
+                }
+                (Note::Submitted(id), Action::Update(leaf)) => {
+                    in_flight.insert(*id, script::Action::Update(leaf, history::block(*id)));
+                }
+                (
+                    Note::Altered,
+                    Action::Flip { node, .. } | Action::Splice { node, .. } | Action::Restore(node),
+                ) => {
+                    let (line, content) = run.in_memory(node);
+                    unfetched_attacks.push(script::Action::Alter(line, content));
+                }
+                (Note::FetchedAltered, _) => actions.append(&mut unfetched_attacks),
+                (Note::Answered { id, .. }, _) => actions.extend(in_flight.remove(id)),
+                _ => {}
             }
-            (Action::Flush, _) => Some(script::Action::Flush),
-            (
-                Action::Flip { node, .. } | Action::Splice { node, .. } | Action::Restore(node),
-                [Note::Altered],
-            ) => {
-                let (line, content) = run.in_memory(node);
-                Some(script::Action::Alter(line, content))
-            }
-            _ => None,
-        });
+        }
         if failure.is_some() || run.controller.is_locked() {
             break;
         }
+        if in_flight.is_empty() {
+            actions.append(&mut unfetched_attacks);
+        }
+        if matches!(action, Action::Flush) {
+            actions.push(script::Action::Flush);
+        }
     }
+    actions.extend(in_flight.into_values().chain(unfetched_attacks));
     Ok(actions)
 }
 

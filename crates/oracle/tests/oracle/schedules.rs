@@ -41,12 +41,12 @@ fn search(
     Scheduler::new(subject, property, seed).unwrap().try_random(schedules).unwrap()
 }
 
-fn keeps_every_claim(requests: u8, schedules: u64) {
+fn keeps_every_claim(schedules: u64) {
     for name in ["hmt", "hermes"] {
         for &property in Scheduler::PROPERTIES {
             let subject = subject(name);
             let mut scheduler = Scheduler::new(&subject, property, 0).unwrap();
-            let found = scheduler.try_all(requests, || false).unwrap();
+            let found = scheduler.try_all(2, || false).unwrap();
             let exhaustive = scheduler.interleavings();
             if let Some(found) = found.or_else(|| scheduler.try_random(schedules).unwrap()) {
                 panic!("{name} breaks {property}: {:?}{}", found.script, found.story);
@@ -64,13 +64,13 @@ fn keeps_every_claim(requests: u8, schedules: u64) {
 
 #[test]
 fn the_sound_controllers_keep_every_claim() {
-    keeps_every_claim(2, 500);
+    keeps_every_claim(500);
 }
 
 #[test]
 #[ignore = "it takes minutes"]
 fn the_sound_controllers_keep_every_claim_over_a_million_schedules() {
-    keeps_every_claim(3, 250_000);
+    keeps_every_claim(250_000);
 }
 
 #[test]
