@@ -32,7 +32,10 @@ fn the_log_has_a_record_for_each_request_and_writes_what_a_replay_dumps() {
     folder.run("replay t --machine sgx --seed 3 --dump d", 0);
     assert!(folder.read("d/memory.hex").contains(&hex::encode(line)));
 
-    folder.write("keys", printed.err.lines().next().unwrap().rsplit_once(" are ").unwrap().1);
+    folder.write(
+        "keys",
+        printed.err.lines().find_map(|line| line.split_once("k_hash are ")).unwrap().1,
+    );
     folder.run("steps t --machine sgx --keys keys -o log", 0);
     assert_eq!(folder.read("log"), printed.out);
     folder.run("steps t --keys t", 2).is_error_with(&["t: these are not the three keys"]);
@@ -151,7 +154,8 @@ fn the_records_of_a_random_script_end_in_an_alarm_just_when_the_oracles_run_does
 
 #[test]
 fn an_attack_on_the_controller_comes_before_the_request_that_fetches_it() {
-    let start = "#sealmem-script 3\nscheme = hmt\ncontroller = dataflow\nupdate 0\nflush\nverify 0\n";
+    let start =
+        "#sealmem-script 3\nscheme = hmt\ncontroller = dataflow\nupdate 0\nflush\nverify 0\n";
     for (steps, last) in [
         ("flip level0 0 bit 1\nfinish\n", [["poke", "ok"], ["verify", "violation"]]),
         ("finish\nflip level0 0 bit 1\n", [["verify", "ok"], ["poke", "ok"]]),

@@ -90,7 +90,9 @@ impl Scoreboard {
     pub fn expect(&mut self, id: u64, record: &Record) {
         let request = record.fields().name("request").unwrap_or_default();
         match request {
-            Some("write") => self.written.extend(record.fields().address().map(LineAddr::containing)),
+            Some("write") => {
+                self.written.extend(record.fields().address().map(LineAddr::containing))
+            }
             Some("reset") => self.forget_memory(),
             _ => {}
         }

@@ -9,7 +9,7 @@ module bench;
   localparam bit [511:0] HashKey = 512'({9{60'h9e3779b9_7f4a7c1}}) ^ {4{PadKey}};
   localparam int MostShown = 3;
 
-  typedef enum {Data, Tags, Nodes} region_t;
+  typedef enum bit [1:0] {Data, Tags, Nodes} region_t;
 
   logic clk = 0, reset = 0, request = 0, done, violation, exhausted, memory_write;
   logic [20:0] data_line;
@@ -92,7 +92,8 @@ module bench;
   endtask
 
   task automatic serve(bit is_write, int expected);
-    int unsigned address = number(SEALMEM_RECORD, "address"), length = number(SEALMEM_RECORD, "length");
+    bit [26:0] address = 27'(number(SEALMEM_RECORD, "address"));
+    int unsigned length = number(SEALMEM_RECORD, "length");
     int outcome;
     data_line = address[26:6];
     write_enables = is_write ? ~({512{1'b1}} << 8 * length) << 8 * address[5:0] : 0;

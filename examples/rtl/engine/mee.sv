@@ -64,7 +64,7 @@ module mee (
   logic [55:0] parent_counter;
   assign own_line = DataBase + 26'(data_line);
   assign node_line = LevelBase[level] + (26'(data_line) >> 3 * (level + 1));
-  assign parent_counter = counters[3'(level)+1];
+  assign parent_counter = counters[32'(level)+1];
 
   function automatic logic [55:0] node_tag(row_t node);
     return tag(mask_key, hash_key, node_line, parent_counter, 512'(node));
@@ -98,7 +98,7 @@ module mee (
         // Where the parent says that a node was never written, memory's copy means nothing.
         path[3'(level)] <= parent_counter == NeverWritten ? Blank : memory_read_data[447:0];
         level <= level - 1;
-        memory_line <= (level == 0 ? TagsBase + 26'(data_line[20:3]) : LevelBase[level-1] + (26'(data_line) >> 3 * level));
+        memory_line <= (level == 0 ? TagsBase + 26'(data_line[20:3]) : LevelBase[32'(level)-1] + (26'(data_line) >> 3 * level));
         if (level == 0) state <= FetchTags;
         if (parent_counter != NeverWritten && node_tag(memory_read_data[447:0]) != memory_read_data[503:448])
           answer(1, 0);

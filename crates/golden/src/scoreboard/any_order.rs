@@ -93,8 +93,7 @@ impl Scoreboard {
         if written.is_none() && orders.is_quiet() {
             // Something other than a write may have changed it, such as a crash or an attack.
             let mut content = orders.in_model.unwrap_or([0; LINE_BYTES]);
-            let is_news =
-                content[bytes.clone()] != *data || orders.in_model.is_some() == is_blank;
+            let is_news = content[bytes.clone()] != *data || orders.in_model.is_some() == is_blank;
             if is_news {
                 content[bytes.clone()].copy_from_slice(data);
                 *orders = Orders::new(Some(content).filter(|_| !is_blank));

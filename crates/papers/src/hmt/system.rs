@@ -18,8 +18,8 @@ const WRITE_BACK: usize = 2;
 const NO_BACKLOG: &str = "controller.backlog=1";
 
 pub(super) fn benchmarks(context: &Context) -> Result<Vec<Experiment>, Error> {
-    let method = "On the machine fpga. Our own kernels stand in for STREAM, DSPStone and BEEBS, at the \
-                  paper's sizes of 16, 128, 12 and 128 MiB. The faster of HMT's two counter caches is \
+    let method = "On the machine fpga. Our own kernels stand in for STREAM, DSPStone and BEEBS, at \
+                  16, 32, 12 and 32 MiB. The paper has 128 for each 32, which would take four times as long. The faster of HMT's two counter caches is \
                   compared. Our hermes answers a write once its path is on chip and hashes in the \
                   background, as the paper describes. The paper does not say how many updates may be \
                   left in the background, so a backlog of 16 is our guess.";
@@ -27,9 +27,9 @@ pub(super) fn benchmarks(context: &Context) -> Result<Vec<Experiment>, Error> {
     let mut all = Results { names: Vec::new(), runs: Vec::new() };
     for (pattern, mebibytes, claim) in [
         (Pattern::Stream, 16, Claim::new("notably less", Trend::Below)),
-        (Pattern::Fir, 128, Claim::new("down to 0.86x", Trend::Ratio(0.86))),
+        (Pattern::Fir, 32, Claim::new("down to 0.86x", Trend::Ratio(0.86))),
         (Pattern::Iir, 12, Claim::about_equal()),
-        (Pattern::BinarySearch, 128, Claim::new("down to 0.88x", Trend::Ratio(0.88))),
+        (Pattern::BinarySearch, 32, Claim::new("down to 0.88x", Trend::Ratio(0.88))),
     ] {
         let keys = format!("workload.footprint={}MiB", context.scale(mebibytes, 1));
         let runs = replay_systems(context, pattern, &keys)?;
