@@ -2,6 +2,7 @@
 
 mod apps;
 mod file;
+mod hosts;
 mod kill;
 #[cfg(target_os = "linux")]
 mod namespaces;
@@ -34,7 +35,15 @@ impl Running {
 
     /// Checks its exit code, and gives the rest of what it printed.
     #[track_caller]
-    pub(crate) fn finish(mut self, exit_code: i32) -> Printed {
+    pub(crate) fn finish(self, exit_code: i32) -> Printed {
+        let (code, printed) = self.end();
+        assert_eq!(code, Some(exit_code), "{}", printed.err);
+        printed
+    }
+
+    /// Its exit code, and the rest of what it printed.
+    #[track_caller]
+    pub(crate) fn end(mut self) -> (Option<i32>, Printed) {
         let started = Instant::now();
         while self.0.try_wait().unwrap().is_none() {
             assert!(started.elapsed() < LONGEST, "it has not ended");
@@ -42,8 +51,7 @@ impl Running {
         }
         let out = std::io::read_to_string(self.0.stdout.take().unwrap()).unwrap();
         let err = std::io::read_to_string(self.0.stderr.take().unwrap()).unwrap();
-        assert_eq!(self.0.wait().unwrap().code(), Some(exit_code), "{err}");
-        Printed { out, err }
+        (self.0.wait().unwrap().code(), Printed { out, err })
     }
 }
 

@@ -23,6 +23,7 @@ mod outside_traces;
 mod pages;
 mod ramulator;
 mod recover;
+mod relay;
 mod replay;
 mod reports;
 mod reproduce;

@@ -1,6 +1,8 @@
 //! `sealmem migrate`, with each end a process of its own.
 
-use std::io::Write;
+#[cfg(unix)]
+mod chaos;
+
 use std::net::SocketAddr;
 
 use serde_json::{Value, json};
@@ -25,25 +27,10 @@ fn source(site: &Site, to: SocketAddr, flags: &str) -> Running {
     )
 }
 
-fn has_userfaultfd() -> bool {
-    let line = "migrate bench --heap 1MiB --rounds 1 --tracker fault";
-    let output = std::process::Command::new(crate::BINARY).args(line.split(' ')).output().unwrap();
-    let is_refused =
-        String::from_utf8_lossy(&output.stderr).contains("the kernel refuses userfaultfd");
-    if is_refused {
-        // The harness would hide `eprintln!`.
-        writeln!(
-            std::io::stderr(),
-            "SKIPPED: the fault tracker, since the kernel refuses userfaultfd."
-        )
-        .unwrap();
-    }
-    !is_refused
-}
-
 #[test]
 fn every_workload_under_every_method_and_tracker_has_the_result_of_an_unmigrated_run() {
-    let (trackers, count) = if has_userfaultfd() { ("access,fault", 5) } else { ("access", 4) };
+    let (trackers, count) =
+        if cfg!(target_os = "linux") { ("access,fault", 5) } else { ("access", 4) };
     for workload in ["bfs", "btree", "hashjoin", "kv", "crypto", "pagerank", "svm"] {
         let line = format!(
             "migrate bench --workload {workload} --heap 9MiB --tracker {trackers} --rounds 1 --json"
@@ -65,6 +52,8 @@ fn every_workload_under_every_method_and_tracker_has_the_result_of_an_unmigrated
                 row["sent_bytes"].as_u64() > Some(8 << 20)
                     && row["downtime_seconds"].as_f64() > Some(0.0)
             );
+            assert!(row["longest_gap_seconds"].as_f64() >= row["downtime_seconds"].as_f64());
+            assert!(row["lost_work_seconds"].is_f64());
             assert!(
                 row["throughput"]["operations"]
                     .as_array()
@@ -109,15 +98,20 @@ fn two_commands_move_a_workload_and_the_result_is_the_same_by_each_method() {
 
 #[test]
 #[cfg(unix)]
-fn a_source_that_is_interrupted_says_where_the_enclave_is() {
+fn a_source_that_is_interrupted_finishes_its_workload() {
     let site = Site::new();
     for signal in crate::signals::SIGNALS {
         let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let running = source(&site, silent.local_addr().unwrap(), "--heap 1MiB");
+        let running = source(&site, silent.local_addr().unwrap(), "--heap 1MiB --operations 1100");
         let _call = silent.accept().unwrap();
         crate::signals::send(&running, signal);
         let printed = running.finish(130);
-        printed.is_error_with(&["did not leave", "cancelled"]);
+        assert!(printed.out.ends_with("after 1,100 operations\n"), "{}", printed.out);
+        assert!(
+            printed.err.contains("did not leave: the migration was cancelled"),
+            "{}",
+            printed.err
+        );
         assert_eq!(printed.err.matches("error:").count(), 1, "{}", printed.err);
     }
 }
@@ -126,9 +120,22 @@ fn a_source_that_is_interrupted_says_where_the_enclave_is() {
 fn mistakes_are_named() {
     let site = Site::new();
     let (running, address) = destination(&site, "--tracker fault");
-    source(&site, address, "--heap 1MiB")
-        .finish(3)
-        .is_error_with(&["did not leave", "is for post-copy"]);
+    let refused = |flags: &str, exit_code, cause| {
+        let printed = source(&site, address, &format!("--heap 1MiB --operations 10 {flags}"))
+            .finish(exit_code);
+        assert!(
+            printed.out.starts_with("result") && printed.err.contains(cause),
+            "{}",
+            printed.err
+        );
+    };
+    refused("", 3, "is for post-copy");
+    let other = site.folder.run("forest machine other.json", 0).out;
+    let id = site.folder.run("forest machine --id other.json", 0).out;
+    assert!(other.contains(id.trim()));
+    refused(&format!("--peer-machine {id}"), 1, "not one that was pinned");
+    site.folder.run(&format!("forest revoke {id}"), 0);
+    source(&site, address, "--machine-file other.json").finish(1).is_error_with(&["revoked"]);
     drop(running);
     site.folder.run("migrate bench --heap 500TiB", 3).is_error_with(&["memory for a --heap"]);
     for (line, cause) in [

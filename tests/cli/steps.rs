@@ -160,7 +160,7 @@ fn an_attack_on_the_controller_comes_before_the_request_that_fetches_it() {
         ("flip level0 0 bit 1\nfinish\n", [["poke", "ok"], ["verify", "violation"]]),
         ("finish\nflip level0 0 bit 1\n", [["verify", "ok"], ["poke", "ok"]]),
     ] {
-        let printed = Folder::with("s", &format!("{start}{steps}")).run("steps --script s", 0);
+        let printed = Folder::with("s", format!("{start}{steps}")).run("steps --script s", 0);
         let records = printed.out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
         let found = records.map(|record| [record["request"].clone(), record["outcome"].clone()]);
         assert_eq!(Vec::from_iter(found.skip(2).take(2)), last);

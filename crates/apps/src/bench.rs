@@ -1,17 +1,18 @@
 //! Timing one transfer on each channel, between this process and a worker.
 
-mod phase;
 pub(crate) mod receiver;
+mod stopwatch;
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use mmt_forest::{Channel, Connection, Stats};
+use mmt_forest::{Channel, Connection, Phase};
 
-pub use self::phase::Phase;
-use self::receiver::Setup;
-use self::receiver::{Expected, Times, pattern};
+use self::receiver::{Expected, Setup, options, pattern};
+use self::stopwatch::Stopwatch;
 use crate::crew::{Crew, Duty};
+use crate::shaper::Shaper;
 use crate::{Error, Measured, Workers};
 
 const MOST_BYTES: u64 = 1 << 30;
@@ -52,8 +53,13 @@ pub struct Row {
     pub phases: Vec<(Phase, Duration)>,
 }
 
-/// A connection, and what its two ends had done after the last transfer.
-struct Lane(Channel, Connection, (Stats, Times));
+/// The sender's end of one channel.
+struct Lane {
+    channel: Channel,
+    connection: Connection,
+    stopwatch: Arc<Stopwatch>,
+    _relay: Option<Shaper>,
+}
 
 impl Bench {
     /// From 2 KiB to 128 MiB, in trees of 3 levels and with no delay.
@@ -74,7 +80,7 @@ impl Bench {
         Self { levels, ..self }
     }
 
-    /// Of the link each way, up to a second.
+    /// Of the link each way, up to a second. A relay in this process applies it.
     pub fn delay(self, delay: Duration) -> Self {
         Self { delay, ..self }
     }
@@ -105,11 +111,16 @@ impl Bench {
             ));
         }
         let mut crew = Crew::start(&self.workers, Duty::Bench, 1, self.levels)?;
-        let (enclave, setup) =
-            (crew.site.join()?, Setup { site: crew.site.clone(), delay: self.delay });
+        let (enclave, setup) = (crew.site.join()?, Setup { site: crew.site.clone() });
         let addresses = crew.ask_all::<Vec<SocketAddr>>(&setup)?.concat();
         let connect = |(&channel, address)| {
-            Ok(Lane(channel, enclave.connect(address, setup.options(channel))?, Default::default()))
+            let relay = (!self.delay.is_zero())
+                .then(|| Shaper::start(address, None, self.delay))
+                .transpose()?;
+            let (address, stopwatch) =
+                (relay.as_ref().map_or(address, Shaper::address), Arc::default());
+            let connection = enclave.connect(address, options(channel, &stopwatch))?;
+            Ok(Lane { channel, connection, stopwatch, _relay: relay })
         };
         let mut lanes =
             Channel::ALL.iter().zip(addresses).map(connect).collect::<Result<Vec<_>, Error>>()?;
@@ -140,7 +151,8 @@ impl Bench {
 
 impl Lane {
     fn transfer(&mut self, crew: &mut Crew, expected: Expected) -> Result<Row, Error> {
-        let Self(channel, connection, before) = self;
+        let Self { channel, connection, stopwatch, .. } = self;
+        let sent_before = connection.stats().sent_bytes;
         let mut object = connection.allocate(expected.bytes)?;
         pattern(&expected, |offset, part| Ok(object.write(offset, part)?))?;
         let started = Instant::now();
@@ -153,14 +165,11 @@ impl Lane {
         })?;
         let time = started.elapsed();
 
-        let far: Option<Times> = crew.ask_all(&expected)?.pop().flatten();
+        let far: Option<Vec<Duration>> = crew.ask_all(&expected)?.pop().flatten();
         let far = far.ok_or(Error::WrongBytes(*channel))?;
-        let after = (connection.stats(), far);
-        let phases = Phase::ALL
-            .iter()
-            .map(|phase| (*phase, phase.of(&after).saturating_sub(phase.of(before))))
-            .collect();
-        let sent_bytes = after.0.sent_bytes - std::mem::replace(before, after).0.sent_bytes;
+        let both_ends = stopwatch.take().into_iter().zip(far).map(|(near, far)| near + far);
+        let phases = Phase::ALL.iter().copied().zip(both_ends).collect();
+        let sent_bytes = connection.stats().sent_bytes - sent_before;
         Ok(Row {
             channel: *channel,
             bytes: expected.bytes,

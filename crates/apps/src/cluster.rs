@@ -1,16 +1,21 @@
-//! Mappers and reducers, each in a process of its own.
+//! Mappers and reducers, on this host or on several.
 
 mod dataflow;
-pub(crate) mod part;
+mod hosts;
+pub(crate) mod local;
+mod mesh;
+mod plan;
+mod player;
+mod stream;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use mmt_forest::Channel;
 use serde::de::DeserializeOwned;
 
-use self::part::Part;
-use self::part::{Addresses, Done, Plan};
-use crate::crew::{Crew, Duty};
+pub use self::hosts::Hosts;
+use self::plan::Plan;
+use self::player::Share;
 use crate::page_rank::{self, Gatherer, Scatterer};
 use crate::program::Program;
 use crate::word_count::{self, Counter, Counts};
@@ -18,19 +23,25 @@ use crate::{Error, Graph, Workers, pipe};
 
 const MOST_OF_A_KIND: usize = 16;
 
-/// Mappers and reducers on this host. Each is a process, an attested node and a `timely` worker, and each
-/// mapper has a connection to each reducer.
+/// Mappers and reducers. Each process is an attested node and a `timely` worker, and each mapper has a connection to each
+/// reducer.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Cluster {
-    workers: Workers,
+    placement: Placement,
     mappers: usize,
     reducers: usize,
     channel: Channel,
     levels: u8,
 }
 
-/// What came of a job.
+#[derive(Clone, Debug)]
+enum Placement {
+    Local(Workers),
+    Hosts(Hosts),
+}
+
+/// What came of a job. On several hosts, all but the answer is of this process alone.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Run<T> {
@@ -47,9 +58,27 @@ pub struct Run<T> {
 }
 
 impl Cluster {
-    /// Two mappers and two reducers, which delegate trees of 3 levels.
+    /// Two mappers and two reducers, each a process on this host, which delegate trees of 3 levels.
     pub fn new(workers: Workers) -> Self {
-        Self { workers, mappers: 2, reducers: 2, channel: Channel::Delegation, levels: 3 }
+        Self {
+            placement: Placement::Local(workers),
+            mappers: 2,
+            reducers: 2,
+            channel: Channel::Delegation,
+            levels: 3,
+        }
+    }
+
+    /// A mapper and a reducer on each of `hosts`. Every one must be given the same job, and takes its share of the input.
+    pub fn on_hosts(hosts: Hosts) -> Self {
+        let count = hosts.addresses.len();
+        Self {
+            placement: Placement::Hosts(hosts),
+            mappers: count,
+            reducers: count,
+            channel: Channel::Delegation,
+            levels: 3,
+        }
     }
 
     /// From 1 to 16.
@@ -103,6 +132,11 @@ impl Cluster {
     }
 
     fn check(&self) -> Result<(), Error> {
+        if let Placement::Hosts(hosts) = &self.placement {
+            let has_one_of_each = [self.mappers, self.reducers] == [hosts.addresses.len(); 2];
+            let problem = || Error::Setting("each host has one mapper and one reducer".to_owned());
+            return has_one_of_each.then_some(()).ok_or_else(problem).and(hosts.check());
+        }
         match [self.mappers, self.reducers]
             .into_iter()
             .find(|count| !(1..=MOST_OF_A_KIND).contains(count))
@@ -114,33 +148,38 @@ impl Cluster {
         }
     }
 
+    /// `programs` has the mappers' and then the reducers'.
     fn run<E: DeserializeOwned, T>(
         &self,
-        programs: impl Iterator<Item = Program>,
+        mut programs: impl Iterator<Item = Program>,
         rounds: u32,
         join: impl FnOnce(Vec<E>) -> T,
     ) -> Result<Run<T>, Error> {
         let Self { mappers, reducers, channel, .. } = *self;
-        let mut crew = Crew::start(&self.workers, Duty::Job, mappers + reducers, self.levels)?;
-        let plan = Plan { mappers, reducers, channel, steps: 2 * u64::from(rounds) };
-        let site = crew.site.clone();
-        let part = |(index, program)| Part { site: site.clone(), plan, index, program };
-        let addresses: Vec<Addresses> = crew.ask_each(programs.enumerate().map(part))?;
-        crew.ask_all::<()>(&addresses)?;
-
-        let started = Instant::now();
-        let done: Vec<Done> = crew.ask_all(&())?;
-        let time = started.elapsed();
-        let answers = done[mappers..]
-            .iter()
-            .map(|it| pipe::decode::<Vec<E>>(&it.answer))
-            .collect::<Result<Vec<_>, _>>()?;
+        let workers = if matches!(self.placement, Placement::Local(_)) {
+            mappers + reducers
+        } else {
+            mappers
+        };
+        let plan = Plan { workers, mappers, reducers, channel, steps: 2 * u64::from(rounds) };
+        let mut shares =
+            Vec::from_iter((0..workers).map(|index| Share { plan, index, programs: [None, None] }));
+        for role in 0..2 {
+            plan.players(role)
+                .for_each(|index| shares[index].programs[role as usize] = programs.next());
+        }
+        let Run { answer: parts, time, transfer_time, messages, bytes } = match &self.placement {
+            Placement::Local(workers) => local::run(workers, shares, self.levels)?,
+            Placement::Hosts(hosts) => hosts.run(shares, self.levels)?,
+        };
+        let parts =
+            parts.iter().map(|part| pipe::decode::<Vec<E>>(part)).collect::<Result<Vec<_>, _>>()?;
         Ok(Run {
-            answer: join(answers.into_iter().flatten().collect()),
+            answer: join(parts.into_iter().flatten().collect()),
             time,
-            transfer_time: done.iter().map(|it| it.transfer_time).max().unwrap_or_default(),
-            messages: done.iter().map(|it| it.messages).sum(),
-            bytes: done.iter().map(|it| it.bytes).sum(),
+            transfer_time,
+            messages,
+            bytes,
         })
     }
 }

@@ -74,7 +74,6 @@ impl Workers {
         // Ctrl-C is for the parent, which may want to finish a measurement. A worker ends when its input does.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        // When one worker fails, timely panics in all the others, which says nothing new.
         let mut child = command
             .args(&self.arguments)
             .stdin(Stdio::piped())
@@ -99,9 +98,14 @@ impl Site {
     }
 
     pub(crate) fn join(&self) -> Result<Enclave, Error> {
-        let config = ForestConfig::new().levels(self.levels).memory_bytes(MEMORY_BYTES);
-        Ok(Monitor::new(self.enrol()?, config)?.launch(Measurement::of("sealmem worker")))
+        launch(self.enrol()?, self.levels)
     }
+}
+
+/// A worker's enclave on `node`, whose trees have so many `levels`.
+pub(crate) fn launch(node: Node, levels: u8) -> Result<Enclave, Error> {
+    let config = ForestConfig::new().levels(levels).memory_bytes(MEMORY_BYTES);
+    Ok(Monitor::new(node, config)?.launch(Measurement::of("sealmem worker")))
 }
 
 impl Crew {

@@ -1,7 +1,6 @@
 //! Timing the migration of a running workload, between two workers.
 
 pub(crate) mod ends;
-mod shaper;
 mod timeline;
 
 use std::net::SocketAddr;
@@ -9,10 +8,9 @@ use std::time::Duration;
 
 use enclave_migration::{Method, Tracker};
 
-use self::ends::End;
-use self::ends::{Arrived, Departed, Report};
-use self::shaper::Shaper;
+use self::ends::{Arrived, Departed, End, Report};
 use crate::crew::{Crew, Duty};
+use crate::shaper::Shaper;
 use crate::{App, Error, Measured, Recipe, Workers};
 
 const MOST_DELAY: Duration = Duration::from_secs(1);
@@ -49,6 +47,11 @@ pub struct MigrationRow {
     pub downtime: Duration,
     /// The least and the most of any round.
     pub downtime_range: [Duration; 2],
+    /// The median of the time by which the move set the workload back: the whole migration, less the time that its operations
+    /// in that would have taken at full speed. Full speed is the source's before, and the destination's afterwards.
+    pub lost_work: Duration,
+    /// The median of the longest time between two operations.
+    pub longest_gap: Duration,
     /// From the source's first call to the destination until the source was wiped. It is the median of all rounds.
     pub total_time: Duration,
     /// By the source.
@@ -211,6 +214,12 @@ fn row((method, tracker): (Method, Tracker), departed: Departed, arrived: Arrive
         rounds: 1,
         downtime,
         downtime_range: [downtime; 2],
+        lost_work: timeline::lost_work(
+            &departed.timeline,
+            &arrived.timeline,
+            departed.began..arrived.whole,
+        ),
+        longest_gap: downtime.max(departed.timeline.longest_gap).max(arrived.timeline.longest_gap),
         total_time: departed.total_time,
         sent_bytes: departed.sent_bytes,
         network_faults: arrived.network_faults,
@@ -223,12 +232,19 @@ fn row((method, tracker): (Method, Tracker), departed: Departed, arrived: Arrive
 }
 
 fn median(mut rows: Vec<&MigrationRow>) -> Option<MigrationRow> {
-    rows.sort_unstable_by_key(|row| row.total_time);
-    let total_time = rows.get(rows.len() / 2)?.total_time;
+    let mut median_of = |figure: fn(&MigrationRow) -> Duration| {
+        rows.sort_unstable_by_key(|row| figure(row));
+        rows.get(rows.len() / 2).map(|row| figure(row))
+    };
+    let total_time = median_of(|row| row.total_time)?;
+    let lost_work = median_of(|row| row.lost_work)?;
+    let longest_gap = median_of(|row| row.longest_gap)?;
     rows.sort_unstable_by_key(|row| row.downtime);
     Some(MigrationRow {
         rounds: rows.len(),
         total_time,
+        lost_work,
+        longest_gap,
         downtime_range: [rows[0].downtime, rows[rows.len() - 1].downtime],
         result_matches: rows.iter().all(|row| row.result_matches),
         ..rows[rows.len() / 2].clone()

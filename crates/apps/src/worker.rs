@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use crate::bench::receiver::Setup;
-use crate::cluster::part::Part;
+use crate::cluster::local::Part;
 use crate::crew::Duty;
 use crate::migration_bench::ends::End;
 use crate::parent::Parent;

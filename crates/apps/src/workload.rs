@@ -63,7 +63,7 @@ pub struct Globals {
 #[must_use]
 pub struct Recipe {
     workload: Workload,
-    heap_bytes: u64,
+    pub(crate) heap_bytes: u64,
     committed_bytes: Option<u64>,
     operations: u64,
 }

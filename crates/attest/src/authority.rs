@@ -1,6 +1,6 @@
 //! The authority, which admits nodes and numbers them.
 
-pub(crate) mod allowed;
+pub(crate) mod list;
 pub(crate) mod state;
 
 use std::fmt;
@@ -10,24 +10,25 @@ use std::sync::{Mutex, PoisonError};
 
 use sealmem_files::{LockFile, OutputFolder};
 
-use self::allowed::AllowList;
+use self::list::{ALLOWED, REVOKED};
 use self::state::State;
 use crate::enrolment::{Admission, Answer, Application, Presentation};
 use crate::evidence::{Certificate, Credential, Quote, Report, Role};
 use crate::keys::{PublicKey, SecretKey};
 use crate::tls::{Service, Session, Tls};
-use crate::{Error, Identity, Machine, Measurement, Peer, Refusal, Server, files};
+use crate::{Error, Identity, Machine, MachineId, Measurement, Peer, Refusal, Server, files};
 
 /// It checks each node's machine and measurement, and gives it a node id that it never gives again.
 ///
 /// Its folder has `authority.json`, its keys and the next id; `allowed.txt`, the measurements that it admits;
-/// and `machine.json`, one [`Machine`] to start with. It makes whichever is missing.
+/// and `machine.json`, one [`Machine`] to start with. It makes whichever is missing. `revoked.txt` has the
+/// machines that were [revoked](Self::revoke).
 pub struct Authority {
     folder: PathBuf,
     key: SecretKey,
     manufacturer: PublicKey,
     state: Mutex<State>,
-    allowed: AllowList,
+    allowed: Vec<[u8; 32]>,
     /// Two that ran from one folder would give out the same ids.
     _lock: LockFile,
 }
@@ -49,8 +50,12 @@ impl Authority {
         else {
             return Err(Error::InUse(folder));
         };
-        let (state, allowed) =
-            (State::open(&folder)?, AllowList::open(&folder.join("allowed.txt"))?);
+        let state = State::open(&folder)?;
+        if !ALLOWED.exists(&folder) {
+            ALLOWED.add(&folder, Measurement::default().0, "  # sealmem")?;
+        }
+        let allowed = ALLOWED.read(&folder)?;
+        REVOKED.read(&folder)?;
         let path = folder.join(Self::MACHINE_FILE);
         if !path.exists() {
             state.manufacture()?.save(&path)?;
@@ -70,6 +75,21 @@ impl Authority {
         State::read(folder.as_ref())?.manufacture()
     }
 
+    /// Revokes a machine of the authority in `folder`, which may be running. That machine can enrol no more, and each node
+    /// that enrols from now on refuses links with it.
+    ///
+    /// # Errors
+    /// If the folder holds no authority, or its list is malformed or cannot be written.
+    pub fn revoke(folder: impl AsRef<Path>, machine: MachineId) -> Result<(), Error> {
+        let folder = folder.as_ref();
+        State::read(folder)?;
+        // Of two that wrote the list at once, one would be lost.
+        let lock = LockFile::try_acquire(folder.join("revoked.lock"));
+        let lock = lock.map_err(|problem| files::unwritable(folder, problem))?;
+        let _held = lock.ok_or_else(|| Error::InUse(folder.to_owned()))?;
+        REVOKED.add(folder, machine.0, "")
+    }
+
     /// The machine in its folder.
     ///
     /// # Errors
@@ -83,10 +103,13 @@ impl Authority {
     /// # Errors
     /// If its file cannot be written.
     pub fn allow(&mut self, measurement: Measurement) -> Result<(), Error> {
-        self.allowed.add(measurement)
+        ALLOWED.add(&self.folder, measurement.0, "")?;
+        self.allowed.push(measurement.0);
+        Ok(())
     }
 
-    /// Serves at `address` until the server is dropped, and tells `heard` what came of each caller.
+    /// Serves at `address` until the server is dropped, and tells `heard` what came of each caller. Of a flood of
+    /// failures it is told about ten a second.
     ///
     /// # Errors
     /// If it cannot listen there.
@@ -105,6 +128,11 @@ impl Authority {
         if !self.manufacturer.has_signed(&Certificate(machine_key), &certificate) {
             return Err(session.refuse(Refusal::Machine));
         }
+        let revoked = REVOKED.read(&self.folder);
+        let revoked = revoked.inspect_err(|_| drop(session.refuse(Refusal::Unavailable)))?;
+        if revoked.contains(&machine_key.0) {
+            return Err(session.refuse(Refusal::Revoked));
+        }
         session.say(&Answer::Ok(self.key.sign(&Report(machine_key))?))?;
 
         let (Application { measurement, incarnation, quote }, node_key) =
@@ -118,13 +146,16 @@ impl Authority {
         };
         if !machine_key.has_signed(&due, &quote) {
             return Err(session.refuse(Refusal::Quote));
-        } else if !self.allowed.measurements.contains(&measurement) {
+        } else if !self.allowed.contains(&measurement.0) {
             return Err(session.refuse(Refusal::Measurement));
         }
         let node_id = self.issue_node_id(&mut session)?;
-        let peer = Peer { identity: Identity { node_id, incarnation }, measurement };
-        let endorsement = self.key.sign(&Credential { peer, machine_key, node_key })?;
-        session.say(&Answer::Ok(Admission { node_id, endorsement })).map(|()| peer)
+        let identity = Identity { node_id, incarnation };
+        let credential = Credential { identity, measurement, machine_key, node_key };
+        session
+            .say(&Answer::Ok(Admission { node_id, endorsement: self.key.sign(&credential)? }))?;
+        session.say(&revoked)?;
+        Ok(credential.peer())
     }
 
     fn issue_node_id(&self, session: &mut Session) -> Result<u64, Error> {

@@ -13,7 +13,7 @@ pub(crate) struct Presentation {
     pub(crate) certificate: Signature,
 }
 
-/// The third phase. Its answer is an [`Admission`].
+/// The third phase. Its answer is an [`Admission`], and then the list of revoked machines.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Application {
     #[serde(with = "WireMeasurement")]

@@ -62,6 +62,27 @@ pub enum Error {
     /// A genuine frame does not hold the message that was due.
     #[error("a message is malformed")]
     Malformed,
+    /// The other side has another version of a protocol.
+    #[error("the peer speaks version {theirs}, not {ours}; use the same sealmem on both ends")]
+    #[non_exhaustive]
+    Version {
+        /// This side's.
+        ours: u8,
+        /// The other's.
+        theirs: u8,
+    },
+    /// The listener is closed, or too many callers wait to be accepted.
+    #[error("the listener takes no more callers")]
+    NotAccepting,
+    /// A caller failed, and so did more than can be reported one by one.
+    #[error("{error}; {others} more callers failed too")]
+    #[non_exhaustive]
+    AmongOthers {
+        /// Why this one failed.
+        error: Box<Error>,
+        /// How many were left out since the last report.
+        others: u64,
+    },
     /// A file cannot be read, or holds something else.
     #[error("{}: {problem}", path.display())]
     #[non_exhaustive]
@@ -104,9 +125,18 @@ pub enum Refusal {
     /// Its credential is not from this node's authority.
     #[error("it has not attested to the same authority")]
     Credential,
-    /// The authority could not record a new node id.
-    #[error("the authority cannot save its state")]
+    /// The authority could not record a new node id, or read which machines are revoked.
+    #[error("the authority cannot read or save its state")]
     Unavailable,
+    /// Its machine was [revoked](crate::Authority::revoke).
+    #[error("its machine is revoked")]
+    Revoked,
+    /// It attested to other software than its peer expects.
+    #[error("it runs other software than is expected; start both nodes with the same software")]
+    OtherSoftware,
+    /// Its machine is none of those that its peer has pinned.
+    #[error("its machine is not one that was pinned")]
+    OtherMachine,
 }
 
 impl From<io::Error> for Error {

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::keys::{PublicKey, Signature, Statement};
 use crate::tls::Session;
-use crate::wire::{WireMeasurement, WirePeer};
-use crate::{Measurement, Peer, Refusal};
+use crate::wire::WireMeasurement;
+use crate::{Identity, MachineId, Measurement, Peer, Refusal};
 
 /// By the manufacturer: this is the key of a machine that it made.
 #[derive(Serialize)]
@@ -37,8 +37,9 @@ pub(crate) enum Role {
 /// By the authority: it admitted this node.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Credential {
-    #[serde(with = "WirePeer")]
-    pub(crate) peer: Peer,
+    pub(crate) identity: Identity,
+    #[serde(with = "WireMeasurement")]
+    pub(crate) measurement: Measurement,
     pub(crate) machine_key: PublicKey,
     pub(crate) node_key: PublicKey,
 }
@@ -52,8 +53,13 @@ pub(crate) struct Evidence {
 }
 
 impl Credential {
+    pub(crate) fn peer(&self) -> Peer {
+        let Self { identity, measurement, machine_key, .. } = *self;
+        Peer { identity, measurement, machine: MachineId(machine_key.0) }
+    }
+
     pub(crate) fn quote(&self, role: Role, session: &Session) -> Quote {
-        let Peer { identity, measurement } = self.peer;
+        let Self { identity, measurement, .. } = *self;
         Quote {
             measurement,
             node_key: self.node_key,
@@ -79,7 +85,7 @@ impl Evidence {
         } else if !credential.machine_key.has_signed(&credential.quote(role, session), quote) {
             Err(Refusal::Quote)
         } else {
-            Ok(credential.peer)
+            Ok(credential.peer())
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The private decoders, for the fuzz targets.
 
-use crate::authority::{allowed, state};
+use crate::authority::{list, state};
 use crate::enrolment::{Admission, Answer, Application, Presentation};
 use crate::evidence::Evidence;
 use crate::{files, machine};
@@ -14,7 +14,7 @@ pub fn decode(bytes: &[u8]) {
     let _ = postcard::from_bytes::<Answer<Admission>>(bytes);
     let _ = postcard::from_bytes::<Answer<Evidence>>(bytes);
     if let Ok(text) = str::from_utf8(bytes) {
-        let _ = allowed::parse(text);
+        let _ = list::ALLOWED.parse(text);
         let _ = files::parse_json::<state::State>(text, "");
         let _ = files::parse_json::<machine::Fuses>(text, "");
     }

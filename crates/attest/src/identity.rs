@@ -1,6 +1,7 @@
 //! Who a node is, and what it runs.
 
 use std::fmt;
+use std::str::FromStr;
 
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
@@ -19,11 +20,16 @@ pub struct Identity {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Measurement(pub(crate) [u8; 32]);
 
+/// The public key of a [`Machine`](crate::Machine), which lasts as long as that does. It displays and parses as 64 hex digits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct MachineId(pub(crate) [u8; 32]);
+
 /// A node that has proved who it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Peer {
     pub(crate) identity: Identity,
     pub(crate) measurement: Measurement,
+    pub(crate) machine: MachineId,
 }
 
 impl Identity {
@@ -61,6 +67,31 @@ impl Peer {
     /// What it runs.
     pub fn measurement(&self) -> Measurement {
         self.measurement
+    }
+
+    /// What it runs on.
+    pub fn machine(&self) -> MachineId {
+        self.machine
+    }
+}
+
+impl FromStr for MachineId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        hex::FromHex::from_hex(text).map(Self).map_err(|_| "a machine's id is 64 hex digits")
+    }
+}
+
+impl fmt::Display for MachineId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&hex::encode(self.0))
+    }
+}
+
+impl fmt::Debug for MachineId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "MachineId({self})")
     }
 }
 

@@ -43,12 +43,13 @@ mod node;
 mod server;
 mod socket;
 mod tls;
+pub mod transport;
 mod wire;
 
 pub use authority::Authority;
 pub use error::{Error, Refusal};
-pub use identity::{Identity, Measurement, Peer};
-pub use link::{Closer, Link, LinkReader, LinkWriter};
+pub use identity::{Identity, MachineId, Measurement, Peer};
+pub use link::{Closer, Link, LinkReader, LinkWriter, SealedFrame, UnopenedFrame};
 pub use machine::Machine;
 pub use node::Node;
 pub use server::Server;

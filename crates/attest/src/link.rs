@@ -7,8 +7,8 @@ mod writer;
 use std::net::{Shutdown, TcpStream};
 use std::time::Duration;
 
-pub use self::reader::LinkReader;
-pub use self::writer::LinkWriter;
+pub use self::reader::{LinkReader, UnopenedFrame};
+pub use self::writer::{LinkWriter, SealedFrame};
 use crate::{Error, Peer, socket};
 
 /// A TCP connection to an attested [`Peer`].
@@ -68,6 +68,11 @@ impl Link {
     /// If the process has no descriptor left.
     pub fn closer(&self) -> Result<Closer, Error> {
         Ok(Closer(self.reader.stream.get_ref().try_clone()?))
+    }
+
+    /// Its half that sends.
+    pub fn writer(&mut self) -> &mut LinkWriter {
+        &mut self.writer
     }
 
     /// Its halves, for two threads.

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::files::{self, Existing};
 use crate::keys::SecretKey;
+use crate::{Error, MachineId};
 
 /// What a factory would fuse into a chip: its key, the manufacturer's certificate for that key, and the key
 /// of the authority that it trusts. Here it is a file, from an [`Authority`](crate::Authority).
@@ -36,6 +36,14 @@ impl Machine {
             "an authority writes a machine.json in its folder when it first starts",
         )
         .map(Self)
+    }
+
+    /// The name by which a peer pins it, and an authority revokes it. It is no secret.
+    ///
+    /// # Errors
+    /// If the cryptography fails.
+    pub fn id(&self) -> Result<MachineId, Error> {
+        Ok(MachineId(self.0.machine_key.public()?.0))
     }
 
     /// Writes a new file that only its owner can read.

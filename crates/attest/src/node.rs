@@ -11,8 +11,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::enrolment::{Admission, Answer, Application, Presentation};
 use crate::evidence::{Credential, Evidence, Quote, Report, Role};
 use crate::keys::{PublicKey, SecretKey, Signature, random};
+use crate::socket::{self, USUAL_TIMEOUT};
 use crate::tls::{Service, Session, Tls};
-use crate::{Error, Identity, Link, Machine, Measurement, Peer, Server};
+use crate::{Error, Identity, Link, Machine, MachineId, Measurement, Peer, Refusal, Server};
 
 /// One boot of a machine, which the authority has admitted. Its own key never leaves the process, so a node
 /// that ends is gone for good. A clone is the same node.
@@ -24,7 +25,16 @@ struct Enrolled {
     tls: Tls,
     credential: Credential,
     endorsement: Signature,
+    /// The machines that the authority had revoked when this node enrolled.
+    revoked: Vec<[u8; 32]>,
     is_claimed: AtomicBool,
+}
+
+/// Which of the nodes that the authority admitted may be the peer. The default is any.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Expected {
+    pub(crate) software: Option<Measurement>,
+    pub(crate) machines: Vec<MachineId>,
 }
 
 impl Node {
@@ -38,7 +48,8 @@ impl Node {
         address: SocketAddr,
     ) -> Result<Self, Error> {
         let (key, incarnation, fuses) = (SecretKey::generate()?, random()?, &machine.0);
-        let mut session = Tls::new(&key, Service::Authority)?.connect(address)?;
+        let stream = socket::connect(address, USUAL_TIMEOUT)?;
+        let mut session = Tls::new(&key, Service::Authority)?.initiate(stream)?;
         let (authority, machine_key, node_key) =
             (PublicKey(fuses.authority), fuses.machine_key.public()?, key.public()?);
         if session.peer_key != authority {
@@ -65,26 +76,25 @@ impl Node {
         })?;
 
         let Admission { node_id, endorsement } = session.hear_answer()?;
-        let peer = Peer { identity: Identity { node_id, incarnation }, measurement };
-        let (tls, credential) =
-            (Tls::new(&key, Service::Link)?, Credential { peer, machine_key, node_key });
+        let identity = Identity { node_id, incarnation };
         Ok(Self(Arc::new(Enrolled {
             machine: machine.clone(),
-            tls,
-            credential,
+            tls: Tls::new(&key, Service::Link)?,
+            credential: Credential { identity, measurement, machine_key, node_key },
             endorsement,
+            revoked: session.hear_up_to(Link::MAX_FRAME_BYTES)?,
             is_claimed: false.into(),
         })))
     }
 
     /// Who it is.
     pub fn identity(&self) -> Identity {
-        self.0.credential.peer.identity
+        self.0.credential.identity
     }
 
     /// The software that it attested to.
     pub fn measurement(&self) -> Measurement {
-        self.0.credential.peer.measurement
+        self.0.credential.measurement
     }
 
     /// Takes the sole right to speak for this node. It returns true only the first time, whichever clone asks.
@@ -99,17 +109,12 @@ impl Node {
     /// # Errors
     /// If it cannot be reached, or either side refuses the other.
     pub fn connect(&self, address: SocketAddr) -> Result<Link, Error> {
-        let mut session = self.0.tls.connect(address)?;
-        session.say(&self.evidence(Role::Initiator, &session)?)?;
-        let evidence: Evidence = session.hear_answer()?;
-        let peer = evidence
-            .check(self.authority(), Role::Responder, &session)
-            .map_err(Error::Untrusted)?;
-        Ok(session.into_link(peer))
+        self.initiate(socket::connect(address, USUAL_TIMEOUT)?, &Expected::default())
     }
 
     /// Listens at `address` until the server is dropped, and gives `heard` the link of each caller, or why it
-    /// has none. It is called on that caller's own thread, and should hand the link on and return.
+    /// has none. With a link it is called on that caller's own thread, and should hand the link on and return. Of a flood of
+    /// failures it is told about ten a second.
     ///
     /// # Errors
     /// If it cannot listen there.
@@ -118,17 +123,49 @@ impl Node {
         address: SocketAddr,
         heard: impl Fn(SocketAddr, Result<Link, Error>) + Send + Sync + 'static,
     ) -> Result<Server, Error> {
-        let node = self.clone();
-        Server::start(address, move |stream| node.accept(stream), heard)
+        self.listen_for(address, Expected::default(), heard)
     }
 
-    fn accept(&self, stream: TcpStream) -> Result<Link, Error> {
+    pub(crate) fn listen_for(
+        &self,
+        address: SocketAddr,
+        expected: Expected,
+        heard: impl Fn(SocketAddr, Result<Link, Error>) + Send + Sync + 'static,
+    ) -> Result<Server, Error> {
+        let node = self.clone();
+        Server::start(address, move |stream| node.accept(stream, &expected), heard)
+    }
+
+    pub(crate) fn initiate(&self, stream: TcpStream, expected: &Expected) -> Result<Link, Error> {
+        let mut session = self.0.tls.initiate(stream)?;
+        session.say(&self.evidence(Role::Initiator, &session)?)?;
+        let evidence: Evidence = session.hear_answer()?;
+        let checked = evidence.check(self.authority(), Role::Responder, &session);
+        let peer = checked.and_then(|peer| self.admit(peer, expected)).map_err(Error::Untrusted)?;
+        Ok(session.into_link(peer))
+    }
+
+    fn accept(&self, stream: TcpStream, expected: &Expected) -> Result<Link, Error> {
         let mut session = self.0.tls.accept(stream)?;
-        let checked =
-            session.hear::<Evidence>()?.check(self.authority(), Role::Initiator, &session);
-        let peer = checked.map_err(|refusal| session.refuse(refusal))?;
+        let evidence: Evidence = session.hear()?;
+        let checked = evidence.check(self.authority(), Role::Initiator, &session);
+        let admitted = checked.and_then(|peer| self.admit(peer, expected));
+        let peer = admitted.map_err(|refusal| session.refuse(refusal))?;
         session.say(&Answer::Ok(self.evidence(Role::Responder, &session)?))?;
         Ok(session.into_link(peer))
+    }
+
+    /// Both ends of every link check their peer here.
+    fn admit(&self, peer: Peer, expected: &Expected) -> Result<Peer, Refusal> {
+        if self.0.revoked.contains(&peer.machine.0) {
+            Err(Refusal::Revoked)
+        } else if expected.software.is_some_and(|software| software != peer.measurement) {
+            Err(Refusal::OtherSoftware)
+        } else if !expected.machines.is_empty() && !expected.machines.contains(&peer.machine) {
+            Err(Refusal::OtherMachine)
+        } else {
+            Ok(peer)
+        }
     }
 
     fn evidence(&self, role: Role, session: &Session) -> Result<Evidence, Error> {

@@ -1,42 +1,54 @@
 //! A listener that no caller can hold up.
 
-use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+mod callers;
+mod reporter;
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use self::callers::Callers;
+use self::reporter::Reporter;
 use crate::Error;
+use crate::socket::USUAL_TIMEOUT;
 
-/// With more callers in their handshakes than this, the oldest is hung up on.
-const MOST_PENDING: usize = 64;
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(20);
 
 /// A listening socket, with a thread for each caller's handshake. Dropping it stops it.
 #[derive(Debug)]
 pub struct Server {
     address: SocketAddr,
-    is_stopped: Arc<AtomicBool>,
+    callers: Arc<Callers>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Server {
-    /// A caller may be hung up on during its `handshake`, but not once it has been `heard`.
-    pub(crate) fn start<T>(
+    /// A caller may be hung up on during its `handshake`. One that passes is `heard` on its own thread. Failures are
+    /// heard on another, which anybody can give work and which may therefore leave some out.
+    pub(crate) fn start<T: 'static>(
         address: SocketAddr,
-        handshake: impl Fn(TcpStream) -> T + Send + Sync + 'static,
-        heard: impl Fn(SocketAddr, T) + Send + Sync + 'static,
+        handshake: impl Fn(TcpStream) -> Result<T, Error> + Send + Sync + 'static,
+        heard: impl Fn(SocketAddr, Result<T, Error>) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         let listener =
             TcpListener::bind(address).map_err(|problem| Error::Listen { address, problem })?;
-        let is_stopped = Arc::new(AtomicBool::new(false));
-        let (address, stop) = (listener.local_addr()?, is_stopped.clone());
+        let address = listener.local_addr()?;
+        let heard = Arc::new(heard);
+        let heard_of_failure = heard.clone();
+        let reporter = Reporter::start(move |from, error| heard_of_failure(from, Err(error)))?;
+
+        let callers = Arc::new(Callers::default());
+        let own_callers = callers.clone();
+        let serve = move |from, outcome| match outcome {
+            Ok(passed) => heard(from, Ok(passed)),
+            Err(error) => reporter.report(from, error),
+        };
         let thread = thread::Builder::new()
             .name("listener".into())
-            .spawn(move || accept(&listener, &stop, &handshake, &heard))
+            .spawn(move || accept(&listener, &own_callers, &handshake, &serve))
             .map_err(Error::Io)?;
-        Ok(Self { address, is_stopped, thread: Some(thread) })
+        Ok(Self { address, callers, thread: Some(thread) })
     }
 
     /// Where it listens, with the port that it was given if it asked for 0.
@@ -47,47 +59,40 @@ impl Server {
 
 fn accept<T>(
     listener: &TcpListener,
-    is_stopped: &AtomicBool,
-    handshake: &(impl Fn(TcpStream) -> T + Sync),
-    heard: &(impl Fn(SocketAddr, T) + Sync),
+    callers: &Callers,
+    handshake: &(impl Fn(TcpStream) -> Result<T, Error> + Sync),
+    heard: &(impl Fn(SocketAddr, Result<T, Error>) + Sync),
 ) {
-    let pending = Mutex::new(BTreeMap::<u64, TcpStream>::new());
-    let pending = || pending.lock().unwrap_or_else(PoisonError::into_inner);
-    let hang_up = |stream: &TcpStream| _ = stream.shutdown(Shutdown::Both);
     thread::scope(|scope| {
-        for number in 0.. {
-            let accepted = listener
-                .accept()
-                .and_then(|(stream, from)| Ok((stream.try_clone()?, stream, from)));
-            if is_stopped.load(Ordering::SeqCst) {
-                break;
-            }
-            let Ok((handle, stream, from)) = accepted else {
+        while callers.wait_for_room() {
+            let accepted = listener.accept().and_then(|(stream, from)| {
+                stream.set_read_timeout(Some(USUAL_TIMEOUT))?;
+                Ok((callers.add(stream.try_clone()?, from.ip()), stream, from))
+            });
+            let Ok((caller, stream, from)) = accepted else {
                 // The process may be out of descriptors for a while.
                 thread::sleep(PAUSE_AFTER_ERROR);
                 continue;
             };
-            let mut waiting = pending();
-            waiting.insert(number, handle);
-            if waiting.len() > MOST_PENDING {
-                waiting.pop_first().inspect(|(_, oldest)| hang_up(oldest));
-            }
             let serve = move || {
-                let outcome = handshake(stream);
-                pending().remove(&number);
-                heard(from, outcome);
+                let outcome = stream.peek(&mut [0]).map_err(Error::from).and_then(|_| {
+                    caller.has_spoken();
+                    handshake(stream)
+                });
+                if caller.end_handshake() {
+                    heard(from, outcome);
+                }
             };
-            if thread::Builder::new().name("handshake".into()).spawn_scoped(scope, serve).is_err() {
-                waiting.remove(&number);
-            }
+            // With no thread for it, the caller is hung up on.
+            let _ = thread::Builder::new().name("handshake".into()).spawn_scoped(scope, serve);
         }
-        pending().values().for_each(hang_up);
+        callers.hang_up_on_all();
     });
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.is_stopped.store(true, Ordering::SeqCst);
+        self.callers.stop();
         let mut own = self.address;
         if own.ip().is_unspecified() {
             own.set_ip(if own.is_ipv4() {
@@ -97,8 +102,9 @@ impl Drop for Server {
             });
         }
         // Only a caller wakes the thread. If none can get through, it ends at the next.
-        if TcpStream::connect_timeout(&own, Duration::from_secs(1)).is_ok() {
-            self.thread.take().map(JoinHandle::join);
+        let woken = TcpStream::connect_timeout(&own, Duration::from_secs(1));
+        if let Some(thread) = self.thread.take().filter(|it| woken.is_ok() || it.is_finished()) {
+            let _ = thread.join();
         }
     }
 }

@@ -8,7 +8,7 @@ mod session;
 mod tests;
 mod verifier;
 
-use std::net::{SocketAddr, TcpStream};
+use std::net::TcpStream;
 use std::sync::Arc;
 
 use rustls::client::{AlwaysResolvesClientRawPublicKeys, Resumption};
@@ -61,8 +61,8 @@ impl Tls {
         ));
         let verifier = Arc::new(HoldsItsKey(provider.signature_verification_algorithms));
         let name = match service {
-            Service::Authority => "sealmem-authority/1",
-            Service::Link => "sealmem-link/1",
+            Service::Authority => "sealmem-authority/2",
+            Service::Link => "sealmem-link/2",
         };
         let mut client = ClientConfig::builder_with_provider(provider.clone())
             .with_protocol_versions(&[&version::TLS13])
@@ -84,22 +84,20 @@ impl Tls {
         Ok(Self { client: client.into(), server: server.into() })
     }
 
-    pub(crate) fn connect(&self, address: SocketAddr) -> Result<Session, Error> {
-        let stream = TcpStream::connect_timeout(&address, USUAL_TIMEOUT)
-            .map_err(|problem| Error::Connect { address, problem })?;
-        establish(
-            ClientConnection::new(self.client.clone(), address.ip().into()).map_err(failed)?.into(),
-            stream,
-        )
+    /// `stream` has its timeout already.
+    pub(crate) fn initiate(&self, stream: TcpStream) -> Result<Session, Error> {
+        let name = stream.peer_addr()?.ip().into();
+        establish(ClientConnection::new(self.client.clone(), name).map_err(failed)?.into(), stream)
     }
 
     pub(crate) fn accept(&self, stream: TcpStream) -> Result<Session, Error> {
+        socket::set_timeout(&stream, USUAL_TIMEOUT)?;
         establish(ServerConnection::new(self.server.clone()).map_err(failed)?.into(), stream)
     }
 }
 
 fn establish(mut tls: Connection, mut stream: TcpStream) -> Result<Session, Error> {
-    stream.set_nodelay(true).and_then(|()| socket::set_timeout(&stream, USUAL_TIMEOUT))?;
+    stream.set_nodelay(true)?;
     shake_hands(&mut tls, &mut stream)?;
     let key = tls
         .peer_certificates()
@@ -165,7 +163,7 @@ fn failed(error: rustls::Error) -> Error {
         rustls::Error::NoApplicationProtocol
         | rustls::Error::AlertReceived(AlertDescription::NoApplicationProtocol) => {
             Error::Handshake(
-                "an authority was taken for a node or a node for one, or the versions differ"
+                "the versions differ, or an authority was taken for a node or a node for one; use the same sealmem on both ends, and check the address"
                     .to_owned(),
             )
         }

@@ -5,19 +5,11 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Identity, Measurement, Peer, Refusal};
+use crate::{Measurement, Refusal};
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Measurement")]
 pub(crate) struct WireMeasurement([u8; 32]);
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Peer")]
-pub(crate) struct WirePeer {
-    identity: Identity,
-    #[serde(with = "WireMeasurement")]
-    measurement: Measurement,
-}
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Refusal")]
@@ -27,4 +19,7 @@ pub(crate) enum WireRefusal {
     Measurement,
     Credential,
     Unavailable,
+    Revoked,
+    OtherSoftware,
+    OtherMachine,
 }

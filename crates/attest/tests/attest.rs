@@ -9,7 +9,9 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use sealmem_attest::transport::{Dialler, Listener, Message, Queue, Settings, Trouble};
 use sealmem_attest::{Authority, Error, Link, Machine, Measurement, Node, Refusal, Server};
+use serde::{Deserialize, Serialize};
 use tempfile::tempdir;
 
 fn anywhere() -> SocketAddr {
@@ -150,6 +152,7 @@ fn a_damaged_file_is_named_with_its_line_and_left_alone() {
         ("authority.json", "{\"version\": 2}", &["version 1, not 2"]),
         ("allowed.txt", "# mine\n\nabc\n", &["line 3", "64 hex digits"]),
         ("allowed.txt", "#sealmem-allowed 2\n", &["line 1", "the sealmem that wrote it"]),
+        ("revoked.txt", "abc\n", &["line 1", "machine's id"]),
         ("machine.json", "", &["line 1", "first starts"]),
     ] {
         let folder = tempdir().unwrap();
@@ -166,4 +169,114 @@ fn a_measurement_is_the_bytes_of_a_sha_256() {
     assert_eq!(hex::encode(Measurement::of("abc").as_bytes()), digest);
     let bytes = hex::FromHex::from_hex(digest).unwrap();
     assert_eq!(Measurement::from_bytes(bytes), Measurement::of("abc"));
+}
+
+#[test]
+fn a_revoked_machine_cannot_enrol_and_later_nodes_refuse_its_earlier_ones() {
+    let folder = tempdir().unwrap();
+    let world = start(folder.path());
+    let leaked = Authority::manufacture(&folder).unwrap();
+    let enrol_leaked = || Node::enrol(&leaked, Measurement::default(), world.1.address());
+    let thief = enrol_leaked().unwrap();
+    Authority::revoke(&folder, leaked.id().unwrap()).unwrap();
+    assert!(matches!(enrol_leaked(), Err(Error::Refused(Refusal::Revoked))));
+
+    let honest = enrol(&world);
+    let [at_thief, at_honest] =
+        [&thief, &honest].map(|it| it.listen(anywhere(), |_, _| {}).unwrap());
+    assert!(matches!(honest.connect(at_thief.address()), Err(Error::Untrusted(Refusal::Revoked))));
+    assert!(matches!(thief.connect(at_honest.address()), Err(Error::Refused(Refusal::Revoked))));
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Hello<const VERSION: u8>;
+
+impl<const VERSION: u8> Message for Hello<VERSION> {
+    const VERSION: u8 = VERSION;
+}
+
+struct Ignored;
+
+impl From<Error> for Ignored {
+    fn from(_: Error) -> Self {
+        Self
+    }
+}
+
+impl Trouble for Ignored {
+    fn turned_away(self, _: SocketAddr) -> Self {
+        self
+    }
+}
+
+/// Calls a listener of version 1 that has `listening` as its settings.
+fn call<const VERSION: u8>(
+    (caller, calling): (&Node, Settings<Ignored>),
+    (callee, listening): (&Node, Settings<Ignored>),
+) -> Result<(), Error> {
+    let echo = |mut link: Link, hello: Hello<1>, _: &Queue<()>| Ok(hello.send(link.writer())?);
+    let listener = Listener::start(callee, anywhere(), listening, echo)?;
+    Dialler::new(caller, listener.server().address(), &calling)
+        .call(Hello::<VERSION>, &|| true)
+        .map(drop)
+}
+
+#[test]
+fn each_end_checks_the_software_the_machine_and_the_version_of_the_other() {
+    let (folder, other) = (tempdir().unwrap(), Measurement::of("other"));
+    Authority::open(&folder).unwrap().allow(other).unwrap();
+    let world = start(folder.path());
+    let machine = Authority::manufacture(&folder).unwrap();
+    let (usual, unusual) =
+        (enrol(&world), Node::enrol(&machine, other, world.1.address()).unwrap());
+    let expecting = |software, machines: &[&Machine]| Settings {
+        peer_software: Some(software),
+        peer_machines: machines.iter().map(|it| it.id().unwrap()).collect(),
+        ..Settings::default()
+    };
+    let lenient = || (&unusual, expecting(Measurement::default(), &[]));
+
+    for (settings, refusal) in [
+        (Settings::default(), Some(Refusal::OtherSoftware)),
+        (expecting(other, &[&world.0]), Some(Refusal::OtherMachine)),
+        (expecting(other, &[&world.0, &machine]), None),
+    ] {
+        let as_caller = call::<1>((&usual, settings.clone()), lenient()).err();
+        let as_callee = call::<1>(lenient(), (&usual, settings)).err();
+        let expected = [refusal.map(Error::Untrusted), refusal.map(Error::Refused)];
+        assert_eq!(format!("{:?}", [as_caller, as_callee]), format!("{expected:?}"));
+    }
+    let error =
+        call::<2>((&usual, Settings::default()), (&usual, Settings::default())).unwrap_err();
+    assert!(error.to_string().contains("speaks version 1, not 2"), "{error}");
+}
+
+#[test]
+fn silent_callers_go_before_a_slow_one_and_a_blocked_log_holds_nobody_up() {
+    let folder = tempdir().unwrap();
+    let (world, log) = (start(folder.path()), std::sync::Arc::new(std::sync::Mutex::new(0)));
+    let (blocked, own_log) = (log.lock().unwrap(), log.clone());
+    let count =
+        move |_, link: Result<Link, Error>| link.is_err().then(|| *own_log.lock().unwrap() += 1);
+    let listener =
+        enrol(&world).listen(anywhere(), move |from, link| _ = count(from, link)).unwrap();
+    let caller = enrol(&world);
+
+    let mut slow = TcpStream::connect(listener.address()).unwrap();
+    slow.write_all(b"\x16").unwrap();
+    let mut silent = std::collections::VecDeque::new();
+    for _ in 0..15 {
+        // This also gives the threads of earlier callers their turns.
+        caller.connect(listener.address()).unwrap();
+        silent.extend((0..40).map(|_| TcpStream::connect(listener.address()).unwrap()));
+        silent.drain(..silent.len().saturating_sub(100));
+    }
+    slow.set_nonblocking(true).unwrap();
+    assert_eq!(slow.read(&mut [0]).unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+
+    drop((listener, blocked));
+    while std::sync::Arc::strong_count(&log) > 1 {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    assert_eq!(*log.lock().unwrap(), 17);
 }

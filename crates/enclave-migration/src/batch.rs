@@ -3,9 +3,12 @@
 use std::sync::mpsc;
 use std::thread;
 
+use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
+use crate::attest::transport::Message;
 use crate::attest::{LinkReader, LinkWriter};
+use crate::heap::Memory;
 use crate::keys::{Sealer, TAG_BYTES};
 use crate::pages::{PAGE, Pages, SPAN, SPAN_PAGES};
 use crate::wire::Frame;
@@ -16,11 +19,22 @@ pub(crate) const MAC_BYTES: usize = PAGE / 8;
 /// So many stay in the host's caches from one thread to the other.
 const QUEUED_BATCHES: usize = 4;
 
+/// How the content of pages crosses a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Wrapping {
+    /// As it is, since it is ciphertext already. The network can alter it, and then it does not verify.
+    Raw,
+    /// In the link's sealed frames, which takes longer and gives the network no guess at a tag.
+    Framed,
+}
+
 /// Each page has its own place in both arrays.
 pub(crate) struct Batch {
     pub(crate) pages: Pages,
     /// The others have no content.
     pub(crate) written: Pages,
+    /// How they came.
+    pub(crate) wrapping: Wrapping,
     pub(crate) data: Zeroizing<Vec<u8>>,
     /// A tag for each page if they are sealed, or else the MACs of each that is written.
     pub(crate) tags: Vec<u8>,
@@ -29,27 +43,45 @@ pub(crate) struct Batch {
 impl Batch {
     pub(crate) fn new() -> Self {
         let (data, tags) = (vec![0; SPAN].into(), vec![0; SPAN_PAGES * MAC_BYTES]);
-        Self { pages: Pages::default(), written: Pages::default(), data, tags }
+        Self {
+            pages: Pages::default(),
+            written: Pages::default(),
+            wrapping: Wrapping::Raw,
+            data,
+            tags,
+        }
     }
 
-    pub(crate) fn send_sealed(&self, writer: &mut LinkWriter) -> Result<(), Error> {
-        Frame::Pages { pages: self.pages, written: self.written.mask }.write(writer)?;
-        send_runs(writer, self.written, &self.data)?;
-        send_runs(writer, self.pages, &self.tags[..SPAN_PAGES * TAG_BYTES])
-    }
-
-    /// Reads the body that follows a frame.
-    pub(crate) fn receive(
+    /// Fills it with `pages` of `memory`.
+    pub(crate) fn seal(
         &mut self,
-        reader: &mut LinkReader,
-        method: Method,
-        (pages, written): (Pages, u64),
+        memory: &Memory,
+        sealer: &Sealer,
+        pages: Pages,
     ) -> Result<(), Error> {
-        (self.pages, self.written) = (pages, pages.within(written));
-        receive_runs(reader, self.written, &mut self.data)?;
+        self.pages = pages;
+        self.written = memory.save(sealer, pages, [&mut self.data, &mut self.tags])?;
+        Ok(())
+    }
+
+    pub(crate) fn send_sealed(
+        &self,
+        writer: &mut LinkWriter,
+        wrapping: Wrapping,
+    ) -> Result<(), Error> {
+        Frame::Pages { pages: self.pages, written: self.written.mask, wrapping }.write(writer)?;
+        wrapping.send(writer, self.written, &self.data)?;
+        wrapping.send(writer, self.pages, &self.tags[..SPAN_PAGES * TAG_BYTES])
+    }
+
+    /// Reads the content of its pages, which follows their frame.
+    pub(crate) fn receive(&mut self, reader: &mut LinkReader, method: Method) -> Result<(), Error> {
+        self.wrapping.receive(reader, self.written, &mut self.data)?;
         match method.moves_roots() {
-            true => receive_runs(reader, self.written, &mut self.tags),
-            false => receive_runs(reader, pages, &mut self.tags[..SPAN_PAGES * TAG_BYTES]),
+            true => self.wrapping.receive(reader, self.written, &mut self.tags),
+            false => {
+                self.wrapping.receive(reader, self.pages, &mut self.tags[..SPAN_PAGES * TAG_BYTES])
+            }
         }
     }
 
@@ -71,21 +103,40 @@ pub(crate) fn content(data: &mut [u8], written: Pages, place: usize) -> &mut [u8
     &mut data[place * PAGE..][..PAGE * (written.mask >> place & 1) as usize]
 }
 
-/// `array` has an equal part for every page of a span.
-pub(crate) fn send_runs(writer: &mut LinkWriter, pages: Pages, array: &[u8]) -> Result<(), Error> {
-    Ok(pages
-        .ranges(array.len() / SPAN_PAGES)
-        .try_for_each(|range| writer.send_raw(&array[range]))?)
-}
+impl Wrapping {
+    /// `array` has an equal part for every page of a span.
+    pub(crate) fn send(
+        self,
+        writer: &mut LinkWriter,
+        pages: Pages,
+        array: &[u8],
+    ) -> Result<(), Error> {
+        for run in pages.ranges(array.len() / SPAN_PAGES) {
+            match self {
+                Self::Raw => writer.send_raw(&array[run])?,
+                Self::Framed => writer.send(&array[run])?,
+            }
+        }
+        Ok(())
+    }
 
-pub(crate) fn receive_runs(
-    reader: &mut LinkReader,
-    pages: Pages,
-    array: &mut [u8],
-) -> Result<(), Error> {
-    Ok(pages
-        .ranges(array.len() / SPAN_PAGES)
-        .try_for_each(|range| reader.receive_raw(&mut array[range]))?)
+    pub(crate) fn receive(
+        self,
+        reader: &mut LinkReader,
+        pages: Pages,
+        array: &mut [u8],
+    ) -> Result<(), Error> {
+        for run in pages.ranges(array.len() / SPAN_PAGES) {
+            match self {
+                Self::Raw => reader.receive_raw(&mut array[run])?,
+                Self::Framed => match reader.receive(run.len())? {
+                    frame if frame.len() == run.len() => array[run].copy_from_slice(frame),
+                    _ => return Err(Error::Protocol),
+                },
+            }
+        }
+        Ok(())
+    }
 }
 
 pub(crate) fn copy_runs(pages: Pages, from: &[u8], to: &mut [u8]) {

@@ -1,34 +1,33 @@
 //! The side that an enclave comes to.
 
-mod instance;
+mod host;
+mod inbox;
 mod intake;
 mod switchboard;
 mod voice;
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
-use self::instance::{Instance, Resumed};
-use self::switchboard::{Inbox, Switchboard};
-use crate::attest::{Measurement, Node, Server};
-use crate::enclave::decode_globals;
-use crate::heap::Residency;
-use crate::options::LONGEST;
-use crate::{Config, Enclave, Error, Heap, Method, Options, Stats};
+use self::host::{Host, News};
+use self::inbox::Inbox;
+use self::switchboard::Switchboard;
+use crate::attest::transport::{LONGEST, Listener, Message};
+use crate::attest::{self, Measurement, Node};
+use crate::heap::{Map, Mapping, Memory, Residency, Roots, Trees};
+use crate::task::Task;
+use crate::wire::{Frame, Hello, await_hang_up};
+use crate::{Config, Enclave, Error, Heap, Method, Options, Stats, Tracker};
 
 /// A socket at which enclaves arrive. It stays open for as long as one is arriving, so that its source can
 /// come back.
-#[derive(Debug)]
 pub struct Destination {
-    waiting: Mutex<Receiver<Arc<Inbox>>>,
-    server: Arc<Server>,
+    listener: Listener<Arc<Inbox>>,
+    switchboard: Arc<Switchboard>,
     options: Options,
 }
 
@@ -36,14 +35,13 @@ pub struct Destination {
 #[must_use = "the enclave is not whole until this has ended"]
 pub struct Arrival {
     method: Method,
-    paused_at: Instant,
     residency: Arc<Residency>,
-    thread: JoinHandle<Result<(), Error>>,
+    task: Task<Result<(), Error>>,
 }
 
 impl Destination {
-    /// Listens at `address` for enclaves that run the software of `measurement`, from any node that the same
-    /// authority admitted.
+    /// Listens at `address` for enclaves that run the software of `measurement`, from a node of the same authority
+    /// with the [expected software](Options::source_node).
     ///
     /// # Errors
     /// If it cannot listen there.
@@ -53,23 +51,27 @@ impl Destination {
         measurement: Measurement,
         options: Options,
     ) -> Result<Self, Error> {
-        let (board, waiting) = Switchboard::new(measurement, options.clone());
-        let server = node.listen(address, move |from, link| board.put_through(from, link))?;
-        Ok(Self { waiting: waiting.into(), server: server.into(), options })
+        let switchboard = Arc::new(Switchboard::new(measurement, options.clone()));
+        let board = switchboard.clone();
+        let answer = move |link, first: Frame, queue: &_| board.put_through(link, &first, queue);
+        Ok(Self {
+            listener: Listener::start(node, address, options.link.clone(), answer)?,
+            switchboard,
+            options,
+        })
     }
 
     /// Where it listens, with the port that it was given if it asked for 0.
     pub fn address(&self) -> SocketAddr {
-        self.server.address()
+        self.listener.server().address()
     }
 
     /// Waits for a source, spawns an instance for it, and returns as soon as the enclave can run here.
     ///
-    /// `G` is a part of the software that the measurement names. With another type the enclave may be lost, since
-    /// the globals open only once the key has left the source.
+    /// `G` must be the source's type of globals, or the enclave stays there.
     ///
     /// # Errors
-    /// If that migration fails or is cancelled first. Another can then be accepted.
+    /// If that migration fails or is cancelled first. The enclave has then not run here, and another can be accepted.
     pub fn accept<G: DeserializeOwned>(&self) -> Result<(Enclave<G>, Arrival), Error> {
         self.accept_within(LONGEST)
     }
@@ -82,34 +84,75 @@ impl Destination {
         &self,
         timeout: Duration,
     ) -> Result<(Enclave<G>, Arrival), Error> {
-        let began = Instant::now();
-        let waiting = self.waiting.try_lock_for(timeout).ok_or(Error::TimedOut)?;
-        let inbox = waiting
-            .recv_timeout(timeout.saturating_sub(began.elapsed()))
-            .map_err(|_| Error::TimedOut)?;
-        drop(waiting);
+        let inbox = self.listener.accept_within(timeout).map_err(|error| match error {
+            attest::Error::NotAccepting => Error::Closed,
+            _ => Error::TimedOut,
+        })?;
         inbox.leave_the_queue();
+        let hello = inbox.hello;
+        let residency = self.make_memory(hello).map_err(|error| self.turn_away(&inbox, error))?;
 
-        let (hello, (resume, resumed)) = (inbox.hello, mpsc::channel());
-        let instance = Instance::spawn(inbox, self.options.clone(), resume)?;
-        let (residency, server) = (instance.residency.clone(), self.server.clone());
-        let run = move || (instance.run(), drop(server)).0;
-        let thread =
-            thread::Builder::new().name("migration".into()).spawn(run).map_err(Error::Host)?;
-        let Ok(Resumed { regions, globals, untrusted, paused_at }) = resumed.recv() else {
-            return Err(join(thread).err().unwrap_or(Error::Protocol));
+        let (news, heard) = mpsc::channel();
+        let host = Host::new(inbox, residency.clone(), self.options.clone(), news)?;
+        let server = self.listener.server().clone();
+        let task = Task::spawn(move || {
+            let _listening = server;
+            host.run()
+        })?;
+        let mut globals = None;
+        let (regions, untrusted) = loop {
+            match heard.recv() {
+                Ok(News::Globals(encoded, verdict)) => {
+                    _ = verdict.send(encoded.decode().map(|it| globals = Some(it)))
+                }
+                Ok(News::Running(regions, untrusted)) => break (regions, untrusted),
+                Err(_) => return Err(task.join().err().unwrap_or(Error::Protocol)),
+            }
         };
 
-        let globals = decode_globals(&globals).map_err(|error| residency.fail(error))?;
-        let heap = Heap {
-            regions: regions.into(),
-            memory: residency.memory.clone(),
-            residency: Some(residency.clone()),
+        let heap = Heap::assemble(regions, residency.memory.clone(), Some(residency.clone()));
+        let config = Config {
+            measurement: Measurement::from_bytes(hello.enclave),
+            capacity_bytes: hello.capacity_bytes,
+            committed_bytes: hello.committed_bytes,
+            is_plain: hello.is_plain,
         };
-        let config = Config::new(Measurement::from_bytes(hello.enclave), hello.capacity_bytes)
-            .committed_bytes(hello.committed_bytes);
-        let arrival = Arrival { method: hello.method, paused_at, residency, thread };
-        Ok((Enclave::assemble(config, heap, globals, untrusted), arrival))
+        let enclave = Enclave::assemble(config, heap, globals.ok_or(Error::Protocol)?, untrusted);
+        Ok((enclave, Arrival { method: hello.method, residency, task }))
+    }
+
+    /// Refuses every enclave that has not begun to run here, so that it stays at its source, and takes no more. Each call of
+    /// [`accept`](Self::accept) then gives [`Error::Closed`], once its source has been told. An enclave that runs goes on arriving.
+    pub fn close(&self) {
+        self.listener.close();
+        self.switchboard.migrations.all().iter().for_each(|inbox| inbox.close());
+    }
+
+    fn make_memory(&self, hello: Hello) -> Result<Arc<Residency>, Error> {
+        let map = Map::new(hello.capacity_bytes)?;
+        let (spans, is_watched) = (map.spans(), self.options.tracker == Tracker::Fault);
+        let memory = if is_watched || hello.is_plain {
+            Memory::Mapping(Mapping::new(map.capacity(), is_watched)?)
+        } else {
+            Memory::Trees(Trees::new(map)?)
+        };
+        if let (Memory::Trees(trees), false) = (&memory, hello.method.moves_roots()) {
+            trees.plant(Roots::generate()?);
+        }
+        // Most neighbours of a page that pre-copy lacks have come early.
+        let prefetches = self.options.prefetches && hello.method != Method::PreCopy;
+        Ok(Residency::new(memory, spans, prefetches).into())
+    }
+
+    /// Tells the source why no instance was spawned, if it is still there.
+    fn turn_away(&self, inbox: &Inbox, error: Error) -> Error {
+        if let Ok([mut main, _faults]) =
+            inbox.next_links(Instant::now() + self.options.link.timeout)
+            && Frame::Failed(error.to_string()).send(main.writer()).is_ok()
+        {
+            await_hang_up(&mut main.split().0);
+        }
+        error
     }
 }
 
@@ -119,12 +162,6 @@ impl Arrival {
         self.method
     }
 
-    /// When the source's last call ended, by this host's clock. The key's time on the way is estimated as half of
-    /// a round trip.
-    pub fn paused_at(&self) -> Instant {
-        self.paused_at
-    }
-
     /// How far it has come.
     pub fn stats(&self) -> Stats {
         *self.residency.stats.lock()
@@ -132,7 +169,12 @@ impl Arrival {
 
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn has_ended(&self) -> bool {
-        self.thread.is_finished()
+        self.task.has_ended()
+    }
+
+    /// The same, after waiting for its end for at most `timeout`.
+    pub fn ends_within(&self, timeout: Duration) -> bool {
+        self.task.ends_within(timeout)
     }
 
     /// Waits until every page has been verified, and the source has been told. The enclave can then migrate onward.
@@ -140,12 +182,14 @@ impl Arrival {
     /// # Errors
     /// [`Error::Lost`]. The pages that had come can still be used, and each of the others gives that error.
     pub fn wait(self) -> Result<Stats, Error> {
-        join(self.thread).map(|()| *self.residency.stats.lock())
+        self.task.join().map(|()| *self.residency.stats.lock())
     }
 }
 
-fn join(thread: JoinHandle<Result<(), Error>>) -> Result<(), Error> {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+impl fmt::Debug for Destination {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Destination").field("address", &self.address()).finish_non_exhaustive()
+    }
 }
 
 impl fmt::Debug for Arrival {

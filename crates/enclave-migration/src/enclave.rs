@@ -3,20 +3,22 @@
 mod call;
 mod config;
 mod gate;
+pub(crate) mod globals;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use zeroize::Zeroizing;
 
 pub use self::call::Call;
 pub use self::config::Config;
 use self::gate::Gate;
-use crate::wire::encode_after;
+pub(crate) use self::globals::Encoded;
+use crate::attest::transport::{LONGEST, encode_after};
 use crate::{Error, Heap};
 
 /// An application's state, which can move to another process. A clone is the same enclave.
@@ -36,7 +38,7 @@ pub(crate) struct Core<G: ?Sized = dyn Globals> {
 
 /// All that a migration needs of them, whatever their type.
 pub(crate) trait Globals: Send + Sync {
-    fn save(&self) -> Result<Zeroizing<Vec<u8>>, Error>;
+    fn save(&self) -> Result<Encoded, Error>;
     fn wipe(&self);
 }
 
@@ -49,7 +51,7 @@ impl<G> Enclave<G> {
         config: Config,
         start: impl FnOnce(&Heap) -> Result<G, Error>,
     ) -> Result<Self, Error> {
-        let heap = Heap::new(config.capacity_bytes, config.committed_bytes)?;
+        let heap = Heap::new(&config)?;
         let globals = start(&heap)?;
         Ok(Self::assemble(config, heap, globals, Vec::new()))
     }
@@ -60,34 +62,36 @@ impl<G> Enclave<G> {
     }
 
     /// Begins a call, and waits first if the enclave is paused. Any number of threads can each have one. A thread
-    /// that has one must not begin another, since a pause between the two would wait for the first.
+    /// that has one must not begin another, since a pause between the two would wait for the first, until that
+    /// migration is [called off](crate::Options::max_pause).
     ///
     /// # Errors
     /// [`Error::Migrated`], once it has left.
     pub fn enter(&self) -> Result<Call<'_, G>, Error> {
-        self.0.gate.enter().map(|()| Call(&self.0))
+        self.enter_within(LONGEST)
+    }
+
+    /// The same, if any pause ends within `timeout`.
+    ///
+    /// # Errors
+    /// As for [`enter`](Self::enter), and [`Error::TimedOut`].
+    pub fn enter_within(&self, timeout: Duration) -> Result<Call<'_, G>, Error> {
+        self.0.gate.enter(timeout).map(|()| Call(&self.0))
     }
 }
 
 impl<G: Serialize + DeserializeOwned + Send> Globals for Mutex<Option<G>> {
-    fn save(&self) -> Result<Zeroizing<Vec<u8>>, Error> {
-        // The destination could find out only after the key has left, when the enclave would be lost.
+    fn save(&self) -> Result<Encoded, Error> {
         let save_and_load = || {
-            let bytes = encode_after(&[], self.lock().as_ref().ok_or(Error::Migrated)?)?;
-            decode_globals::<G>(&bytes).map(|_| bytes)
+            let bytes = encode_after(&[], self.lock().as_ref().ok_or(Error::Migrated)?);
+            let bytes = bytes.map_err(|_| Error::Globals)?;
+            Ok(Encoded { fingerprint: globals::decode::<G>(&bytes)?.1, bytes })
         };
         catch_unwind(AssertUnwindSafe(save_and_load)).unwrap_or(Err(Error::Globals))
     }
 
     fn wipe(&self) {
         self.lock().take();
-    }
-}
-
-pub(crate) fn decode_globals<G: DeserializeOwned>(bytes: &[u8]) -> Result<G, Error> {
-    match postcard::take_from_bytes(bytes) {
-        Ok((globals, [])) => Ok(globals),
-        _ => Err(Error::Globals),
     }
 }
 

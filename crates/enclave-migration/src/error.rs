@@ -36,6 +36,9 @@ pub enum Error {
         /// The size of the region.
         size: u64,
     },
+    /// The bytes are lent as a slice, and either that or this access would write them.
+    #[error("the region is in use as a slice")]
+    Lent,
     /// A tree of the heap failed, as when its memory was altered. It stays locked.
     #[error(transparent)]
     Engine(#[from] sealmem_engine::Error),
@@ -76,7 +79,7 @@ pub enum Error {
     /// The destination will not go on, for the reason that it gave.
     #[error("the destination refused: {0}")]
     Refused(String),
-    /// A page was altered, replayed or misplaced.
+    /// A page was altered in the source's memory. One that the network alters is fetched again.
     #[error("the page at {address:#x} does not verify")]
     #[non_exhaustive]
     BadPage {
@@ -89,10 +92,24 @@ pub enum Error {
     /// The source called it off before the key left.
     #[error("the migration was cancelled")]
     Cancelled,
+    /// The source called it off, since the enclave was [paused for too long](crate::Options::max_pause).
+    #[error(
+        "the enclave was paused for too long, by a call that did not end or a link that did not carry it"
+    )]
+    PauseTooLong,
+    /// The destination was [closed](crate::Destination::close).
+    #[error("it is shutting down")]
+    Closed,
     /// The links failed, and the same peer did not come back and make progress in time.
     #[error("the peer is gone")]
     PeerGone,
     /// Nothing came in the time that was given.
     #[error("nothing came in time")]
     TimedOut,
+}
+
+impl attest::transport::Trouble for Error {
+    fn turned_away(self, from: SocketAddr) -> Self {
+        Self::TurnedAway { from, problem: self.into() }
+    }
 }

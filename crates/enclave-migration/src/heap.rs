@@ -1,14 +1,16 @@
 //! An enclave's heap: its regions, the memory under them, and the check on each access.
 
 mod handoff;
+mod heat;
 mod landing;
 mod map;
-#[cfg_attr(not(target_os = "linux"), path = "heap/no_mapping.rs")]
 mod mapping;
 mod memory;
 mod regions;
 mod residency;
 mod trees;
+#[cfg_attr(not(target_os = "linux"), path = "heap/no_userfault.rs")]
+mod userfault;
 
 use std::fmt;
 use std::sync::Arc;
@@ -16,16 +18,19 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(crate) use self::handoff::Ciphertext;
+use self::heat::Heat;
 pub(crate) use self::landing::{COUNTER_BYTES, Counters};
 pub(crate) use self::map::Map;
+use self::mapping::Borrower;
 pub(crate) use self::mapping::Mapping;
 pub(crate) use self::memory::Memory;
 pub use self::regions::Region;
 pub(crate) use self::regions::{Regions, Table};
 pub(crate) use self::residency::Residency;
 pub(crate) use self::trees::{Roots, Trees};
-use crate::Error;
+pub(crate) use self::userfault::Userfault;
 use crate::pages::{PAGE, pieces};
+use crate::{Config, Error};
 
 /// Secure memory in regions. Each access takes a [`Region`], and waits for any page that is still on its way from
 /// another machine. Threads that use different parts of it run at once.
@@ -34,15 +39,30 @@ pub struct Heap {
     pub(crate) memory: Arc<Memory>,
     /// Of the migration that brought it.
     pub(crate) residency: Option<Arc<Residency>>,
+    pub(crate) heat: Heat,
 }
 
 impl Heap {
-    pub(crate) fn new(capacity_bytes: u64, committed_bytes: u64) -> Result<Self, Error> {
-        let trees = Trees::new(Map::new(capacity_bytes)?)?;
-        trees.commit(committed_bytes);
-        trees.plant(Roots::generate()?);
-        let regions = Regions::new(trees.map.capacity(), Table::generate()?)?.into();
-        Ok(Self { regions, memory: Memory::Trees(trees).into(), residency: None })
+    pub(crate) fn new(config: &Config) -> Result<Self, Error> {
+        let map = Map::new(config.capacity_bytes)?;
+        let regions = Regions::new(map.capacity(), Table::generate()?)?;
+        let memory = if config.is_plain {
+            Memory::Mapping(Mapping::new(map.capacity(), false)?)
+        } else {
+            let trees = Trees::new(map)?;
+            trees.commit(config.committed_bytes);
+            trees.plant(Roots::generate()?);
+            Memory::Trees(trees)
+        };
+        Ok(Self::assemble(regions, memory.into(), None))
+    }
+
+    pub(crate) fn assemble(
+        regions: Regions,
+        memory: Arc<Memory>,
+        residency: Option<Arc<Residency>>,
+    ) -> Self {
+        Self { regions: regions.into(), memory, residency, heat: Heat::default() }
     }
 
     /// A new region, which reads as zeros. It starts on a line, or on a page if it is as large as one.
@@ -89,6 +109,38 @@ impl Heap {
         self.tracked(address, data.len(), || self.memory.write(address, data))
     }
 
+    /// Lends `read` all of `region` in a [plain](crate::Config::plain) heap, as an ordinary slice.
+    ///
+    /// While the heap arrives, the [fault tracker](crate::Tracker::Fault) fetches each page when it is touched, and the access
+    /// tracker fetches the whole region first. A system call cannot wait for a page, so copy what you pass to one.
+    ///
+    /// # Errors
+    /// If the heap is not plain, or the region was freed or is lent to be written. If a page of it is [lost](Error::Lost)
+    /// while `read` runs, that reads as zeros, and what `read` gives is dropped.
+    pub fn with_slice<T>(&self, region: Region, read: impl FnOnce(&[u8]) -> T) -> Result<T, Error> {
+        let (mapping, length) = (self.memory.mapping()?, region.len() as usize);
+        let address = self.locate(region, 0, length)?;
+        self.tracked(address, length, || {
+            mapping.lend(address..address + length, Borrower::Application, read)
+        })
+    }
+
+    /// The same, to be written.
+    ///
+    /// # Errors
+    /// As for [`with_slice`](Self::with_slice), and if the region is lent at all.
+    pub fn with_slice_mut<T>(
+        &self,
+        region: Region,
+        write: impl FnOnce(&mut [u8]) -> T,
+    ) -> Result<T, Error> {
+        let (mapping, length) = (self.memory.mapping()?, region.len() as usize);
+        let address = self.locate(region, 0, length)?;
+        self.tracked(address, length, || {
+            mapping.lend_mut(address..address + length, Borrower::Application, write)
+        })
+    }
+
     #[inline]
     pub(crate) fn locate(
         &self,
@@ -101,16 +153,18 @@ impl Heap {
 
     /// This is the access check, in place of the paper's compiler pass.
     #[inline(always)]
-    fn tracked(
+    fn tracked<T>(
         &self,
         address: usize,
         length: usize,
-        access: impl FnOnce() -> Result<(), Error>,
-    ) -> Result<(), Error> {
+        access: impl FnOnce() -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.heat.note(address);
         let arriving = self.residency.as_deref().filter(|it| !it.is_complete());
         arriving.map_or(Ok(()), |it| it.before_access(address, length))?;
-        access()?;
-        arriving.map_or(Ok(()), |it| it.after_access(address, length))
+        let result = access()?;
+        arriving.map_or(Ok(()), |it| it.after_access(address, length))?;
+        Ok(result)
     }
 }
 

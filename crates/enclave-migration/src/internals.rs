@@ -1,5 +1,6 @@
 //! What the fuzz target and the benchmark need, and nobody else.
 
+use crate::attest::transport::Message;
 use crate::heap::{Map, Regions};
 use crate::metadata::Metadata;
 use crate::wire::Frame;

@@ -55,6 +55,7 @@ mod pages;
 mod protocol;
 mod source;
 mod stats;
+mod task;
 mod vector;
 mod wire;
 

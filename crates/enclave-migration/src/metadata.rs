@@ -1,19 +1,17 @@
-//! The paper's metadata buffer: all of an enclave that is not in its pages.
+//! The paper's metadata buffer: what an enclave's pages are of no use without.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::Error;
+use crate::attest::transport::encode_after;
 use crate::heap::{Roots, Table};
 use crate::keys::{Id, Secret, TAG_BYTES};
-use crate::wire::encode_after;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Metadata {
     /// It fixes the pages to expect.
     pub(crate) table: Table,
-    #[serde(serialize_with = "write_whole", deserialize_with = "read_whole")]
-    pub(crate) globals: Zeroizing<Vec<u8>>,
     /// Only if they move.
     pub(crate) roots: Option<Roots>,
 }
@@ -36,13 +34,4 @@ impl Metadata {
             .map_err(|_| Error::Protocol)?;
         postcard::from_bytes(content).map_err(|_| Error::Protocol)
     }
-}
-
-/// Postcard encodes a byte string as it does a list of bytes, but in one copy.
-fn write_whole<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_bytes(bytes)
-}
-
-fn read_whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Zeroizing<Vec<u8>>, D::Error> {
-    <&[u8]>::deserialize(deserializer).map(|bytes| bytes.to_vec().into())
 }

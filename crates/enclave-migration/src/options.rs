@@ -1,20 +1,15 @@
 //! How a migration is set up.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Error;
-use crate::attest::Measurement;
-
-/// Longer waits would overflow a clock.
-pub(crate) const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
-
-type Report = Arc<dyn Fn(&Error) + Send + Sync>;
+use crate::attest::transport::{LONGEST, Settings};
+use crate::attest::{MachineId, Measurement};
 
 /// How the heap travels. The source chooses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
     /// Every page is sealed and sent while the enclave is paused, in a pipeline as in MigSGX.
@@ -36,7 +31,7 @@ pub enum Tracker {
     Access,
     /// The kernel reports each missing page through userfaultfd. It is for [`Method::PostCopy`] on Linux.
     ///
-    /// **It is a stand-in**: the heap is then plaintext in an ordinary mapping, outside the emulated engine.
+    /// **It is a stand-in**: the heap is then [plain](crate::Config::plain), outside the emulated engine.
     Fault,
 }
 
@@ -44,14 +39,12 @@ pub enum Tracker {
 #[derive(Clone)]
 #[must_use]
 pub struct Options {
-    pub(crate) timeout: Duration,
-    pub(crate) patience: Duration,
+    pub(crate) link: Settings<Error>,
     pub(crate) copy_rounds: u32,
     pub(crate) max_pause: Option<Duration>,
-    pub(crate) destination_node: Option<Measurement>,
     pub(crate) tracker: Tracker,
     pub(crate) max_heap_bytes: u64,
-    on_trouble: Option<Report>,
+    pub(crate) prefetches: bool,
 }
 
 impl Method {
@@ -95,26 +88,26 @@ impl Options {
     /// The defaults.
     pub fn new() -> Self {
         Self {
-            timeout: Duration::from_secs(10),
-            patience: Duration::from_secs(30),
+            link: Settings::default(),
             copy_rounds: 4,
             max_pause: None,
-            destination_node: None,
             tracker: Tracker::Access,
             max_heap_bytes: u64::MAX,
-            on_trouble: None,
+            prefetches: true,
         }
     }
 
     /// A link that is silent for this long is given up, and made again. The default is 10 seconds, and the
     /// least a quarter of one.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: timeout.clamp(Duration::from_millis(250), LONGEST), ..self }
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.link.timeout = timeout.clamp(Duration::from_millis(250), LONGEST);
+        self
     }
 
     /// How long to try for links that make progress. The default is 30 seconds.
-    pub fn patience(self, patience: Duration) -> Self {
-        Self { patience: patience.min(LONGEST), ..self }
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.link.patience = patience.min(LONGEST);
+        self
     }
 
     /// At the source: the most rounds of [`Method::PreCopy`]. The default is 4.
@@ -123,15 +116,32 @@ impl Options {
     }
 
     /// At the source: it [cancels](crate::Departure::cancel) if the key has not left so long after the pause
-    /// began. By default it lasts for as long as the destination keeps its links alive.
+    /// began. By default it cancels when nothing of the enclave has travelled for 10 seconds of the pause.
     pub fn max_pause(self, longest: Duration) -> Self {
         Self { max_pause: Some(longest.min(LONGEST)), ..self }
     }
 
     /// At the source: the software that the destination's node must have attested to. The default is that of the
     /// source's own node.
-    pub fn destination_node(self, measurement: Measurement) -> Self {
-        Self { destination_node: Some(measurement), ..self }
+    pub fn destination_node(mut self, measurement: Measurement) -> Self {
+        self.link.peer_software = Some(measurement);
+        self
+    }
+
+    /// At the destination: the same for the source's node.
+    pub fn source_node(self, measurement: Measurement) -> Self {
+        self.destination_node(measurement)
+    }
+
+    /// Takes only a peer on this machine, or on another that is pinned likewise. By default it takes any.
+    pub fn peer_machine(mut self, machine: MachineId) -> Self {
+        self.link.peer_machines.push(machine);
+        self
+    }
+
+    /// At the destination: whether a fault also fetches the rest of the 256 KiB around its pages. By default it does.
+    pub fn prefetch(self, prefetches: bool) -> Self {
+        Self { prefetches, ..self }
     }
 
     /// At the destination: its tracker. It refuses a method to which that does not apply.
@@ -146,15 +156,9 @@ impl Options {
 
     /// Tells `report` of each link that is lost, and each caller that is turned away. A panic in it ends only
     /// that report.
-    pub fn on_trouble(self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        Self { on_trouble: Some(Arc::new(report)), ..self }
-    }
-
-    pub(crate) fn report(&self, error: &Error) {
-        if let Some(report) = &self.on_trouble {
-            // The caller's panic must not leave an enclave paused.
-            let _ = catch_unwind(AssertUnwindSafe(|| report(error)));
-        }
+    pub fn on_trouble(mut self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        self.link.on_trouble = Some(Arc::new(report));
+        self
     }
 }
 
@@ -179,7 +183,7 @@ impl fmt::Display for Tracker {
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Options")
-            .field("timeout", &self.timeout)
+            .field("link", &self.link)
             .field("tracker", &self.tracker)
             .finish_non_exhaustive()
     }

@@ -1,36 +1,33 @@
 //! The side that an enclave leaves.
 
 mod attempt;
-mod backup;
-mod dialler;
+mod links;
 mod manager;
 mod rounds;
+mod shared;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::attempt::Attempt;
-use crate::attest::{Closer, Identity, Node};
+use self::shared::Shared;
+use crate::attest::Node;
 use crate::enclave::Core;
-use crate::keys::Id;
-use crate::protocol::Source;
+use crate::task::Task;
 use crate::{Enclave, Error, Method, Options, Stats};
 
 /// An enclave on its way out. Dropping it does not stop that, but the process must last until it has ended.
 #[must_use = "the destination needs this process until the migration has ended"]
 pub struct Departure {
     shared: Arc<Shared>,
-    thread: JoinHandle<Outcome>,
+    task: Task<Outcome>,
 }
 
 /// How a migration ended for its source.
@@ -40,27 +37,21 @@ pub struct Departure {
 pub enum Outcome {
     /// The destination has verified every page. Here the enclave is wiped.
     Moved(Stats),
-    /// The key never left, so the enclave goes on here, and can try again.
+    /// The key never left, or the destination has said that it never ran the enclave and never will. So the enclave goes on
+    /// here, and can try again.
     Stayed(Error),
-    /// The key left, and the destination never said that it was done. The enclave may be running there, whole or
-    /// not. Here it is wiped all the same.
+    /// The key left, and the destination neither refused it nor said that it was done. The enclave may be running there, whole
+    /// or not. Here it is wiped all the same.
     InDoubt(Error),
-}
-
-/// What the threads of an attempt have in common with its handle.
-struct Shared {
-    protocol: Mutex<Source<(Identity, Id)>>,
-    closers: Mutex<Vec<Closer>>,
-    stats: Mutex<Stats>,
 }
 
 impl<G> Enclave<G> {
     /// Starts to move it to the [`Destination`](crate::Destination) at `address`, in the background. That must
     /// be a node of the same authority with the [expected software](Options::destination_node), and run the same
-    /// enclave. If the globals do not come back from postcard's encoding, the enclave stays.
+    /// enclave. If the globals do not come back from postcard's encoding, or are of another type there, the enclave stays.
     ///
     /// # Errors
-    /// If it is in a migration or has left, or `method` needs trees and the fault tracker gave it none.
+    /// If it is in a migration or has left, or `method` needs trees and its heap is plain.
     pub fn migrate(
         &self,
         node: &Node,
@@ -71,14 +62,14 @@ impl<G> Enclave<G> {
     where
         G: Serialize + DeserializeOwned + Send + 'static,
     {
-        Departure::start(self.0.clone(), node.clone(), address, method, options)
+        Departure::start(self.0.clone(), node, address, method, options)
     }
 }
 
 impl Departure {
     fn start(
         core: Arc<Core>,
-        node: Node,
+        node: &Node,
         address: SocketAddr,
         method: Method,
         options: Options,
@@ -88,23 +79,18 @@ impl Departure {
         } else if method.moves_roots() {
             core.heap.memory.trees()?;
         }
-        let shared = Arc::new(Shared {
-            protocol: Source::new().into(),
-            closers: Mutex::default(),
-            stats: Mutex::default(),
-        });
-        let attempt = Attempt::new(core.clone(), shared.clone(), (node, address), method, options)?;
+        let attempt = Attempt::new(core.clone(), node, address, method, options)?;
+        let shared = attempt.shared.clone();
         core.gate.reserve()?;
-        let thread = thread::Builder::new().name("migration".into()).spawn(|| attempt.run());
         Ok(Self {
             shared,
-            thread: thread.inspect_err(|_| core.gate.reopen()).map_err(Error::Host)?,
+            task: Task::spawn(|| attempt.run()).inspect_err(|_| core.gate.reopen())?,
         })
     }
 
     /// Calls it off, and says whether that was in time: before the key left. The enclave then goes on here.
     pub fn cancel(&self) -> bool {
-        self.shared.cancel()
+        self.shared.cancel(Error::Cancelled)
     }
 
     /// How far it has come.
@@ -114,12 +100,18 @@ impl Departure {
 
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn has_ended(&self) -> bool {
-        self.thread.is_finished()
+        self.task.has_ended()
     }
 
-    /// Waits for its end. A thread that has a [`Call`](crate::Call) open would wait for ever.
+    /// The same, after waiting for its end for at most `timeout`.
+    pub fn ends_within(&self, timeout: Duration) -> bool {
+        self.task.ends_within(timeout)
+    }
+
+    /// Waits for its end. If this thread has a [`Call`](crate::Call) open, that is when the [pause](Options::max_pause) has
+    /// lasted too long.
     pub fn wait(self) -> Outcome {
-        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        self.task.join()
     }
 }
 
@@ -133,33 +125,6 @@ impl Outcome {
             Self::Moved(stats) => Ok(stats),
             Self::Stayed(error) | Self::InDoubt(error) => Err(error),
         }
-    }
-}
-
-impl Shared {
-    fn cancel(&self) -> bool {
-        let is_in_time = self.protocol.lock().cancel();
-        if is_in_time {
-            self.cut();
-        }
-        is_in_time
-    }
-
-    /// Cancels after `delay`, unless the result has been dropped.
-    fn cancel_after(self: Arc<Self>, delay: Duration) -> Result<Sender<()>, Error> {
-        let (alarm, dropped) = mpsc::channel();
-        let watch =
-            move || dropped.recv_timeout(delay) == Err(RecvTimeoutError::Timeout) && self.cancel();
-        thread::Builder::new().name("longest pause".into()).spawn(watch).map_err(Error::Host)?;
-        Ok(alarm)
-    }
-
-    fn cut(&self) {
-        self.closers.lock().drain(..).for_each(|closer| closer.close());
-    }
-
-    fn check_not_cancelled(&self) -> Result<(), Error> {
-        if self.protocol.lock().is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 pub struct Stats {
     /// The pages of 4 KiB that must travel: all up to the highest that was ever allocated.
     pub pages: u64,
-    /// At the destination, those that are installed. At the source, those that were pushed in this round.
+    /// At the destination, those that have come. At the source, those that were pushed in this round.
     pub pages_done: u64,
     /// At the source: all that it has put on both links.
     pub sent_bytes: u64,
@@ -18,6 +18,8 @@ pub struct Stats {
     pub network_faults: u64,
     /// At the destination: how long they took, added up over all threads.
     pub stalled: Duration,
+    /// At the destination: how often pages did not verify, and were fetched again.
+    pub refetches: u64,
     /// How often new links took the place of lost ones.
     pub reconnections: u64,
 }

@@ -1,4 +1,4 @@
-//! The paper's `save_vec` and `restore_vec`.
+//! The paper's `restore_vec`.
 
 #[cfg(test)]
 mod interleavings;

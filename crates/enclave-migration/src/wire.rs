@@ -1,4 +1,4 @@
-//! The frames of a migration: a version byte, and then a [`Frame`] in postcard's encoding.
+//! The frames of a migration.
 
 #[cfg(test)]
 mod tests;
@@ -6,18 +6,20 @@ mod tests;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use zeroize::{Zeroize, Zeroizing};
 
-use crate::attest::{Link, LinkReader, LinkWriter};
+use crate::attest::transport::Message;
+use crate::attest::{LinkReader, LinkWriter};
+use crate::batch::Wrapping;
 use crate::keys::{Id, Secret};
 use crate::pages::Pages;
 use crate::protocol::Status;
 use crate::{Error, Method};
 
-const VERSION: u8 = 1;
 pub(crate) const MOST_WANTED_SPANS: usize = 1 << 16;
-/// Of the metadata buffer, and of the untrusted state.
+/// Of the metadata buffer, of the globals, and of the untrusted state.
 pub(crate) const MOST_BLOB_BYTES: usize = 256 << 20;
+/// Each frame of those shows that a slow link still makes progress.
+pub(crate) const BLOB_FRAME_BYTES: usize = 256 << 10;
 /// An end that is busy says so this often, which is within the least timeout.
 pub(crate) const PING_INTERVAL: Duration = Duration::from_millis(50);
 const LONGEST_FAREWELL: Duration = Duration::from_secs(1);
@@ -25,44 +27,68 @@ const LONGEST_FAREWELL: Duration = Duration::from_secs(1);
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Frame {
     Hello(Hello),
-    /// An instance's. The receipt is zeros until it is done.
+    /// The answer to a hello that was put through.
+    Welcome,
+    /// The destination cannot go on. It promises nothing about whether the enclave has run.
+    Failed(String),
+    /// Any but the last two, which have frames of their own.
     Status {
         instance: Id,
         status: Status,
+    },
+    /// Only the key gives the receipt.
+    Done {
+        instance: Id,
         receipt: [u8; 32],
     },
-    Refused(String),
+    /// That instance has not run, and never will.
+    Refused {
+        instance: Id,
+        reason: String,
+    },
     /// It lets stop-and-copy's pages be restored as they come. They cannot run without the metadata buffer.
     PageKey {
         key: Secret,
         pages: usize,
     },
-    /// The buffer and the untrusted state follow, in frames.
+    /// The sealed buffer, the globals and the untrusted state follow, in frames. The fingerprint is of the globals' type.
     Metadata {
-        sealed_bytes: usize,
-        untrusted_bytes: usize,
+        lengths: [usize; 3],
+        fingerprint: u64,
     },
-    Key {
-        key: Secret,
-        paused_micros: u64,
-    },
-    Want {
+    Key(Secret),
+    Want(Want),
+    /// A thread waits for the `spans`, and their `neighbours` would be welcome.
+    Fault {
         spans: Vec<Pages>,
-        only_changed: bool,
+        neighbours: Vec<Pages>,
+        wrapping: Wrapping,
     },
-    /// Their lines follow, raw.
+    /// Their lines follow, in a frame.
     Nodes(Group),
-    /// Their content follows, raw. Those that are not `written` have none.
+    /// Their content follows. Those that are not `written` have none.
     Pages {
         pages: Pages,
         written: u64,
+        wrapping: Wrapping,
     },
-    /// The same for pre-copy, with the counters of each.
+    /// The same for pre-copy, raw, with the counters of each.
     Early(Pages),
     /// Of a round, or of what was wanted.
     End,
     Ping,
+    /// A ping from a destination that has taken more of the enclave since the last.
+    Progress,
     Bye,
+}
+
+/// What the source is to push.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Want {
+    pub(crate) spans: Vec<Pages>,
+    /// Only those that have changed since they were sent early.
+    pub(crate) only_changed: bool,
+    pub(crate) wrapping: Wrapping,
 }
 
 /// The source's first frame on each link.
@@ -75,6 +101,7 @@ pub(crate) struct Hello {
     pub(crate) enclave: [u8; 32],
     pub(crate) capacity_bytes: u64,
     pub(crate) committed_bytes: u64,
+    pub(crate) is_plain: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,35 +135,8 @@ pub(crate) struct Group {
 /// It keeps a link from timing out during long work.
 pub(crate) struct Pulse(Instant);
 
-impl Frame {
-    pub(crate) fn decode(bytes: &[u8]) -> Result<Self, Error> {
-        match bytes.split_first().map(|(version, rest)| (*version, postcard::take_from_bytes(rest)))
-        {
-            Some((VERSION, Ok((frame, [])))) => Ok(frame),
-            _ => Err(Error::Protocol),
-        }
-    }
-
-    pub(crate) fn encode(&self) -> Result<Zeroizing<Vec<u8>>, Error> {
-        encode_after(&[VERSION], self)
-    }
-
-    /// It waits for a flush.
-    pub(crate) fn write(&self, writer: &mut LinkWriter) -> Result<(), Error> {
-        Ok(writer.send(&self.encode()?)?)
-    }
-
-    pub(crate) fn send(&self, writer: &mut LinkWriter) -> Result<(), Error> {
-        self.write(writer)?;
-        Ok(writer.flush()?)
-    }
-
-    pub(crate) fn receive(reader: &mut LinkReader) -> Result<Self, Error> {
-        let bytes = reader.receive(Link::MAX_FRAME_BYTES)?;
-        let frame = Self::decode(bytes);
-        bytes.zeroize();
-        frame
-    }
+impl Message for Frame {
+    const VERSION: u8 = 2;
 }
 
 impl Pulse {
@@ -153,36 +153,8 @@ impl Pulse {
     }
 }
 
-/// Its room is made first, since growing would leave secrets behind in freed memory.
-pub(crate) fn encode_after(
-    prefix: &[u8],
-    value: &impl Serialize,
-) -> Result<Zeroizing<Vec<u8>>, Error> {
-    let size = postcard::serialize_with_flavor(value, postcard::ser_flavors::Size::default());
-    let mut bytes = Zeroizing::new(vec![0; prefix.len() + size.map_err(|_| Error::Globals)?]);
-    bytes[..prefix.len()].copy_from_slice(prefix);
-    postcard::to_slice(value, &mut bytes[prefix.len()..]).map_err(|_| Error::Globals)?;
-    Ok(bytes)
-}
-
 /// After a last word. Hanging up at once could end the peer's other link first, and it would never read that.
 pub(crate) fn await_hang_up(reader: &mut LinkReader) {
     let (started, mut scrap) = (Instant::now(), [0; 4096]);
     while reader.receive_raw(&mut scrap).is_ok() && started.elapsed() < LONGEST_FAREWELL {}
-}
-
-pub(crate) fn write_blob(writer: &mut LinkWriter, blob: &[u8]) -> Result<(), Error> {
-    Ok(blob.chunks(Link::MAX_FRAME_BYTES).try_for_each(|part| writer.send(part))?)
-}
-
-/// It takes memory only for the bytes that come.
-pub(crate) fn receive_blob(reader: &mut LinkReader, bytes: usize) -> Result<Vec<u8>, Error> {
-    let mut blob = Vec::new();
-    while blob.len() < bytes {
-        match reader.receive(bytes - blob.len())? {
-            part if part.is_empty() || bytes > MOST_BLOB_BYTES => return Err(Error::Protocol),
-            part => blob.extend_from_slice(part),
-        }
-    }
-    Ok(blob)
 }

@@ -1,8 +1,16 @@
 //! The three ways in which an object can travel.
 
+mod baselines;
+mod closure;
+
 use std::fmt;
 
-use crate::MemoryKind;
+use crate::attest::{LinkReader, LinkWriter};
+use crate::forest::{Frame, Shape};
+use crate::monitor::{Region, Sealed};
+use crate::phase::Observer;
+use crate::wire::Offer;
+use crate::{Error, MemoryKind, Refusal};
 
 /// How an object's bytes travel. The protocol around them is the same for all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,6 +25,40 @@ pub enum Channel {
     Delegation,
 }
 
+/// What follows an offer, as both its ends know it.
+pub(crate) struct Body<'a> {
+    pub(crate) offer: &'a Offer,
+    pub(crate) shape: &'a Shape,
+    pub(crate) observer: &'a Observer,
+}
+
+/// How one channel's bodies leave memory and enter it. It is all that the protocol knows of a channel.
+pub(crate) trait Carrier {
+    /// Takes what must be fixed when a transfer begins.
+    fn seal(&self, region: &Region) -> Result<Sealed, Error>;
+
+    /// What the body takes on the wire.
+    fn bytes(&self, body: &Body<'_>) -> u64;
+
+    /// `frames` are those that `seal` gave.
+    fn send(
+        &self,
+        body: &Body<'_>,
+        writer: &mut LinkWriter,
+        region: &Region,
+        frames: Vec<Frame>,
+    ) -> Result<(), Error>;
+
+    /// Puts it in `region`, and says whether it is whole and genuine. One that is refused is still read to its
+    /// end, so that only its transfer fails. The outer error is the link's.
+    fn receive(
+        &self,
+        body: &Body<'_>,
+        reader: &mut LinkReader,
+        region: Result<&Region, Refusal>,
+    ) -> Result<Result<(), Refusal>, Error>;
+}
+
 impl Channel {
     /// Every channel.
     pub const ALL: &[Self] = &[Self::Plain, Self::Secure, Self::Delegation];
@@ -27,6 +69,14 @@ impl Channel {
             Self::Plain => "plain",
             Self::Secure => "secure",
             Self::Delegation => "delegation",
+        }
+    }
+
+    pub(crate) fn carrier(self) -> &'static dyn Carrier {
+        match self {
+            Self::Plain => &baselines::Plain,
+            Self::Secure => &baselines::Secure,
+            Self::Delegation => &closure::Closure,
         }
     }
 

@@ -11,8 +11,9 @@ mod transfer;
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -22,14 +23,14 @@ pub use self::options::Options;
 use self::shared::{Ending, Flight, Job, Shared};
 use self::transfer::Pending;
 pub use self::transfer::{Copying, Message, Moving, Outcome};
+use crate::attest::transport::Dialler;
 use crate::attest::{Measurement, Peer, Server};
-use crate::closure::timed;
 use crate::monitor::{Sealed, Tenant};
 use crate::protocol::{Fate, Mode};
 use crate::wire::{Frame, Offer};
-use crate::{Channel, Enclave, Error, Object, Stats, Writable};
+use crate::{Enclave, Error, Object, Phase, Stats, Writable};
 
-/// A two-way connection between two enclaves, on any [`Channel`].
+/// A two-way connection between two enclaves, on any [`Channel`](crate::Channel).
 ///
 /// Any number of transfers can be on their way, and they arrive in order. One that fails does not stop those
 /// after it. If the link is lost, the end that dialled makes another and asks what became of each move.
@@ -55,18 +56,20 @@ impl Enclave {
 impl Connection {
     fn dial(tenant: Tenant, address: SocketAddr, options: Options) -> Result<Self, Error> {
         static DIALLED: AtomicU64 = AtomicU64::new(0);
+        let dialler = Dialler::new(tenant.monitor.node(), address, &options.link);
         let end = End { tenant, options };
-        let greeted = end.dial(address, DIALLED.fetch_add(1, Ordering::Relaxed), false)?;
-        Self::start(end, greeted, Some(address))
+        let greeted =
+            end.dial(&dialler, DIALLED.fetch_add(1, Ordering::Relaxed), false, &|| true)?;
+        Self::start(end, greeted, Some(dialler))
     }
 
-    fn start(end: End, greeted: Greeted, address: Option<SocketAddr>) -> Result<Self, Error> {
+    fn start(end: End, greeted: Greeted, dialler: Option<Dialler>) -> Result<Self, Error> {
         let shared = Arc::new(Shared::new(end, &greeted));
-        shared.state.lock().is_unaccepted = address.is_none();
+        shared.state.lock().is_unaccepted = dialler.is_none();
         let own = shared.clone();
         let thread = thread::Builder::new()
             .name("link reader".into())
-            .spawn(move || own.supervise(greeted, address))?;
+            .spawn(move || own.supervise(greeted, dialler.as_ref()))?;
         Ok(Self { shared, thread: Some(thread), server: None })
     }
 
@@ -90,13 +93,13 @@ impl Connection {
 
     /// Starts to move `object` to the peer, with a `label` of the caller's. All its trees move, or none.
     pub fn send(&self, object: Writable, label: u64) -> Moving {
-        Moving { pending: self.begin(&object, Mode::Move, label), object: object.0 }
+        Moving { pending: Pending::new(self.begin(&object, Mode::Move, label)), object: object.0 }
     }
 
     /// Starts to send a copy that nobody can ever write. With delegation the peer learns the object's keys,
     /// so [rekey](Writable::rekey) it before it gets data that the peer must not have.
     pub fn send_copy(&self, object: &Object, label: u64) -> Copying {
-        Copying(self.begin(object, Mode::Copy, label))
+        Copying(Pending::new(self.begin(object, Mode::Copy, label)))
     }
 
     /// Waits for the next object.
@@ -117,11 +120,7 @@ impl Connection {
 
     /// What this end has done so far.
     pub fn stats(&self) -> Stats {
-        let mut state = self.shared.state.lock();
-        self.shared.tallied.wait_while(&mut state, |state| {
-            state.writing.is_some_and(|id| !state.flights.contains_key(&id))
-        });
-        state.stats
+        self.shared.state.lock().stats
     }
 
     fn receive_by(&self, deadline: Option<Instant>) -> Result<Message, Error> {
@@ -137,7 +136,7 @@ impl Connection {
         }
     }
 
-    fn begin(&self, object: &Object, mode: Mode, label: u64) -> Pending {
+    fn begin(&self, object: &Object, mode: Mode, label: u64) -> Result<Receiver<Fate>, Error> {
         let End { tenant, options } = &self.shared.end;
         tenant.check_owns(object)?;
         if object.kind() != options.channel.memory() {
@@ -147,19 +146,21 @@ impl Connection {
         self.enqueue(object, mode, label).inspect_err(|_| object.0.settle(mode, Fate::Cancelled))
     }
 
-    fn enqueue(&self, Object(region): &Object, mode: Mode, label: u64) -> Pending {
-        let (shared, mut seal_time) = (&*self.shared, Duration::ZERO);
-        let shape = &shared.end.tenant.monitor.forest().shape;
-        let Sealed { frames, roots, failures } = match shared.end.options.channel {
-            Channel::Secure => Sealed::default(),
-            _ => timed(&mut seal_time, || region.seal())?,
-        };
+    fn enqueue(
+        &self,
+        Object(region): &Object,
+        mode: Mode,
+        label: u64,
+    ) -> Result<Receiver<Fate>, Error> {
+        let (shared, shape) = (&*self.shared, region.shape());
+        let Options { channel, observer, .. } = &shared.end.options;
+        let Sealed { frames, roots, failures } =
+            observer.during(Phase::Seal, || channel.carrier().seal(region))?;
         if !Offer::has_room(roots.len(), shape) {
             return Err(Error::TooManyTrees);
         }
         let state = &mut *shared.state.lock();
         state.ending.map_or(Ok(()), Err)?;
-        state.stats.seal += seal_time;
         let (id, (done, pending)) =
             (shared.ledger().lock().begin(shared.peer.identity(), mode), mpsc::sync_channel(1));
         state.flights.insert(id, Flight { region: region.clone(), mode, done });
@@ -193,9 +194,9 @@ impl Drop for Connection {
         state.is_dropped = true;
         self.shared.queue(&mut state, Job::Say(Frame::Bye));
         self.shared.arrival.notify_all();
-        let Options { patience, timeout, delay, .. } = self.shared.end.options;
+        let link = &self.shared.end.options.link;
         while !state.is_over {
-            let (open, longest) = (state.flights.len(), patience + timeout + 2 * delay);
+            let (open, longest) = (state.flights.len(), link.patience + link.timeout);
             self.shared.arrival.wait_while_for(&mut state, |state| !state.is_over, longest);
             if state.flights.len() == open {
                 self.shared.cut(&mut state);

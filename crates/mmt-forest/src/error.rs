@@ -121,3 +121,20 @@ impl From<io::Error> for Error {
         Self::Host(error)
     }
 }
+
+impl attest::transport::Trouble for Error {
+    fn turned_away(self, from: SocketAddr) -> Self {
+        Self::TurnedAway { from, problem: self.into() }
+    }
+}
+
+impl Refusal {
+    /// What a sender is told of its receiver's `error`.
+    pub(crate) fn of(error: &Error) -> Self {
+        match error {
+            Error::Engine(_) => Self::BadClosure,
+            Error::Revoked => Self::Closed,
+            _ => Self::NoRoom,
+        }
+    }
+}

@@ -5,11 +5,12 @@ mod frame;
 mod granule;
 mod physical;
 mod shape;
+mod table;
 mod tree;
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use sealmem_engine::Size;
@@ -20,31 +21,30 @@ pub(crate) use self::frame::Frame;
 pub(crate) use self::granule::Granule;
 use self::granule::Slot;
 pub(crate) use self::shape::{Pages, Shape};
+use self::table::Table;
 pub use self::tree::GlobalAddress;
 pub(crate) use self::tree::Root;
 use crate::{Error, MemoryKind};
 
 const MOST_GRANULES: u64 = 1 << 20;
+/// Those of a small tree, which holds 64 KiB.
+const SMALL_LEVELS: u8 = 2;
+
+type Slots = Box<[Mutex<Slot>]>;
 
 /// A node's physical memory. It is cut into granules of one tree each, which are normal memory until an
-/// [object](crate::Object) is put there. The lowest are the buffer pool.
+/// [object](crate::Object) is put there. The lowest are the buffer pool. Secure objects of up to 64 KiB share a granule,
+/// which is divided among small trees.
 ///
 /// Only the [`Monitor`](crate::Monitor) can make a granule secure. This is what everybody else sees.
 pub struct Forest {
     pub(crate) shape: Shape,
+    small_shape: Shape,
     watcher: Option<Watcher>,
-    slots: Box<[Mutex<Slot>]>,
+    slots: Slots,
+    /// The slots of each granule's parts, once it has been divided.
+    parts: Box<[OnceLock<Slots>]>,
     table: Mutex<Table>,
-}
-
-/// What the chip keeps beside the roots.
-struct Table {
-    /// The type bitmap: a bit for each granule, set if it is secure.
-    secure: Vec<u64>,
-    /// The last is taken first, since the host has mapped it most recently.
-    free: Vec<usize>,
-    free_roots: usize,
-    last_address: GlobalAddress,
 }
 
 impl Forest {
@@ -66,14 +66,16 @@ impl Forest {
         let pool = config.pool_bytes.map_or(Ok(granules.div_ceil(2)), |bytes| {
             granules_of("the pool", bytes, granules as u64)
         })?;
-        let table = Table {
-            secure: vec![0; granules.div_ceil(64)],
-            free: (0..pool).rev().collect(),
-            free_roots: config.roots.unwrap_or(granules),
-            last_address: GlobalAddress { node_id, serial: 0 },
-        };
-        let slots = (0..granules).map(|_| Slot::Bare(Frame::default()).into()).collect();
-        Ok(Self { shape, watcher: config.watcher, slots, table: table.into() })
+        let small_shape = Shape::new(SMALL_LEVELS)?;
+        let roots = config.roots.unwrap_or(granules * shape.room_for(&small_shape));
+        Ok(Self {
+            shape,
+            small_shape,
+            watcher: config.watcher,
+            slots: (0..granules).map(|_| Mutex::default()).collect(),
+            parts: (0..granules).map(|_| OnceLock::new()).collect(),
+            table: Table::new(node_id, granules, pool, roots).into(),
+        })
     }
 
     /// The data of one tree.
@@ -83,12 +85,20 @@ impl Forest {
 
     /// What is left of the buffer pool.
     pub fn free_bytes(&self) -> u64 {
-        self.table.lock().free.len() as u64 * self.tree_bytes()
+        let table = self.table.lock();
+        let in_parts = table.free_parts.len() * self.small_shape.data_bytes;
+        table.free.len() as u64 * self.tree_bytes() + in_parts as u64
     }
 
     /// How many more roots the chip can hold.
     pub fn free_roots(&self) -> usize {
         self.table.lock().free_roots
+    }
+
+    /// That of the trees of an object of `bytes`.
+    pub(crate) fn shape_for(&self, bytes: u64, kind: MemoryKind) -> &Shape {
+        let is_small = kind == MemoryKind::Secure && bytes <= self.small_shape.data_bytes as u64;
+        if is_small { &self.small_shape } else { &self.shape }
     }
 
     /// All the granules that `bytes` need, or none. They hold whatever they held before.
@@ -97,42 +107,52 @@ impl Forest {
         bytes: u64,
         kind: MemoryKind,
     ) -> Result<Vec<Granule>, Error> {
-        let count = self.shape.trees_for(bytes);
+        let shape = self.shape_for(bytes, kind);
+        let (count, is_part) = (shape.trees_for(bytes), shape.levels < self.shape.levels);
         let mut table = self.table.lock();
-        let Some(kept) = (table.free.len() as u64).checked_sub(count) else {
-            let [needed_bytes, free_bytes] =
-                [count, table.free.len() as u64].map(|it| it.saturating_mul(self.tree_bytes()));
-            return Err(Error::PoolFull { needed_bytes, free_bytes });
-        };
-        let (needed, free) =
-            (if kind == MemoryKind::Secure { count as usize } else { 0 }, table.free_roots);
+        let free_granules = table.free.len() as u64;
+        if count > free_granules && (!is_part || table.free_parts.is_empty()) {
+            let needed_bytes = count.saturating_mul(shape.data_bytes as u64);
+            return Err(Error::PoolFull {
+                needed_bytes,
+                free_bytes: free_granules * self.tree_bytes(),
+            });
+        }
+        let needed = if kind == MemoryKind::Secure { count as usize } else { 0 };
+        let free = table.free_roots;
         table.free_roots = free.checked_sub(needed).ok_or(Error::RootsFull { needed, free })?;
-        let taken = table.free.split_off(kept as usize);
-        taken.iter().take(needed).for_each(|index| table.secure[index / 64] |= 1 << (index % 64));
-        Ok(taken
-            .into_iter()
-            .rev()
-            .map(|index| Granule { forest: self.clone(), index, kind })
-            .collect())
+
+        let granule = |index, part| Granule { forest: self.clone(), index, part, kind };
+        if is_part {
+            let taken = table.take_part(self.shape.room_for(shape));
+            return Ok(Vec::from_iter(taken.map(|(index, part)| granule(index, Some(part)))));
+        }
+        let taken = table.free.split_off((free_granules - count) as usize);
+        taken.iter().take(needed).for_each(|index| table.make_secure(*index));
+        Ok(taken.into_iter().rev().map(|index| granule(index, None)).collect())
     }
 
-    fn give_back(&self, index: usize) {
+    fn give_back(&self, index: usize, part: Option<usize>) {
         let mut table = self.table.lock();
         table.free_roots += usize::from(table.is_secure(index));
-        table.secure[index / 64] &= !(1 << (index % 64));
-        table.free.push(index);
+        match part {
+            Some(part) => table.give_back_part(index, part),
+            None => table.give_back(index),
+        }
+    }
+
+    /// What is at a granule or at a `part` of it, and the shape of that.
+    fn slot(&self, index: usize, part: Option<usize>) -> (&Mutex<Slot>, &Shape) {
+        let Some(part) = part else { return (&self.slots[index], &self.shape) };
+        let new_parts =
+            || (0..self.shape.room_for(&self.small_shape)).map(|_| Mutex::default()).collect();
+        (&self.parts[index].get_or_init(new_parts)[part], &self.small_shape)
     }
 
     fn next_address(&self) -> GlobalAddress {
         let mut table = self.table.lock();
         table.last_address.serial += 1;
         table.last_address
-    }
-}
-
-impl Table {
-    fn is_secure(&self, index: usize) -> bool {
-        self.secure[index / 64] >> (index % 64) & 1 == 1
     }
 }
 

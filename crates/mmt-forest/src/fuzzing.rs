@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::attest::transport::Message;
 use crate::wire::Frame;
 use crate::{Channel, Forest, ForestConfig, MemoryKind};
 

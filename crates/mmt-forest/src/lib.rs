@@ -39,7 +39,6 @@
 #![forbid(unsafe_code)]
 
 mod channel;
-mod closure;
 mod connection;
 mod error;
 mod forest;
@@ -48,6 +47,7 @@ mod forest;
 pub mod fuzzing;
 mod memory_kind;
 mod monitor;
+mod phase;
 mod protocol;
 mod stats;
 mod wire;
@@ -58,6 +58,7 @@ pub use error::Error;
 pub use forest::{Forest, ForestConfig, GlobalAddress};
 pub use memory_kind::MemoryKind;
 pub use monitor::{Enclave, Monitor, Object, ObjectId, Writable};
+pub use phase::{Phase, PhaseObserver};
 pub use protocol::{Refusal, RootState};
 pub use sealmem_attest as attest;
 pub use sealmem_engine as engine;

@@ -6,10 +6,13 @@
 
 #[cfg(test)]
 mod model;
+mod rule;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+
+use self::rule::Rule;
 
 /// Of one sender. An older verdict is forgotten, which can leave its move in doubt but cannot fork it.
 const MOST_VERDICTS: usize = 1 << 16;
@@ -31,7 +34,7 @@ pub enum RootState {
 }
 
 /// Why a receiver refused a transfer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, thiserror::Error)]
 #[non_exhaustive]
 pub enum Refusal {
     /// Its closure was altered on the way, or in the sender's memory.
@@ -62,7 +65,7 @@ pub(crate) struct TransferId<P> {
     pub(crate) number: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Verdict {
     Committed,
     Aborted(#[serde(with = "WireRefusal")] Refusal),
@@ -95,6 +98,7 @@ pub(crate) struct Ledger<P> {
     next_number: u64,
     open: BTreeMap<u64, Open<P>>,
     heard: BTreeMap<P, Heard>,
+    most_verdicts: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -116,16 +120,20 @@ impl Mode {
     /// The state of the receiver's roots, once it has committed.
     pub(crate) fn on_arrival(self) -> RootState {
         match self {
-            Self::Move => RootState::Valid,
-            Self::Copy => RootState::ReadOnly,
+            Self::Copy if Rule::CopyIsReadOnly.holds() => RootState::ReadOnly,
+            _ => RootState::Valid,
         }
     }
 
     /// The state of the sender's roots, which were in the state `before`.
     pub(crate) fn after(self, fate: Fate, before: RootState) -> RootState {
         match (self, fate) {
-            (Self::Move, Fate::Delivered) => RootState::Invalid,
-            (Self::Move, Fate::Unknown) if before == RootState::Valid => RootState::ReadOnly,
+            (Self::Move, Fate::Delivered) if Rule::DeliveredIsErased.holds() => RootState::Invalid,
+            (Self::Move, Fate::Unknown)
+                if before == RootState::Valid && Rule::DoubtIsReadOnly.holds() =>
+            {
+                RootState::ReadOnly
+            }
             _ => before,
         }
     }
@@ -139,7 +147,13 @@ impl Fate {
 
 impl<P: Copy + Ord> Ledger<P> {
     pub(crate) fn new(own: P) -> Self {
-        Self { own, next_number: 0, open: BTreeMap::new(), heard: BTreeMap::new() }
+        Self {
+            own,
+            next_number: 0,
+            open: BTreeMap::new(),
+            heard: BTreeMap::new(),
+            most_verdicts: MOST_VERDICTS,
+        }
     }
 
     pub(crate) fn begin(&mut self, receiver: P, mode: Mode) -> TransferId<P> {
@@ -151,8 +165,12 @@ impl<P: Copy + Ord> Ledger<P> {
 
     /// Must come before the roots go to `peer`. If they may, it gives the lowest number that is open with it.
     pub(crate) fn depart(&mut self, id: TransferId<P>, peer: P) -> Option<u64> {
-        self.find(id).filter(|open| open.receiver == peer && !open.has_left)?.has_left = true;
-        self.open.iter().find(|(_, open)| open.receiver == peer).map(|(number, _)| *number)
+        if peer != id.receiver && Rule::RootsGoToTheReceiver.holds() {
+            return None;
+        }
+        self.find(id).filter(|open| !open.has_left)?.has_left = true;
+        let lowest = self.open.iter().find(|(_, open)| open.receiver == id.receiver)?.0;
+        Some(if Rule::OpenIsNeverForgotten.holds() { *lowest } else { id.number })
     }
 
     pub(crate) fn has_left(&mut self, id: TransferId<P>) -> bool {
@@ -161,20 +179,31 @@ impl<P: Copy + Ord> Ledger<P> {
 
     /// Ends a transfer that has not left.
     pub(crate) fn cancel(&mut self, id: TransferId<P>) -> Option<Fate> {
-        self.find(id).filter(|open| !open.has_left)?;
-        self.give_up(id)
+        if self.find(id)?.has_left && Rule::NoCancelAfterLeaving.holds() {
+            return None;
+        }
+        self.open.remove(&id.number);
+        Some(Fate::Cancelled)
     }
 
     /// Its link has failed or timed out. A move that has left stays open, in doubt, and is to be queried.
     pub(crate) fn lose_link(&mut self, id: TransferId<P>) -> Option<Fate> {
-        self.find(id).filter(|open| !open.has_left || open.mode == Mode::Copy)?;
+        let open = self.find(id)?;
+        if open.has_left && open.mode == Mode::Move && Rule::MoveOutlastsItsLink.holds() {
+            return None;
+        }
         self.give_up(id)
     }
 
+    /// The patience has run out.
     pub(crate) fn give_up(&mut self, id: TransferId<P>) -> Option<Fate> {
         let has_left = self.find(id)?.has_left;
         self.open.remove(&id.number);
-        Some(if has_left { Fate::Unknown } else { Fate::Cancelled })
+        Some(if has_left && Rule::GivingUpIsInDoubt.holds() {
+            Fate::Unknown
+        } else {
+            Fate::Cancelled
+        })
     }
 
     /// Only the receiver can know. Whoever has taken its place can say no more than that it is gone.
@@ -182,7 +211,7 @@ impl<P: Copy + Ord> Ledger<P> {
         self.find(id).filter(|open| open.has_left)?;
         let fate = match verdict {
             Verdict::Unknown => Fate::Unknown,
-            _ if from != id.receiver => return None,
+            _ if from != id.receiver && Rule::OnlyTheReceiverDecides.holds() => return None,
             Verdict::Committed => Fate::Delivered,
             Verdict::Aborted(reason) => Fate::Refused(reason),
         };
@@ -217,8 +246,9 @@ impl<P: Copy + Ord> Ledger<P> {
         let verdict = closure.map_or_else(Verdict::Aborted, |()| Verdict::Committed);
         let heard = self.heard.entry(from).or_default();
         heard.decided.insert(id.number, verdict);
-        if heard.decided.len() > MOST_VERDICTS
+        if heard.decided.len() > self.most_verdicts
             && let Some((oldest, _)) = heard.decided.pop_first()
+            && Rule::DroppedIsNeverTaken.holds()
         {
             heard.settled_below = oldest + 1;
         }
@@ -227,6 +257,9 @@ impl<P: Copy + Ord> Ledger<P> {
 
     /// A transfer that is undecided is aborted first, since its closure may yet come.
     pub(crate) fn queried(&mut self, from: P, id: TransferId<P>) -> Verdict {
+        if !Rule::QueryIsRecorded.holds() {
+            return self.verdict(from, id).unwrap_or(Verdict::Aborted(Refusal::Interrupted));
+        }
         self.decide(from, id, Err(Refusal::Interrupted)).0
     }
 
@@ -234,10 +267,13 @@ impl<P: Copy + Ord> Ledger<P> {
     fn verdict(&self, from: P, id: TransferId<P>) -> Option<Verdict> {
         let heard = self.heard.get(&from);
         let is_forgotten = heard.is_some_and(|heard| id.number < heard.settled_below);
-        if (id.sender, id.receiver) != (from, self.own) || is_forgotten {
+        if id.receiver != self.own && Rule::IdNamesTheReceiver.holds()
+            || id.sender != from && Rule::IdNamesTheSender.holds()
+            || is_forgotten && Rule::ForgottenIsNeverTaken.holds()
+        {
             return Some(Verdict::Unknown);
         }
-        heard?.decided.get(&id.number).copied()
+        heard?.decided.get(&id.number).copied().filter(|_| Rule::DecidedOnce.holds())
     }
 
     fn find(&mut self, id: TransferId<P>) -> Option<&mut Open<P>> {

@@ -1,18 +1,15 @@
-//! The frames of a connection: a version byte, and then a [`Frame`] in postcard's encoding.
+//! The frames of a connection.
 
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
-use zeroize::{Zeroize, Zeroizing};
 
-use crate::attest::{self, Identity, Link, LinkReader, LinkWriter};
+use crate::attest::transport::Message;
+use crate::attest::{self, Identity, Link};
 use crate::forest::{Root, Shape};
 use crate::protocol::{Mode, TransferId, Verdict};
 use crate::{Channel, Error};
-
-const VERSION: u8 = 1;
-pub(crate) const MOST_HELLO_BYTES: usize = 256;
 
 pub(crate) type Id = TransferId<Identity>;
 
@@ -64,37 +61,8 @@ pub(crate) struct Offer {
     pub(crate) roots: Vec<Root>,
 }
 
-impl Frame {
-    pub(crate) fn encode(&self) -> Result<Zeroizing<Vec<u8>>, Error> {
-        // Its room is made first, since growing would leave keys behind in freed memory.
-        let size = postcard::serialize_with_flavor(self, postcard::ser_flavors::Size::default());
-        let mut bytes = Zeroizing::new(vec![VERSION; 1 + size.map_err(|_| malformed())?]);
-        postcard::to_slice(self, &mut bytes[1..]).map_err(|_| malformed())?;
-        Ok(bytes)
-    }
-
-    pub(crate) fn decode(bytes: &[u8]) -> Result<Self, Error> {
-        match bytes.split_first().ok_or_else(malformed)? {
-            (&VERSION, rest) => match postcard::take_from_bytes(rest) {
-                Ok((frame, [])) => Ok(frame),
-                _ => Err(malformed()),
-            },
-            (other, _) => Err(Error::Mismatch(format!(
-                "speaks version {other}, not {VERSION}; use the same sealmem on both"
-            ))),
-        }
-    }
-
-    pub(crate) fn send(&self, writer: &mut LinkWriter) -> Result<(), Error> {
-        Ok(writer.send(&self.encode()?)?)
-    }
-
-    pub(crate) fn receive(reader: &mut LinkReader) -> Result<Self, Error> {
-        let bytes = reader.receive(Link::MAX_FRAME_BYTES)?;
-        let frame = Self::decode(bytes);
-        bytes.zeroize();
-        frame
-    }
+impl Message for Frame {
+    const VERSION: u8 = 2;
 }
 
 impl Offer {

@@ -2,6 +2,7 @@
 
 mod applications;
 mod depths;
+mod modelled;
 
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ pub(super) const PAPER: Paper = Paper {
     title: "Efficient Distributed Secure Memory with Migratable Merkle Tree",
     trials: &[
         transfers,
+        modelled::run,
         depths::run,
         applications::by_size,
         applications::word_count,

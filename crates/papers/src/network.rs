@@ -1,5 +1,7 @@
 //! The workloads of the MMT and ConstMig papers, and the charts of their benchmarks.
 
+mod model;
+
 use std::env;
 
 use mmt_forest::Channel;
@@ -8,6 +10,7 @@ use sealmem_apps::{MigrationRow, Row, Workers};
 use sealmem_charts::{Lines, Scale, Series};
 use sealmem_engine::Size;
 
+pub use self::model::{ModelledTransfer, TransferModel};
 use crate::{Context, Error};
 
 /// More would be finer than a chart's pixels.

@@ -1,10 +1,12 @@
 //! The benchmark's other process.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use mmt_forest::{Channel, Listener, Options, Stats};
+use mmt_forest::{Channel, Listener, Options};
 use serde::{Deserialize, Serialize};
 
+use super::stopwatch::Stopwatch;
 use crate::Error;
 use crate::crew::{ANY_PORT, Site};
 use crate::parent::Parent;
@@ -14,7 +16,6 @@ const PART_BYTES: u64 = 64 << 10;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub(super) site: Site,
-    pub(super) delay: Duration,
 }
 
 /// What has just been sent.
@@ -25,31 +26,18 @@ pub(super) struct Expected {
     pub(super) seed: u64,
 }
 
-/// The receiver's part of its [`Stats`].
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Times {
-    pub(super) receive: Duration,
-    pub(super) decrypt: Duration,
-    pub(super) memory_write: Duration,
-    pub(super) verify: Duration,
-}
-
-impl From<Stats> for Times {
-    fn from(Stats { receive, decrypt, memory_write, verify, .. }: Stats) -> Self {
-        Self { receive, decrypt, memory_write, verify }
-    }
+/// Those of either end.
+pub(super) fn options(channel: Channel, stopwatch: &Arc<Stopwatch>) -> Options {
+    Options::new().channel(channel).observe(stopwatch.clone()).patience(Duration::ZERO)
 }
 
 impl Setup {
-    pub(super) fn options(&self, channel: Channel) -> Options {
-        Options::new().channel(channel).delay(self.delay).patience(Duration::ZERO)
-    }
-
     pub(crate) fn receive(&self, parent: &Parent) -> Result<(), Error> {
         let enclave = self.site.join()?;
+        let stopwatch = Arc::default();
         let listeners = Channel::ALL
             .iter()
-            .map(|channel| enclave.listen(ANY_PORT, self.options(*channel)))
+            .map(|channel| enclave.listen(ANY_PORT, options(*channel, &stopwatch)))
             .collect::<Result<Vec<_>, _>>()?;
         parent.reply(&Vec::from_iter(listeners.iter().map(Listener::address)))?;
         let connections = listeners.iter().map(Listener::accept).collect::<Result<Vec<_>, _>>()?;
@@ -67,7 +55,7 @@ impl Setup {
                 Ok(())
             })?;
             drop(object);
-            parent.reply(&is_right.then(|| Times::from(connection.stats())))?;
+            parent.reply(&is_right.then(|| stopwatch.take()))?;
         }
     }
 }

@@ -4,10 +4,12 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
-use std::net::TcpStream;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 use std::sync::{Mutex, mpsc};
+use std::thread;
 
+use mmt_forest::attest::Link;
 use serde::{Deserialize, Serialize};
 use timely::WorkerConfig;
 use timely::communication::allocator::ProcessBuilder;
@@ -18,6 +20,7 @@ use timely::dataflow::channels::pact::Exchange;
 use timely::dataflow::operators::{ConnectLoop, Feedback, Operator};
 use timely::worker::Worker;
 
+use super::stream::LinkStream;
 use crate::Error;
 
 /// It says that a message has been delivered.
@@ -32,39 +35,63 @@ pub(super) trait Steps: Send + 'static {
     fn starts(&self) -> bool;
 
     /// Takes a step once all of its messages are announced, and announces its own.
-    fn step(&mut self, step: u64, descriptors: &[Descriptor]) -> Result<Vec<Descriptor>, Error>;
+    fn step(&mut self, step: u64) -> Result<Vec<Descriptor>, Error>;
 }
 
-/// Takes all of `player`'s steps, as worker `index` of those at the other ends of `sockets`.
+/// What the threads of `timely` tell the one that waits for them.
+enum News<P> {
+    Played(P),
+    /// All that this worker had to say has gone, and the others have ended too.
+    Ended,
+    Failed(Error),
+}
+
+/// Takes all of `player`'s steps, as worker `index` of a cluster that has all others at the ends of `links`.
 pub(super) fn run<P: Steps>(
     player: P,
     index: usize,
-    sockets: Vec<Option<TcpStream>>,
+    mut links: BTreeMap<usize, Link>,
 ) -> Result<P, Error> {
+    let (news, heard) = mpsc::channel();
+    let stream = |(other, link): (usize, Link)| {
+        let news = news.clone();
+        LinkStream::new(link, move |error| {
+            _ = news.send(News::Failed(Error::Worker { index: other, problem: error.to_string() }))
+        })
+    };
+    let streams = (0..=links.len()).map(|other| links.remove_entry(&other).map(stream).transpose());
+    let streams = streams.collect::<Result<_, _>>()?;
+
     let hooks = Hooks::default();
     let within_process =
         ProcessBuilder::new_typed_vector(1, hooks.refill.clone(), hooks.spill.clone());
     let (builders, network) =
-        initialize_networking_from_sockets(within_process, sockets, index, 1, hooks)?;
+        initialize_networking_from_sockets(within_process, streams, index, 1, hooks)?;
     let builders = builders.into_iter().map(AllocatorBuilder::Tcp).collect();
-    let (finish, finished) = mpsc::channel();
-    // The closure is the only sender, so that a panic inside timely ends the wait below.
-    let start = Mutex::new(Some((player, finish)));
+    let (player, own_news) = (Mutex::new(Some(player)), news.clone());
     let work = move |worker: &mut Worker| {
-        if let Some((player, finish)) = start.lock().ok().and_then(|mut start| start.take()) {
-            let _ = finish.send(play(worker, player));
-        }
+        let Some(player) = player.lock().ok().and_then(|mut player| player.take()) else { return };
+        let played = catch_unwind(AssertUnwindSafe(|| play(worker, player)));
+        let played = played.unwrap_or(Err(Error::Unexpected("what timely could not take")));
+        let _ = own_news.send(played.map_or_else(News::Failed, News::Played));
     };
     let guards =
         timely::execute::execute_from(builders, Box::new(network), WorkerConfig::default(), work)
             .map_err(io::Error::other)?;
-    let played =
-        finished.recv().unwrap_or_else(|_| Err(io::Error::other("it lost another worker").into()));
-    if played.is_err() {
-        // Dropping them would wait for workers that wait for this one.
-        std::mem::forget(guards);
+    // After a failure this never ends, since the other workers wait for this one.
+    thread::Builder::new().spawn(move || {
+        drop(guards);
+        let _ = news.send(News::Ended);
+    })?;
+
+    match heard.recv() {
+        // Its own work is done, whatever happens to the others now.
+        Ok(News::Played(player)) => {
+            heard.recv().map(|_| player).map_err(|_| Error::Unexpected("no end"))
+        }
+        Ok(News::Failed(error)) => Err(error),
+        _ => Err(Error::Unexpected("too few descriptors")),
     }
-    played
 }
 
 fn play<P: Steps>(worker: &mut Worker, player: P) -> Result<P, Error> {
@@ -77,20 +104,19 @@ fn play<P: Steps>(worker: &mut Worker, player: P) -> Result<P, Error> {
             to_receiver,
             "step",
             |first, _| {
-                let mut waiting = BTreeMap::from_iter(starts.then_some((0, (first, Vec::new()))));
+                let mut waiting = BTreeMap::from_iter(starts.then_some((0, first)));
                 move |(input, frontier), output| {
                     input.for_each_stamp(|stamp, batches| {
                         let Some(capability) = stamp.retain_least(0) else { return };
-                        let (_, descriptors) =
-                            waiting.entry(*capability.time()).or_insert((capability, Vec::new()));
-                        batches.for_each(|batch| descriptors.append(batch));
+                        waiting.entry(*capability.time()).or_insert(capability);
+                        batches.for_each(Vec::clear);
                     });
                     while let Some(due) =
                         waiting.first_entry().filter(|it| !frontier.less_equal(it.key()))
                     {
-                        let ((step, (capability, descriptors)), state) =
+                        let ((step, capability), state) =
                             (due.remove_entry(), &mut *own.borrow_mut());
-                        match state.as_mut().map(|player| player.step(step, &descriptors)) {
+                        match state.as_mut().map(|player| player.step(step)) {
                             Ok(Ok(mut sent)) => {
                                 output.session(&capability).give_container(&mut sent)
                             }

@@ -11,8 +11,11 @@ use crate::crew::{ANY_PORT, Site};
 use crate::parent::Parent;
 use crate::{App, Error, Recipe};
 
-/// The workload runs for this long before the migration, and after it.
-const MARGIN: Duration = Duration::from_millis(100);
+/// The workload runs for this long before the migration and after it, which shows its full speed. A longer migration needs
+/// that more exactly.
+fn margin(recipe: Recipe) -> Duration {
+    Duration::from_millis(100) + Duration::from_nanos(recipe.heap_bytes.min(2 << 30) / 2)
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum End {
@@ -38,6 +41,8 @@ pub(super) struct Departed {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Arrived {
     pub(super) timeline: Timeline,
+    /// When it had every page.
+    pub(super) whole: Duration,
     pub(super) network_faults: u64,
     pub(super) stalled: Duration,
     pub(super) operations: u64,
@@ -70,7 +75,7 @@ fn depart(parent: &Parent, site: &Site, recipe: Recipe, method: Method) -> Resul
             }
         }
     })?;
-    thread::sleep(MARGIN);
+    thread::sleep(margin(recipe));
     let (began, started) = (now(), Instant::now());
     let stats = app.0.migrate(&node, address, method, Options::new())?.wait().into_result()?;
     let total_time = started.elapsed();
@@ -99,15 +104,18 @@ fn arrive(
     parent.reply(&Some(destination.address()))?;
     let (enclave, arrival) = destination.accept()?;
     let (app, mut timeline) = (App(enclave), Timeline::default());
+    timeline.step(&app)?;
     while !arrival.has_ended() {
         timeline.step(&app)?;
     }
-    let stats = arrival.wait()?;
-    (app.progress()?.1..least_operations).try_for_each(|_| timeline.step(&app))?;
+    let (stats, whole) = (arrival.wait()?, now());
+    let (recipe, operations) = app.progress()?;
+    (operations..least_operations).try_for_each(|_| timeline.step(&app))?;
     let ended = Instant::now();
-    while timeline.step(&app).map(|()| ended.elapsed() < MARGIN)? {}
+    while timeline.step(&app).map(|()| ended.elapsed() < margin(recipe))? {}
     Ok(Arrived {
         timeline,
+        whole,
         network_faults: stats.network_faults,
         stalled: stats.stalled,
         operations: app.progress()?.1,

@@ -1,5 +1,6 @@
 //! When one process made its operations, by the wall clock, which is the one that processes share.
 
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,9 @@ pub(super) struct Timeline {
     pub(super) first_end: Duration,
     /// Its end would flatter the downtime, since the pause may take this thread's core before it reads the clock.
     pub(super) last_start: Duration,
+    last_end: Duration,
+    /// From the end of one to the end of the next.
+    pub(super) longest_gap: Duration,
     /// In each interval, from that of the first.
     operations: Vec<u32>,
 }
@@ -21,15 +25,29 @@ impl Timeline {
     pub(super) fn step(&mut self, app: &App) -> Result<(), enclave_migration::Error> {
         let start = now();
         app.step()?;
-        let end = now();
+        self.add(start, now());
+        Ok(())
+    }
+
+    fn add(&mut self, start: Duration, end: Duration) {
         if self.operations.is_empty() {
-            self.first_end = end;
+            (self.first_end, self.last_end) = (end, end);
         }
-        self.last_start = start;
+        self.longest_gap = self.longest_gap.max(end.saturating_sub(self.last_end));
+        (self.last_start, self.last_end) = (start, end);
         let at = interval(end).saturating_sub(interval(self.first_end));
         self.operations.resize(self.operations.len().max(at + 1), 0);
         self.operations[at] += 1;
-        Ok(())
+    }
+
+    fn operations_in(&self, intervals: Range<usize>) -> f64 {
+        let counts = (interval(self.first_end)..).zip(&self.operations);
+        counts.filter(|(at, _)| intervals.contains(at)).map(|(_, count)| f64::from(*count)).sum()
+    }
+
+    /// How many intervals its operations `during` some would have taken, at the speed that it had in the `steady` ones.
+    fn useful_intervals(&self, during: Range<usize>, steady: Range<usize>) -> f64 {
+        self.operations_in(during) * steady.len() as f64 / self.operations_in(steady).max(1.0)
     }
 
     /// Of the first interval that [`followed_by`](Self::followed_by) keeps.
@@ -48,10 +66,42 @@ impl Timeline {
     }
 }
 
+/// The time of the `migration` that the workload did not use. The first and the last interval of a process are not whole, and
+/// so say nothing of its speed.
+pub(super) fn lost_work(
+    source: &Timeline,
+    destination: &Timeline,
+    migration: Range<Duration>,
+) -> Duration {
+    let during = interval(migration.start)..interval(migration.end) + 1;
+    let useful = source
+        .useful_intervals(during.clone(), interval(source.first_end) + 1..during.start)
+        + destination.useful_intervals(during.clone(), during.end..interval(destination.last_end));
+    INTERVAL.mul_f64((during.len() as f64 - useful).max(0.0))
+}
+
 pub(super) fn now() -> Duration {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
 fn interval(time: Duration) -> usize {
     (time.as_millis() / INTERVAL.as_millis()) as usize
+}
+
+#[test]
+fn a_pause_and_a_time_at_half_speed_are_lost_work() {
+    let timeline = |ends: &mut dyn Iterator<Item = u64>| {
+        let mut timeline = Timeline::default();
+        ends.map(Duration::from_millis).for_each(|end| timeline.add(end, end));
+        timeline
+    };
+    // The source takes 1 ms for an operation, and the destination 5 ms. It pauses for 50 ms, and is at half speed for 200.
+    let source = timeline(&mut (0..150));
+    let destination = timeline(&mut (200..400).step_by(10).chain((400..500).step_by(5)));
+    let lost =
+        lost_work(&source, &destination, Duration::from_millis(100)..Duration::from_millis(399));
+    assert_eq!(
+        (lost, destination.longest_gap),
+        (Duration::from_millis(150), Duration::from_millis(10))
+    );
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::BufReader;
 use std::net::TcpStream;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::sealer::{Sealer, TAG_BYTES};
 use crate::socket::{self, USUAL_TIMEOUT};
@@ -15,21 +15,21 @@ pub struct LinkReader {
     pub(super) timeout: Duration,
     sealer: Sealer,
     frame: Vec<u8>,
-    cipher_time: Duration,
     is_broken: bool,
+}
+
+/// A frame that has come, and that nothing has verified. Unless it is opened, its link is broken.
+#[derive(Debug)]
+#[must_use]
+pub struct UnopenedFrame<'a> {
+    reader: &'a mut LinkReader,
+    sealed_bytes: usize,
 }
 
 impl LinkReader {
     pub(crate) fn new(stream: TcpStream, secret: &[u8; 32]) -> Self {
         let (stream, sealer) = (BufReader::new(stream), Sealer::new(secret));
-        Self {
-            stream,
-            timeout: USUAL_TIMEOUT,
-            sealer,
-            frame: Vec::new(),
-            cipher_time: Duration::ZERO,
-            is_broken: false,
-        }
+        Self { stream, timeout: USUAL_TIMEOUT, sealer, frame: Vec::new(), is_broken: false }
     }
 
     /// The next frame, which the caller may wipe.
@@ -37,6 +37,14 @@ impl LinkReader {
     /// # Errors
     /// If it has over `limit` bytes, or is not the one that the peer sent next, or the socket fails.
     pub fn receive(&mut self, limit: usize) -> Result<&mut [u8], Error> {
+        self.fetch(limit)?.open()
+    }
+
+    /// The first half of [`receive`](Self::receive), which reads the socket.
+    ///
+    /// # Errors
+    /// If the frame has over `limit` bytes, or the socket fails.
+    pub fn fetch(&mut self, limit: usize) -> Result<UnopenedFrame<'_>, Error> {
         let (mut length, limit) = ([0; 4], limit.min(Link::MAX_FRAME_BYTES));
         self.receive_raw(&mut length)?;
         self.is_broken = true;
@@ -44,13 +52,10 @@ impl LinkReader {
         if bytes > limit {
             return Err(Error::Oversized { bytes, limit });
         }
-        self.frame.resize(self.frame.len().max(bytes + TAG_BYTES), 0);
-        let sealed = &mut self.frame[..bytes + TAG_BYTES];
-        socket::fill(&mut self.stream, sealed, self.timeout)?;
-        let started = Instant::now();
-        let message = self.sealer.open(sealed)?;
-        (self.cipher_time, self.is_broken) = (self.cipher_time + started.elapsed(), false);
-        Ok(message)
+        let sealed_bytes = bytes + TAG_BYTES;
+        self.frame.resize(self.frame.len().max(sealed_bytes), 0);
+        socket::fill(&mut self.stream, &mut self.frame[..sealed_bytes], self.timeout)?;
+        Ok(UnopenedFrame { reader: self, sealed_bytes })
     }
 
     /// Fills `buffer` with bytes that were [sent raw](crate::LinkWriter::send_raw), and that **nothing has
@@ -66,10 +71,17 @@ impl LinkReader {
         self.is_broken = false;
         Ok(())
     }
+}
 
-    /// The time that it has spent in AES-GCM.
-    pub fn cipher_time(&self) -> Duration {
-        self.cipher_time
+impl<'a> UnopenedFrame<'a> {
+    /// Verifies and decrypts it.
+    ///
+    /// # Errors
+    /// If it is not the frame that the peer sent next.
+    pub fn open(self) -> Result<&'a mut [u8], Error> {
+        let message = self.reader.sealer.open(&mut self.reader.frame[..self.sealed_bytes])?;
+        self.reader.is_broken = false;
+        Ok(message)
     }
 }
 

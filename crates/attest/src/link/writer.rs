@@ -3,7 +3,6 @@
 use std::fmt;
 use std::io::{BufWriter, Write};
 use std::net::{Shutdown, TcpStream};
-use std::time::{Duration, Instant};
 
 use zeroize::Zeroize;
 
@@ -17,14 +16,24 @@ pub struct LinkWriter {
     stream: BufWriter<TcpStream>,
     sealer: Sealer,
     frame: Vec<u8>,
-    cipher_time: Duration,
     sent_bytes: u64,
 }
 
+/// A frame that has its place in the order, and so must be sent before any other.
+#[derive(Debug)]
+#[must_use]
+pub struct SealedFrame<'a> {
+    writer: &'a mut LinkWriter,
+    whole_bytes: usize,
+}
+
 impl LinkWriter {
+    /// What sealing adds to a message.
+    pub const FRAME_OVERHEAD_BYTES: usize = LENGTH_BYTES + TAG_BYTES;
+
     pub(crate) fn new(stream: TcpStream, secret: &[u8; 32]) -> Self {
         let (stream, sealer) = (BufWriter::with_capacity(32 << 10, stream), Sealer::new(secret));
-        Self { stream, sealer, frame: Vec::new(), cipher_time: Duration::ZERO, sent_bytes: 0 }
+        Self { stream, sealer, frame: Vec::new(), sent_bytes: 0 }
     }
 
     /// Seals `message` as one frame.
@@ -32,21 +41,22 @@ impl LinkWriter {
     /// # Errors
     /// If it is over [the limit](Link::MAX_FRAME_BYTES), or the socket fails.
     pub fn send(&mut self, message: &[u8]) -> Result<(), Error> {
-        self.send_with(message.len(), |frame| {
+        let fill = |frame: &mut [u8]| {
             frame.copy_from_slice(message);
-            Ok(())
-        })
+            Ok::<_, Error>(())
+        };
+        self.seal_with(message.len(), fill)?.send()
     }
 
     /// Seals a frame of `bytes` in the place where `fill` puts them, which saves a copy.
     ///
     /// # Errors
-    /// As for [`send`](Self::send), and those of `fill`, after which nothing was sent.
-    pub fn send_with<E: From<Error>>(
+    /// If it is over the limit, and those of `fill`. The link can then go on.
+    pub fn seal_with<E: From<Error>>(
         &mut self,
         bytes: usize,
         fill: impl FnOnce(&mut [u8]) -> Result<(), E>,
-    ) -> Result<(), E> {
+    ) -> Result<SealedFrame<'_>, E> {
         if bytes > Link::MAX_FRAME_BYTES {
             return Err(Error::Oversized { bytes, limit: Link::MAX_FRAME_BYTES }.into());
         }
@@ -55,11 +65,8 @@ impl LinkWriter {
         self.frame[..LENGTH_BYTES].copy_from_slice(&(bytes as u32).to_le_bytes());
         let (message, tag) = self.frame[LENGTH_BYTES..whole].split_at_mut(bytes);
         fill(message).inspect_err(|_| message.zeroize())?;
-        let started = Instant::now();
         self.sealer.seal(message, tag)?;
-        self.cipher_time += started.elapsed();
-        self.sent_bytes += whole as u64;
-        Ok(self.stream.write_all(&self.frame[..whole]).map_err(Error::from)?)
+        Ok(SealedFrame { writer: self, whole_bytes: whole })
     }
 
     /// Sends `bytes` **as they are**, with no length. A frame before them must say how many there are.
@@ -88,14 +95,20 @@ impl LinkWriter {
         Ok(self.stream.get_ref().shutdown(Shutdown::Write)?)
     }
 
-    /// The time that it has spent in AES-GCM.
-    pub fn cipher_time(&self) -> Duration {
-        self.cipher_time
-    }
-
     /// All that it has sent since the handshake.
     pub fn sent_bytes(&self) -> u64 {
         self.sent_bytes
+    }
+}
+
+impl SealedFrame<'_> {
+    /// Writes it to the link.
+    ///
+    /// # Errors
+    /// If the socket fails.
+    pub fn send(self) -> Result<(), Error> {
+        self.writer.sent_bytes += self.whole_bytes as u64;
+        Ok(self.writer.stream.write_all(&self.writer.frame[..self.whole_bytes])?)
     }
 }
 

@@ -1,13 +1,17 @@
 //! Liars that the public API cannot play.
 
 use super::*;
-use crate::{Authority, Refusal};
+use crate::Authority;
 
 fn with_authority(test: impl FnOnce(&Machine, SocketAddr)) {
     let folder = tempfile::tempdir().unwrap();
     let authority = Authority::open(&folder).unwrap();
     let machine = authority.machine().unwrap();
     test(&machine, authority.serve(anywhere(), |_, _| {}).unwrap().address());
+}
+
+fn call(address: SocketAddr) -> TcpStream {
+    socket::connect(address, USUAL_TIMEOUT).unwrap()
 }
 
 fn anywhere() -> SocketAddr {
@@ -21,12 +25,12 @@ fn evidence_serves_only_its_own_node_session_and_role() {
             [(); 3].map(|()| Node::enrol(machine, Measurement::default(), authority).unwrap());
         let server = bob.listen(anywhere(), |_, _| {}).unwrap();
         let answer = |caller: &Node, evidence: &dyn Fn(&Session) -> Evidence| {
-            let mut session = caller.0.tls.connect(server.address()).unwrap();
+            let mut session = caller.0.tls.initiate(call(server.address())).unwrap();
             session.say(&evidence(&session)).unwrap();
             session.hear::<Answer<Evidence>>().unwrap().into_result().err()
         };
         let (earlier, by_alice) =
-            (alice.0.tls.connect(server.address()).unwrap(), |role, session: &Session| {
+            (alice.0.tls.initiate(call(server.address())).unwrap(), |role, session: &Session| {
                 alice.evidence(role, session).unwrap()
             });
         assert_eq!(answer(&alice, &|session| by_alice(Role::Initiator, session)), None);
@@ -41,7 +45,7 @@ fn evidence_serves_only_its_own_node_session_and_role() {
         );
         let renumbered = |session: &Session| {
             let mut evidence = by_alice(Role::Initiator, session);
-            evidence.credential.peer.identity.node_id += 1;
+            evidence.credential.identity.node_id += 1;
             evidence
         };
         assert_eq!(answer(&alice, &renumbered), Some(Refusal::Credential));
@@ -57,9 +61,9 @@ fn a_listener_whose_quote_is_not_for_this_session_is_refused() {
             let mut session = bob.0.tls.accept(stream).unwrap();
             session.hear::<Evidence>().unwrap();
             session.binding[0] ^= 1;
-            session.say(&Answer::Ok(bob.evidence(Role::Responder, &session).unwrap())).unwrap();
+            session.say(&Answer::Ok(bob.evidence(Role::Responder, &session).unwrap()))
         };
-        let server = Server::start(anywhere(), lie, |_, ()| {}).unwrap();
+        let server = Server::start(anywhere(), lie, |_, _| {}).unwrap();
         assert!(matches!(alice.connect(server.address()), Err(Error::Untrusted(Refusal::Quote))));
     });
 }
@@ -71,7 +75,7 @@ fn the_authority_refuses_a_reused_quote_and_a_forged_machine() {
             (SecretKey::generate().unwrap(), &machine.0, Measurement::default());
         let (tls, mut first_quote) = (Tls::new(&key, Service::Authority).unwrap(), None);
         let refusals = [(); 2].map(|()| {
-            let mut session = tls.connect(authority).unwrap();
+            let mut session = tls.initiate(call(authority)).unwrap();
             let (machine_key, certificate) =
                 (fuses.machine_key.public().unwrap(), Signature::from_bytes(fuses.certificate));
             session.say(&Presentation { machine_key, certificate }).unwrap();

@@ -7,7 +7,7 @@ use crate::enrolment::Answer;
 use crate::keys::PublicKey;
 use crate::{Error, Link, LinkReader, LinkWriter, Peer, Refusal};
 
-/// No message of attestation comes near it.
+/// No message of attestation comes near it, but for the list of revoked machines.
 const MOST_MESSAGE_BYTES: usize = 1024;
 
 pub(crate) struct Session {
@@ -25,7 +25,11 @@ impl Session {
     }
 
     pub(crate) fn hear<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
-        match postcard::take_from_bytes(self.reader.receive(MOST_MESSAGE_BYTES)?) {
+        self.hear_up_to(MOST_MESSAGE_BYTES)
+    }
+
+    pub(crate) fn hear_up_to<T: DeserializeOwned>(&mut self, bytes: usize) -> Result<T, Error> {
+        match postcard::take_from_bytes(self.reader.receive(bytes)?) {
             Ok((message, [])) => Ok(message),
             _ => Err(Error::Malformed),
         }

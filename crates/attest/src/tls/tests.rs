@@ -1,4 +1,4 @@
-//! The handshake of version 1.
+//! The handshake of version 2, and its refusal of version 1.
 
 use std::net::TcpListener;
 use std::thread;
@@ -6,8 +6,8 @@ use std::thread;
 use super::*;
 
 #[test]
-fn a_caller_that_has_only_the_names_of_version_1_gets_the_same_keys() {
-    let names = Vec::from_iter(include_str!("../../tests/fixtures/handshake-1.txt").lines());
+fn a_caller_that_has_only_the_names_of_version_2_gets_the_same_keys() {
+    let names = Vec::from_iter(include_str!("../../tests/fixtures/handshake-2.txt").lines());
     for (service, protocol) in [(Service::Authority, names[0]), (Service::Link, names[1])] {
         let tls = Tls::new(&SecretKey([9; 32]), service).unwrap();
         let mut config = ClientConfig::clone(&tls.client);
@@ -29,5 +29,25 @@ fn a_caller_that_has_only_the_names_of_version_1_gets_the_same_keys() {
         let mut writer = LinkWriter::new(stream, &up);
         writer.send(&[2]).and_then(|()| writer.flush()).unwrap();
         assert_eq!(session.hear::<u8>().unwrap(), 2);
+    }
+}
+
+#[test]
+fn both_ends_are_told_that_a_peer_of_version_1_has_another_version() {
+    let names = include_str!("../../tests/fixtures/handshake-1.txt").lines();
+    for (service, name) in [Service::Authority, Service::Link].into_iter().zip(names) {
+        let [current, mut old] = [(); 2].map(|()| Tls::new(&SecretKey([9; 32]), service).unwrap());
+        Arc::make_mut(&mut old.client).alpn_protocols = vec![name.into()];
+        Arc::make_mut(&mut old.server).alpn_protocols = vec![name.into()];
+        for (caller, callee) in [(&old, &current), (&current, &old)] {
+            let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+            let stream = socket::connect(listener.local_addr().unwrap(), USUAL_TIMEOUT).unwrap();
+            thread::scope(|scope| {
+                let accepted = scope.spawn(|| callee.accept(listener.accept().unwrap().0).err());
+                for error in [caller.initiate(stream).err(), accepted.join().unwrap()] {
+                    assert!(error.unwrap().to_string().contains("the versions differ"));
+                }
+            });
+        }
     }
 }

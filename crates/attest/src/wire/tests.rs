@@ -1,4 +1,4 @@
-//! The bytes of version 1.
+//! The bytes of version 2. Version 1 had the same, but for the list of revoked machines and three refusals.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -11,13 +11,11 @@ use crate::enrolment::{Admission, Answer, Application, Presentation};
 use crate::evidence::{Certificate, Credential, Evidence, Quote, Report, Role};
 use crate::keys::{PublicKey, SecretKey, Signature};
 use crate::socket::{USUAL_TIMEOUT, set_timeout};
-use crate::{LinkReader, LinkWriter};
+use crate::{Identity, LinkReader, LinkWriter};
 
 const CREDENTIAL: Credential = Credential {
-    peer: Peer {
-        identity: Identity { node_id: 300, incarnation: [4; 16] },
-        measurement: Measurement::from_bytes([3; 32]),
-    },
+    identity: Identity { node_id: 300, incarnation: [4; 16] },
+    measurement: Measurement::from_bytes([3; 32]),
     machine_key: PublicKey([1; 32]),
     node_key: PublicKey([2; 32]),
 };
@@ -43,10 +41,11 @@ fn sockets() -> [TcpStream; 2] {
 }
 
 #[test]
-fn every_message_has_the_bytes_of_version_1() {
+fn every_message_has_the_bytes_of_version_2() {
     use Refusal::{Credential, Machine, Measurement, Quote, Unavailable};
     let [endorsement, quote] = [5, 6].map(|byte| Signature::from_bytes([byte; 64]));
-    let Peer { identity: Identity { node_id, incarnation }, measurement } = CREDENTIAL.peer;
+    let (Identity { node_id, incarnation }, measurement) =
+        (CREDENTIAL.identity, CREDENTIAL.measurement);
     let evidence = || Evidence { credential: CREDENTIAL, endorsement, quote };
     let mut messages = vec![
         encoded(Presentation { machine_key: CREDENTIAL.machine_key, certificate: endorsement }),
@@ -56,15 +55,26 @@ fn every_message_has_the_bytes_of_version_1() {
         encoded(evidence()),
         encoded(Answer::Ok(evidence())),
     ];
-    let refusals = [Machine, Quote, Measurement, Credential, Unavailable];
+    let refusals = [
+        Machine,
+        Quote,
+        Measurement,
+        Credential,
+        Unavailable,
+        Refusal::Revoked,
+        Refusal::OtherSoftware,
+        Refusal::OtherMachine,
+    ];
     messages.extend(refusals.map(|refusal| encoded(Answer::<()>::Err(refusal))));
-    assert_eq!(messages, lines(include_str!("../../tests/fixtures/messages-1.hex")));
+    messages.push(encoded(vec![CREDENTIAL.machine_key.0]));
+    assert_eq!(messages, lines(include_str!("../../tests/fixtures/messages-2.hex")));
 }
 
 #[test]
 fn every_statement_has_the_signature_of_version_1() {
-    let (key, Credential { peer, machine_key, node_key }) = (SecretKey([9; 32]), CREDENTIAL);
-    let (measurement, incarnation) = (peer.measurement, peer.identity.incarnation);
+    let (key, Credential { identity, measurement, machine_key, node_key }) =
+        (SecretKey([9; 32]), CREDENTIAL);
+    let incarnation = identity.incarnation;
     let quote =
         |role| key.sign(&Quote { measurement, node_key, incarnation, role, session: [7; 32] });
     let signatures = [

@@ -1,63 +1,90 @@
 //! The destination's manager, which reads pages from a link, and the paper's restore thread behind it.
 
-use std::time::{Duration, Instant};
+use zeroize::{Zeroize, Zeroizing};
 
 use super::voice::Voice;
 use crate::attest::LinkReader;
-use crate::batch::{Batch, pipeline, receive_runs};
+use crate::attest::transport::Message;
+use crate::batch::{Batch, Wrapping, pipeline};
 use crate::heap::{COUNTER_BYTES, Residency};
 use crate::pages::{PAGE, Pages, SPAN_PAGES};
-use crate::wire::{Frame, MOST_WANTED_SPANS};
+use crate::wire::{Frame, MOST_BLOB_BYTES, MOST_WANTED_SPANS, Want};
 use crate::{Error, Method};
 
 pub(super) struct Intake<'a> {
     pub(super) reader: LinkReader,
     pub(super) method: Method,
     pub(super) residency: &'a Residency,
+    pub(super) voice: &'a Voice,
 }
 
 impl Intake<'_> {
-    /// Somebody waits for each of these pages, so this thread restores them itself.
+    /// Somebody may wait for each of these pages, so this thread restores them itself.
     pub(super) fn serve_faults(mut self) -> Result<(), Error> {
         let mut batch = Batch::new();
         while self.next(&mut batch)? {
-            self.residency.install(&mut batch)?;
+            self.residency.take(&mut batch)?;
         }
         Err(Error::Protocol)
     }
 
-    /// Has the source push all that is missing.
-    pub(super) fn pull(&mut self, voice: &Voice, patience: Duration) -> Result<(), Error> {
-        if self.method == Method::PreCopy {
-            self.pull_once(voice, true)?;
-        }
-        self.pull_once(voice, false)?;
-        // The other link may be in the middle of a page.
-        let deadline = Instant::now() + patience;
-        while self.residency.missing().next().is_some() {
-            self.pull_once(voice, false)?;
-            if Instant::now() > deadline {
-                return Err(Error::Protocol);
+    /// Has the source push all that is missing. A page is wanted again if it did not verify, or was still on the other link.
+    pub(super) fn pull(&mut self) -> Result<(), Error> {
+        let residency = self.residency;
+        let mut only_changed = self.method == Method::PreCopy;
+        loop {
+            residency.missing().try_for_each(|pages| residency.adopt(pages))?;
+            residency.failure().map_or(Ok(()), Err)?;
+            let missing = Vec::from_iter(residency.missing());
+            if missing.is_empty() {
+                return Ok(());
             }
+            for spans in missing.chunks(MOST_WANTED_SPANS) {
+                self.voice.say(&Frame::Want(Want {
+                    spans: spans.to_vec(),
+                    only_changed,
+                    wrapping: residency.wrapping(),
+                }))?;
+                self.take_push()?;
+            }
+            only_changed = false;
         }
-        Ok(())
     }
 
     pub(super) fn keep_early(&mut self, pages: Pages, batch: &mut Batch) -> Result<(), Error> {
         let mut counters = [[0; COUNTER_BYTES]; SPAN_PAGES];
-        self.receive(batch, pages, pages.mask)?;
-        receive_runs(&mut self.reader, pages, counters.as_flattened_mut())?;
+        self.receive(batch, pages, pages.mask, Wrapping::Raw)?;
+        Wrapping::Raw.receive(&mut self.reader, pages, counters.as_flattened_mut())?;
         self.residency.memory.trees().map(|trees| trees.keep_early(batch, &counters))
     }
 
-    fn pull_once(&mut self, voice: &Voice, only_changed: bool) -> Result<(), Error> {
-        let residency = self.residency;
-        for spans in Vec::from_iter(residency.missing()).chunks(MOST_WANTED_SPANS) {
-            voice.say(&Frame::Want { spans: spans.to_vec(), only_changed })?;
-            pipeline("restore", |batch| self.next(batch), |batch| residency.install(batch))?;
-            if only_changed {
-                spans.iter().try_for_each(|pages| residency.adopt(*pages))?;
+    /// Its room is made first, since growing would leave secrets behind in freed memory.
+    pub(super) fn receive_blob(&mut self, bytes: usize) -> Result<Zeroizing<Vec<u8>>, Error> {
+        if bytes > MOST_BLOB_BYTES {
+            return Err(Error::Protocol);
+        }
+        let mut blob = Zeroizing::new(Vec::with_capacity(bytes));
+        while blob.len() < bytes {
+            let part = self.reader.receive(bytes - blob.len())?;
+            if part.is_empty() {
+                return Err(Error::Protocol);
             }
+            blob.extend_from_slice(part);
+            part.zeroize();
+            self.voice.note_progress();
+        }
+        Ok(blob)
+    }
+
+    fn take_push(&mut self) -> Result<(), Error> {
+        let residency = self.residency;
+        if !self.method.moves_roots() {
+            return pipeline("restore", |batch| self.next(batch), |batch| residency.take(batch));
+        }
+        // These pages are only copied into place, which is no work for another thread.
+        let mut batch = Batch::new();
+        while self.next(&mut batch)? {
+            residency.take(&mut batch)?;
         }
         Ok(())
     }
@@ -67,13 +94,13 @@ impl Intake<'_> {
         loop {
             match Frame::receive(&mut self.reader)? {
                 Frame::Nodes(group) if self.method.moves_roots() => {
-                    let (trees, mut lines) = (self.residency.memory.trees()?, [0; PAGE]);
-                    let lines = &mut lines[..trees.map.nodes(group)?.len()];
-                    self.reader.receive_raw(lines)?;
-                    trees.install_nodes(group, lines)?;
+                    self.residency
+                        .memory
+                        .trees()?
+                        .install_nodes(group, self.reader.receive(PAGE)?)?;
                 }
-                Frame::Pages { pages, written } => {
-                    return self.receive(batch, pages, written).map(|()| true);
+                Frame::Pages { pages, written, wrapping } => {
+                    return self.receive(batch, pages, written, wrapping).map(|()| true);
                 }
                 Frame::End => return Ok(false),
                 Frame::Ping => {}
@@ -82,11 +109,20 @@ impl Intake<'_> {
         }
     }
 
-    fn receive(&mut self, batch: &mut Batch, pages: Pages, written: u64) -> Result<(), Error> {
+    fn receive(
+        &mut self,
+        batch: &mut Batch,
+        pages: Pages,
+        written: u64,
+        wrapping: Wrapping,
+    ) -> Result<(), Error> {
         self.residency.failure().map_or(Ok(()), Err)?;
         if pages.span >= self.residency.spans {
             return Err(Error::Protocol);
         }
-        batch.receive(&mut self.reader, self.method, (pages, written))
+        (batch.pages, batch.written, batch.wrapping) = (pages, pages.within(written), wrapping);
+        batch.receive(&mut self.reader, self.method)?;
+        self.voice.note_progress();
+        Ok(())
     }
 }

@@ -29,10 +29,17 @@ enum Door {
 }
 
 impl Gate {
-    pub(super) fn enter(&self) -> Result<(), Error> {
+    pub(super) fn enter(&self, timeout: Duration) -> Result<(), Error> {
         let mut state = self.state.lock();
-        self.changed.wait_while(&mut state, |state| state.door == Door::Closed);
-        (state.door != Door::Gone).then(|| state.inside += 1).ok_or(Error::Migrated)
+        if state.door == Door::Closed {
+            self.changed.wait_while_for(&mut state, |state| state.door == Door::Closed, timeout);
+        }
+        match state.door {
+            Door::Closed => return Err(Error::TimedOut),
+            Door::Gone => return Err(Error::Migrated),
+            Door::Open | Door::Reserved => state.inside += 1,
+        }
+        Ok(())
     }
 
     pub(super) fn leave(&self) {

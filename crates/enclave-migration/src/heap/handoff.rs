@@ -9,12 +9,12 @@ use super::map::TREES;
 use super::trees::{Engine, Tree};
 use super::{Map, Trees};
 use crate::Error;
-use crate::batch::{Batch, copy_runs};
+use crate::batch::{Batch, Wrapping, copy_runs};
 use crate::pages::{PAGE, Pages, SPAN, SPAN_PAGES};
 use crate::vector::PageVector;
 use crate::wire::Group;
 
-/// An early page that has the right counters and the wrong MACs was a guess at a tag, and a key can bear few.
+/// A raw page with the wrong MACs may be a guess at a tag, and a key can bear few. After so many, a tree tests only framed pages.
 const MOST_FORGERIES: u8 = 16;
 
 /// A heap whose keys have left. Serving it takes no cryptography, and no trust.
@@ -83,55 +83,87 @@ impl Trees {
     /// A group that has come before is dropped, since the engine may have changed it.
     pub(crate) fn install_nodes(&self, group: Group, lines: &[u8]) -> Result<(), Error> {
         let (range, mut tree) = (self.map.nodes(group)?, self.lock(group.tree));
-        if !tree.landing.is_over && tree.landing.groups.insert(group) {
+        if lines.len() != range.len() {
+            return Err(Error::Protocol);
+        } else if !tree.landing.is_over && tree.landing.groups.insert(group) {
             tree.dram().bytes_mut()[range].copy_from_slice(lines);
         }
         Ok(())
     }
 
-    /// The verified counters decide which lines must be there, whatever the batch says was written.
-    pub(crate) fn install(&self, batch: &Batch, restored: &PageVector) -> Result<Pages, Error> {
+    /// Puts pages in place with no check, to be [adopted](Self::adopt) later.
+    pub(super) fn land(&self, batch: &Batch, restored: &PageVector) -> Result<(), Error> {
         let mut tree = self.lock(batch.pages.span);
-        if !self.has_path(&tree, batch.pages) {
-            return tree.landing.is_over.then_some(batch.pages.within(0)).ok_or(Error::Protocol);
+        if self.awaits(&tree, batch.pages)? {
+            let missing = restored.missing(batch.pages);
+            self.copy_in(&mut tree, missing.within(batch.written.mask), batch);
+            *tree.landing.unverified.entry(missing.span).or_default() |= missing.mask;
         }
-        restored.install(batch.pages, |own| {
-            self.copy_in(&mut tree, own.within(batch.written.mask), batch);
-            let engine = self.engine(own.span, &mut tree)?;
-            own.places().try_for_each(|place| match engine.is_intact(offset(own, place))? {
-                true => Ok(()),
-                false => Err(Error::BadPage { address: (own.number(place) * PAGE) as u64 }),
-            })
-        })
+        Ok(())
     }
 
-    /// Installs those of `pages` that need not be fetched: they were never written, or came early and have
-    /// neither changed since nor been altered.
-    pub(crate) fn adopt(&self, pages: Pages, restored: &PageVector) -> Result<Pages, Error> {
+    /// Puts pages in place, and verifies them. The verified counters decide which lines must be there, whatever the batch says was written.
+    pub(super) fn install(&self, batch: &Batch, restored: &PageVector) -> Result<(), Error> {
+        let mut tree = self.lock(batch.pages.span);
+        if !self.awaits(&tree, batch.pages)? {
+            return Ok(());
+        }
+        let may_test =
+            batch.wrapping == Wrapping::Framed || tree.landing.forgeries < MOST_FORGERIES;
+        let installed = restored.install(batch.pages, |own| {
+            tree.landing.forget(own);
+            self.copy_in(&mut tree, own.within(batch.written.mask), batch);
+            let engine = self.engine(own.span, &mut tree)?;
+            own.places().try_for_each(|place| {
+                match may_test && engine.is_intact(offset(own, place))? {
+                    true => Ok(()),
+                    false => Err(Error::BadPage { address: (own.number(place) * PAGE) as u64 }),
+                }
+            })
+        });
+        tree.landing.forgeries = tree.landing.forgeries.saturating_add(installed.is_err().into());
+        installed.map(drop)
+    }
+
+    /// Installs those of `pages` that need not be fetched: they have landed, were never written, or came early and have not
+    /// changed since. It says whether all of those verified.
+    pub(super) fn adopt(&self, pages: Pages, restored: &PageVector) -> Result<bool, Error> {
         let mut tree = self.lock(pages.span);
         if !self.has_path(&tree, pages) {
-            return Ok(pages.within(0));
+            return Ok(true);
         }
+        let landing = &tree.landing;
+        let landed = landing.unverified.get(&pages.span).copied().unwrap_or(0);
         let (early, mut forgeries) =
-            (tree.landing.early.get(pages.span / TREES).copied(), tree.landing.forgeries);
+            (landing.early.get(pages.span / TREES).copied(), landing.forgeries);
         let engine = self.engine(pages.span, &mut tree)?;
-        let good = restored.missing(pages).try_filter(|place| {
-            let is_current =
-                counters(engine, pages, place)? == early.map_or([0; COUNTER_BYTES], |it| it[place]);
-            let is_good = is_current
-                && forgeries < MOST_FORGERIES
-                && engine.is_intact(offset(pages, place))?;
-            forgeries = forgeries.saturating_add(u8::from(is_current && !is_good));
+        let candidates = restored.missing(pages).try_filter(|place| {
+            let as_sent = early.map_or([0; COUNTER_BYTES], |it| it[place]);
+            Ok::<_, Error>(landed >> place & 1 == 1 || counters(engine, pages, place)? == as_sent)
+        })?;
+        let good = candidates.try_filter(|place| {
+            let is_good = forgeries < MOST_FORGERIES && engine.is_intact(offset(pages, place))?;
+            forgeries = forgeries.saturating_add(u8::from(!is_good));
             Ok::<_, Error>(is_good)
         })?;
         tree.landing.forgeries = forgeries;
-        restored.install(good, |_| Ok(()))
+        tree.landing.forget(candidates.within(!good.mask));
+        restored.install(good, |_| Ok(())).map(|_| good == candidates)
     }
 
     pub(super) fn end_landing(&self) {
         (0..TREES).for_each(|tree| {
             self.lock(tree).landing = Landing { is_over: true, ..Landing::default() }
         });
+    }
+
+    /// Whether `tree` still takes pages. Their nodes must have come first.
+    fn awaits(&self, tree: &Tree, pages: Pages) -> Result<bool, Error> {
+        if tree.landing.is_over || self.has_path(tree, pages) {
+            Ok(!tree.landing.is_over)
+        } else {
+            Err(Error::Protocol)
+        }
     }
 
     fn has_path(&self, tree: &Tree, pages: Pages) -> bool {

@@ -1,204 +1,142 @@
-//! The fault tracker's memory: plaintext in a mapping that userfaultfd fills. All of this crate's `unsafe` is here.
+//! A plain heap: plaintext in an ordinary mapping, whose bytes can be lent as slices.
 
 #![allow(unsafe_code)]
 
-use std::io;
-use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::ops::Range;
 
-use linux_raw_sys::general::{
-    UFFD_API, UFFD_USER_MODE_ONLY, UFFDIO_REGISTER_MODE_MISSING, uffd_msg, uffdio_api, uffdio_copy,
-    uffdio_range, uffdio_register, uffdio_zeropage,
-};
-use linux_raw_sys::ioctl::{
-    UFFDIO_API, UFFDIO_COPY, UFFDIO_REGISTER, UFFDIO_UNREGISTER, UFFDIO_ZEROPAGE,
-};
-use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
-use parking_lot::Mutex;
-use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
-use rustix::io::Errno;
-use rustix::ioctl::{Opcode, Updater, ioctl};
-use rustix::mm::{UserfaultfdFlags, userfaultfd};
+use memmap2::{MmapOptions, MmapRaw};
+use parking_lot::{Condvar, Mutex};
 
+use super::Userfault;
 use crate::Error;
-use crate::pages::{PAGE, pieces};
 
-/// A prime, so that no stride keeps threads on one lock.
-const LOCKS: usize = 1021;
-/// Of the address in a `uffd_msg` for a page fault, after its event and its flags.
-const ADDRESS_OFFSET: usize = 16;
-
-/// A page's bytes are touched only under its lock, and no reference to them outlasts that. It owns the
-/// descriptor, since closing that would make each missing page read as zeros.
+/// Every reference into it is made under a [`Loan`], and none outlasts that.
 pub(crate) struct Mapping {
-    memory: MmapRaw,
-    locks: Box<[Mutex<()>]>,
-    faults: OwnedFd,
-    is_unwatched: AtomicBool,
-    /// It wakes the thread that waits for faults.
-    unwatched: OwnedFd,
+    /// With the fault tracker.
+    pub(crate) userfault: Option<Userfault>,
+    state: Mutex<State>,
+    returned: Condvar,
+}
+
+struct State {
+    /// There is none once it is destroyed.
+    memory: Option<MmapRaw>,
+    loans: Vec<Terms>,
+}
+
+/// Who borrows, which decides what another borrower of the same bytes does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Borrower {
+    /// A read or a write. It is short, so the other waits.
+    Heap,
+    /// The application's code. It may be the other's own thread, so the other fails.
+    Application,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+struct Terms {
+    range: Range<usize>,
+    is_exclusive: bool,
+    borrower: Borrower,
+}
+
+struct Loan<'a> {
+    mapping: &'a Mapping,
+    terms: Terms,
+    start: *mut u8,
 }
 
 impl Mapping {
-    pub(crate) fn new(bytes: usize) -> Result<Self, Error> {
-        if rustix::param::page_size() != PAGE {
-            return Err(Error::Userfaultfd(io::Error::other("this host's pages are larger")));
-        }
-        // Faults in user mode only are all that a user with no privilege may have.
-        let flags = UserfaultfdFlags::CLOEXEC
-            | UserfaultfdFlags::NONBLOCK
-            | UserfaultfdFlags::from_bits_retain(UFFD_USER_MODE_ONLY);
-        // SAFETY: the descriptor is used only on our own mapping.
-        let faults = unsafe { userfaultfd(flags) }.map_err(refused)?;
-        let mapping = Self {
-            memory: MmapOptions::new()
-                .len(bytes)
-                .no_reserve_swap()
-                .map_anon()
-                .map_err(Error::Host)?
-                .into(),
-            locks: (0..LOCKS).map(|_| Mutex::new(())).collect(),
-            faults,
-            is_unwatched: false.into(),
-            unwatched: eventfd(0, EventfdFlags::CLOEXEC)
-                .map_err(io::Error::from)
-                .map_err(Error::Host)?,
-        };
-        let mut api = uffdio_api { api: UFFD_API.into(), features: 0, ioctls: 0 };
-        // SAFETY: that is the type of this request.
-        unsafe { mapping.control::<{ UFFDIO_API as Opcode }, _>(&mut api) }.map_err(refused)?;
-        Ok(mapping)
-    }
-
-    /// From now on, a thread that touches a missing page of the first `bytes` waits.
-    pub(super) fn watch(&self, bytes: usize) -> Result<(), Error> {
-        let mode = UFFDIO_REGISTER_MODE_MISSING.into();
-        let mut register = uffdio_register { range: self.range(0, bytes)?, mode, ioctls: 0 };
-        if bytes > 0 {
-            // SAFETY: that is the type of this request, and the range is ours.
-            unsafe { self.control::<{ UFFDIO_REGISTER as Opcode }, _>(&mut register) }
-                .map_err(refused)?;
-        }
-        Ok(())
-    }
-
-    /// Each thread that waits goes on, **with zeros**.
-    pub(super) fn unwatch(&self) {
-        self.is_unwatched.store(true, Ordering::SeqCst);
-        if let Ok(mut range) = self.range(0, self.memory.len()) {
-            // SAFETY: as above.
-            let _ = unsafe { self.control::<{ UFFDIO_UNREGISTER as Opcode }, _>(&mut range) };
-        }
-        let _ = rustix::io::write(&self.unwatched, &1u64.to_ne_bytes());
-    }
-
-    /// Waits for a thread to touch a missing page, and gives its number. There is none once it is unwatched.
-    pub(crate) fn next_fault(&self) -> Option<usize> {
-        let mut message = [0; size_of::<uffd_msg>()];
-        while !self.is_unwatched.load(Ordering::SeqCst) {
-            if rustix::io::read(&self.faults, &mut message).is_ok() {
-                let address = u64::from_ne_bytes(*message[ADDRESS_OFFSET..].first_chunk()?);
-                return Some((address as usize).checked_sub(self.memory.as_ptr().addr())? / PAGE);
-            }
-            let _ = poll(
-                &mut [&self.faults, &self.unwatched].map(|it| PollFd::new(it, PollFlags::IN)),
-                None,
-            );
-        }
-        None
-    }
-
-    /// Each page appears whole, and wakes whoever waits for it.
-    pub(super) fn install(&self, address: usize, pages: &[u8]) -> Result<(), Error> {
-        self.fill(address, pages.len(), |uffdio_range { start, len }, done| {
-            let src = pages[done..].as_ptr().expose_provenance() as u64;
-            let mut copy = uffdio_copy { dst: start, src, len, mode: 0, copy: 0 };
-            // SAFETY: that is the type of this request. It reads only `pages`, and fills only pages of ours that
-            // nobody has seen.
-            (unsafe { self.control::<{ UFFDIO_COPY as Opcode }, _>(&mut copy) }, copy.copy)
+    /// If it `is_watched`, the kernel reports each missing page that is touched.
+    pub(crate) fn new(bytes: usize, is_watched: bool) -> Result<Self, Error> {
+        let memory =
+            MmapOptions::new().len(bytes).no_reserve_swap().map_anon().map_err(Error::Host)?.into();
+        Ok(Self {
+            userfault: is_watched.then(|| Userfault::new(&memory)).transpose()?,
+            state: State { memory: Some(memory), loans: Vec::new() }.into(),
+            returned: Condvar::new(),
         })
     }
 
-    pub(super) fn install_zeros(&self, address: usize, length: usize) -> Result<(), Error> {
-        self.fill(address, length, |range, _| {
-            let mut zeros = uffdio_zeropage { range, mode: 0, zeropage: 0 };
-            // SAFETY: as above.
-            (
-                unsafe { self.control::<{ UFFDIO_ZEROPAGE as Opcode }, _>(&mut zeros) },
-                zeros.zeropage,
-            )
-        })
+    pub(super) fn lend<T>(
+        &self,
+        range: Range<usize>,
+        borrower: Borrower,
+        read: impl FnOnce(&[u8]) -> T,
+    ) -> Result<T, Error> {
+        let loan = self.borrow(Terms { range, is_exclusive: false, borrower })?;
+        // SAFETY: the range is mapped for as long as the loan lasts, and nobody can write it meanwhile.
+        Ok(read(unsafe { std::slice::from_raw_parts(loan.start, loan.terms.range.len()) }))
+    }
+
+    pub(super) fn lend_mut<T>(
+        &self,
+        range: Range<usize>,
+        borrower: Borrower,
+        write: impl FnOnce(&mut [u8]) -> T,
+    ) -> Result<T, Error> {
+        let loan = self.borrow(Terms { range, is_exclusive: true, borrower })?;
+        // SAFETY: the range is mapped for as long as the loan lasts, and this is the only reference to it.
+        Ok(write(unsafe { std::slice::from_raw_parts_mut(loan.start, loan.terms.range.len()) }))
     }
 
     pub(super) fn read(&self, address: usize, buffer: &mut [u8]) -> Result<(), Error> {
-        pieces(address, buffer.len(), PAGE).try_for_each(|(at, part)| {
-            self.with(at, part.len(), |bytes| buffer[part].copy_from_slice(bytes))
+        self.lend(address..address + buffer.len(), Borrower::Heap, |bytes| {
+            buffer.copy_from_slice(bytes)
         })
     }
 
     pub(super) fn write(&self, address: usize, data: &[u8]) -> Result<(), Error> {
-        pieces(address, data.len(), PAGE).try_for_each(|(at, part)| {
-            self.with(at, part.len(), |bytes| bytes.copy_from_slice(&data[part]))
+        self.lend_mut(address..address + data.len(), Borrower::Heap, |bytes| {
+            bytes.copy_from_slice(data)
         })
     }
 
+    /// Gives its memory back to the host.
     pub(super) fn destroy(&self) {
-        let _all: Vec<_> = self.locks.iter().map(Mutex::lock).collect();
-        // SAFETY: with every lock held, there is no reference into it.
-        let _ = unsafe { self.memory.unchecked_advise(UncheckedAdvice::DontNeed) };
+        self.userfault.iter().for_each(Userfault::unwatch);
+        let mut state = self.state.lock();
+        self.returned.wait_while(&mut state, |state| !state.loans.is_empty());
+        state.memory = None;
     }
 
-    /// The range is within one page.
-    fn with(
-        &self,
-        address: usize,
-        length: usize,
-        access: impl FnOnce(&mut [u8]),
-    ) -> Result<(), Error> {
-        self.range(address, length)?;
-        let _held = self.locks[address / PAGE % LOCKS].lock();
-        // SAFETY: the range is mapped, and the lock of its page makes this the only reference to it.
-        access(unsafe {
-            std::slice::from_raw_parts_mut(self.memory.as_mut_ptr().add(address), length)
-        });
-        Ok(())
-    }
-
-    /// The kernel may do a part and ask to be called again. `request` gives its answer, and the bytes done.
-    fn fill(
-        &self,
-        address: usize,
-        length: usize,
-        request: impl Fn(uffdio_range, usize) -> (Result<(), Errno>, i64),
-    ) -> Result<(), Error> {
-        let mut done = 0;
-        loop {
-            match request(self.range(address + done, length - done)?, done) {
-                (Err(Errno::AGAIN), bytes) => done += bytes.max(0) as usize,
-                (answer, _) => return answer.map_err(|error| Error::Host(error.into())),
+    fn borrow(&self, terms: Terms) -> Result<Loan<'_>, Error> {
+        let mut state = self.state.lock();
+        while let Some(other) = state.loans.iter().find(|other| other.conflicts_with(&terms)) {
+            if other.borrower == Borrower::Application {
+                return Err(Error::Lent);
             }
+            self.returned.wait(&mut state);
         }
-    }
-
-    fn range(&self, address: usize, length: usize) -> Result<uffdio_range, Error> {
-        let size = self.memory.len();
-        if address > size || length > size - address {
-            return Err(Error::OutOfRange { offset: address as u64, length, size: size as u64 });
+        let (memory, Range { start, end }) =
+            (state.memory.as_ref().ok_or(Error::Migrated)?, terms.range.clone());
+        if start > end || end > memory.len() {
+            return Err(Error::OutOfRange {
+                offset: start as u64,
+                length: terms.range.len(),
+                size: memory.len() as u64,
+            });
         }
-        Ok(uffdio_range {
-            start: (self.memory.as_ptr().expose_provenance() + address) as u64,
-            len: length as u64,
-        })
-    }
-
-    /// # Safety
-    /// `T` is the type of that request, and any memory that it names may be used as the request does.
-    unsafe fn control<const REQUEST: Opcode, T>(&self, argument: &mut T) -> Result<(), Errno> {
-        // SAFETY: the caller says so.
-        unsafe { ioctl(&self.faults, Updater::<REQUEST, T>::new(argument)) }
+        let start = memory.as_mut_ptr().wrapping_add(start);
+        state.loans.push(terms.clone());
+        Ok(Loan { mapping: self, terms, start })
     }
 }
 
-fn refused(errno: Errno) -> Error {
-    Error::Userfaultfd(errno.into())
+impl Terms {
+    fn conflicts_with(&self, other: &Self) -> bool {
+        let overlaps =
+            self.range.start.max(other.range.start) < self.range.end.min(other.range.end);
+        overlaps && (self.is_exclusive || other.is_exclusive)
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let loans = &mut self.mapping.state.lock().loans;
+        if let Some(place) = loans.iter().position(|terms| *terms == self.terms) {
+            loans.swap_remove(place);
+        }
+        self.mapping.returned.notify_all();
+    }
 }

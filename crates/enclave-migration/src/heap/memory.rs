@@ -2,7 +2,7 @@
 
 use sealmem_engine::Line;
 
-use super::{Mapping, Trees};
+use super::{Mapping, Trees, Userfault};
 use crate::Error;
 use crate::batch::{Batch, content};
 use crate::keys::{Sealer, TAG_BYTES};
@@ -11,17 +11,31 @@ use crate::pages::{PAGE, Pages, SPAN, pieces};
 #[expect(clippy::large_enum_variant, reason = "a heap has one, and a box would slow every access")]
 pub(crate) enum Memory {
     Trees(Trees),
-    /// The fault tracker's stand-in.
+    /// A plain heap.
     Mapping(Mapping),
 }
 
 impl Memory {
     pub(crate) fn trees(&self) -> Result<&Trees, Error> {
         let Self::Trees(trees) = self else {
-            let problem = "the fault tracker left this heap in no trees; move it by post-copy or stop-and-copy";
+            let problem =
+                "this heap is plain, and has no trees; move it by post-copy or stop-and-copy";
             return Err(Error::Config(problem.to_owned()));
         };
         Ok(trees)
+    }
+
+    pub(super) fn mapping(&self) -> Result<&Mapping, Error> {
+        let Self::Mapping(mapping) = self else {
+            let problem = "only a plain heap has slices; launch the enclave with `Config::plain`";
+            return Err(Error::Config(problem.to_owned()));
+        };
+        Ok(mapping)
+    }
+
+    /// It has one under the fault tracker.
+    pub(crate) fn userfault(&self) -> Option<&Userfault> {
+        if let Self::Mapping(mapping) = self { mapping.userfault.as_ref() } else { None }
     }
 
     #[inline]
@@ -77,16 +91,12 @@ impl Memory {
         batch.open(sealer, pages)?;
         let (start, mut written) =
             (pages.span * SPAN, pages.within(batch.written.mask).ranges(PAGE));
-        match self {
-            Self::Trees(_) => {
-                written.try_for_each(|run| self.write(start + run.start, &batch.data[run]))
-            }
-            Self::Mapping(mapping) => {
-                written.try_for_each(|run| mapping.install(start + run.start, &batch.data[run]))?;
-                let mut blank = pages.within(!batch.written.mask).ranges(PAGE);
-                blank.try_for_each(|run| mapping.install_zeros(start + run.start, run.len()))
-            }
-        }
+        let Some(userfault) = self.userfault() else {
+            return written.try_for_each(|run| self.write(start + run.start, &batch.data[run]));
+        };
+        written.try_for_each(|run| userfault.install(start + run.start, &batch.data[run]))?;
+        let mut blank = pages.within(!batch.written.mask).ranges(PAGE);
+        blank.try_for_each(|run| userfault.install_zeros(start + run.start, run.len()))
     }
 
     /// Erases its keys and gives its memory back to the host.

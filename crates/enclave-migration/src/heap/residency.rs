@@ -1,6 +1,6 @@
 //! Which pages of an arriving heap are here, and the network faults for those that are not.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 
 use super::Memory;
 use crate::attest::LinkWriter;
-use crate::batch::Batch;
+use crate::attest::transport::Message;
+use crate::batch::{Batch, Wrapping};
 use crate::keys::Sealer;
 use crate::pages::{PAGE, Pages, SPAN_PAGES};
 use crate::vector::PageVector;
@@ -20,6 +21,10 @@ pub(crate) struct Residency {
     pub(crate) memory: Arc<Memory>,
     pub(crate) spans: usize,
     restored: PageVector,
+    /// By span, the pages that have come at least once, whether or not they verified.
+    seen: Box<[AtomicU64]>,
+    /// Whether a fault asks for the rest of its span too.
+    prefetches: bool,
     /// With none, the roots move and pages come as they are.
     sealer: OnceLock<Sealer>,
     expected_pages: OnceLock<usize>,
@@ -31,12 +36,14 @@ pub(crate) struct Residency {
 }
 
 impl Residency {
-    pub(crate) fn new(memory: Memory, spans: usize) -> Self {
+    pub(crate) fn new(memory: Memory, spans: usize, prefetches: bool) -> Self {
         Self {
             is_complete: false.into(),
             memory: memory.into(),
             spans,
             restored: PageVector::new(spans),
+            seen: (0..spans).map(|_| AtomicU64::new(0)).collect(),
+            prefetches,
             sealer: OnceLock::new(),
             expected_pages: OnceLock::new(),
             failure: OnceLock::new(),
@@ -55,11 +62,7 @@ impl Residency {
             self.sealer.get_or_init(|| sealer);
         }
         self.stats.lock().pages = pages as u64;
-        if let Memory::Mapping(mapping) = &*self.memory {
-            mapping.watch(pages * PAGE)
-        } else {
-            Ok(())
-        }
+        self.memory.userfault().map_or(Ok(()), |userfault| userfault.watch(pages * PAGE))
     }
 
     pub(crate) fn missing(&self) -> impl Iterator<Item = Pages> {
@@ -67,26 +70,51 @@ impl Residency {
         expected.map(|pages| self.restored.missing(pages)).filter(|pages| !pages.is_empty())
     }
 
-    /// A page that has come before is dropped, and one that does not verify fails the migration.
-    pub(crate) fn install(&self, batch: &mut Batch) -> Result<(), Error> {
-        let installed = match self.sealer.get() {
-            Some(sealer) => {
-                self.restored.install(batch.pages, |own| self.memory.restore(sealer, own, batch))
+    /// How many pages have come and how many are missing, which shows whether a link made progress.
+    pub(crate) fn progress(&self) -> [u64; 2] {
+        [self.stats.lock().pages_done, self.missing().map(Pages::count).sum()]
+    }
+
+    /// Once the network has altered a page, it gets no more chances to.
+    pub(crate) fn wrapping(&self) -> Wrapping {
+        if self.stats.lock().refetches == 0 { Wrapping::Raw } else { Wrapping::Framed }
+    }
+
+    /// A page that has come before is dropped. One that does not verify is fetched again, unless it came in a frame: it was
+    /// then altered at the source, which fails the migration.
+    pub(crate) fn take(&self, batch: &mut Batch) -> Result<(), Error> {
+        let taken = match self.sealer.get() {
+            Some(sealer) => self
+                .restored
+                .install(batch.pages, |own| self.memory.restore(sealer, own, batch))
+                .map(drop),
+            // The enclave is up to speed as soon as its pages are here, so they are verified afterwards, or when it needs them.
+            None if batch.wrapping == Wrapping::Raw && !self.is_awaited(batch.pages) => {
+                self.memory.trees()?.land(batch, &self.restored)
             }
             None => self.memory.trees()?.install(batch, &self.restored),
         };
-        installed.map(|pages| self.tally(pages)).map_err(|error| self.fail(error))
+        match taken {
+            Ok(()) => self.count(batch.pages),
+            Err(Error::BadPage { .. }) if batch.wrapping == Wrapping::Raw => self.refetch(),
+            Err(error) => return Err(self.fail(error)),
+        }
+        self.end_faults();
+        Ok(())
     }
 
-    /// Installs what it can of `pages` from what came early.
+    /// Installs what it can of `pages` from what is in their place already.
     pub(crate) fn adopt(&self, pages: Pages) -> Result<(), Error> {
         if self.sealer.get().is_none() {
-            self.tally(
-                self.memory
-                    .trees()?
-                    .adopt(pages, &self.restored)
-                    .map_err(|error| self.fail(error))?,
-            );
+            if !self
+                .memory
+                .trees()?
+                .adopt(pages, &self.restored)
+                .map_err(|error| self.fail(error))?
+            {
+                self.refetch();
+            }
+            self.end_faults();
         }
         Ok(())
     }
@@ -94,10 +122,13 @@ impl Residency {
     /// From now on no access is checked.
     pub(crate) fn complete(&self) {
         // First, or a page that is still in flight could land on an unchecked write.
-        match &*self.memory {
-            Memory::Trees(trees) => trees.end_landing(),
-            Memory::Mapping(mapping) => mapping.unwatch(),
+        if let Memory::Trees(trees) = &*self.memory {
+            trees.end_landing();
         }
+        self.memory.userfault().inspect(|userfault| userfault.unwatch());
+        let mut stats = self.stats.lock();
+        stats.pages_done = stats.pages;
+        drop(stats);
         self.is_complete.store(true, Ordering::Release);
         // Pages that were never allocated at the source do not count, and a thread may be waiting for one.
         self.restored.abandon();
@@ -113,9 +144,7 @@ impl Residency {
         let cause = if let Error::Lost(cause) = cause { cause } else { cause.into() };
         let cause = self.failure.get_or_init(|| cause).clone();
         self.restored.abandon();
-        if let Memory::Mapping(mapping) = &*self.memory {
-            mapping.unwatch();
-        }
+        self.memory.userfault().inspect(|userfault| userfault.unwatch());
         Error::Lost(cause)
     }
 
@@ -126,8 +155,7 @@ impl Residency {
     /// Asks again, on a new link, for all that is open.
     pub(crate) fn attach(&self, link: Option<LinkWriter>) {
         *self.fault_link.lock() = link;
-        let open: Vec<_> = self.asked.lock().iter().flat_map(|(spans, _)| spans).copied().collect();
-        self.send(&open);
+        self.ask_again();
     }
 
     /// Begins a network fault, and does not wait for it.
@@ -141,10 +169,13 @@ impl Residency {
     #[inline(never)]
     pub(super) fn before_access(&self, address: usize, length: usize) -> Result<(), Error> {
         let mut missing = self.missing_under(address, length);
-        if matches!(*self.memory, Memory::Mapping(_)) || missing.clone().next().is_none() {
+        if missing.clone().next().is_none() {
             return Ok(());
         }
         self.failure().map_or(Ok(()), Err)?;
+        if self.memory.userfault().is_some() {
+            return Ok(());
+        }
         missing.clone().try_for_each(|pages| self.adopt(pages))?;
         let wanted = Vec::from_iter(missing.clone());
         if !wanted.is_empty() {
@@ -153,8 +184,7 @@ impl Residency {
         if missing.all(|pages| self.restored.wait(pages)) || self.is_complete() {
             return Ok(());
         }
-        // A page that does not verify wakes its waiters just before it says why.
-        Err(Error::Lost(self.failure.wait().clone()))
+        Err(self.failure().unwrap_or(Error::Protocol))
     }
 
     /// When the fault tracker fails, the kernel lets its threads go on with zeros. They must not be believed.
@@ -176,23 +206,60 @@ impl Residency {
         pages.map(|pages| self.restored.missing(pages)).filter(|pages| !pages.is_empty())
     }
 
+    fn is_awaited(&self, pages: Pages) -> bool {
+        let overlaps = |other: &Pages| other.span == pages.span && other.mask & pages.mask != 0;
+        self.asked.lock().iter().any(|(spans, _)| spans.iter().any(overlaps))
+    }
+
+    fn refetch(&self) {
+        self.stats.lock().refetches += 1;
+        self.ask_again();
+    }
+
+    fn ask_again(&self) {
+        let open: Vec<_> = self.asked.lock().iter().flat_map(|(spans, _)| spans).copied().collect();
+        self.send(&open);
+    }
+
     fn send(&self, spans: &[Pages]) {
-        let mut link = self.fault_link.lock();
         for spans in spans.chunks(MOST_WANTED_SPANS) {
-            let want = Frame::Want { spans: spans.to_vec(), only_changed: false };
+            let neighbours = spans
+                .iter()
+                .filter(|_| self.prefetches)
+                .filter_map(|pages| self.neighbours(*pages));
+            let fault = Frame::Fault {
+                spans: spans.to_vec(),
+                neighbours: neighbours.collect(),
+                wrapping: self.wrapping(),
+            };
             // If this link has failed, the next is asked.
-            link.take_if(|link| want.send(link).is_err());
+            self.fault_link.lock().take_if(|link| fault.send(link).is_err());
         }
     }
 
-    fn tally(&self, installed: Pages) {
+    /// The other pages of their span that have yet to come.
+    fn neighbours(&self, pages: Pages) -> Option<Pages> {
+        let first = pages.number(0);
+        let expected =
+            Pages::all(first..(first + SPAN_PAGES).min(*self.expected_pages.get()?)).next()?;
+        let others = expected.within(!(pages.mask | self.seen[pages.span].load(Ordering::Relaxed)));
+        Some(others).filter(|others| !others.is_empty())
+    }
+
+    fn count(&self, pages: Pages) {
+        let new = pages.within(!self.seen[pages.span].fetch_or(pages.mask, Ordering::Relaxed));
+        let mut stats = self.stats.lock();
+        stats.pages_done = stats.pages.min(stats.pages_done + new.count());
+    }
+
+    /// Ends each fault whose pages are all present.
+    fn end_faults(&self) {
         let is_over = |(spans, _): &mut (Vec<Pages>, _)| {
             spans.iter().all(|it| self.restored.missing(*it).is_empty())
         };
         let stalled =
             self.asked.lock().extract_if(.., is_over).map(|(_, since)| since.elapsed()).sum();
         let mut stats = self.stats.lock();
-        stats.pages_done = stats.pages.min(stats.pages_done + installed.count());
         stats.stalled = stats.stalled.saturating_add(stalled);
     }
 }

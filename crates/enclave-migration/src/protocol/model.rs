@@ -1,49 +1,54 @@
-//! An enclave of two pages tries twice to migrate, with two instances waiting, while stateright tries every order
-//! of events. The state machines, the bit vector and the cryptography are the real ones.
+//! An enclave tries twice to migrate, by each method, with two destinations waiting, while stateright tries every order of events.
+//! The state machines and the pages' cipher are the real ones.
 //!
-//! The network keeps every message for ever, and may hand any to anybody at any time, under any page's number, or
-//! never. That is also every crash. It cannot forge who sent a status, or read a key that is for another instance.
+//! The network keeps every message for ever, and may hand any to anybody at any time, or never. That is also every crash, lost
+//! link and time-out. It cannot forge who sent a status, or read a key that is for another instance. The heap is one page, whose
+//! content is the number of writes to it. Under the methods that move roots that number is its counter too, so a fork repeats a pad.
 
 use std::collections::BTreeSet;
 
-use stateright::{Checker, Model, Property};
+use stateright::{Checker, HasDiscoveries, Model, Property};
 
-use super::{Source, Status, Step};
+use super::Status;
+use super::instance::{self, Instance};
+use super::rule::{BROKEN, Rule};
+use super::source::{Action, Ending, Event, Source};
+use crate::Method;
 use crate::keys::{Sealer, Secret, TAG_BYTES};
-use crate::pages::Pages;
-use crate::vector::PageVector;
 
 const ATTEMPTS: u8 = 2;
+/// The source writes once before each attempt's pause, and once after the last has failed.
+const MOST_WRITES: u8 = ATTEMPTS + 1;
 
-/// Its number, and how often the enclave had run on.
-type Content = [u8; 2];
-
-#[derive(Clone, Copy, PartialEq)]
-enum Flaw {
-    None,
-    /// The key goes to whoever has the right measurement.
-    InstancesAreAlike,
-    /// The key counts as released only when the destination says that it runs.
-    ReleaseIsMarkedLate,
+#[derive(Clone, Copy, Debug)]
+struct World {
+    method: Method,
+    broken: Option<Rule>,
     /// Every attempt has the same key and id.
-    KeyIsReused,
+    reuses_key: bool,
 }
 
+/// Each but a page has its attempt, and then its instance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Packet {
-    /// Each has its attempt, and then its instance.
-    Status(u8, usize, u8),
-    Metadata(u8, usize),
+    Status(u8, usize, Status),
+    PageKey(u8, usize),
+    /// With the counter in the root.
+    Metadata(u8, usize, u8),
     Key(u8, usize),
-    Page(Content, [u8; TAG_BYTES]),
+    SealedPage([u8; 1], [u8; TAG_BYTES]),
+    /// Ciphertext as it lay in memory. It verifies only under the root that has its counter.
+    RawPage(u8),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-struct Instance {
-    attempt: Option<u8>,
-    status: Status,
-    pages: [Option<Content>; 2],
-    has_aborted: bool,
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Destination {
+    attempt: u8,
+    instance: Instance,
+    root: Option<u8>,
+    page: Option<u8>,
+    has_run: bool,
+    has_written: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -51,195 +56,277 @@ struct State {
     source: Source<usize>,
     attempt: u8,
     is_running: bool,
-    is_wiped: bool,
-    /// By page, in this attempt.
-    is_saved: [bool; 2],
-    instances: [Instance; 2],
+    has_handed_over: bool,
+    writes: u8,
+    destinations: [Option<Destination>; 2],
     network: BTreeSet<Packet>,
-    has_repeated_a_page: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Action {
-    Cancel,
-    Save(usize),
-    /// Which spawns it, the first time.
-    Announce(usize),
-    ToSource(Packet),
-    /// With the number that a page is said to have.
-    ToInstance(Packet, usize, usize),
+enum Move {
+    Write,
+    AtSource(Event<usize>),
+    TryAgain,
+    Spawn(usize),
+    Deliver(Packet, usize),
+    GiveUp(usize),
+    WriteAt(usize),
 }
 
-const STATUSES: [Status; 4] = [Status::Spawned, Status::Ready, Status::Running, Status::Done];
-
-/// Whether the real vector lets `page` be filled, once those that `are_in` have been.
-fn admits(are_in: [bool; 2], page: usize) -> bool {
-    let (vector, fill) = (PageVector::new(1), |page| (Pages::one(page), |_| Ok::<_, ()>(())));
-    let install = |(pages, fill)| !vector.install(pages, fill).unwrap().is_empty();
-    (0..2).filter(|it| are_in[*it]).for_each(|it| _ = install(fill(it)));
-    install(fill(page))
-}
-
-impl Flaw {
+impl World {
     fn sealer(self, attempt: u8) -> Sealer {
-        let seed = if self == Self::KeyIsReused { 0 } else { attempt };
+        let seed = if self.reuses_key { 0 } else { attempt };
         Secret([seed; 32].into()).for_pages().unwrap().sealer([seed; 16]).unwrap()
     }
 
-    fn hear(self, state: &mut State, from: usize, status: Status) {
-        let (attempt, before) = (state.attempt, state.source.clone());
-        match state.source.hear(if self == Self::InstancesAreAlike { 0 } else { from }, status) {
-            Step::Prepare => {
-                state.source.pause();
-                state.is_running = false;
-                state.network.insert(Packet::Metadata(attempt, from));
-            }
-            Step::SendKey => {
-                state.network.insert(Packet::Key(attempt, from));
-                if self == Self::ReleaseIsMarkedLate {
-                    state.source = before;
-                }
-            }
-            Step::Wipe => state.is_wiped = true,
-            Step::Serve | Step::Ignore => {}
+    fn page(self, state: &State) -> Packet {
+        if self.method.moves_roots() {
+            return Packet::RawPage(state.writes);
         }
+        let mut content = [state.writes];
+        let tag = self.sealer(state.attempt).seal(0, &mut content).unwrap();
+        Packet::SealedPage(content, tag)
     }
 
-    fn deliver(self, state: &mut State, packet: Packet, to: usize, page: usize) -> Option<()> {
-        let instance = &mut state.instances[to];
-        let own = instance.attempt.filter(|_| !instance.has_aborted)?;
-        match packet {
-            _ if packet == Packet::Metadata(own, to) => _ = instance.status.take_metadata(),
-            _ if packet == Packet::Key(own, to) => _ = instance.status.take_key(),
-            Packet::Page(mut content, tag) if instance.status == Status::Running => {
-                admits(instance.pages.map(|it| it.is_some()), page).then_some(())?;
-                match self.sealer(own).open(page, &mut content, tag) {
-                    Ok(()) => {
-                        state.has_repeated_a_page |= instance.pages[page].replace(content).is_some()
-                    }
-                    Err(_) => instance.has_aborted = true,
-                }
-                instance.pages.iter().all(Option::is_some).then(|| instance.status.finish());
+    /// Does what the source's driver does with each action.
+    fn at_source(self, state: &mut State, event: Event<usize>) {
+        let action = state.source.on(event);
+        let (attempt, bound) = (state.attempt, state.source.instance().unwrap_or_default());
+        let to = if let Event::Heard(from, _) = event { from } else { bound };
+        let sent = match action {
+            Action::Nothing | Action::Ignore => None,
+            Action::SendRound => {
+                state.source.on(Event::RoundSent(1));
+                Some(self.page(state))
             }
-            _ => {}
-        }
+            Action::Pause => {
+                state.is_running = false;
+                return self.at_source(state, Event::AtSafePoint);
+            }
+            Action::SendPageKey => Some(Packet::PageKey(attempt, to)),
+            Action::SendMetadata => Some(Packet::Metadata(attempt, to, state.writes)),
+            Action::SendKey => Some(Packet::Key(attempt, to)),
+            Action::SendPages => Some(self.page(state)),
+            Action::HandOver => {
+                state.has_handed_over = true;
+                (event == Event::Wanted).then(|| self.page(state))
+            }
+            Action::End(ending) => {
+                state.is_running = ending == Ending::Stayed;
+                None
+            }
+        };
+        state.network.extend(sent);
+    }
+
+    fn deliver(self, destination: &mut Destination, own: usize, packet: Packet) -> Option<()> {
+        let takes_pages =
+            matches!(destination.instance.status(), Status::Filling | Status::Running);
+        let event = match packet {
+            _ if packet == Packet::PageKey(destination.attempt, own) => instance::Event::PageKey,
+            _ if packet == Packet::Key(destination.attempt, own) => instance::Event::Key,
+            Packet::Metadata(attempt, to, root) if (attempt, to) == (destination.attempt, own) => {
+                destination.root = Some(root);
+                instance::Event::Metadata
+            }
+            Packet::SealedPage(mut content, tag) if takes_pages => {
+                self.sealer(destination.attempt).open(0, &mut content, tag).ok()?;
+                destination.page.get_or_insert(content[0]);
+                instance::Event::AllPages
+            }
+            Packet::RawPage(counter) if takes_pages && destination.root == Some(counter) => {
+                destination.page.get_or_insert(counter);
+                instance::Event::AllPages
+            }
+            _ => return None,
+        };
+        destination.instance = destination.instance.on(event)?;
+        destination.has_run |= event == instance::Event::Key;
         Some(())
     }
 }
 
-impl Model for Flaw {
+impl State {
+    fn destinations(&self) -> impl Iterator<Item = &Destination> {
+        self.destinations.iter().flatten()
+    }
+
+    /// Each destination says its status whenever that changes.
+    fn announce(&mut self, own: usize) {
+        let destination = self.destinations[own].as_ref();
+        self.network
+            .extend(destination.map(|it| Packet::Status(it.attempt, own, it.instance.status())));
+    }
+}
+
+impl Model for World {
     type State = State;
-    type Action = Action;
+    type Action = Move;
 
     fn init_states(&self) -> Vec<State> {
         vec![State {
-            source: Source::new(),
+            source: Source::new(self.method, 1),
             attempt: 0,
             is_running: true,
-            is_wiped: false,
-            is_saved: [false; 2],
-            instances: Default::default(),
+            has_handed_over: false,
+            writes: 0,
+            destinations: [None, None],
             network: BTreeSet::new(),
-            has_repeated_a_page: false,
         }]
     }
 
-    fn actions(&self, state: &State, actions: &mut Vec<Action>) {
-        actions.push(Action::Cancel);
-        actions.extend((0..2).flat_map(|it| [Action::Save(it), Action::Announce(it)]));
+    fn actions(&self, state: &State, moves: &mut Vec<Move>) {
+        moves.extend([
+            Move::Write,
+            Move::TryAgain,
+            Move::AtSource(Event::Cancel),
+            Move::AtSource(Event::GiveUp),
+        ]);
+        moves.extend(
+            (0..2).flat_map(|own| [Move::Spawn(own), Move::GiveUp(own), Move::WriteAt(own)]),
+        );
         for &packet in &state.network {
-            actions.push(Action::ToSource(packet));
-            actions.extend((0..4).map(|it| Action::ToInstance(packet, it / 2, it % 2)));
+            let Packet::Status(attempt, from, status) = packet else {
+                moves.extend((0..2).map(|to| Move::Deliver(packet, to)));
+                continue;
+            };
+            if attempt == state.attempt {
+                moves.push(Move::AtSource(Event::Heard(from, status)));
+                // Only the node that the source is bound to gets links.
+                let wants = matches!(status, Status::Filling | Status::Running)
+                    && state.source.instance() == Some(from);
+                moves.extend(wants.then_some(Move::AtSource(Event::Wanted)));
+            }
         }
     }
 
-    fn next_state(&self, before: &State, action: Action) -> Option<State> {
+    fn next_state(&self, before: &State, step: Move) -> Option<State> {
+        BROKEN.set(self.broken);
         let mut state = before.clone();
-        match action {
-            Action::Cancel if state.source.cancel() => {
-                state.is_running = true;
-                if state.attempt + 1 < ATTEMPTS {
-                    (state.source, state.attempt, state.is_saved) =
-                        (Source::new(), state.attempt + 1, [false; 2]);
-                }
-            }
-            Action::Save(page)
-                if !state.is_running && !state.is_wiped && admits(state.is_saved, page) =>
+        let has_stayed = state.source.ending() == Some(Ending::Stayed);
+        match step {
+            Move::Write
+                if state.is_running && state.writes <= state.attempt + u8::from(has_stayed) =>
             {
-                state.has_repeated_a_page |= std::mem::replace(&mut state.is_saved[page], true);
-                let mut content = [page as u8, state.attempt];
-                let tag = self.sealer(state.attempt).seal(page, &mut content).unwrap();
-                state.network.insert(Packet::Page(content, tag));
+                state.writes = MOST_WRITES.min(state.writes + 1);
             }
-            Action::Announce(from) => {
-                let instance = &mut state.instances[from];
-                let attempt = *instance.attempt.get_or_insert(state.attempt);
-                state.network.insert(Packet::Status(attempt, from, instance.status as u8));
+            Move::TryAgain if has_stayed && state.attempt + 1 < ATTEMPTS => {
+                (state.source, state.attempt) = (Source::new(self.method, 1), state.attempt + 1);
             }
-            Action::ToSource(Packet::Status(attempt, from, status)) if attempt == state.attempt => {
-                self.hear(&mut state, from, STATUSES[usize::from(status)]);
+            Move::AtSource(event) => self.at_source(&mut state, event),
+            Move::Spawn(own) if state.destinations[own].is_none() => {
+                state.destinations[own] = Some(Destination {
+                    attempt: state.attempt,
+                    instance: Instance::spawn(self.method),
+                    root: None,
+                    page: None,
+                    has_run: false,
+                    has_written: false,
+                });
+                state.announce(own);
             }
-            Action::ToInstance(packet, to, page) => self.deliver(&mut state, packet, to, page)?,
+            Move::Deliver(packet, to) => {
+                self.deliver(state.destinations[to].as_mut()?, to, packet)?;
+                state.announce(to);
+            }
+            Move::GiveUp(own) => {
+                let destination = state.destinations[own].as_mut()?;
+                destination.instance = destination.instance.on(instance::Event::GiveUp)?;
+                state.announce(own);
+            }
+            Move::WriteAt(own) => {
+                let destination = state.destinations[own].as_mut()?;
+                destination.has_written = destination.has_run && destination.page.is_some();
+            }
             _ => {}
         }
         (state != *before).then_some(state)
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
-        fn installed(state: &State) -> impl Iterator<Item = (u8, Content)> {
-            let pages = state.instances.iter().flat_map(|it| (0..).zip(it.pages));
-            pages.filter_map(|(page, content)| Some((page, content?)))
-        }
-        fn running(state: &State) -> usize {
-            state
-                .instances
-                .iter()
-                .filter(|it| matches!(it.status, Status::Running | Status::Done))
-                .count()
-        }
-        vec![
-            Property::always("the right page", |_, state| {
-                installed(state).all(|(page, content)| content[0] == page)
+        let mut properties = vec![
+            Property::always("one place", |_, state: &State| {
+                state.destinations().filter(|it| it.has_run).count() + usize::from(state.is_running)
+                    <= 1
             }),
-            Property::always("no resuming", |_, state: &State| {
-                !(state.is_running && state.network.iter().any(|it| matches!(it, Packet::Key(..))))
+            Property::always("no pad repeats", |world: &Self, state: &State| {
+                let written =
+                    state.destinations().filter(|it| it.has_written && world.method.moves_roots());
+                let mut counters = BTreeSet::from_iter(1..=state.writes);
+                written.filter_map(|it| it.page).all(|page| counters.insert(page + 1))
             }),
-            Property::always("once", |_, state: &State| !state.has_repeated_a_page),
-            Property::always("fresh", |_, state| {
-                installed(state).all(|(_, content)| content[1] == state.attempt)
-            }),
-            Property::always("one place", |_, state| {
-                running(state) + usize::from(state.is_running) <= 1
+            Property::always("fresh", |_, state: &State| {
+                state
+                    .destinations()
+                    .filter(|it| it.has_run)
+                    .all(|it| it.page.is_none_or(|page| page == state.writes))
             }),
             Property::always("wiped last", |_, state: &State| {
-                !state.is_wiped || installed(state).count() >= 2
+                state.source.ending() != Some(Ending::Moved)
+                    || state.destinations().any(|it| it.has_run && it.page.is_some())
             }),
-            Property::sometimes("moved at the second try", |_, state: &State| {
-                state.is_wiped && state.attempt == 1
+            Property::always("a way back until it has run", |_, state: &State| {
+                !state.has_handed_over || state.destinations().any(|it| it.has_run)
             }),
-            Property::sometimes("aborted", |_, state: &State| state.instances[0].has_aborted),
-        ]
+        ];
+        if self.broken.is_none() && !self.reuses_key {
+            properties.push(Property::sometimes(
+                "moved after its key came back",
+                |_, state: &State| {
+                    state.source.ending() == Some(Ending::Moved)
+                        && state.attempt == 1
+                        && state.network.contains(&Packet::Key(0, 0))
+                },
+            ));
+        }
+        properties
     }
 }
 
-fn check(flaw: Flaw) -> impl Checker<Flaw> {
-    flaw.checker().threads(2).spawn_bfs().join()
+fn is_violated(world: World, property: &'static str) -> bool {
+    let checker = world.checker().finish_when(HasDiscoveries::AnyOf([property].into()));
+    checker.spawn_bfs().join().discovery(property).is_some()
 }
 
 #[test]
-fn the_four_invariants_hold_and_an_enclave_never_runs_in_two_places() {
-    check(Flaw::None).assert_properties();
+fn under_each_method_an_enclave_runs_in_one_place_with_its_latest_page() {
+    for &method in Method::ALL {
+        let checker = World { method, broken: None, reuses_key: false }
+            .checker()
+            .threads(2)
+            .spawn_bfs()
+            .join();
+        checker.assert_properties();
+        println!("{} states under {method}", checker.unique_state_count());
+    }
 }
 
 #[test]
-fn an_enclave_runs_in_two_places_unless_the_key_is_released_to_one_instance_and_marked_first() {
-    check(Flaw::InstancesAreAlike).assert_any_discovery("one place");
-    let late = check(Flaw::ReleaseIsMarkedLate);
-    late.assert_any_discovery("one place");
-    late.assert_any_discovery("no resuming");
+fn each_rule_is_needed_under_each_method() {
+    for &method in Method::ALL {
+        let fork = if method.moves_roots() { "no pad repeats" } else { "one place" };
+        for (rule, property) in [
+            (Rule::OneInstance, "one place"),
+            (Rule::MarkedBeforeSending, "one place"),
+            (Rule::NoCancelAfterRelease, "one place"),
+            (Rule::GivingUpIsInDoubt, "one place"),
+            (Rule::HeapIsKeptUntilItRuns, "a way back until it has run"),
+            (Rule::WipedLast, "wiped last"),
+            (Rule::PausedBeforeSealing, "one place"),
+            (Rule::NoRefusalAfterRunning, "one place"),
+            (Rule::NoRunningAfterRefusal, fork),
+        ] {
+            // Stop-and-copy has every page before it runs, so an early wipe loses nothing.
+            let is_needed = (rule, method) != (Rule::WipedLast, Method::StopAndCopy);
+            let world = World { method, broken: Some(rule), reuses_key: false };
+            assert_eq!(is_violated(world, property), is_needed, "{world:?}");
+        }
+    }
 }
 
 #[test]
-fn a_stale_page_is_installed_unless_each_attempt_has_a_new_key() {
-    check(Flaw::KeyIsReused).assert_any_discovery("fresh");
+fn a_stale_sealed_page_is_installed_unless_each_attempt_has_a_new_key() {
+    for method in [Method::StopAndCopy, Method::PostCopy] {
+        assert!(is_violated(World { method, broken: None, reuses_key: true }, "fresh"));
+    }
 }

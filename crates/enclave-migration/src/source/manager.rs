@@ -1,166 +1,182 @@
-//! The untrusted manager of one link. It sends the pages that are wanted, and never has a key or a plaintext.
+//! The manager of one link, which sends the pages that are wanted.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::backup::{Backup, Saver};
+use super::shared::Shared;
+use crate::Error;
+use crate::attest::transport::Message;
 use crate::attest::{LinkReader, LinkWriter};
-use crate::batch::{Batch, pipeline, send_runs};
-use crate::heap::{Ciphertext, Counters};
+use crate::batch::{Batch, Wrapping, pipeline};
+use crate::heap::{Ciphertext, Counters, Memory};
+use crate::keys::Sealer;
 use crate::pages::Pages;
-use crate::wire::{Frame, Group, Pulse};
-use crate::{Error, Stats};
+use crate::protocol::source::{Action, Event};
+use crate::wire::{Frame, Group, Pulse, Want};
 
 /// Where it gets its ciphertext.
 pub(super) enum Supply {
-    /// For stop-and-copy, through a few small buffers.
-    Pipeline(Saver),
-    /// For post-copy, with the number of pages.
-    Backup(Arc<Backup>, usize),
+    /// Each page is sealed when it is wanted. The enclave is paused, so one that is sealed again gives the very same bytes.
+    Sealed(Arc<Memory>, Sealer),
     /// With the counters of the pages that went early.
     Trees(Ciphertext, Vec<Counters>),
 }
 
-/// By span, the pages that have gone in answer to faults, and that the push has not yet passed.
+/// By span, the pages that have gone on either of the present links.
 #[derive(Default)]
-pub(super) struct Answered(Mutex<HashMap<usize, u64>>);
+pub(super) struct SentPages(Mutex<HashMap<usize, u64>>);
 
 pub(super) struct Manager<'a> {
     pub(super) writer: LinkWriter,
-    supply: &'a OnceLock<Supply>,
-    spans: usize,
-    answered: &'a Answered,
-    stats: &'a Mutex<Stats>,
+    shared: &'a Shared,
+    sent: &'a SentPages,
     counted_bytes: u64,
     /// On this link, where each comes before the first page under it.
     sent_groups: HashSet<Group>,
     batch: Batch,
 }
 
-impl Answered {
-    fn add(&self, pages: Pages) {
-        *self.0.lock().entry(pages.span).or_default() |= pages.mask;
+impl SentPages {
+    /// Those of `pages` that have not gone, which now count as gone.
+    fn claim(&self, pages: Pages) -> Pages {
+        let mut sent = self.0.lock();
+        let mask = sent.entry(pages.span).or_default();
+        pages.within(!std::mem::replace(mask, *mask | pages.mask))
     }
 
-    /// A page is left out only once, so it does go again if it is wanted again.
-    fn leave_out_of(&self, pages: Pages) -> Pages {
-        pages.within(!self.0.lock().remove(&pages.span).unwrap_or(0))
+    /// After a push, any page that is wanted again did not arrive well.
+    fn forget(&self) {
+        self.0.lock().clear();
     }
 }
 
 impl<'a> Manager<'a> {
-    pub(super) fn new(
-        writer: LinkWriter,
-        supply: &'a OnceLock<Supply>,
-        spans: usize,
-        answered: &'a Answered,
-        stats: &'a Mutex<Stats>,
-    ) -> Self {
+    pub(super) fn new(writer: LinkWriter, shared: &'a Shared, sent: &'a SentPages) -> Self {
         Self {
             writer,
-            supply,
-            spans,
-            answered,
-            stats,
+            shared,
+            sent,
             counted_bytes: 0,
             sent_groups: HashSet::new(),
             batch: Batch::new(),
         }
     }
 
+    /// The pages that a thread waits for go first, and then their neighbours.
     pub(super) fn serve_faults(mut self, mut reader: LinkReader) -> Result<(), Error> {
         loop {
-            let Frame::Want { spans, .. } = Frame::receive(&mut reader)? else {
+            let Frame::Fault { spans, neighbours, wrapping } = Frame::receive(&mut reader)? else {
                 return Err(Error::Protocol);
             };
-            let supply = self.supply_of(&spans)?;
+            let supply = self.supply_of(spans.iter().chain(&neighbours))?;
             for pages in spans {
-                self.answered.add(pages);
-                self.send(supply, pages)?;
+                self.sent.claim(pages);
+                self.send(supply, pages, wrapping)?;
+            }
+            self.writer.flush()?;
+            for pages in neighbours {
+                self.send(supply, self.sent.claim(pages), wrapping)?;
             }
             self.writer.flush()?;
             self.tally(0);
         }
     }
 
-    pub(super) fn push(&mut self, spans: &[Pages], only_changed: bool) -> Result<(), Error> {
-        match self.supply_of(spans)? {
-            Supply::Pipeline(saver) => {
-                let mut spans = spans.iter();
+    pub(super) fn push(
+        &mut self,
+        Want { mut spans, only_changed, wrapping }: Want,
+    ) -> Result<(), Error> {
+        let (supply, sent) = (self.supply_of(spans.iter())?, self.sent);
+        self.shared.core.heap.heat.sort_hottest_first(&mut spans);
+        match supply {
+            Supply::Sealed(memory, sealer) => {
+                let mut unsent =
+                    spans.iter().map(|pages| sent.claim(*pages)).filter(|pages| !pages.is_empty());
                 let save = |batch: &mut Batch| {
-                    spans.next().map_or(Ok(false), |it| saver.save(*it, batch).map(|()| true))
+                    unsent
+                        .next()
+                        .map_or(Ok(false), |pages| batch.seal(memory, sealer, pages).map(|()| true))
                 };
                 pipeline("transfer", save, |batch| {
-                    batch.send_sealed(&mut self.writer).map(|()| self.tally(batch.pages.count()))
+                    batch
+                        .send_sealed(&mut self.writer, wrapping)
+                        .map(|()| self.tally(batch.pages.count()))
                 })?;
             }
-            supply @ Supply::Trees(trees, early) if only_changed => {
+            Supply::Trees(trees, early) if only_changed => {
                 // With the nodes, the destination can use what it has without asking.
                 spans.iter().try_for_each(|pages| self.send_path(trees, *pages))?;
                 let mut pulse = Pulse::new();
                 for pages in spans {
-                    let changed = trees.unlike(*pages, early.get(pages.span));
-                    self.send(supply, self.answered.leave_out_of(changed))?;
+                    self.send(
+                        supply,
+                        sent.claim(trees.unlike(pages, early.get(pages.span))),
+                        wrapping,
+                    )?;
                     pulse.beat(&mut self.writer)?;
                 }
             }
-            supply => {
-                if let Supply::Backup(backup, pages) = supply {
-                    backup.start(*pages);
-                }
+            Supply::Trees(..) => {
                 for pages in spans {
-                    self.send(supply, self.answered.leave_out_of(*pages))?;
+                    self.send(supply, sent.claim(pages), wrapping)?;
                     self.tally(pages.count());
                 }
             }
         }
-        Frame::End.send(&mut self.writer)
-    }
-
-    pub(super) fn begin_round(&mut self, pages: usize) {
-        let mut stats = self.stats.lock();
-        (stats.pages, stats.pages_done, stats.copy_rounds) =
-            (pages as u64, 0, stats.copy_rounds + 1);
+        sent.forget();
+        Ok(Frame::End.send(&mut self.writer)?)
     }
 
     pub(super) fn tally(&mut self, pushed_pages: u64) {
         let sent_bytes = self.writer.sent_bytes();
-        let mut stats = self.stats.lock();
+        let mut stats = self.shared.stats.lock();
         stats.sent_bytes += sent_bytes - std::mem::replace(&mut self.counted_bytes, sent_bytes);
         stats.pages_done = stats.pages.min(stats.pages_done + pushed_pages);
+        if pushed_pages > 0 {
+            self.shared.note_progress();
+        }
     }
 
-    fn supply_of(&self, spans: &[Pages]) -> Result<&'a Supply, Error> {
-        self.supply
-            .get()
-            .filter(|_| spans.iter().all(|pages| pages.span < self.spans))
-            .ok_or(Error::Protocol)
+    fn supply_of<'p>(
+        &self,
+        mut wanted: impl Iterator<Item = &'p Pages>,
+    ) -> Result<&'a Supply, Error> {
+        if !wanted.all(|pages| pages.span < self.shared.spans) {
+            return Err(Error::Protocol);
+        }
+        match self.shared.on(Event::Wanted) {
+            Action::SendPages => self.shared.supply.get().ok_or(Error::Protocol),
+            Action::HandOver => self.shared.hand_over(),
+            _ => Err(Error::Protocol),
+        }
     }
 
-    fn send(&mut self, supply: &Supply, pages: Pages) -> Result<(), Error> {
+    fn send(&mut self, supply: &Supply, pages: Pages, wrapping: Wrapping) -> Result<(), Error> {
         match supply {
-            _ if pages.is_empty() => return Ok(()),
-            Supply::Pipeline(saver) => saver.save(pages, &mut self.batch)?,
-            Supply::Backup(backup, _) => backup.fetch(pages, &mut self.batch)?,
+            _ if pages.is_empty() => Ok(()),
+            Supply::Sealed(memory, sealer) => {
+                self.batch.seal(memory, sealer, pages)?;
+                self.batch.send_sealed(&mut self.writer, wrapping)
+            }
             Supply::Trees(trees, _) => {
                 self.send_path(trees, pages)?;
                 let written = trees.unlike(pages, None);
-                Frame::Pages { pages, written: written.mask }.write(&mut self.writer)?;
-                return trees
+                Frame::Pages { pages, written: written.mask, wrapping }.write(&mut self.writer)?;
+                trees
                     .span(pages.span)
                     .into_iter()
-                    .try_for_each(|array| send_runs(&mut self.writer, written, array));
+                    .try_for_each(|array| wrapping.send(&mut self.writer, written, array))
             }
         }
-        self.batch.send_sealed(&mut self.writer)
     }
 
+    /// Nodes go in frames, since one that was altered on its way would lock its tree.
     fn send_path(&mut self, trees: &Ciphertext, pages: Pages) -> Result<(), Error> {
         for group in trees.map.path(pages.span).filter(|group| self.sent_groups.insert(*group)) {
             Frame::Nodes(group).write(&mut self.writer)?;
-            self.writer.send_raw(trees.nodes(group)?)?;
+            self.writer.send(trees.nodes(group)?)?;
         }
         Ok(())
     }

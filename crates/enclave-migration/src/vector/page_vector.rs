@@ -1,4 +1,4 @@
-//! Each page goes from absent to claimed to present, once.
+//! Each page goes from absent to claimed, and then to present for good, or back to absent.
 
 use std::sync::PoisonError;
 
@@ -44,9 +44,11 @@ impl PageVector {
         pages: Pages,
         fill: impl FnOnce(Pages) -> Result<(), E>,
     ) -> Result<Pages, E> {
-        let own = pages.within(!self.claimed[pages.span].fetch_or(pages.mask, Ordering::Relaxed));
+        let own = pages.within(!self.claimed[pages.span].fetch_or(pages.mask, Ordering::Acquire));
         if !own.is_empty() {
-            fill(own).inspect_err(|_| self.abandon())?;
+            fill(own).inspect_err(|_| {
+                _ = self.claimed[own.span].fetch_and(!own.mask, Ordering::Release)
+            })?;
             self.present[own.span].fetch_or(own.mask, Ordering::Release);
             if self.waiters().spans.contains(&own.span) {
                 self.changed.notify_all();

@@ -1,4 +1,4 @@
-//! Version 1, and what needs a key that the API never shows.
+//! Version 2, and what needs a key that the API never shows.
 
 use super::*;
 use crate::batch::Batch;
@@ -8,10 +8,10 @@ use crate::pages::SPAN;
 use crate::{Heap, Region};
 
 /// The frames and bodies of a root handoff, and then a page of post-copy, one on each line.
-const FIXTURE: &str = include_str!("../../tests/fixtures/migration-1.hex");
+const FIXTURE: &str = include_str!("../../tests/fixtures/migration-2.hex");
 
 #[test]
-fn every_frame_has_the_bytes_of_version_1() {
+fn every_frame_has_the_bytes_of_version_2() {
     let (key, pages) = (Secret([5; 32].into()), Pages { span: 300, mask: 1 << 63 | 5 });
     let hello = |purpose, method| {
         Frame::Hello(Hello {
@@ -21,32 +21,40 @@ fn every_frame_has_the_bytes_of_version_1() {
             enclave: [2; 32],
             capacity_bytes: 64 << 20,
             committed_bytes: 8 << 20,
+            is_plain: false,
         })
     };
-    let status = |status| Frame::Status { instance: [3; 16], status, receipt: [4; 32] };
+    let instance = [3; 16];
+    let status = |status| Frame::Status { instance, status };
     let frames = [
         hello(Purpose::Faults, Method::PreCopy),
         hello(Purpose::Begin, Method::RootHandoff),
         hello(Purpose::Resume, Method::PostCopy),
         hello(Purpose::Cancel, Method::StopAndCopy),
+        Frame::Welcome,
+        Frame::Failed("no".to_owned()),
         status(Status::Spawned),
+        status(Status::Filling),
+        status(Status::Filled),
         status(Status::Ready),
         status(Status::Running),
-        status(Status::Done),
-        Frame::Refused("no".to_owned()),
+        Frame::Done { instance, receipt: [4; 32] },
+        Frame::Refused { instance, reason: "no".to_owned() },
         Frame::PageKey { key: key.clone(), pages: 300 },
-        Frame::Metadata { sealed_bytes: 400, untrusted_bytes: 500 },
-        Frame::Key { key, paused_micros: 600 },
-        Frame::Want { spans: vec![pages], only_changed: true },
+        Frame::Metadata { lengths: [400, 5, 500], fingerprint: 600 },
+        Frame::Key(key),
+        Frame::Want(Want { spans: vec![pages], only_changed: true, wrapping: Wrapping::Raw }),
+        Frame::Fault { spans: vec![pages], neighbours: vec![pages], wrapping: Wrapping::Framed },
         Frame::Nodes(Group { tree: 31, level: 2, index: 700 }),
-        Frame::Pages { pages, written: 4 },
+        Frame::Pages { pages, written: 4, wrapping: Wrapping::Framed },
         Frame::Early(pages),
         Frame::End,
         Frame::Ping,
+        Frame::Progress,
         Frame::Bye,
     ];
 
-    let fixture = include_str!("../../tests/fixtures/frames-1.hex");
+    let fixture = include_str!("../../tests/fixtures/frames-2.hex");
     assert_eq!(frames.len(), fixture.lines().count());
     for (frame, line) in frames.iter().zip(fixture.lines()) {
         let (bytes, name) = line.split_once(' ').unwrap();
@@ -57,26 +65,26 @@ fn every_frame_has_the_bytes_of_version_1() {
 }
 
 #[test]
-fn a_key_has_the_receipt_of_version_1() {
+fn a_key_has_the_receipt_of_version_2() {
     let receipt = hex::encode(Secret([5; 32].into()).receipt().unwrap());
     assert_eq!(receipt, "c31a3320b487b155bc815a55989aaad4f950de511297b4bda8cca54043ad0066");
 }
 
 #[test]
-fn a_migration_of_version_1_opens() {
+fn a_migration_of_version_2_opens() {
     let mut lines = FIXTURE.lines().map(|line| hex::decode(line).unwrap());
     let mut next = || lines.next().unwrap();
     let Ok(Frame::Hello(hello)) = Frame::decode(&next()) else { panic!() };
-    let (sealed, Ok(Frame::Key { key, .. })) = (next(), Frame::decode(&next())) else { panic!() };
+    let (sealed, Ok(Frame::Key(key))) = (next(), Frame::decode(&next())) else { panic!() };
     let metadata = Metadata::open(sealed.clone(), &key, hello.migration).unwrap();
     assert_eq!(metadata.seal(&key, hello.migration).unwrap(), sealed);
-    let Metadata { table, globals, roots } = metadata;
+    let (Metadata { table, roots }, globals) = (metadata, next());
     let trees = Trees::new(Map::new(hello.capacity_bytes).unwrap()).unwrap();
     trees.plant(roots.unwrap());
     let (pages, written) = loop {
         match Frame::decode(&next()).unwrap() {
             Frame::Nodes(group) => trees.install_nodes(group, &next()).unwrap(),
-            Frame::Pages { pages, written } => break (pages, written),
+            Frame::Pages { pages, written, .. } => break (pages, written),
             _ => panic!(),
         }
     };
@@ -84,11 +92,13 @@ fn a_migration_of_version_1_opens() {
     (batch.pages, batch.written) = (pages, pages.within(written));
     batch.data[..4096].copy_from_slice(&next());
     batch.tags[..512].copy_from_slice(&next());
-    let residency = Residency::new(Memory::Trees(trees), spans);
-    residency.install(&mut batch).unwrap();
+    let residency = Residency::new(Memory::Trees(trees), spans, false);
+    residency.take(&mut batch).unwrap();
+    residency.adopt(pages).unwrap();
+    assert_eq!(residency.wrapping(), Wrapping::Raw);
 
-    let regions = Regions::new(spans * SPAN, table).unwrap().into();
-    let (heap, mut text) = (Heap { regions, memory: residency.memory, residency: None }, [0; 14]);
+    let regions = Regions::new(spans * SPAN, table).unwrap();
+    let (heap, mut text) = (Heap::assemble(regions, residency.memory, None), [0; 14]);
     heap.read(postcard::from_bytes::<Region>(&globals).unwrap(), 0, &mut text).unwrap();
     assert_eq!((&text, hello.method), (b"attack at dawn", Method::RootHandoff));
 
@@ -101,5 +111,12 @@ fn a_migration_of_version_1_opens() {
 fn another_version_and_bytes_left_over_are_refused() {
     let ping = Frame::Ping.encode().unwrap();
     assert!(Frame::decode(&ping).is_ok());
-    assert!(Frame::decode(&[2, ping[1]]).is_err() && Frame::decode(&[1, ping[1], 0]).is_err());
+    assert!(Frame::decode(&[1, ping[1]]).is_err() && Frame::decode(&[2, ping[1], 0]).is_err());
+}
+
+#[test]
+fn a_type_of_globals_has_the_fingerprint_of_version_2() {
+    let (_, fingerprint) =
+        crate::enclave::globals::decode::<(u8, Option<Region>)>(&[7, 1, 1, 2, 3]).unwrap();
+    assert_eq!(fingerprint, 0x0078_eb45_8455_e1d0);
 }

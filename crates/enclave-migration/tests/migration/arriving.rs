@@ -4,16 +4,15 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use enclave_migration::{Error, Method, Options, Outcome, Tracker};
+use enclave_migration::{Error, Method, Options, Outcome, Region, Tracker};
 
 use crate::proxy::{Way, has_pages};
-use crate::{PAGE, World, app, read, text, until, write};
+use crate::{AGES, PAGE, World, app, read, text, until, write};
 
 /// The others have all their pages before they run.
-pub(crate) fn lazy_ways(world: &World) -> Vec<(Method, Tracker)> {
+pub(crate) fn lazy_ways() -> Vec<(Method, Tracker)> {
     Vec::from_iter(
-        world
-            .ways()
+        crate::ways()
             .into_iter()
             .filter(|way| matches!(way.0, Method::PostCopy | Method::RootHandoff)),
     )
@@ -23,8 +22,8 @@ pub(crate) fn lazy_ways(world: &World) -> Vec<(Method, Tracker)> {
 fn a_range_takes_one_request_or_a_fault_for_each_page_and_a_late_push_overwrites_nothing() {
     let (world, mut expected) = (World::new(), text(0, 200 * PAGE));
     expected[60 * PAGE as usize..][..3].copy_from_slice(b"new");
-    for (method, tracker) in lazy_ways(&world) {
-        let scene = world.scene(Options::new().tracker(tracker));
+    for (method, tracker) in lazy_ways() {
+        let scene = world.scene(Options::new().tracker(tracker).prefetch(false));
         let hold = scene.proxy.hold_the_push();
         let (departure, moved, arrival) = scene.begin(&app(&text(0, 200 * PAGE)), method);
         hold.wait_for_the_push();
@@ -59,11 +58,49 @@ fn the_push_leaves_out_what_faults_have_fetched() {
 }
 
 #[test]
+fn the_hottest_span_is_pushed_first_and_a_fault_brings_its_neighbours() {
+    // The sockets have room for only a small part of it.
+    let (world, content) = (World::new(), text(0, 24 << 20));
+    let [hot, cold] = [22 << 20, 23 << 20];
+    for (method, tracker) in lazy_ways() {
+        let (scene, here) = (world.scene(Options::new().tracker(tracker)), app(&content));
+        let (pushed, door) = (Mutex::new(0), Arc::new(Mutex::new(())));
+        let (shut, own_door) = (door.lock().unwrap(), door.clone());
+        scene.proxy.follow(move |way, bytes| {
+            let mut pushed = if way == Way::Push { pushed.lock().unwrap() } else { return true };
+            *pushed += bytes.len();
+            *pushed < 450 << 10 || own_door.lock().is_ok()
+        });
+        let departure = scene.depart(&here, method);
+        // The source counts from some moment before it dials.
+        until(|| read(&here, hot, 1).is_ok() && scene.proxy.has_had_a_call());
+        read(&here, hot, 1).unwrap();
+
+        let (moved, arrival) = scene.destination.accept_within::<Region>(AGES).unwrap();
+        until(|| arrival.stats().pages_done == 64);
+        read(&moved, hot, 64 * PAGE).unwrap();
+        assert_eq!(arrival.stats().network_faults, 0, "{method}");
+
+        read(&moved, cold + 9 * PAGE, 1).unwrap();
+        until(|| arrival.stats().pages_done == 128);
+        assert!(
+            read(&moved, cold, 64 * PAGE).unwrap()
+                == content[cold as usize..][..64 * PAGE as usize]
+        );
+        assert_eq!(arrival.stats().network_faults, 1, "{method}");
+        drop(shut);
+        departure.wait().into_result().unwrap();
+    }
+}
+
+#[test]
 fn several_threads_fault_at_once() {
     let (world, content) = (World::new(), text(0, 8 * PAGE));
-    for (method, tracker) in lazy_ways(&world) {
-        let (scene, door) =
-            (world.scene(Options::new().tracker(tracker)), Arc::new(Mutex::new(())));
+    for (method, tracker) in lazy_ways() {
+        let (scene, door) = (
+            world.scene(Options::new().tracker(tracker).prefetch(false)),
+            Arc::new(Mutex::new(())),
+        );
         let (_hold, shut, other) =
             (scene.proxy.hold_the_push(), door.lock().unwrap(), door.clone());
         scene.proxy.follow(move |way, bytes| {
@@ -84,7 +121,7 @@ fn several_threads_fault_at_once() {
 #[test]
 fn what_is_freed_and_allocated_meanwhile_is_not_undone_by_the_push() {
     let world = World::new();
-    for (method, tracker) in lazy_ways(&world) {
+    for (method, tracker) in lazy_ways() {
         let scene = world.scene(Options::new().tracker(tracker));
         let hold = scene.proxy.hold_the_push();
         let (_departure, moved, arrival) = scene.begin(&app(&text(0, 10 * PAGE)), method);
@@ -124,9 +161,9 @@ fn a_node_that_overflows_meanwhile_keeps_the_pages_beside_it_good() {
 #[test]
 fn a_dead_source_gives_errors_and_never_zeros() {
     let (world, content) = (World::new(), text(0, 4 * PAGE));
-    for (method, tracker) in lazy_ways(&world) {
-        let scene =
-            world.scene(Options::new().tracker(tracker).patience(Duration::from_millis(100)));
+    for (method, tracker) in lazy_ways() {
+        let options = Options::new().tracker(tracker).prefetch(false);
+        let scene = world.scene(options.patience(Duration::from_millis(100)));
         let (_hold, here) = (scene.proxy.hold_the_push(), app(&content));
         let (departure, moved, arrival) = scene.begin(&here, method);
         read(&moved, 0, 1).unwrap();

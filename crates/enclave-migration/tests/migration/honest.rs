@@ -32,7 +32,7 @@ fn threads_write_all_along_a_chain_of_every_method_and_tracker() {
         (Method::PreCopy, Tracker::Access),
         (Method::RootHandoff, Tracker::Access),
     ];
-    for (method, tracker) in world.ways().into_iter().chain(again) {
+    for (method, tracker) in crate::ways().into_iter().chain(again) {
         let scene = world.scene(Options::new().tracker(tracker));
         let mut work = |app: &App, goes_on: &(dyn Fn() -> bool + Sync)| {
             thread::scope(|scope| {
@@ -80,7 +80,7 @@ fn threads_write_all_along_a_chain_of_every_method_and_tracker() {
 #[test]
 fn pages_that_were_never_written_stay_zeros_and_hardly_travel() {
     let world = World::new();
-    for (method, tracker) in world.ways() {
+    for (method, tracker) in crate::ways() {
         let sparse = Enclave::launch(config(), |heap| heap.allocate(20 << 20)).unwrap();
         write(&sparse, 9 << 20, b"one line").unwrap();
         let (moved, stats) = world.scene(Options::new().tracker(tracker)).migrate(&sparse, method);

@@ -34,59 +34,35 @@ fn body(method: Method, read: &[u8]) -> [Range<usize>; 2] {
     [end - 4 * tags - BYTES as usize..end - 4 * tags, end - 4 * tags..end]
 }
 
-/// A bad page ends it, and is never read. Pre-copy can fetch it again, and stop-and-copy has not let go yet.
+/// A bad page is never read, and comes again in frames.
 #[track_caller]
-fn assert_page_is_refused(scene: &Scene, here: &App, method: Method, page: u64) {
-    let (content, departure) = (read(here, 0, BYTES).unwrap(), scene.depart(here, method));
-    let is_that_page = |error: &Error| {
-        error.to_string().ends_with(&format!("the page at {:#x} does not verify", page * PAGE))
-    };
-    match (method, scene.destination.accept_within::<Region>(AGES)) {
-        (Method::StopAndCopy, accepted) => {
-            assert!(
-                is_that_page(&accepted.unwrap_err())
-                    && matches!(departure.wait(), Outcome::Stayed(_))
-            );
-            assert!(read(here, 0, BYTES).unwrap() == content);
-        }
-        (Method::PreCopy, Ok((moved, arrival))) => {
-            assert!(arrival.wait().is_ok() && read(&moved, 0, BYTES).unwrap() == content);
-            assert_eq!(
-                departure.wait().into_result().unwrap().sent_bytes / (PAGE + 512),
-                if page == 0 { 9 } else { 6 }
-            );
-        }
-        (_, accepted) => {
-            let (moved, arrival) = accepted.unwrap();
-            assert!(
-                is_that_page(&arrival.wait().unwrap_err())
-                    && is_that_page(&read(&moved, page * PAGE, 1).unwrap_err())
-            );
-            assert!(
-                matches!(departure.wait(), Outcome::InDoubt(Error::Refused(_)))
-                    && here.enter().is_err()
-            );
-        }
-    }
+fn assert_page_is_fetched_again(scene: &Scene, here: &App, method: Method) {
+    let content = read(here, 0, BYTES).unwrap();
+    let (departure, moved, arrival) = scene.begin(here, method);
+    let stats = arrival.wait().unwrap();
+    // An early page with stale counters is not even tested.
+    assert!(stats.refetches == 1 || method == Method::PreCopy, "{method}");
+    assert_eq!(stats.reconnections, 0);
+    assert!(departure.wait().into_result().is_ok() && read(&moved, 0, BYTES).unwrap() == content);
 }
 
 #[test]
-fn an_altered_page_is_refused() {
+fn an_altered_page_is_fetched_again() {
     let world = World::new();
-    for (method, tracker) in world.ways() {
+    for (method, tracker) in crate::ways() {
         let scene = world.scene(hasty(tracker));
         scene.proxy.once(Way::Push, move |read| {
             let at = body(method, read)[0].end - 1;
             read[at] ^= 1;
         });
-        assert_page_is_refused(&scene, &app(&text(0, BYTES)), method, 3);
+        assert_page_is_fetched_again(&scene, &app(&text(0, BYTES)), method);
     }
 }
 
 #[test]
 fn a_page_that_is_replayed_in_place_of_another_is_refused() {
     let world = World::new();
-    for (method, tracker) in world.ways() {
+    for (method, tracker) in crate::ways() {
         let scene = world.scene(hasty(tracker));
         scene.proxy.once(Way::Push, move |read| {
             for part in body(method, read) {
@@ -94,7 +70,7 @@ fn a_page_that_is_replayed_in_place_of_another_is_refused() {
                 read.copy_within(part.start..part.start + each, part.start + each);
             }
         });
-        assert_page_is_refused(&scene, &app(&text(0, BYTES)), method, 1);
+        assert_page_is_fetched_again(&scene, &app(&text(0, BYTES)), method);
     }
 }
 
@@ -111,19 +87,36 @@ fn the_pages_of_an_earlier_migration_are_refused() {
         second
             .proxy
             .once(Way::Push, move |read| _ = read.splice(whole(read), taped.recv().unwrap()));
-        assert_page_is_refused(&second, &moved, method, 0);
+        assert_page_is_fetched_again(&second, &moved, method);
     }
 }
 
 #[test]
-fn an_altered_node_is_refused() {
+fn an_altered_node_only_costs_a_link() {
     let scene = World::new().scene(hasty(Tracker::Access));
     scene.proxy.once(Way::Push, |read| read[40] ^= 1);
-    let (_departure, moved, arrival) = scene.begin(&app(&text(0, BYTES)), Method::RootHandoff);
-    assert!(
-        matches!(arrival.wait(), Err(Error::Lost(cause)) if matches!(*cause, Error::Engine(_)))
-    );
-    assert!(read(&moved, 0, 1).is_err());
+    let (moved, stats) = scene.migrate(&app(&text(0, BYTES)), Method::RootHandoff);
+    assert!(stats.reconnections == 1 && read(&moved, 0, BYTES).unwrap() == text(0, BYTES));
+}
+
+#[test]
+fn a_network_that_has_altered_more_pages_than_a_key_can_bear_loses_none() {
+    let (world, content) = (World::new(), text(0, 40 * PAGE));
+    for (method, tracker) in crate::ways() {
+        let (scene, pushed) = (world.scene(hasty(tracker)), AtomicUsize::new(0));
+        // One byte of each of 30 pages of the first push, which are all in one tree.
+        scene.proxy.follow(move |way, read| {
+            let start =
+                pushed.fetch_add(if way == Way::Push { read.len() } else { 0 }, Ordering::SeqCst);
+            let is_hit = |at: usize| {
+                way == Way::Push && at.is_multiple_of(4096) && (5..35).contains(&(at / 4096))
+            };
+            (start..).zip(read).filter(|(at, _)| is_hit(*at)).for_each(|(_, byte)| *byte ^= 1);
+            true
+        });
+        let (moved, _) = scene.migrate(&app(&content), method);
+        assert!(read(&moved, 0, 40 * PAGE).unwrap() == content, "{method}");
+    }
 }
 
 #[test]
@@ -131,7 +124,7 @@ fn messages_that_are_replayed_or_withheld_only_cost_a_link() {
     let world = World::new();
     let attacks: [fn(&mut Vec<u8>); 2] = [|read| read.extend(read.clone()), Vec::clear];
     for ((method, tracker), attack) in
-        world.ways().into_iter().flat_map(|way| attacks.map(|it| (way, it)))
+        crate::ways().into_iter().flat_map(|way| attacks.map(|it| (way, it)))
     {
         let scene = world.scene(hasty(tracker));
         scene.proxy.once(Way::Push, attack);
@@ -147,7 +140,7 @@ fn messages_that_are_replayed_or_withheld_only_cost_a_link() {
 #[test]
 fn a_page_that_is_always_withheld_ends_in_an_error() {
     let world = World::new();
-    for (method, tracker) in lazy_ways(&world) {
+    for (method, tracker) in lazy_ways() {
         let scene = world.scene(hasty(tracker).patience(Duration::from_millis(300)));
         scene.proxy.follow(|_, read| {
             read.truncate(if has_pages(read) { 0 } else { usize::MAX });
@@ -180,10 +173,10 @@ fn a_page_that_is_always_withheld_ends_in_an_error() {
 }
 
 #[test]
-fn a_changed_fault_address_costs_a_link_and_an_answer_for_another_address_is_refused() {
+fn a_changed_fault_address_costs_a_link_and_an_answer_for_another_address_is_fetched_again() {
     let (world, content) = (World::new(), text(0, BYTES));
-    for (method, tracker) in lazy_ways(&world) {
-        let scene = world.scene(hasty(tracker).timeout(AGES));
+    for (method, tracker) in lazy_ways() {
+        let scene = world.scene(hasty(tracker).timeout(AGES).prefetch(false));
         let (_hold, is_changed) = (scene.proxy.hold_the_push(), AtomicBool::new(false));
         let (_departure, moved, arrival) = scene.begin(&app(&content), method);
         scene.proxy.follow(move |way, read| {
@@ -208,8 +201,9 @@ fn a_changed_fault_address_costs_a_link_and_an_answer_for_another_address_is_ref
             .proxy
             .once(Way::FaultAnswer, move |read| _ = read.splice(page(read), taped.recv().unwrap()));
         assert!(
-            read(&moved, 2 * PAGE, 1).unwrap_err().to_string().ends_with("0x2000 does not verify")
+            read(&moved, 2 * PAGE, PAGE).unwrap() == content[2 * PAGE as usize..][..PAGE as usize]
         );
+        assert_eq!(arrival.stats().refetches, 1);
     }
 }
 
@@ -246,7 +240,7 @@ fn starts(read: &[u8]) -> impl Iterator<Item = usize> {
 #[test]
 fn a_cut_at_any_message_ends_in_a_right_run_or_leaves_the_enclave_where_it_was() {
     let (world, content) = (World::new(), text(0, 2 * PAGE));
-    for (method, tracker) in world.ways() {
+    for (method, tracker) in crate::ways() {
         let (source, mut resumed) = (world.node(), 0);
         let scene =
             Scene { source, ..world.scene(hasty(tracker).patience(Duration::from_secs(1))) };
@@ -269,7 +263,7 @@ fn a_cut_at_any_message_ends_in_a_right_run_or_leaves_the_enclave_where_it_was()
             match (departure.wait(), accepted) {
                 (Outcome::Moved(stats), Ok(_)) => resumed += stats.reconnections,
                 // Only a first call is not tried again.
-                (Outcome::Stayed(Error::Link(_)), Err(Error::TimedOut)) => {}
+                (Outcome::Stayed(Error::Link(_)), Err(Error::TimedOut | Error::PeerGone)) => {}
                 other => panic!("{method} at {cut}: {other:?}"),
             }
             if seen.load(Ordering::SeqCst) <= cut {

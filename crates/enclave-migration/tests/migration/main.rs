@@ -7,9 +7,9 @@ mod heap;
 mod honest;
 mod hostile;
 mod proxy;
+mod slices;
 mod staying;
 
-use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -64,21 +64,6 @@ impl World {
             Destination::listen(&self.node(), anywhere(), software(), options.clone()).unwrap();
         Scene { source: self.node(), proxy: Proxy::to(destination.address()), destination, options }
     }
-
-    /// Each method with each tracker that applies, as far as the kernel allows.
-    fn ways(&self) -> Vec<(Method, Tracker)> {
-        let scene = self.scene(Options::new().tracker(Tracker::Fault));
-        let departure = scene.depart(&app(b""), Method::PostCopy);
-        let refusal = scene.destination.accept::<Region>().err();
-        drop(departure.wait());
-        if let Some(error) = &refusal {
-            assert!(matches!(error, Error::Userfaultfd(_)), "{error}");
-            // The harness would hide `eprintln!`.
-            writeln!(io::stderr(), "SKIPPED: the fault tracker, since {error}").unwrap();
-        }
-        let all = Method::ALL.iter().map(|method| (*method, Tracker::Access));
-        all.chain(refusal.is_none().then_some((Method::PostCopy, Tracker::Fault))).collect()
-    }
 }
 
 impl Scene {
@@ -98,6 +83,12 @@ impl Scene {
         arrival.wait().unwrap();
         (moved, departure.wait().into_result().unwrap())
     }
+}
+
+/// Each method with each tracker that applies. On Linux the tests need userfaultfd.
+fn ways() -> Vec<(Method, Tracker)> {
+    let all = Method::ALL.iter().map(|method| (*method, Tracker::Access));
+    all.chain(cfg!(target_os = "linux").then_some((Method::PostCopy, Tracker::Fault))).collect()
 }
 
 fn anywhere() -> SocketAddr {

@@ -93,6 +93,10 @@ impl Proxy {
         shared.streams.drain(..).for_each(|stream| _ = stream.shutdown(Shutdown::Both));
     }
 
+    pub(crate) fn has_had_a_call(&self) -> bool {
+        !self.shared.lock().unwrap().streams.is_empty()
+    }
+
     pub(crate) fn follow(&self, rule: impl Fn(Way, &mut Vec<u8>) -> bool + Send + Sync + 'static) {
         self.shared.lock().unwrap().rule = Arc::new(rule);
     }

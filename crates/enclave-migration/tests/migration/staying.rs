@@ -1,15 +1,16 @@
-//! Trouble before the key leaves, after which the enclave goes on at its source.
+//! Trouble before the destination has run, after which the enclave goes on at its source.
 
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use enclave_migration::attest::Node;
+use enclave_migration::attest::{Measurement, Node};
 use enclave_migration::{Destination, Enclave, Error, Method, Options, Outcome, Region};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 
+use crate::proxy::Way;
 use crate::{
     AGES, PAGE, World, anywhere, app, config, other_software, read, software, text, until,
 };
@@ -49,16 +50,25 @@ fn globals_that_cannot_travel_keep_the_enclave_where_it_is() {
 fn a_node_with_other_software_gets_the_enclave_only_if_that_is_asked_for() {
     let (world, other) = (World::new(), other_software());
     let node = Node::enrol(&world.machine, other, world.authority.address()).unwrap();
-    let destination = Destination::listen(&node, anywhere(), software(), Options::new()).unwrap();
+    let lenient = Options::new().source_node(Measurement::default());
+    let destination = Destination::listen(&node, anywhere(), software(), lenient).unwrap();
     let (here, source) = (app(b"x"), world.node());
     let depart =
         |options| here.migrate(&source, destination.address(), Method::PostCopy, options).unwrap();
     let Outcome::Stayed(error) = depart(Options::new()).wait() else { panic!() };
-    assert!(error.to_string().contains("node runs the software"), "{error}");
+    assert!(error.to_string().contains("other software"), "{error}");
 
     let departure = depart(Options::new().destination_node(other));
-    let _arrived = destination.accept_within::<Region>(AGES).unwrap();
-    assert!(departure.wait().into_result().is_ok());
+    let (moved, arrival) = destination.accept_within::<Region>(AGES).unwrap();
+    assert!(departure.wait().into_result().is_ok() && arrival.wait().is_ok());
+
+    // A destination checks its source likewise.
+    let strict = world.scene(Options::new());
+    let options = Options::new().destination_node(Measurement::default());
+    let back = moved.migrate(&node, strict.proxy.address, Method::PostCopy, options).unwrap();
+    assert!(
+        matches!(back.wait(), Outcome::Stayed(error) if error.to_string().contains("other software"))
+    );
 }
 
 #[test]
@@ -74,9 +84,8 @@ fn cancelling_does_not_wait_for_a_silent_listener() {
         .unwrap();
     let (mut handshake, _) = silent.accept().unwrap();
     assert!(departure.cancel() && matches!(departure.wait(), Outcome::Stayed(Error::Cancelled)));
-    // The source has ended before its handshake has.
-    handshake.set_nonblocking(true).unwrap();
-    assert!(std::io::copy(&mut handshake, &mut std::io::sink()).is_err());
+    // It has hung up.
+    std::io::copy(&mut handshake, &mut std::io::sink()).unwrap();
 }
 
 #[test]
@@ -86,8 +95,109 @@ fn a_pause_that_grows_too_long_is_called_off() {
     let (_hold, departure) =
         (scene.proxy.hold_the_push(), scene.depart(&here, Method::StopAndCopy));
     assert!(matches!(scene.destination.accept_within::<Region>(AGES), Err(Error::Cancelled)));
-    assert!(matches!(departure.wait(), Outcome::Stayed(Error::Cancelled)));
+    assert!(matches!(departure.wait(), Outcome::Stayed(Error::PauseTooLong)));
     assert!(read(&here, 0, 4 * PAGE).unwrap() == text(0, 4 * PAGE));
+}
+
+#[test]
+fn a_call_that_waits_for_another_to_begin_gets_that_under_the_default_bound() {
+    let (scene, here) = (World::new().scene(Options::new()), app(b"x"));
+    let (_call, departure) = (here.enter().unwrap(), scene.depart(&here, Method::PostCopy));
+    thread::scope(|scope| {
+        scope.spawn(|| scene.destination.accept_within::<Region>(AGES).unwrap_err());
+        until(|| matches!(here.enter_within(Duration::ZERO), Err(Error::TimedOut)));
+        assert!(!departure.ends_within(Duration::from_millis(1)));
+        here.enter_within(AGES).unwrap();
+    });
+    assert!(
+        departure.ends_within(AGES)
+            && matches!(departure.wait(), Outcome::Stayed(Error::PauseTooLong))
+    );
+}
+
+#[test]
+fn globals_of_another_type_are_refused() {
+    #[derive(Debug, Serialize, Deserialize)]
+    struct Span {
+        start: u64,
+        end: u64,
+    }
+    #[derive(Debug, Deserialize)]
+    #[expect(dead_code, reason = "only its order matters")]
+    struct Reversed {
+        end: u64,
+        start: u64,
+    }
+    #[derive(Debug, Deserialize)]
+    struct Renamed {
+        start: u64,
+        end: u64,
+    }
+    fn arrive<G: DeserializeOwned>(
+        globals: impl Serialize + DeserializeOwned + Send + 'static,
+    ) -> Option<Enclave<G>> {
+        let scene = World::new().scene(Options::new());
+        let here = Enclave::launch(config(), |_| Ok(globals)).unwrap();
+        let departure =
+            here.migrate(&scene.source, scene.proxy.address, Method::RootHandoff, Options::new());
+        match (scene.destination.accept_within::<G>(AGES), departure.unwrap().wait()) {
+            (Ok((moved, _)), Outcome::Moved(_)) => Some(moved),
+            (Err(Error::Globals), Outcome::Stayed(Error::Refused(_))) => {
+                here.enter().map(|_| None).unwrap()
+            }
+            other => panic!("{other:?}"),
+        }
+    }
+    assert!(arrive::<(i64, i64)>((70u64, 31u64)).is_none());
+    assert!(arrive::<(u64, u64, u64)>((70u64, 31u64)).is_none());
+    assert!(arrive::<(u64,)>((70u64, 31u64)).is_none());
+    assert!(arrive::<Vec<Option<Result<i32, ()>>>>(vec![None, Some(Ok::<u32, ()>(7))]).is_none());
+    assert!(arrive::<Reversed>(Span { start: 1, end: 2 }).is_none());
+    let moved = arrive::<Renamed>(Span { start: 1, end: 2 }).unwrap();
+    assert!(matches!(*moved.enter().unwrap().globals(), Renamed { start: 1, end: 2 }));
+}
+
+/// The bytes of the frame that has the key.
+const KEY_FRAME_BYTES: usize = 54;
+
+#[test]
+fn a_destination_that_is_closed_or_gives_up_after_the_key_has_left_gives_the_enclave_back() {
+    let (world, content) = (World::new(), text(0, 4 * PAGE));
+    for (&method, is_closed) in
+        Method::ALL.iter().flat_map(|method| [(method, true), (method, false)])
+    {
+        let patience = if is_closed { AGES } else { Duration::ZERO };
+        let (scene, here) = (world.scene(Options::new().patience(patience)), app(&content));
+        let (swallowed, has_left) = std::sync::mpsc::channel();
+        scene.proxy.follow(move |way, bytes| {
+            if way == Way::Push && bytes.len() == KEY_FRAME_BYTES {
+                bytes.clear();
+                let _ = swallowed.send(());
+            }
+            true
+        });
+        let departure =
+            here.migrate(&scene.source, scene.proxy.address, method, Options::new()).unwrap();
+        thread::scope(|scope| {
+            let accepted =
+                scope.spawn(|| scene.destination.accept_within::<Region>(AGES).unwrap_err());
+            has_left.recv().unwrap();
+            assert!(!departure.cancel());
+            if is_closed {
+                scene.destination.close();
+                assert!(matches!(accepted.join().unwrap(), Error::Closed));
+            } else {
+                // The source comes back only when the instance has ended.
+                scene.proxy.aim_at(None);
+                assert!(matches!(accepted.join().unwrap(), Error::PeerGone));
+                scene.proxy.aim_at(Some(scene.destination.address()));
+            }
+        });
+        assert!(matches!(departure.wait(), Outcome::Stayed(Error::Refused(_))), "{method}");
+        crate::write(&here, 0, &content).unwrap();
+        let moved = world.scene(Options::new()).migrate(&here, method).0;
+        assert!(read(&moved, 0, 4 * PAGE).unwrap() == content);
+    }
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! The first frame on each link, by which two ends see that they fit.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
+use crate::attest::transport::{Dialler, Message};
 use crate::attest::{Link, Measurement, Peer};
 use crate::monitor::Tenant;
-use crate::wire::{Frame, Hello, MOST_HELLO_BYTES, malformed};
+use crate::wire::{Frame, Hello, malformed};
 use crate::{Channel, Error, Options};
 
 /// One end of a connection.
@@ -24,40 +24,35 @@ pub(super) struct Greeted {
 impl End {
     pub(super) fn dial(
         &self,
-        address: SocketAddr,
+        dialler: &Dialler,
         connection: u64,
         is_resumed: bool,
+        goes_on: &dyn Fn() -> bool,
     ) -> Result<Greeted, Error> {
-        let mut link = self.tenant.monitor.node().connect(address)?;
-        self.say(&mut link, connection, is_resumed)?;
-        let hello = hear(&mut link)?;
+        let (link, answer) = dialler.call(self.hello(connection, is_resumed), goes_on)?;
+        let Frame::Hello(hello) = answer else { return Err(malformed()) };
         self.check(Greeted { link, hello })
     }
 
     /// It answers even a caller that does not fit, which can then tell why.
-    pub(super) fn answer(&self, mut link: Link) -> Result<Greeted, Error> {
-        let hello = hear(&mut link).inspect_err(|error| {
-            if matches!(error, Error::Mismatch(_)) {
-                // The version that leads this hello is all that such a caller will read.
-                let _ = self.say(&mut link, 0, false);
-            }
-        })?;
-        self.say(&mut link, hello.connection, hello.is_resumed)?;
+    pub(super) fn answer(&self, mut link: Link, first: &Frame) -> Result<Greeted, Error> {
+        let &Frame::Hello(hello) = first else { return Err(malformed()) };
+        self.hello(hello.connection, hello.is_resumed).send(link.writer())?;
         self.check(Greeted { link, hello })
     }
 
-    fn say(&self, link: &mut Link, connection: u64, is_resumed: bool) -> Result<(), Error> {
-        let (channel, enclave, timeout_ms) = (
-            self.options.channel,
-            *self.tenant.measurement.as_bytes(),
-            self.options.timeout.as_millis() as u64,
-        );
-        let hello =
-            Hello { connection, is_resumed, channel, levels: self.levels(), enclave, timeout_ms };
-        Ok(link.send(&Frame::Hello(hello).encode()?)?)
+    fn hello(&self, connection: u64, is_resumed: bool) -> Frame {
+        Frame::Hello(Hello {
+            connection,
+            is_resumed,
+            channel: self.options.channel,
+            levels: self.levels(),
+            enclave: *self.tenant.measurement.as_bytes(),
+            timeout_ms: self.options.link.timeout.as_millis() as u64,
+        })
     }
 
-    fn check(&self, mut greeted: Greeted) -> Result<Greeted, Error> {
+    fn check(&self, greeted: Greeted) -> Result<Greeted, Error> {
         let (Hello { channel, levels, .. }, own) = (greeted.hello, &self.options);
         let enclave = greeted.enclave();
         if !own.admits(enclave, self.tenant.measurement) {
@@ -68,7 +63,6 @@ impl End {
         } else if channel == Channel::Delegation && levels != self.levels() {
             format!("has trees of {levels} levels, not {}; give both ends the same", self.levels())
         } else {
-            greeted.link.set_timeout(own.timeout + own.delay)?;
             return Ok(greeted);
         }))
     }
@@ -90,12 +84,5 @@ impl Greeted {
     /// The peer may miss a few.
     pub(super) fn ping_interval(&self) -> Duration {
         Duration::from_millis((self.hello.timeout_ms / 4).clamp(1, 60_000))
-    }
-}
-
-fn hear(link: &mut Link) -> Result<Hello, Error> {
-    match Frame::decode(link.receive(MOST_HELLO_BYTES)?)? {
-        Frame::Hello(hello) => Ok(hello),
-        _ => Err(malformed()),
     }
 }

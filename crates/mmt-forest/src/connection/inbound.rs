@@ -1,12 +1,11 @@
 //! The thread that reads a link. Once the enclave has the connection, it never waits for that or for the other direction.
 
-use std::time::Instant;
-
 use super::shared::{Ending, Job, Shared};
+use crate::attest::transport::Message as _;
 use crate::attest::{self, Identity, LinkReader};
-use crate::closure::{Body, reason};
+use crate::channel::Body;
 use crate::wire::{Frame, Offer, malformed};
-use crate::{Error, Message, Object, Refusal, Stats};
+use crate::{Error, Message, Object, Refusal};
 
 /// A peer that asks more than this without reading the answers loses its link.
 const MOST_UNSENT_ANSWERS: usize = 1 << 16;
@@ -15,9 +14,8 @@ impl Shared {
     /// Reads what `from` sends, until the link ends.
     pub(super) fn read(&self, from: Identity, reader: &mut LinkReader) -> Error {
         loop {
-            if let Err(error) =
-                Frame::receive(reader).and_then(|frame| self.hear(from, frame, reader))
-            {
+            let frame = Frame::receive(reader).map_err(Error::from);
+            if let Err(error) = frame.and_then(|frame| self.hear(from, frame, reader)) {
                 return error;
             }
         }
@@ -60,28 +58,26 @@ impl Shared {
 
     fn take(&self, from: Identity, offer: &Offer, reader: &mut LinkReader) -> Result<(), Error> {
         let (tenant, channel) = (&self.end.tenant, self.end.options.channel);
-        let shape = &tenant.monitor.forest().shape;
+        let shape = tenant.monitor.forest().shape_for(offer.bytes, channel.memory());
         offer.check(channel, shape)?;
         self.await_acceptance()?;
         let is_decided =
             self.ledger().lock().offered(from, offer.id, offer.settled_below).is_some();
         let region = match is_decided || from != self.peer.identity() {
             true => Err(Refusal::Closed),
-            false => tenant.reserve(offer.bytes, channel.memory()).map_err(|error| reason(&error)),
+            false => {
+                tenant.reserve(offer.bytes, channel.memory()).map_err(|error| Refusal::of(&error))
+            }
         };
 
-        let (mut stats, started, cipher_time) =
-            (Stats::default(), Instant::now(), reader.cipher_time());
-        let closure = Body { channel, shape, offer, stats: &mut stats }
-            .receive(reader, region.as_deref().map_err(|it| *it))?;
-        stats.decrypt = reader.cipher_time() - cipher_time;
-        stats.receive =
-            started.elapsed().saturating_sub(stats.decrypt + stats.memory_write + stats.verify);
+        let body = Body { offer, shape, observer: &self.end.options.observer };
+        let closure =
+            channel.carrier().receive(&body, reader, region.as_deref().map_err(|it| *it))?;
 
         // One that is refused is freed before its sender hears of it and tries again.
         let region = closure.and(region);
         if let (Err(reason), false) = (&region, is_decided) {
-            self.end.options.report(&Error::Declined(*reason));
+            self.end.options.link.report(&Error::Declined(*reason));
         }
         let state = &mut *self.state.lock();
         let region = region
@@ -91,7 +87,6 @@ impl Shared {
             offer.id,
             region.as_ref().map(drop).map_err(|it| *it),
         );
-        state.stats += stats;
         self.queue(state, Job::Say(Frame::Answer(offer.id, verdict)));
         if let (Ok(region), true) = (region, installs) {
             region.inherit_failures(offer.failures);

@@ -1,17 +1,13 @@
 //! How a connection is set up.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::attest::Measurement;
-use crate::{Channel, Error};
-
-/// Longer waits would overflow a clock.
-const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
-
-type Report = Arc<dyn Fn(&Error) + Send + Sync>;
+use crate::attest::transport::{LONGEST, Settings};
+use crate::attest::{MachineId, Measurement};
+use crate::phase::Observer;
+use crate::{Channel, Error, PhaseObserver};
 
 /// What the peer's enclave must run.
 #[derive(Clone, Copy)]
@@ -27,23 +23,18 @@ enum Expected {
 pub struct Options {
     pub(super) channel: Channel,
     peer_enclave: Expected,
-    pub(super) timeout: Duration,
-    pub(super) patience: Duration,
-    pub(super) delay: Duration,
-    on_trouble: Option<Report>,
+    pub(super) link: Settings<Error>,
+    pub(super) observer: Observer,
 }
 
 impl Options {
-    /// Delegation, with an enclave that has this one's measurement, on any node that the same authority admitted.
+    /// Delegation, with an enclave that has this one's measurement, on a node that runs the same software as this one.
     pub fn new() -> Self {
-        let (timeout, patience) = (Duration::from_secs(10), Duration::from_secs(30));
         Self {
             channel: Channel::Delegation,
             peer_enclave: Expected::Own,
-            timeout,
-            patience,
-            delay: Duration::ZERO,
-            on_trouble: None,
+            link: Settings::default(),
+            observer: Observer::default(),
         }
     }
 
@@ -63,27 +54,42 @@ impl Options {
         Self { peer_enclave: Expected::Anything, ..self }
     }
 
+    /// Takes only a peer whose node attested to this software, in place of that of this end's node.
+    pub fn peer_node(mut self, measurement: Measurement) -> Self {
+        self.link.peer_software = Some(measurement);
+        self
+    }
+
+    /// Takes only a peer on this machine, or on another that is pinned likewise. By default it takes any.
+    pub fn peer_machine(mut self, machine: MachineId) -> Self {
+        self.link.peer_machines.push(machine);
+        self
+    }
+
     /// A link that is silent for this long is given up, and made again. The default is 10 seconds, and the
     /// least 10 milliseconds. A live peer is never silent, since it sends pings.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: timeout.clamp(Duration::from_millis(10), LONGEST), ..self }
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.link.timeout = timeout.clamp(Duration::from_millis(10), LONGEST);
+        self
     }
 
     /// How long to try for a link that answers. Then the connection ends, and any move that is in doubt leaves its object
     /// read-only for good. The default is 30 seconds.
-    pub fn patience(self, patience: Duration) -> Self {
-        Self { patience: patience.min(LONGEST), ..self }
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.link.patience = patience.min(LONGEST);
+        self
     }
 
-    /// Holds back all that this end sends for so long, as a distant link would. Both ends should have the same.
-    pub fn delay(self, delay: Duration) -> Self {
-        Self { delay: delay.min(LONGEST), ..self }
+    /// Tells `observer` of each phase of this end's transfers.
+    pub fn observe(self, observer: Arc<dyn PhaseObserver>) -> Self {
+        Self { observer: Observer(Some(observer)), ..self }
     }
 
     /// Tells `report` of each link that is lost, each caller that is turned away, and each transfer that this
     /// end refuses. A panic in it ends only that report.
-    pub fn on_trouble(self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        Self { on_trouble: Some(Arc::new(report)), ..self }
+    pub fn on_trouble(mut self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        self.link.on_trouble = Some(Arc::new(report));
+        self
     }
 
     pub(super) fn admits(&self, peer: Measurement, own: Measurement) -> bool {
@@ -91,13 +97,6 @@ impl Options {
             Expected::Own => peer == own,
             Expected::Exactly(expected) => peer == expected,
             Expected::Anything => true,
-        }
-    }
-
-    pub(super) fn report(&self, error: &Error) {
-        if let Some(report) = &self.on_trouble {
-            // The caller's panic must not end the thread that settles transfers.
-            let _ = catch_unwind(AssertUnwindSafe(|| report(error)));
         }
     }
 }
@@ -112,7 +111,7 @@ impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Options")
             .field("channel", &self.channel)
-            .field("timeout", &self.timeout)
+            .field("link", &self.link)
             .finish_non_exhaustive()
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
-use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 
@@ -24,15 +23,13 @@ pub(super) struct Shared {
     pub(super) work: Condvar,
     /// For the enclave.
     pub(super) arrival: Condvar,
-    /// For whoever wants the stats of a transfer that was answered before the writer had counted it.
-    pub(super) tallied: Condvar,
 }
 
 #[derive(Default)]
 pub(super) struct State {
-    /// Each with when it is due. Answers and queries go before them.
-    pub(super) jobs: VecDeque<(Instant, Job)>,
-    pub(super) urgent: VecDeque<(Instant, Job)>,
+    pub(super) jobs: VecDeque<Job>,
+    /// Answers and queries, which go before the other jobs.
+    pub(super) urgent: VecDeque<Job>,
     /// The transfers that it has begun, and that are open.
     pub(super) flights: BTreeMap<Id, Flight>,
     pub(super) arrived: VecDeque<Message>,
@@ -40,8 +37,6 @@ pub(super) struct State {
     pub(super) closer: Option<Closer>,
     /// From the listener.
     pub(super) next_link: Option<Greeted>,
-    /// The offer that is going out.
-    pub(super) writing: Option<Id>,
     /// It waits in a listener, and takes nothing until the enclave has it.
     pub(super) is_unaccepted: bool,
     /// The enclave has let go of it.
@@ -81,7 +76,6 @@ impl Shared {
             state: Mutex::default(),
             work: Condvar::new(),
             arrival: Condvar::new(),
-            tallied: Condvar::new(),
         }
     }
 
@@ -92,7 +86,7 @@ impl Shared {
     pub(super) fn queue(&self, state: &mut State, job: Job) {
         let is_urgent = matches!(job, Job::Say(Frame::Answer(..) | Frame::Query(_)));
         let queue = if is_urgent { &mut state.urgent } else { &mut state.jobs };
-        queue.push_back((Instant::now() + self.end.options.delay, job));
+        queue.push_back(job);
         self.work.notify_all();
     }
 

@@ -1,30 +1,21 @@
 //! A connection's life: one link after another, until it is closed or its peer is gone.
 
-use std::net::SocketAddr;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::hello::Greeted;
 use super::shared::{Ending, Job, Shared};
 use crate::Error;
+use crate::attest::transport::{Dialler, Outage, Patience, redial};
 use crate::protocol::Ledger;
-use crate::wire::{Frame, Id};
-
-const FIRST_PAUSE: Duration = Duration::from_millis(5);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
-
-/// It lasts until the oldest transfer in doubt has settled, however many links come and go before that.
-struct Outage {
-    oldest: Option<Id>,
-    deadline: Instant,
-    pause: Duration,
-}
+use crate::wire::Frame;
 
 impl Shared {
-    /// The end that dialled has an `address`, and dials again. The other waits for it.
-    pub(super) fn supervise(&self, first: Greeted, address: Option<SocketAddr>) {
+    /// The end that dialled has a `dialler`, and dials again. The other waits for it.
+    pub(super) fn supervise(&self, first: Greeted, dialler: Option<&Dialler>) {
         let number = first.hello.connection;
-        let (mut next, mut outage) = (Some(first), None::<Outage>);
+        let mut patience = Patience::new(self.end.options.link.patience);
+        let (mut next, mut oldest_in_doubt) = (Some(first), None);
         while let Some(link) = next.take() {
             let error = self.serve(link).unwrap_or_else(|error| error);
             let mut state = self.state.lock();
@@ -37,11 +28,11 @@ impl Shared {
             }
             let oldest = state.flights.keys().next().copied();
             drop(state);
-            self.end.options.report(&error);
-            outage.take_if(|it| it.oldest != oldest || oldest.is_none());
-            let deadline = Instant::now() + self.end.options.patience;
-            let outage = outage.get_or_insert(Outage { oldest, deadline, pause: FIRST_PAUSE });
-            next = self.relink(address, number, outage);
+            self.end.options.link.report(&error);
+            // An outage lasts until the oldest transfer in doubt has settled.
+            let made_progress =
+                std::mem::replace(&mut oldest_in_doubt, oldest) != oldest || oldest.is_none();
+            next = self.relink(dialler, number, patience.lose_link(made_progress, Instant::now()));
         }
         let state = &mut *self.state.lock();
         self.stop(state, Ending::Lost);
@@ -91,28 +82,25 @@ impl Shared {
 
     fn relink(
         &self,
-        address: Option<SocketAddr>,
+        dialler: Option<&Dialler>,
         number: u64,
         outage: &mut Outage,
     ) -> Option<Greeted> {
-        let deadline = outage.deadline;
-        let mut state = self.state.lock();
-        while Instant::now() < deadline && !state.is_dropped {
-            let dialled = address.and_then(|address| {
-                // A peer that hangs up at once is not dialled in a tight loop.
-                self.work.wait_for(&mut state, outage.pause);
-                outage.pause = LONGEST_PAUSE.min(outage.pause * 2);
-                parking_lot::MutexGuard::unlocked(&mut state, || {
-                    self.end.dial(address, number, true).ok()
-                })
-            });
-            if let Some(link) = dialled.or_else(|| state.next_link.take()) {
-                state.stats.reconnections += 1;
-                return Some(link);
-            } else if address.is_none() {
-                self.work.wait_until(&mut state, deadline);
-            }
-        }
-        None
+        let link = if let Some(dialler) = dialler {
+            let is_wanted = || !self.state.lock().is_dropped;
+            redial(outage, is_wanted, |goes_on| self.end.dial(dialler, number, true, goes_on).ok())
+        } else {
+            let mut state = self.state.lock();
+            self.work.wait_while_until(
+                &mut state,
+                |it| it.next_link.is_none() && !it.is_dropped,
+                outage.deadline(),
+            );
+            state
+                .next_link
+                .take()
+                .filter(|_| !state.is_dropped && Instant::now() < outage.deadline())
+        };
+        link.inspect(|_| self.state.lock().stats.reconnections += 1)
     }
 }

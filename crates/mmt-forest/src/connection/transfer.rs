@@ -1,12 +1,16 @@
 //! A transfer as its sender and its receiver see it.
 
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 use crate::protocol::{Fate, Mode};
 use crate::{Error, Object, Writable};
 
-/// The error is of a transfer that could not begin.
-pub(super) type Pending = Result<Receiver<Fate>, Error>;
+#[derive(Debug)]
+pub(super) enum Pending {
+    Open(Receiver<Fate>),
+    Ended(Result<(), Error>),
+}
 
 /// A move on its way. Dropping it does not stop the move, and frees the object if that fails.
 #[derive(Debug)]
@@ -49,10 +53,15 @@ impl Moving {
         &self.object
     }
 
+    /// Waits for its end for at most `timeout`, and says whether [`wait`](Self::wait) would now return at once.
+    pub fn ends_within(&mut self, timeout: Duration) -> bool {
+        self.pending.ends_within(timeout)
+    }
+
     /// Waits for its end. That comes at the latest when the connection runs out of
     /// [patience](crate::Options::patience).
     pub fn wait(self) -> Outcome {
-        match wait(self.pending) {
+        match self.pending.wait() {
             Ok(()) => Outcome::Moved,
             Err(Error::InDoubt) => Outcome::InDoubt(self.object),
             Err(error) => Outcome::Stayed(Writable(self.object), error),
@@ -66,7 +75,12 @@ impl Copying {
     /// # Errors
     /// If it did not arrive, or [may not have](Error::InDoubt).
     pub fn wait(self) -> Result<(), Error> {
-        wait(self.0)
+        self.0.wait()
+    }
+
+    /// Waits for its end for at most `timeout`, and says whether [`wait`](Self::wait) would now return at once.
+    pub fn ends_within(&mut self, timeout: Duration) -> bool {
+        self.0.ends_within(timeout)
     }
 }
 
@@ -109,8 +123,32 @@ impl Message {
     }
 }
 
-fn wait(pending: Pending) -> Result<(), Error> {
-    match pending?.recv().unwrap_or(Fate::Unknown) {
+impl Pending {
+    /// The error is that of a transfer which could not begin.
+    pub(super) fn new(begun: Result<Receiver<Fate>, Error>) -> Self {
+        begun.map_or_else(|error| Self::Ended(Err(error)), Self::Open)
+    }
+
+    fn ends_within(&mut self, timeout: Duration) -> bool {
+        if let Self::Open(fate) = self {
+            match fate.recv_timeout(timeout) {
+                Err(RecvTimeoutError::Timeout) => return false,
+                fate => *self = Self::Ended(result_of(fate.unwrap_or(Fate::Unknown))),
+            }
+        }
+        true
+    }
+
+    fn wait(self) -> Result<(), Error> {
+        match self {
+            Self::Open(fate) => result_of(fate.recv().unwrap_or(Fate::Unknown)),
+            Self::Ended(result) => result,
+        }
+    }
+}
+
+fn result_of(fate: Fate) -> Result<(), Error> {
+    match fate {
         Fate::Delivered => Ok(()),
         Fate::Cancelled => Err(Error::Cancelled),
         Fate::Refused(reason) => Err(Error::Refused(reason)),

@@ -28,7 +28,7 @@ impl ForestConfig {
         Self { levels: 3, memory_bytes: 2 << 30, pool_bytes: None, roots: None, watcher: None }
     }
 
-    /// 2, 3 or 4, for trees of 64 KiB, 2 MiB or 64 MiB. An object takes whole trees.
+    /// 2, 3 or 4, for trees of 64 KiB, 2 MiB or 64 MiB. An object takes whole trees, or one of 64 KiB if that holds it.
     pub fn levels(self, levels: u8) -> Self {
         Self { levels, ..self }
     }

@@ -7,7 +7,7 @@ use zeroize::Zeroizing;
 
 use super::shape::PAGE;
 use super::tree::Tree;
-use super::{Forest, Frame, GlobalAddress, Root};
+use super::{Forest, Frame, GlobalAddress, Root, Shape};
 use crate::{Error, MemoryKind};
 
 /// What is at one granule of physical memory.
@@ -21,7 +21,15 @@ pub(super) enum Slot {
 pub(crate) struct Granule {
     pub(super) forest: Arc<Forest>,
     pub(super) index: usize,
+    /// Which of that granule's small trees it is, if it is one.
+    pub(super) part: Option<usize>,
     pub(super) kind: MemoryKind,
+}
+
+impl Default for Slot {
+    fn default() -> Self {
+        Self::Bare(Frame::default())
+    }
 }
 
 impl Slot {
@@ -33,7 +41,7 @@ impl Slot {
     }
 
     fn uproot(&mut self) -> Frame {
-        match std::mem::replace(self, Self::Bare(Frame::default())) {
+        match std::mem::take(self) {
             Self::Bare(frame) => frame,
             Self::Planted(tree) => tree.memory.into_parts().0,
         }
@@ -42,7 +50,8 @@ impl Slot {
 
 impl Granule {
     pub(crate) fn physical_address(&self) -> u64 {
-        self.index as u64 * self.forest.tree_bytes()
+        let within = self.part.unwrap_or(0) * self.shape().data_bytes;
+        self.index as u64 * self.forest.tree_bytes() + within as u64
     }
 
     pub(crate) fn global_address(&self) -> Option<GlobalAddress> {
@@ -51,12 +60,13 @@ impl Granule {
 
     /// Makes it read as zeros: secure memory by a new tree, with a new address and a new key.
     pub(crate) fn clear(&self, bytes: usize) -> Result<(), Error> {
+        let shape = self.shape();
+        // The upper nodes all travel, so those that stay unwritten must not keep an earlier tenant's counters.
+        let stale = if self.kind == MemoryKind::Normal { 0..bytes } else { shape.upper_nodes() };
+        self.slot().frame(shape.frame_bytes)?.bytes_mut()?[stale].fill(0);
         match self.kind {
-            MemoryKind::Normal => {
-                self.slot().frame(self.forest.shape.frame_bytes)?.bytes_mut()?[..bytes].fill(0);
-                Ok(())
-            }
-            _ => self.plant(Root::generate(self.forest.next_address(), &self.forest.shape)?),
+            MemoryKind::Normal => Ok(()),
+            _ => self.plant(Root::generate(self.forest.next_address(), shape)?),
         }
     }
 
@@ -72,7 +82,7 @@ impl Granule {
     /// Gives away its frame to be written directly, as by a network card.
     pub(crate) fn take_frame(&self) -> Result<Frame, Error> {
         let mut slot = self.slot();
-        slot.frame(self.forest.shape.frame_bytes)?;
+        slot.frame(self.shape().frame_bytes)?;
         Ok(slot.uproot())
     }
 
@@ -84,14 +94,14 @@ impl Granule {
     pub(crate) fn seal(&self) -> Result<(Frame, Option<Root>), Error> {
         let slot = &mut *self.slot();
         let root = if let Slot::Planted(tree) = slot { Some(tree.seal()?) } else { None };
-        Ok((slot.frame(self.forest.shape.frame_bytes)?.lend(), root))
+        Ok((slot.frame(self.shape().frame_bytes)?.lend(), root))
     }
 
     pub(crate) fn read(&self, offset: usize, buffer: &mut [u8]) -> Result<(), Error> {
         match (&mut *self.slot(), self.kind) {
             (Slot::Planted(tree), _) => tree.memory.read(offset as u64, buffer)?,
             (bare, MemoryKind::Normal) => buffer.copy_from_slice(
-                &bare.frame(self.forest.shape.frame_bytes)?.bytes()[offset..][..buffer.len()],
+                &bare.frame(self.shape().frame_bytes)?.bytes()[offset..][..buffer.len()],
             ),
             _ => return Err(Error::Revoked),
         }
@@ -100,8 +110,8 @@ impl Granule {
 
     pub(crate) fn write(&self, offset: usize, data: &[u8]) -> Result<(), Error> {
         match (&mut *self.slot(), self.kind) {
-            (Slot::Planted(tree), _) => tree.write(offset, data)?,
-            (bare, MemoryKind::Normal) => bare.frame(self.forest.shape.frame_bytes)?.bytes_mut()?
+            (Slot::Planted(tree), _) => tree.write(self.shape(), offset, data)?,
+            (bare, MemoryKind::Normal) => bare.frame(self.shape().frame_bytes)?.bytes_mut()?
                 [offset..][..data.len()]
                 .copy_from_slice(data),
             _ => return Err(Error::Revoked),
@@ -116,7 +126,7 @@ impl Granule {
             Slot::Bare(_) => return Ok(()),
         };
         let mut page = Zeroizing::new([0; PAGE]);
-        for fresh in self.forest.lease(1, self.kind)? {
+        for fresh in self.forest.lease(self.shape().data_bytes as u64, self.kind)? {
             fresh.clear(0)?;
             for offset in pages.iter().map(|number| number * PAGE) {
                 self.read(offset, &mut *page).and_then(|()| fresh.write(offset, &*page))?;
@@ -127,7 +137,7 @@ impl Granule {
     }
 
     fn plant(&self, root: Root) -> Result<(), Error> {
-        let Forest { shape, watcher, .. } = &*self.forest;
+        let (shape, watcher) = (self.shape(), &self.forest.watcher);
         let mut slot = self.slot();
         slot.frame(shape.frame_bytes)?;
         *slot = Slot::Planted(Tree::new(shape, root, slot.uproot(), watcher.clone())?.into());
@@ -135,7 +145,11 @@ impl Granule {
     }
 
     fn slot(&self) -> MutexGuard<'_, Slot> {
-        self.forest.slots[self.index].lock()
+        self.forest.slot(self.index, self.part).0.lock()
+    }
+
+    fn shape(&self) -> &Shape {
+        self.forest.slot(self.index, self.part).1
     }
 }
 
@@ -144,6 +158,6 @@ impl Drop for Granule {
         let mut slot = self.slot();
         *slot = Slot::Bare(slot.uproot());
         drop(slot);
-        self.forest.give_back(self.index);
+        self.forest.give_back(self.index, self.part);
     }
 }

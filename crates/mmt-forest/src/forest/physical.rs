@@ -18,10 +18,15 @@ impl Forest {
         })
     }
 
-    /// The part of the meta-zone that belongs to the granule at `address`: its MACs, then its nodes.
+    /// The part of the meta-zone that belongs to the tree at `address`: its MACs, then its nodes.
     pub fn metadata_of(&self, address: u64) -> Option<Range<u64>> {
-        let start = self.memory_bytes() + self.locate(address)?.0 as u64 * self.metadata_bytes();
-        Some(start..start + self.metadata_bytes())
+        let (index, offset) = self.locate(address)?;
+        let part = self.part_at(index, offset).0;
+        let bytes = self.slot(index, part).1.metadata_bytes() as u64;
+        let start = self.memory_bytes()
+            + index as u64 * self.metadata_bytes()
+            + part.unwrap_or(0) as u64 * bytes;
+        Some(start..start + bytes)
     }
 
     /// Reads normal memory, as the host's software would.
@@ -66,11 +71,13 @@ impl Forest {
             length: LINE_BYTES,
             size,
         })?;
+        let (part, offset) = self.part_at(index, offset);
+        let (slot, shape) = self.slot(index, part);
         let (at, mut line) = (LineAddr::containing(offset as u64), Line::ZERO);
-        self.slots[index].lock().frame(self.shape.frame_bytes)?.read(at, &mut line)?;
+        slot.lock().frame(shape.frame_bytes)?.read(at, &mut line)?;
         let (before, found) = (line, probe(&mut line));
         if line != before {
-            self.slots[index].lock().frame(self.shape.frame_bytes)?.write(at, &line)?;
+            slot.lock().frame(shape.frame_bytes)?.write(at, &line)?;
         }
         Ok(found)
     }
@@ -98,11 +105,24 @@ impl Forest {
         (index < self.slots.len() as u64).then_some((index as usize, offset as usize))
     }
 
+    /// The small tree at `offset` in a granule's frame and the place in that tree's frame, or else no tree and `offset`.
+    fn part_at(&self, index: usize, offset: usize) -> (Option<usize>, usize) {
+        let small = &self.small_shape;
+        let (part, within) = match offset.checked_sub(self.shape.data_bytes) {
+            None => (offset / small.data_bytes, offset % small.data_bytes),
+            Some(past) => {
+                (past / small.metadata_bytes(), small.data_bytes + past % small.metadata_bytes())
+            }
+        };
+        let is_part = self.table.lock().is_divided(index) && part < self.shape.room_for(small);
+        if is_part { (Some(part), within) } else { (None, offset) }
+    }
+
     fn memory_bytes(&self) -> u64 {
         self.slots.len() as u64 * self.tree_bytes()
     }
 
     fn metadata_bytes(&self) -> u64 {
-        (self.shape.frame_bytes - self.shape.data_bytes) as u64
+        self.shape.metadata_bytes() as u64
     }
 }

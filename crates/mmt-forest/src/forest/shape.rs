@@ -61,17 +61,46 @@ impl Shape {
         self.data_bytes / PAGE / 8
     }
 
+    /// How many trees of the `smaller` shape fit in the place of one of these, with their MACs and nodes.
+    pub(super) fn room_for(&self, smaller: &Self) -> usize {
+        (self.data_bytes / smaller.data_bytes).min(self.metadata_bytes() / smaller.metadata_bytes())
+    }
+
+    pub(super) fn metadata_bytes(&self) -> usize {
+        self.frame_bytes - self.data_bytes
+    }
+
+    /// Where the data, the MACs and the leaf of `page` are.
+    pub(super) fn parts_of(&self, page: usize) -> [Range<usize>; 3] {
+        let leaves = self.data_bytes + self.mac_bytes;
+        [
+            (0, PAGE),
+            (self.data_bytes, self.mac_bytes / (self.data_bytes / PAGE)),
+            (leaves, LINE_BYTES),
+        ]
+        .map(|(start, each)| start + page * each..start + (page + 1) * each)
+    }
+
+    /// Where the nodes above the leaves are.
+    pub(super) fn upper_nodes(&self) -> Range<usize> {
+        self.data_bytes + self.mac_bytes + self.data_bytes / PAGE * LINE_BYTES..self.frame_bytes
+    }
+
+    /// The length of a closure's [ranges](Self::ranges).
+    pub(crate) fn closure_bytes(&self, pages: &Pages) -> usize {
+        let count: usize = pages.0.iter().map(|byte| byte.count_ones() as usize).sum();
+        count * self.parts_of(0).iter().map(Range::len).sum::<usize>() + self.upper_nodes().len()
+    }
+
     /// The bytes of a closure, lowest first: each written page, its MACs and its leaf, and every other node.
     pub(crate) fn ranges(&self, pages: &Pages) -> Vec<Range<usize>> {
-        let count = self.data_bytes / PAGE;
-        let leaves = self.data_bytes + self.mac_bytes;
-        let parts = [(0, PAGE), (self.data_bytes, self.mac_bytes / count), (leaves, LINE_BYTES)];
-        let of_pages = parts.into_iter().flat_map(|(start, each)| {
-            pages.iter().map(move |page| start + page * each..start + (page + 1) * each)
+        let of_pages = self.parts_of(0).into_iter().flat_map(|first| {
+            pages
+                .iter()
+                .map(move |page| first.start + page * first.len()..first.end + page * first.len())
         });
         let mut ranges: Vec<Range<usize>> = Vec::new();
-        for range in of_pages.chain(std::iter::once(leaves + count * LINE_BYTES..self.frame_bytes))
-        {
+        for range in of_pages.chain(Some(self.upper_nodes())) {
             match ranges.last_mut() {
                 Some(last) if last.end == range.start => last.end = range.end,
                 _ => ranges.push(range),

@@ -115,12 +115,15 @@ impl Tree {
         Ok(Self { root, memory })
     }
 
-    pub(super) fn write(&mut self, offset: usize, data: &[u8]) -> Result<(), Error> {
+    pub(super) fn write(&mut self, shape: &Shape, offset: usize, data: &[u8]) -> Result<(), Error> {
         let end = offset + data.len();
-        // A page travels whole, so its other lines must not keep what was there when it was normal memory.
+        // A page travels whole, so its other lines and their MACs must not keep what was there before.
         for edge in [offset, end].into_iter().filter(|edge| !edge.is_multiple_of(PAGE)) {
             if !self.root.pages.has(edge / PAGE) {
-                self.memory.store_mut().bytes_mut()?[edge / PAGE * PAGE..][..PAGE].fill(0);
+                let frame = self.memory.store_mut().bytes_mut()?;
+                shape.parts_of(edge / PAGE)[..2]
+                    .iter()
+                    .for_each(|part| frame[part.clone()].fill(0));
             }
         }
         self.root.pages.add(offset..end);

@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 
 use super::{Monitor, ObjectId};
-use crate::forest::{Frame, Granule, Root, pieces};
+use crate::forest::{Frame, Granule, Root, Shape, pieces};
 use crate::protocol::{Fate, Mode};
 use crate::{Error, MemoryKind, RootState};
 
@@ -44,6 +44,11 @@ impl Region {
     ) -> Self {
         let inner = Inner { state: RootState::Waiting, sending: Vec::new(), failures: 0, granules };
         Self { monitor, id, bytes, kind, inner: inner.into() }
+    }
+
+    /// That of its trees.
+    pub(crate) fn shape(&self) -> &Shape {
+        self.monitor.forest().shape_for(self.bytes, self.kind)
     }
 
     pub(crate) fn state(&self) -> RootState {
@@ -154,7 +159,7 @@ impl Region {
     }
 
     fn granule_bytes(&self) -> usize {
-        self.monitor.forest().shape.data_bytes
+        self.shape().data_bytes
     }
 }
 

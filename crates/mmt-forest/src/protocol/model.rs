@@ -1,53 +1,79 @@
-//! Three nodes pass one tree around, with real [`Ledger`]s, while stateright tries every order of events.
+//! Nodes pass trees around, with real [`Ledger`]s, while stateright tries every order of events.
 //!
 //! The network keeps every message for ever, and may hand any to any node at any time, or never. That is loss,
 //! duplication, reordering and replay at once, and more than a link's sequence numbers would let through.
 
-use stateright::util::HashableHashSet;
+use std::collections::BTreeSet;
+
 use stateright::{Checker, Model, Property};
 
-use super::{Fate, Ledger, Mode, Refusal, RootState, TransferId, Verdict};
-
-const NODES: usize = 3;
+use super::rule::{BROKEN, Rule};
+use super::{Fate, Ledger, MOST_VERDICTS, Mode, Refusal, RootState, TransferId, Verdict};
 
 /// A node, and its incarnation.
 type Party = (u8, u8);
 type Id = TransferId<Party>;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Flaw {
-    None,
-    /// Anybody can answer in the receiver's name.
-    AnswersAreNotAuthenticated,
-    /// A move that times out is treated as a copy would be.
-    TimeoutRestoresWriteAccess,
-}
-
+/// The bounds of one search. Node 0 has all the trees at first.
+#[derive(Clone, Copy, Debug)]
 struct World {
-    flaw: Flaw,
+    nodes: usize,
+    trees: u8,
     transfers: u8,
     crashes: u8,
+    most_verdicts: usize,
+    /// The last node also asks about transfers that are not its own, and answers for them.
+    has_liar: bool,
+    broken: Option<Rule>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// One tree goes through three nodes, which crash.
+const FORWARDING: World = World {
+    nodes: 3,
+    trees: 1,
+    transfers: 2,
+    crashes: 2,
+    most_verdicts: MOST_VERDICTS,
+    has_liar: false,
+    broken: None,
+};
+/// Two transfers are open at once.
+const TWO_TREES: World = World { trees: 2, crashes: 0, ..FORWARDING };
+const FORGETFUL: World = World { nodes: 2, crashes: 1, most_verdicts: 1, ..TWO_TREES };
+const LYING: World = World { transfers: 1, crashes: 1, has_liar: true, ..FORWARDING };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Packet {
-    Offer(Id, Mode, u64),
-    Query(Id),
-    /// With the party that sealed it.
+    Offer {
+        id: Id,
+        tree: u8,
+        mode: Mode,
+        settled_below: u64,
+        to: Party,
+    },
+    /// Each of these has the party that sealed it.
+    Query(Party, Id),
     Answer(Party, Id, Verdict),
+}
+
+/// One node's copy of a tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Held {
+    tree: u8,
+    root: RootState,
+    transfer: Option<(Id, Mode)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Node {
     ledger: Ledger<Party>,
-    /// Each copy that it has of the tree, and any transfer that is open for it.
-    trees: Vec<(RootState, Option<(Id, Mode)>)>,
+    held: Vec<Held>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct State {
-    nodes: [Node; NODES],
-    network: HashableHashSet<Packet>,
+    nodes: Vec<Node>,
+    network: BTreeSet<Packet>,
     transfers: u8,
     crashes: u8,
     has_given_up: bool,
@@ -55,8 +81,9 @@ struct State {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Action {
-    Begin { node: usize, tree: usize, to: usize, mode: Mode },
-    Depart(Id, Mode),
+    Begin { node: usize, held: usize, to: usize, mode: Mode },
+    Depart(Id),
+    Cancel(Id),
     LoseLink(Id),
     GiveUp(Id),
     Deliver(Packet, usize, Result<(), Refusal>),
@@ -64,31 +91,29 @@ enum Action {
 }
 
 impl Node {
-    fn boot(party: Party) -> Self {
-        Self { ledger: Ledger::new(party), trees: Vec::new() }
-    }
-
-    fn settle(&mut self, id: Id, event: impl FnOnce(&mut Ledger<Party>) -> Option<Fate>) {
-        let Some(fate) = event(&mut self.ledger) else { return };
-        for (state, open) in &mut self.trees {
-            if let Some((_, mode)) = open.take_if(|open| open.0 == id) {
-                *state = mode.after(fate, *state);
+    fn settle(&mut self, id: Id, event: impl FnOnce(&mut Ledger<Party>, Id) -> Option<Fate>) {
+        let Some(fate) = event(&mut self.ledger, id) else { return };
+        for held in &mut self.held {
+            if let Some((_, mode)) = held.transfer.take_if(|transfer| transfer.0 == id) {
+                held.root = mode.after(fate, held.root);
             }
         }
-        self.trees.retain(|tree| tree.0 != RootState::Invalid);
+        self.held.retain(|held| held.root != RootState::Invalid);
     }
 }
 
 impl State {
-    fn open(&self) -> Vec<(Id, Mode)> {
-        self.nodes.iter().flat_map(|node| &node.trees).filter_map(|tree| tree.1).collect()
+    fn all_held(&self) -> impl Iterator<Item = &Held> {
+        self.nodes.iter().flat_map(|node| &node.held)
     }
 
-    fn writable(&self) -> usize {
-        self.nodes
-            .iter()
-            .flat_map(|node| &node.trees)
-            .filter(|tree| **tree == (RootState::Valid, None))
+    fn open(&self) -> Vec<Id> {
+        self.all_held().filter_map(|held| Some(held.transfer?.0)).collect()
+    }
+
+    fn writers(&self, tree: u8) -> usize {
+        self.all_held()
+            .filter(|held| **held == Held { tree, root: RootState::Valid, transfer: None })
             .count()
     }
 
@@ -106,14 +131,18 @@ impl State {
         let node = &mut self.nodes[to];
         let (id, verdict) = match packet {
             Packet::Answer(from, id, verdict) => {
-                node.settle(id, |ledger| ledger.hear(from, id, verdict));
+                node.settle(id, |ledger, id| ledger.hear(from, id, verdict));
                 return None;
             }
-            Packet::Query(id) => (id, node.ledger.queried(id.sender, id)),
-            Packet::Offer(id, mode, settled_below) => {
+            Packet::Query(from, id) => (id, node.ledger.queried(from, id)),
+            Packet::Offer { id, tree, mode, settled_below, .. } => {
                 node.ledger.offered(id.sender, id, settled_below);
                 let (verdict, installs) = node.ledger.decide(id.sender, id, closure);
-                node.trees.extend(installs.then_some((mode.on_arrival(), None)));
+                node.held.extend(installs.then_some(Held {
+                    tree,
+                    root: mode.on_arrival(),
+                    transfer: None,
+                }));
                 (id, verdict)
             }
         };
@@ -123,12 +152,48 @@ impl State {
     /// Each link is lost once, and is then made again for good.
     fn healed(&self) -> Self {
         let mut state = self.clone();
-        for (id, _) in self.open() {
-            state.sender(id).settle(id, |ledger| ledger.lose_link(id));
-            let answer = state.deliver(Packet::Query(id), id.receiver.0.into(), Ok(())).unwrap();
-            state.deliver(answer, id.sender.0.into(), Ok(()));
+        for id in self.open() {
+            state.sender(id).settle(id, Ledger::lose_link);
+            let answer = state.deliver(Packet::Query(id.sender, id), id.receiver.0.into(), Ok(()));
+            state.deliver(answer.unwrap(), id.sender.0.into(), Ok(()));
         }
         state
+    }
+}
+
+impl World {
+    fn boot(&self, party: Party) -> Node {
+        Node {
+            ledger: Ledger { most_verdicts: self.most_verdicts, ..Ledger::new(party) },
+            held: Vec::new(),
+        }
+    }
+
+    fn beginnings(&self, node: usize, held: &[Held]) -> Vec<Action> {
+        let mut actions = Vec::new();
+        for (place, held) in held.iter().enumerate().filter(|(_, held)| held.transfer.is_none()) {
+            for to in (0..self.nodes).filter(|to| *to != node) {
+                let modes = [Mode::Copy]
+                    .into_iter()
+                    .chain((held.root == RootState::Valid).then_some(Mode::Move));
+                actions.extend(modes.map(|mode| Action::Begin { node, held: place, to, mode }));
+            }
+        }
+        actions
+    }
+
+    fn deliveries(&self, packet: Packet) -> Vec<Action> {
+        match packet {
+            Packet::Offer { to, .. } => [Ok(()), Err(Refusal::BadClosure)]
+                .map(|closure| Action::Deliver(packet, to.0.into(), closure))
+                .into(),
+            // A sender that dials again may reach the wrong node.
+            Packet::Query(from, _) => {
+                let others = (0..self.nodes).filter(|to| *to != usize::from(from.0));
+                others.map(|to| Action::Deliver(packet, to, Ok(()))).collect()
+            }
+            Packet::Answer(_, id, _) => vec![Action::Deliver(packet, id.sender.0.into(), Ok(()))],
+        }
     }
 }
 
@@ -137,11 +202,15 @@ impl Model for World {
     type Action = Action;
 
     fn init_states(&self) -> Vec<State> {
-        let mut nodes = std::array::from_fn(|node| Node::boot((node as u8, 0)));
-        nodes[0].trees.push((RootState::Valid, None));
+        let mut nodes = Vec::from_iter((0..self.nodes).map(|node| self.boot((node as u8, 0))));
+        nodes[0].held.extend((0..self.trees).map(|tree| Held {
+            tree,
+            root: RootState::Valid,
+            transfer: None,
+        }));
         vec![State {
             nodes,
-            network: HashableHashSet::new(),
+            network: BTreeSet::new(),
             transfers: 0,
             crashes: 0,
             has_given_up: false,
@@ -149,77 +218,63 @@ impl Model for World {
     }
 
     fn actions(&self, state: &State, actions: &mut Vec<Action>) {
-        for (node, Node { trees, .. }) in state.nodes.iter().enumerate() {
-            let idle = trees
-                .iter()
-                .enumerate()
-                .filter(|(_, tree)| tree.1.is_none() && state.transfers < self.transfers);
-            for (tree, (root, _)) in idle {
-                let modes = [Mode::Copy]
-                    .into_iter()
-                    .chain((*root == RootState::Valid).then_some(Mode::Move));
-                for mode in modes {
-                    actions.extend((0..NODES).filter(|to| *to != node).map(|to| Action::Begin {
-                        node,
-                        tree,
-                        to,
-                        mode,
-                    }));
-                }
+        for (node, Node { held, .. }) in state.nodes.iter().enumerate() {
+            if state.transfers < self.transfers {
+                actions.extend(self.beginnings(node, held));
             }
             actions.extend((state.crashes < self.crashes).then_some(Action::Crash(node)));
         }
-        for (id, mode) in state.open() {
-            actions.extend([Action::Depart(id, mode), Action::LoseLink(id), Action::GiveUp(id)]);
-            if self.flaw == Flaw::AnswersAreNotAuthenticated {
-                let forged = Packet::Answer(id.receiver, id, Verdict::Aborted(Refusal::NoRoom));
-                actions.push(Action::Deliver(forged, id.sender.0.into(), Ok(())));
+        let liar = state.nodes[self.nodes - 1].ledger.own;
+        for id in state.open() {
+            actions.extend([
+                Action::Depart(id),
+                Action::Cancel(id),
+                Action::LoseLink(id),
+                Action::GiveUp(id),
+            ]);
+            if self.has_liar && liar.0 != id.receiver.0 {
+                actions.extend(self.deliveries(Packet::Query(liar, id)));
+                actions.extend(self.deliveries(Packet::Answer(
+                    liar,
+                    id,
+                    Verdict::Aborted(Refusal::NoRoom),
+                )));
             }
         }
-        for &packet in &*state.network {
-            match packet {
-                Packet::Offer(id, ..) => actions.extend(
-                    [Ok(()), Err(Refusal::BadClosure)]
-                        .map(|closure| Action::Deliver(packet, id.receiver.0.into(), closure)),
-                ),
-                // A sender that dials again may reach the wrong node.
-                Packet::Query(id) => actions.extend(
-                    (0..NODES)
-                        .filter(|to| *to != usize::from(id.sender.0))
-                        .map(|to| Action::Deliver(packet, to, Ok(()))),
-                ),
-                Packet::Answer(_, id, _) => {
-                    actions.push(Action::Deliver(packet, id.sender.0.into(), Ok(())))
-                }
-            }
-        }
+        actions.extend(state.network.iter().flat_map(|packet| self.deliveries(*packet)));
     }
 
     fn next_state(&self, before: &State, action: Action) -> Option<State> {
+        BROKEN.set(self.broken);
         let mut state = before.clone();
-        let sent = match action {
-            Action::Begin { node, tree, to, mode } => {
+        match action {
+            Action::Begin { node, held, to, mode } => {
                 let (receiver, node) = (state.nodes[to].ledger.own, &mut state.nodes[node]);
-                node.trees[tree].1 = Some((node.ledger.begin(receiver, mode), mode));
+                node.held[held].transfer = Some((node.ledger.begin(receiver, mode), mode));
                 state.transfers += 1;
-                None
             }
-            Action::Depart(id, mode) => {
-                let peer = state.nodes[usize::from(id.receiver.0)].ledger.own;
-                Some(Packet::Offer(id, mode, state.sender(id).ledger.depart(id, peer)?))
+            Action::Depart(id) => {
+                let to = state.nodes[usize::from(id.receiver.0)].ledger.own;
+                let settled_below = state.sender(id).ledger.depart(id, to)?;
+                let held =
+                    before.all_held().find(|held| held.transfer.is_some_and(|it| it.0 == id))?;
+                state.network.insert(Packet::Offer {
+                    id,
+                    tree: held.tree,
+                    mode: held.transfer?.1,
+                    settled_below,
+                    to,
+                });
             }
-            Action::LoseLink(id) if self.flaw == Flaw::TimeoutRestoresWriteAccess => {
-                state.sender(id).settle(id, |ledger| ledger.give_up(id).map(|_| Fate::Cancelled));
-                None
-            }
+            Action::Cancel(id) => state.sender(id).settle(id, Ledger::cancel),
             Action::LoseLink(id) => {
-                state.sender(id).settle(id, |ledger| ledger.lose_link(id));
-                state.open().iter().any(|open| open.0 == id).then_some(Packet::Query(id))
+                state.sender(id).settle(id, Ledger::lose_link);
+                let is_in_doubt = state.open().contains(&id);
+                state.network.extend(is_in_doubt.then_some(Packet::Query(id.sender, id)));
             }
             Action::GiveUp(id) => {
-                state.sender(id).settle(id, |ledger| ledger.give_up(id));
+                state.sender(id).settle(id, Ledger::give_up);
                 state.has_given_up = true;
-                None
             }
             Action::Deliver(packet, to, closure) => {
                 // To believe a stranger's "unknown" is to give up.
@@ -227,59 +282,93 @@ impl Model for World {
                     matches!(packet, Packet::Answer(from, id, _) if from != id.receiver);
                 let answer = state.deliver(packet, to, closure);
                 state.has_given_up |= is_stranger && state.nodes != before.nodes;
-                answer
+                state.network.extend(answer);
             }
             Action::Crash(node) => {
-                state.nodes[node] = Node::boot((node as u8, state.nodes[node].ledger.own.1 + 1));
+                state.nodes[node] = self.boot((node as u8, state.nodes[node].ledger.own.1 + 1));
                 state.crashes += 1;
-                None
             }
-        };
-        state.network.extend(sent);
+        }
         (state != *before).then_some(state)
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
-        vec![
-            Property::always("one writer", |_, state: &State| state.writable() <= 1),
-            Property::always("settles", |_, state: &State| {
+        let mut properties = vec![
+            Property::always("one writer", |world: &Self, state: &State| {
+                (0..world.trees).all(|tree| state.writers(tree) <= 1)
+            }),
+            Property::always("keys reach only their receiver", |_, state: &State| {
+                !state
+                    .network
+                    .iter()
+                    .any(|it| matches!(it, Packet::Offer { id, to, .. } if id.receiver != *to))
+            }),
+            Property::always("settles", |world: &Self, state: &State| {
+                BROKEN.set(world.broken);
                 let healed = state.healed();
+                // This network lets the sender hear an answer that was meant for the liar.
+                let may_lose = state.crashes > 0
+                    || state.has_given_up
+                    || world.has_liar
+                    || world.most_verdicts == 1;
                 healed.open().is_empty()
-                    && (healed.writable() == 1 || state.crashes > 0 || state.has_given_up)
+                    && (may_lose || (0..world.trees).all(|tree| healed.writers(tree) > 0))
             }),
-            Property::sometimes("forwarded", |_, state: &State| {
-                let committed =
-                    |packet: &&Packet| matches!(packet, Packet::Answer(.., Verdict::Committed));
-                state.network.iter().filter(committed).count() > 1
-                    && state.nodes[2].trees == [(RootState::Valid, None)]
-            }),
-            Property::sometimes("lost", |_, state: &State| {
-                state.writable() == 0 && state.open().is_empty()
-            }),
-        ]
+        ];
+        if self.broken.is_none() {
+            properties.push(Property::sometimes(
+                "all have moved",
+                |world: &Self, state: &State| {
+                    state.nodes[0].held.is_empty()
+                        && (0..world.trees).all(|tree| state.writers(tree) == 1)
+                },
+            ));
+        }
+        properties
     }
 }
 
-fn check(world: World) -> impl Checker<World> {
-    world.checker().threads(2).spawn_dfs().join()
+fn assert_holds(world: World) {
+    let checker = world.checker().threads(2).spawn_dfs().join();
+    checker.assert_properties();
+    println!("{} states in {world:?}", checker.unique_state_count());
 }
 
 #[test]
 fn there_are_never_two_writable_copies_and_every_transfer_settles() {
-    check(World { flaw: Flaw::None, transfers: 2, crashes: 2 }).assert_properties();
+    [FORWARDING, TWO_TREES, FORGETFUL, LYING].into_iter().for_each(assert_holds);
 }
 
 #[test]
 #[ignore = "it takes minutes"]
 fn three_transfers_never_make_two_writable_copies_and_all_settle() {
-    let checker = check(World { flaw: Flaw::None, transfers: 3, crashes: 1 });
-    checker.assert_properties();
-    println!("{} states", checker.unique_state_count());
+    assert_holds(World { transfers: 3, crashes: 1, ..FORWARDING });
 }
 
 #[test]
-fn forged_answers_or_write_access_after_a_timeout_make_two_writable_copies() {
-    for flaw in [Flaw::AnswersAreNotAuthenticated, Flaw::TimeoutRestoresWriteAccess] {
-        check(World { flaw, transfers: 1, crashes: 0 }).assert_any_discovery("one writer");
+fn each_rule_is_needed() {
+    let one_transfer = World { has_liar: false, ..LYING };
+    let two_open = World { nodes: 2, ..TWO_TREES };
+    for (rule, world, property) in [
+        (Rule::RootsGoToTheReceiver, one_transfer, "keys reach only their receiver"),
+        (Rule::NoCancelAfterLeaving, one_transfer, "one writer"),
+        (Rule::MoveOutlastsItsLink, one_transfer, "settles"),
+        (Rule::GivingUpIsInDoubt, one_transfer, "one writer"),
+        (Rule::OnlyTheReceiverDecides, LYING, "one writer"),
+        (Rule::DecidedOnce, one_transfer, "one writer"),
+        (Rule::QueryIsRecorded, one_transfer, "one writer"),
+        (Rule::IdNamesTheReceiver, FORWARDING, "one writer"),
+        (Rule::IdNamesTheSender, LYING, "one writer"),
+        (Rule::ForgottenIsNeverTaken, two_open, "one writer"),
+        (Rule::DroppedIsNeverTaken, FORGETFUL, "one writer"),
+        (Rule::OpenIsNeverForgotten, two_open, "settles"),
+        (Rule::CopyIsReadOnly, one_transfer, "one writer"),
+        (Rule::DeliveredIsErased, one_transfer, "one writer"),
+        (Rule::DoubtIsReadOnly, one_transfer, "one writer"),
+    ] {
+        let found = stateright::HasDiscoveries::AnyOf([property].into());
+        let checker =
+            World { broken: Some(rule), ..world }.checker().finish_when(found).spawn_bfs().join();
+        assert!(checker.discovery(property).is_some(), "{rule:?}");
     }
 }

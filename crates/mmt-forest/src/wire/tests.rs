@@ -1,4 +1,4 @@
-//! Version 1, and what needs a tree's key, which the API never shows.
+//! Version 2, and what needs a tree's key, which the API never shows.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -8,8 +8,8 @@ use super::*;
 use crate::attest::{Authority, Measurement, Node};
 use crate::{Enclave, ForestConfig, GlobalAddress, MemoryKind, Monitor, Options, Refusal};
 
-/// A version 1 offer of 5,000 bytes in a tree of two levels, and on the second line its body.
-const FIXTURE: &str = include_str!("../../tests/fixtures/closure-1.hex");
+/// A version 2 offer of 5,000 bytes in a tree of two levels, and on the second line its body.
+const FIXTURE: &str = include_str!("../../tests/fixtures/closure-2.hex");
 
 fn anywhere() -> SocketAddr {
     ([127, 0, 0, 1], 0).into()
@@ -34,7 +34,7 @@ fn fixture() -> (Offer, [Vec<u8>; 2]) {
 }
 
 #[test]
-fn every_frame_has_the_bytes_of_version_1() {
+fn every_frame_has_the_bytes_of_version_2() {
     use Refusal::{BadClosure, Closed, Interrupted, NoRoom};
     let [sender, receiver] = [1, 2].map(|byte| postcard::from_bytes(&[byte; 17]).unwrap());
     let (id, mut root) = (Id { sender, receiver, number: 300 }, fixture().0.roots.remove(0));
@@ -68,7 +68,7 @@ fn every_frame_has_the_bytes_of_version_1() {
     ]
     .concat();
 
-    let fixture = include_str!("../../tests/fixtures/frames-1.hex");
+    let fixture = include_str!("../../tests/fixtures/frames-2.hex");
     assert_eq!(frames.len(), fixture.lines().count());
     for (frame, line) in frames.iter().zip(fixture.lines()) {
         let (bytes, name) = line.split_once(' ').unwrap();
@@ -79,7 +79,7 @@ fn every_frame_has_the_bytes_of_version_1() {
 }
 
 #[test]
-fn a_closure_of_version_1_opens() {
+fn a_closure_of_version_2_opens() {
     let ([enclave, _], (offer, [sealed, body])) = (enclaves(), fixture());
     let shape = &enclave.monitor().forest().shape;
     assert!(
@@ -102,7 +102,7 @@ fn a_closure_of_version_1_opens() {
 }
 
 #[test]
-fn an_offer_whose_lengths_do_not_agree_is_refused_and_so_is_a_newer_version() {
+fn an_offer_whose_lengths_do_not_agree_is_refused_and_so_is_version_1() {
     let (shape, (offer, [mut sealed, _])) = (Shape::new(2).unwrap(), fixture());
     let changes: [fn(&mut Offer); 4] = [
         |it| it.bytes = u64::MAX,
@@ -117,9 +117,9 @@ fn an_offer_whose_lengths_do_not_agree_is_refused_and_so_is_a_newer_version() {
     }
     assert!(offer.check(Channel::Secure, &shape).is_err());
     assert!((0..sealed.len()).all(|length| Frame::decode(&sealed[..length]).is_err()));
-    sealed[0] = 2;
+    sealed[0] = 1;
     assert!(
-        Frame::decode(&sealed).is_err_and(|error| error.to_string().contains("version 2, not 1"))
+        Frame::decode(&sealed).is_err_and(|error| error.to_string().contains("version 1, not 2"))
     );
 }
 

@@ -63,11 +63,9 @@ fn only_written_pages_travel_in_trees_of_each_depth() {
         assert!(content[4090..].starts_with(b"two pages") && content.ends_with(b"\0end"));
         assert_eq!(content.iter().filter(|byte| **byte != 0).count(), 12);
 
-        // Its writer has counted one transfer by the time that the next has arrived.
         let body = 3 * (4096 + 512 + 64) + other_nodes * 64;
-        pass(alice.allocate(0).unwrap(), &links);
         let offer = size / 4096 / 8 + 120;
-        assert!((body..body + 2 * offer + other_nodes * 64).contains(&links.0.stats().sent_bytes));
+        assert!((body..body + offer).contains(&links.0.stats().sent_bytes));
     }
 }
 
@@ -236,12 +234,45 @@ fn an_idle_link_outlasts_its_timeout() {
 #[test]
 fn an_object_that_is_revoked_while_it_is_queued_never_leaves() {
     let world = World::new();
-    let (alice, bob) = (world.enclave(small()), world.enclave(small()));
-    let (from, to) = connect(&alice, &bob, &Options::new().delay(Duration::from_millis(300)));
-    let moving = from.send(filled(&from, b"recalled"), 0);
+    let [alice, bob] = [(); 2].map(|()| world.enclave(ForestConfig::new()));
+    let listener = bob.listen(anywhere(), Options::new()).unwrap();
+    let from = alice.connect(listener.address(), Options::new()).unwrap();
+    // The sockets have room for only a part of the first, until the connection is accepted.
+    let mut first = from.send(filled(&from, &vec![1; 48 << 20]), 0);
+    let moving = from.send(filled(&from, b"recalled"), 1);
     alice.monitor().revoke(moving.object().id()).unwrap();
+    assert!(!first.ends_within(Duration::from_millis(10)));
+
+    let to = listener.accept().unwrap();
+    assert!(first.ends_within(AGES) && matches!(first.wait(), Outcome::Moved));
     assert!(matches!(kept(moving.wait()).1, Error::Cancelled));
-    assert!(from.stats().sent_bytes == 0 && to.receive_within(Duration::ZERO).is_err());
+    assert!(to.receive().unwrap().label() == 0 && to.receive_within(Duration::ZERO).is_err());
+}
+
+#[test]
+fn small_objects_share_a_granule_and_travel_in_small_trees() {
+    let world = World::new();
+    let one_granule = || ForestConfig::new().pool_bytes(2 << 20);
+    let (alice, bob) = (world.enclave(one_granule()), world.enclave(one_granule()));
+    let links = connect(&alice, &bob, &Options::new());
+    let mut arrived =
+        Vec::from_iter((0..31).map(|seed| pass(filled(&links.0, &text(seed, TREE)), &links)));
+    assert!(matches!(bob.allocate(1), Err(Error::PoolFull { .. })));
+    assert!(links.0.stats().sent_bytes < 31 * (TREE + 9_280 + 200));
+
+    arrived.pop();
+    arrived[0].rekey().unwrap();
+    assert!((0..).zip(&arrived).all(|(seed, it)| it.to_vec().unwrap() == text(seed, TREE)));
+    // Each has its own data, and its own part of the meta-zone.
+    let forest = bob.monitor().forest();
+    let [data, other] = [3, 7].map(|at| arrived[at].physical_address(0).unwrap());
+    for address in [data, forest.metadata_of(other).unwrap().start] {
+        forest.probe(address, |line| line.as_bytes_mut()[0] ^= 1).unwrap();
+    }
+    assert!((0..30).filter(|at| arrived[*at].to_vec().is_err()).eq([3, 7]));
+
+    drop(arrived);
+    bob.allocate(2 << 20).unwrap();
 }
 
 #[test]

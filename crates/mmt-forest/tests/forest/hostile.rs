@@ -21,11 +21,11 @@ struct Scene {
 
 impl Scene {
     fn new() -> Self {
-        Self::with(Options::new())
+        Self::with(hasty())
     }
 
     fn with(options: Options) -> Self {
-        let (world, options) = (World::new(), options.timeout(Duration::from_secs(1)));
+        let world = World::new();
         let (alice, bob) = (world.enclave(small()), world.enclave(small()));
         let listener = bob.listen(anywhere(), options.clone()).unwrap();
         let proxy = Proxy::to(listener.address());
@@ -67,6 +67,10 @@ impl Scene {
         self.links.1.send(object, 0).wait().into_result().unwrap();
         self.links.0.receive().unwrap().into_writable().unwrap()
     }
+}
+
+fn hasty() -> Options {
+    Options::new().timeout(Duration::from_secs(1))
 }
 
 fn flip(from_end: usize) -> impl FnOnce(&mut Vec<u8>) -> bool {
@@ -261,7 +265,7 @@ fn a_move_in_doubt_can_only_be_read_and_settles_when_the_link_heals() {
 
 #[test]
 fn with_no_answer_a_move_leaves_its_object_read_only_and_a_copy_does_not() {
-    let scene = Scene::with(Options::new().patience(Duration::from_millis(200)));
+    let scene = Scene::with(hasty().patience(Duration::from_millis(200)));
     let (mut copied, mut answers) = (scene.object(0), 0);
     scene.proxy.aim_at(None);
     scene.proxy.follow(move |kind, bytes| {
@@ -322,11 +326,22 @@ fn lines_that_were_never_written_do_not_carry_off_the_hosts_old_data() {
 
 #[test]
 fn links_that_come_back_and_never_answer_use_up_the_patience() {
-    let scene = Scene::with(Options::new().patience(Duration::from_millis(500)));
+    let scene = Scene::with(hasty().patience(Duration::from_millis(500)));
     scene.proxy.follow(|kind, bytes| {
         bytes.retain(|_| kind != Kind::Answer);
         kind != Kind::Answer
     });
     assert!(matches!(scene.links.0.send(scene.object(0), 0).wait(), Outcome::InDoubt(_)));
     assert!((1..10).contains(&scene.links.0.stats().reconnections));
+}
+
+#[test]
+fn a_call_that_hangs_ends_with_the_patience() {
+    let scene =
+        Scene::with(Options::new().timeout(AGES * 100).patience(Duration::from_millis(200)));
+    let stopped = std::net::TcpListener::bind(anywhere()).unwrap();
+    scene.proxy.aim_at(Some(stopped.local_addr().unwrap()));
+    lose_the_next_answer(&scene.proxy);
+    let mut moving = scene.links.0.send(scene.object(0), 0);
+    assert!(moving.ends_within(AGES) && matches!(moving.wait(), Outcome::InDoubt(_)));
 }

@@ -29,7 +29,8 @@ struct World {
 impl World {
     fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        let authority = Authority::open(&folder).unwrap();
+        let mut authority = Authority::open(&folder).unwrap();
+        authority.allow(Measurement::of("other")).unwrap();
         let machine = authority.machine().unwrap();
         Self {
             machine,

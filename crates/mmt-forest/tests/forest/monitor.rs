@@ -8,15 +8,12 @@ use crate::{TREE, World, connect, kept, small, text};
 #[test]
 fn trees_of_each_depth_have_the_papers_sizes() {
     let world = World::new();
-    for (levels, data, metadata, roots) in
-        [(2, 64 << 10, 9_280, 32_768), (3, 2 << 20, 296_000, 1_024), (4, 64 << 20, 9_471_040, 32)]
+    for (levels, data, metadata) in
+        [(2, 64 << 10, 9_280), (3, 2 << 20, 296_000), (4, 64 << 20, 9_471_040)]
     {
         let enclave = world.enclave(ForestConfig::new().levels(levels));
         let forest = enclave.monitor().forest();
-        assert_eq!(
-            (forest.tree_bytes(), forest.metadata_of(0).unwrap().count(), forest.free_roots()),
-            (data, metadata, roots)
-        );
+        assert_eq!((forest.tree_bytes(), forest.metadata_of(0).unwrap().count()), (data, metadata));
     }
 }
 
@@ -60,6 +57,29 @@ fn a_granule_that_is_used_again_is_blank_under_a_new_address() {
     assert!(second.physical_address(0) == place && second.trees() != trees);
     assert!(second.to_vec().unwrap().iter().all(|byte| *byte == 0));
     assert!(matches!(second.read(TREE - 1, &mut [0; 2]), Err(Error::OutOfRange { .. })));
+}
+
+#[test]
+fn what_travels_of_a_granule_that_is_used_again_has_nothing_of_its_earlier_tenant() {
+    let enclave = World::new().enclave(ForestConfig::new());
+    let (forest, bytes) = (enclave.monitor().forest(), 2 << 20);
+    let mut first = enclave.allocate(bytes).unwrap();
+    first.write(0, &text(0, bytes)).unwrap();
+    let metadata = forest.metadata_of(first.physical_address(0).unwrap()).unwrap();
+    // The MACs of the first page but for its first eight lines, and the 17 nodes above the leaves.
+    let lines =
+        (metadata.start + 64..metadata.start + 512).chain(metadata.end - 17 * 64..metadata.end);
+    let used_lines = || {
+        let is_used =
+            |address: &u64| forest.probe(*address, |line| line.words() != [0; 8]).unwrap();
+        lines.clone().step_by(64).filter(is_used).count()
+    };
+    assert!(used_lines() > 7);
+
+    drop(first);
+    let mut second = enclave.allocate(bytes).unwrap();
+    second.write(0, b"x").unwrap();
+    assert_eq!(used_lines(), 0);
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use std::sync::mpsc;
 
-use mmt_forest::{Error, Options, Refusal};
+use mmt_forest::attest::{Measurement, Node};
+use mmt_forest::{Error, Monitor, Options, Refusal};
 
 use crate::{AGES, TREE, World, anywhere, connect, kept, pass, small};
 
@@ -12,22 +13,28 @@ fn a_listener_reports_a_caller_of_another_version_and_answers_with_its_own() {
     let options = Options::new().on_trouble(move |error| _ = report.send(error.to_string()));
     let listener = world.enclave(small()).listen(anywhere(), options).unwrap();
     let mut caller = world.node().connect(listener.address()).unwrap();
-    caller.send(&[2, 0]).unwrap();
-    assert_eq!(caller.receive(256).unwrap()[..2], [1, 0]);
+    caller.send(&[1, 0]).unwrap();
+    assert_eq!(caller.receive(256).unwrap(), [2]);
     let report = reports.recv_timeout(AGES).unwrap();
-    assert!(report.contains("speaks version 2, not 1"), "{report}");
+    assert!(report.contains("speaks version 1, not 2"), "{report}");
 }
 
 #[test]
-fn a_caller_is_told_of_a_listener_of_another_version() {
-    let world = World::new();
-    let newer = world.node().listen(anywhere(), |_, link| {
-        let mut link = link.unwrap();
-        link.receive(256).unwrap();
-        link.send(&[2, 0]).unwrap();
-    });
-    let refused = world.enclave(small()).connect(newer.as_ref().unwrap().address(), Options::new());
-    assert!(matches!(refused, Err(Error::Mismatch(text)) if text.contains("version 2, not 1")));
+fn a_node_with_other_software_is_refused_at_either_end_unless_it_is_asked_for() {
+    let (world, other) = (World::new(), Measurement::of("other"));
+    let node = Node::enrol(&world.machine, other, world.authority.address()).unwrap();
+    let unusual = Monitor::new(node, small()).unwrap().launch(Measurement::of("test"));
+    let usual = world.enclave(small());
+    let lenient = Options::new().peer_node(Measurement::default());
+
+    let listener = unusual.listen(anywhere(), lenient.clone()).unwrap();
+    let error = usual.connect(listener.address(), Options::new()).unwrap_err();
+    assert!(error.to_string().contains("other software"), "{error}");
+    usual.connect(listener.address(), Options::new().peer_node(other)).unwrap();
+
+    let listener = usual.listen(anywhere(), Options::new()).unwrap();
+    let error = unusual.connect(listener.address(), lenient).unwrap_err();
+    assert!(error.to_string().contains("other software"), "{error}");
 }
 
 #[test]

@@ -23,7 +23,7 @@ pub(super) fn run(context: &Context) -> Result<Vec<Experiment>, Error> {
     let authority = authority.serve(ANYWHERE, |_, _| {})?;
     let enrol = || Node::enrol(&machine, Measurement::default(), authority.address());
 
-    let method = "The destination's first read, at the end of a 64 MiB heap that the push has not reached. \
+    let method = "The destination's first read, at the end of a 64 MiB heap that the push has not reached, with no prefetch. \
                   Userfaultfd over plaintext stands in for the paper's fault tracker, and has no figure \
                   where the system forbids it. The paper's times are local costs. Ours include the trip to \
                   the source, and our access tracker encrypts what arrives into emulated secure memory.";
@@ -69,8 +69,12 @@ fn first_read(
     heap_bytes: u64,
 ) -> Result<Option<f64>, Error> {
     let software = Measurement::of("one read");
-    let destination =
-        Destination::listen(there, ANYWHERE, software, Options::new().tracker(tracker))?;
+    let destination = Destination::listen(
+        there,
+        ANYWHERE,
+        software,
+        Options::new().tracker(tracker).prefetch(false),
+    )?;
     let enclave = Enclave::launch(Config::new(software, heap_bytes), |heap| {
         let region = heap.allocate(heap_bytes)?;
         heap.write(region, 0, &vec![1; heap_bytes as usize]).map(|()| region)

@@ -7,9 +7,14 @@ use crate::cli::failure::{Failure, Status};
 
 impl From<attest::Error> for Failure {
     fn from(error: attest::Error) -> Self {
-        use attest::Error::{BadFile, Forged, InUse, Listen, Refused, UnknownAuthority, Untrusted};
+        use attest::Error::{
+            BadFile, Forged, InUse, Listen, Refused, UnknownAuthority, Untrusted, Version,
+        };
         match error {
             Refused(attest::Refusal::Unavailable) => Self::trouble(error),
+            Refused(attest::Refusal::OtherSoftware)
+            | Untrusted(attest::Refusal::OtherSoftware)
+            | Version { .. } => Self::bad_input(error),
             Refused(_) | Untrusted(_) | UnknownAuthority | Forged => {
                 Self::of(Status::CheckFailed, &error)
             }

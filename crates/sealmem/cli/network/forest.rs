@@ -4,6 +4,7 @@ mod args;
 mod authority;
 mod bench;
 mod file;
+mod hosts;
 mod page;
 mod run;
 
@@ -20,6 +21,7 @@ pub(crate) fn run(command: &ForestCommand) -> Outcome {
     match command {
         ForestCommand::Authority(args) => authority::serve(args),
         ForestCommand::Machine(args) => authority::manufacture(args),
+        ForestCommand::Revoke(args) => authority::revoke(args),
         ForestCommand::Send(args) => file::send(args),
         ForestCommand::Receive(args) => file::receive(args),
         ForestCommand::Run(command) => run::run(command, backend),

@@ -6,8 +6,9 @@ mod destination;
 mod page;
 mod source;
 
-use indicatif::ProgressBar;
-use sealmem::migration::{Options, Stats};
+use indicatif::{HumanCount, ProgressBar};
+use sealmem::migration::{Error, Options, Stats};
+use sealmem::papers::network::apps::App;
 use sealmem::{Backend, PAGE_BYTES, Size};
 
 pub(crate) use self::args::MigrateCommand;
@@ -26,7 +27,11 @@ pub(crate) fn run(command: &MigrateCommand) -> Outcome {
 }
 
 fn options(node: &NodeArgs) -> Options {
-    Options::new().patience(node.patience).on_trouble(|error| output::remark("warning", error))
+    let options = node.peer_machine.iter().copied().fold(Options::new(), Options::peer_machine);
+    options
+        .timeout(node.timeout)
+        .patience(node.patience)
+        .on_trouble(|error| output::remark("warning", error))
 }
 
 /// The largest heap of which `copies` fit this host's budget, each with its MACs and nodes.
@@ -43,6 +48,12 @@ fn check_room(heap: Size, copies: u64) -> Result<(), Failure> {
             "this host has memory for a --heap of {most}, not {heap}"
         ))),
     }
+}
+
+/// Runs the workload to its end, and gives the line that has its result.
+fn finish(app: &App) -> Result<String, Error> {
+    while app.step()? {}
+    Ok(format!("result {:016x} after {} operations", app.result()?, HumanCount(app.progress()?.1)))
 }
 
 fn show(progress: &ProgressBar, stats: Stats) {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use sealmem::attest::{self, Machine, Measurement, Node};
+use sealmem::attest::{self, Machine, MachineId, Measurement, Node};
 use sealmem::papers::network::apps::Workers;
 
 use crate::cli::command::WORKER_ARGUMENTS;
@@ -25,9 +25,15 @@ pub(crate) struct NodeArgs {
     /// This machine's key, from that authority
     #[arg(long, value_name = "FILE", default_value = format!("{FOLDER}/machine.json"))]
     pub(crate) machine_file: PathBuf,
-    /// The name whose SHA-256 this node reports as its measurement
+    /// The name whose SHA-256 this node reports as its measurement, and expects of its peer
     #[arg(long, value_name = "NAME", default_value = "sealmem")]
     pub(crate) software: String,
+    /// Take only a peer on the machine with this id, which `forest machine --id` prints; it may be repeated
+    #[arg(long, value_name = "ID")]
+    pub(crate) peer_machine: Vec<MachineId>,
+    /// How long a link may be silent before it counts as lost
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
+    pub(crate) timeout: Duration,
     /// How long to try again after the link is lost
     #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
     pub(crate) patience: Duration,

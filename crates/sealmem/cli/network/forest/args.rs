@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, value_parser};
 use sealmem::Size;
+use sealmem::attest::MachineId;
 use sealmem::forest::Channel;
 
 use crate::cli::network::node::{AUTHORITY, FOLDER, NodeArgs};
-use crate::cli::network::values::address;
+use crate::cli::network::values::{address, bits_per_second};
 use crate::cli::page::PageArgs;
 use crate::cli::values::{duration, one_of};
 
@@ -21,11 +22,13 @@ pub(crate) enum ForestCommand {
     Authority(AuthorityArgs),
     /// Make another emulated machine for an authority
     Machine(MachineArgs),
+    /// Stop a machine from enrolling, and nodes that enrol from now on from linking with it
+    Revoke(RevokeArgs),
     /// Put a file in secure memory, and delegate it to a receiver
     Send(SendArgs),
     /// Take one file from a sender
     Receive(ReceiveArgs),
-    /// Run WordCount or PageRank across processes
+    /// Run WordCount or PageRank across processes, on this host or on several
     #[command(subcommand)]
     Run(RunCommand),
     /// Time plain TCP, the secure channel and delegation between two processes
@@ -52,6 +55,18 @@ pub(crate) struct AuthorityArgs {
 pub(crate) struct MachineArgs {
     /// The new file, to take to another host
     pub(crate) file: PathBuf,
+    /// Make none, and print the id of the machine in that file
+    #[arg(long)]
+    pub(crate) id: bool,
+    /// The authority's folder
+    #[arg(long, value_name = "DIR", default_value = FOLDER)]
+    pub(crate) dir: PathBuf,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct RevokeArgs {
+    /// The machine's id, from `forest machine` or the authority's log
+    pub(crate) id: MachineId,
     /// The authority's folder
     #[arg(long, value_name = "DIR", default_value = FOLDER)]
     pub(crate) dir: PathBuf,
@@ -117,7 +132,7 @@ pub(crate) struct RunArgs {
     /// Reducer processes, up to 16
     #[arg(short, long, value_name = "R", default_value_t = 2, value_parser = value_parser!(u8).range(1..=16))]
     pub(crate) reducers: u8,
-    /// The channels to run it over, separated by commas [default: each in turn]
+    /// The channels to run it over, separated by commas [default: each in turn, or with --hosts delegation]
     #[arg(long, value_name = "C", value_delimiter = ',', value_parser = one_of(Channel::ALL, Channel::name))]
     pub(crate) channel: Vec<Channel>,
     /// How many of the commonest words or highest ranks to print
@@ -128,6 +143,23 @@ pub(crate) struct RunArgs {
     /// Print JSON
     #[arg(long)]
     pub(crate) json: bool,
+    #[command(flatten, next_help_heading = "On several hosts")]
+    pub(crate) hosts: HostsArgs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct HostsArgs {
+    /// A file with HOST:PORT on a line for each process. Each is a mapper and a reducer, and takes its share of the same input
+    #[arg(long, value_name = "FILE", requires = "process", conflicts_with_all = ["mappers", "reducers"])]
+    pub(crate) hosts: Option<PathBuf>,
+    /// Which of those this process is, from 0
+    #[arg(long, value_name = "N", requires = "hosts")]
+    pub(crate) process: Option<usize>,
+    /// Where to listen [default: this process's line of that file]
+    #[arg(long, value_name = "HOST:PORT", requires = "hosts", value_parser = address)]
+    pub(crate) listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub(crate) node: NodeArgs,
 }
 
 #[derive(Debug, Args)]
@@ -138,6 +170,12 @@ pub(crate) struct BenchArgs {
     /// The link's delay each way, such as 100us or 10ms
     #[arg(long, value_name = "TIME", default_value = "0s", value_parser = duration)]
     pub(crate) delay: Duration,
+    /// For the modelled times: the link's speed [default: 88Gbit, as the MMT paper measured of its own]
+    #[arg(long, value_name = "RATE", value_parser = bits_per_second)]
+    pub(crate) link: Option<u64>,
+    /// For the modelled times: the speed of AES-GCM [default: 17.6Gbit, as that paper measured]
+    #[arg(long, value_name = "RATE", value_parser = bits_per_second)]
+    pub(crate) cipher: Option<u64>,
     /// Transfers to time for each size and channel [default: 15, or up to 301 where they are quick]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
     pub(crate) rounds: Option<u16>,

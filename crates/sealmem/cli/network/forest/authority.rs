@@ -1,8 +1,8 @@
-//! `sealmem forest authority` and `machine`.
+//! `sealmem forest authority`, `machine` and `revoke`.
 
-use sealmem::attest::{Authority, Measurement};
+use sealmem::attest::{Authority, Machine, Measurement};
 
-use super::args::{AuthorityArgs, MachineArgs};
+use super::args::{AuthorityArgs, MachineArgs, RevokeArgs};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::output;
 
@@ -13,9 +13,10 @@ pub(super) fn serve(args: &AuthorityArgs) -> Outcome {
         // It goes on serving though nobody reads its log.
         Ok(peer) => {
             _ = output::print(format_args!(
-                "{} at {from} runs {}\n",
+                "{} at {from} runs {} on the machine {}\n",
                 peer.identity(),
-                peer.measurement()
+                peer.measurement(),
+                peer.machine()
             ))
         }
         Err(error) => output::remark("warning", format_args!("turned away {from}: {error}")),
@@ -33,7 +34,10 @@ pub(super) fn serve(args: &AuthorityArgs) -> Outcome {
 }
 
 pub(super) fn manufacture(args: &MachineArgs) -> Outcome {
-    if args.file.as_os_str() == "-" {
+    if args.id {
+        output::print(format_args!("{}\n", Machine::load(&args.file)?.id()?))?;
+        return Ok(Status::Held);
+    } else if args.file.as_os_str() == "-" {
         return Err(Failure::bad_input("a machine's key is not printed; give a file's name"));
     } else if args.file.symlink_metadata().is_ok() {
         return Err(Failure::bad_input(format!(
@@ -41,8 +45,21 @@ pub(super) fn manufacture(args: &MachineArgs) -> Outcome {
             args.file.display()
         )));
     }
-    Authority::manufacture(&args.dir)?.save(&args.file)?;
+    let machine = Authority::manufacture(&args.dir)?;
+    machine.save(&args.file)?;
     let file = output::quoted_path(&args.file);
-    output::print(format_args!("made a new machine; use it with --machine-file {file}\n"))?;
+    output::print(format_args!(
+        "made the machine {}; use it with --machine-file {file}\n",
+        machine.id()?
+    ))?;
+    Ok(Status::Held)
+}
+
+pub(super) fn revoke(args: &RevokeArgs) -> Outcome {
+    Authority::revoke(&args.dir, args.id)?;
+    output::print(format_args!(
+        "revoked {}; nodes that are running do not know that until they start again\n",
+        args.id
+    ))?;
     Ok(Status::Held)
 }

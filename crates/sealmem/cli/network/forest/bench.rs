@@ -1,6 +1,9 @@
 //! `sealmem forest bench`.
 
+use std::time::Duration;
+
 use sealmem::forest::Channel;
+use sealmem::papers::network::TransferModel;
 use sealmem::papers::network::apps::{Bench, Measured, Phase, Row};
 use sealmem::{Backend, Size};
 use serde_json::{Map, json};
@@ -12,6 +15,7 @@ use crate::cli::{ending, interrupt, progress};
 
 pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     args.page.check(&[])?;
+    let model = model(args)?;
     let mut bench = Bench::new(crate::cli::network::node::workers()?)
         .levels(args.trees.levels)
         .delay(args.delay);
@@ -31,7 +35,8 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     if rows.is_empty() {
         return Ok(ended.map(|()| Status::Held)?);
     }
-    let text = [ratios(&rows), phases(&rows), notes(&rows, ended.is_ok())].join("\n");
+    let text = [ratios(&rows), phases(&rows), modelled(&rows, &model), notes(&rows, ended.is_ok())]
+        .join("\n");
     let drawn = args.page.write(|| super::page::of(&rows).report(&text));
     let printed = if args.json {
         let row = |row: &Row| {
@@ -43,12 +48,18 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
             json!({
                 "channel": row.channel.name(), "bytes": row.bytes, "seconds": row.time.as_secs_f64(),
                 "fastest_seconds": row.fastest.as_secs_f64(), "rounds": row.rounds, "sent_bytes": row.sent_bytes, "phases": phases,
+                "modelled_seconds": model.transfer(row.channel, row.bytes).seconds(),
             })
         };
         output::print_json(&json!({
             "schema": 1,
             "complete": ended.is_ok(),
-            "setup": { "levels": args.trees.levels, "delay_seconds": args.delay.as_secs_f64() },
+            "setup": {
+                "levels": args.trees.levels,
+                "delay_seconds": args.delay.as_secs_f64(),
+                "link_bytes_per_second": model.link_bytes_per_second,
+                "cipher_bytes_per_second": model.cipher_bytes_per_second,
+            },
             "host": { "backend": backend.name() },
             "rows": Vec::from_iter(rows.iter().map(row)),
         }))
@@ -56,6 +67,18 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
         output::print(text)
     };
     Ok(ending::conclude(Status::Held, [ended.map_err(Failure::from), drawn, printed]))
+}
+
+fn model(args: &BenchArgs) -> Result<TransferModel, Failure> {
+    if [args.link, args.cipher].contains(&Some(0)) {
+        return Err(Failure::bad_input("the speeds of --link and --cipher must be above 0"));
+    }
+    let mut model = TransferModel::of("mmt")?;
+    let in_bytes = |bits: u64| bits as f64 / 8.0;
+    model.link_bytes_per_second = args.link.map_or(model.link_bytes_per_second, in_bytes);
+    model.cipher_bytes_per_second = args.cipher.map_or(model.cipher_bytes_per_second, in_bytes);
+    model.delay = args.delay;
+    Ok(model)
 }
 
 /// Each size's rows for the plain channel, the secure channel and delegation.
@@ -110,6 +133,20 @@ fn phases(rows: &[Row]) -> String {
     )
 }
 
+fn modelled(rows: &[Row], model: &TransferModel) -> String {
+    let heading = output::row("modelled", ["plain", "secure", "delegation", "against secure"]);
+    let line = |rows: [&Row; 3]| {
+        let seconds = rows.map(|row| model.transfer(row.channel, row.bytes).seconds());
+        let times =
+            seconds.map(|it| time(Duration::try_from_secs_f64(it).unwrap_or(Duration::MAX)));
+        output::row(
+            &Size(rows[0].bytes).to_string(),
+            times.into_iter().chain([format!("{:.2}x", seconds[1] / seconds[2])]),
+        )
+    };
+    figures(1, [heading].into_iter().chain(by_size(rows).map(line)))
+}
+
 fn notes(rows: &[Row], is_complete: bool) -> String {
     let wins = by_size(rows)
         .rev()
@@ -129,6 +166,8 @@ fn notes(rows: &[Row], is_complete: bool) -> String {
          buffers. The other two start and end in secure memory, and include the receiver's verification.",
         "The sender's phases come first, with `read` from secure memory, and then the receiver's, with `write` to it. \
          The two ends overlap, and `send` and `receive` include waiting for each other.",
+        "This host encrypts memory in software. The modelled times are of the machine mmt, which does that in its \
+         controller, with the speeds of --link and --cipher.",
     ];
     let partial = (!is_complete).then_some("PARTIAL: the larger sizes were not run.");
     partial.into_iter().chain(notes).map(bullet).collect()

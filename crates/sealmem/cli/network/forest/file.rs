@@ -105,8 +105,11 @@ pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
 
 fn join(args: &NodeArgs, trees: &TreeArgs) -> Result<(Enclave, Options), Failure> {
     let monitor = Monitor::new(args.enrol()?, ForestConfig::new().levels(trees.levels))?;
-    let options =
-        Options::new().patience(args.patience).on_trouble(|error| output::remark("warning", error));
+    let options = args.peer_machine.iter().copied().fold(Options::new(), Options::peer_machine);
+    let options = options
+        .timeout(args.timeout)
+        .patience(args.patience)
+        .on_trouble(|error| output::remark("warning", error));
     Ok((monitor.launch(Measurement::of(ENCLAVE)), options))
 }
 

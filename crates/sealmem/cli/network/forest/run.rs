@@ -1,11 +1,13 @@
 //! `sealmem forest run`.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use indicatif::{HumanBytes, HumanCount};
 use sealmem::Backend;
+use sealmem::attest::transport::{LONGEST, Settings};
 use sealmem::forest::Channel;
-use sealmem::papers::network::apps::{self, Cluster, Graph, Run, page_rank, word_count};
+use sealmem::papers::network::apps::{self, Cluster, Graph, Hosts, Run, page_rank, word_count};
 use serde_json::{Value, json};
 
 use super::args::{RunArgs, RunCommand};
@@ -88,11 +90,14 @@ fn report<T: PartialEq + Default>(
     expected: impl FnOnce() -> T,
     describe: impl FnOnce(T) -> Answer,
 ) -> Outcome {
-    let cluster = Cluster::new(crate::cli::network::node::workers()?)
-        .mappers(args.mappers.into())
-        .reducers(args.reducers.into())
-        .levels(args.trees.levels);
-    let channels = if args.channel.is_empty() { Channel::ALL } else { &args.channel };
+    let (cluster, [mappers, reducers]) = cluster(args)?;
+    let cluster = cluster.levels(args.trees.levels);
+    let channels = match &args.channel[..] {
+        // The plain channel would put the user's input on a real network.
+        [] if args.hosts.hosts.is_some() => &[Channel::Delegation],
+        [] => Channel::ALL,
+        chosen => chosen,
+    };
     let (expected, mut runs, mut matches) = (expected(), Vec::new(), Vec::new());
     let ran = channels.iter().try_for_each(|channel| {
         let mut run = job(cluster.clone().channel(*channel))?;
@@ -115,7 +120,7 @@ fn report<T: PartialEq + Default>(
         output::print_json(&json!({
             "schema": 1,
             "complete": ran.is_ok(),
-            "setup": { "mappers": args.mappers, "reducers": args.reducers, "levels": args.trees.levels },
+            "setup": { "mappers": mappers, "reducers": reducers, "levels": args.trees.levels, "process": args.hosts.process },
             "runs": Vec::from_iter(runs().map(|((channel, run), matches)| json!({
                 "channel": channel.name(), "messages": run.messages, "bytes": run.bytes, "result_matches": matches,
             }))),
@@ -150,14 +155,43 @@ fn report<T: PartialEq + Default>(
             ]
         });
         output::print(format_args!(
-            "{input}; mappers {}, reducers {}\n\n{}\n{}",
-            args.mappers,
-            args.reducers,
+            "{input}; mappers {mappers}, reducers {reducers}\n\n{}\n{}",
             figures(1, [headings.map(str::to_owned)].into_iter().chain(top)),
             figures(1, [heading].into_iter().chain(lines)),
         ))
     };
     Ok(ending::conclude(Status::of(!matches.contains(&false), true), [ran, printed]))
+}
+
+/// The cluster, with how many mappers and reducers it has.
+fn cluster(args: &RunArgs) -> Result<(Cluster, [usize; 2]), Failure> {
+    let (Some(path), Some(process)) = (&args.hosts.hosts, args.hosts.process) else {
+        let [mappers, reducers] = [args.mappers, args.reducers].map(usize::from);
+        let cluster =
+            Cluster::new(crate::cli::network::node::workers()?).mappers(mappers).reducers(reducers);
+        return Ok((cluster, [mappers, reducers]));
+    };
+    let (addresses, node) = (super::hosts::read(path)?, &args.hosts.node);
+    let count = addresses.len();
+    if args.channel.len() > 1 {
+        return Err(Failure::bad_input("a job on several hosts runs over one --channel"));
+    } else if process >= count {
+        return Err(Failure::bad_input(format!(
+            "{} has {count} hosts; give --process 0 to {}",
+            path.display(),
+            count - 1
+        )));
+    }
+    let settings = Settings {
+        timeout: node.timeout.clamp(Hosts::LEAST_TIMEOUT, LONGEST),
+        patience: node.patience.min(LONGEST),
+        peer_machines: node.peer_machine.clone(),
+        on_trouble: Some(Arc::new(|error| output::remark("warning", error))),
+        peer_software: None,
+    };
+    let hosts =
+        Hosts { node: node.enrol()?, addresses, process, listen: args.hosts.listen, settings };
+    Ok((Cluster::on_hosts(hosts), [count; 2]))
 }
 
 /// Its name, and its text.

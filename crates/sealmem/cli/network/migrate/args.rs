@@ -20,7 +20,7 @@ const HEAP: &str = "256MiB";
 pub(crate) enum MigrateCommand {
     /// Start a workload in an enclave, and send it away while it runs
     Source(SourceArgs),
-    /// Take one enclave, and run it to its end
+    /// Take one enclave, and run it to its end or send it on
     Destination(DestinationArgs),
     /// Time each method between two processes
     Bench(BenchArgs),
@@ -73,6 +73,12 @@ pub(crate) struct DestinationArgs {
     /// Run the workload again with no migration, and compare the results
     #[arg(long)]
     pub(crate) check: bool,
+    /// Send the enclave on to the destination there, as soon as it is whole
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "check", value_parser = address)]
+    pub(crate) to: Option<SocketAddr>,
+    /// How it travels on [default: as it came]
+    #[arg(long, value_name = "M", requires = "to", value_parser = one_of(Method::ALL, Method::name))]
+    pub(crate) method: Option<Method>,
     #[command(flatten)]
     pub(crate) node: NodeArgs,
 }

@@ -1,5 +1,7 @@
 //! `sealmem migrate bench`.
 
+use std::time::Duration;
+
 use indicatif::{HumanBytes, HumanCount};
 use sealmem::migration::{Method, Tracker};
 use sealmem::papers::network::apps::{Measured, MigrationBench, MigrationRow};
@@ -13,8 +15,8 @@ use crate::cli::network::node;
 use crate::cli::output::{self, bullet, figures, time};
 use crate::cli::{ending, interrupt, progress};
 
-/// The source's, its backup buffer and the destination's.
-const HEAP_COPIES: u64 = 3;
+/// The source's and the destination's.
+const HEAP_COPIES: u64 = 2;
 const CHART_COLUMNS: usize = 64;
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -93,6 +95,8 @@ fn to_json((heap, row): (Size, &MigrationRow)) -> Value {
         "rounds": row.rounds,
         "downtime_seconds": row.downtime.as_secs_f64(),
         "downtime_range_seconds": row.downtime_range.map(|it| it.as_secs_f64()),
+        "lost_work_seconds": row.lost_work.as_secs_f64(),
+        "longest_gap_seconds": row.longest_gap.as_secs_f64(),
         "total_seconds": row.total_time.as_secs_f64(),
         "sent_bytes": row.sent_bytes,
         "network_faults": row.network_faults,
@@ -112,7 +116,10 @@ fn table(heaps: &[Heap]) -> String {
         "heap",
         "method",
         "downtime",
-        "of stop-and-copy",
+        "share",
+        "work lost",
+        "share",
+        "longest gap",
         "total",
         "sent",
         "faults",
@@ -122,12 +129,20 @@ fn table(heaps: &[Heap]) -> String {
     let line = |(heap, row): (Size, &MigrationRow)| {
         let baseline =
             rows(heaps).find(|(other, it)| other.0 == heap.0 && it.method == Method::StopAndCopy);
-        let share = baseline.map(|(_, it)| 100.0 * row.downtime.div_duration_f64(it.downtime));
+        let share = |figure: fn(&MigrationRow) -> Duration, decimals: usize| {
+            let whole = baseline.map(|(_, it)| figure(it)).filter(|it| !it.is_zero());
+            whole.map_or("-".to_owned(), |it| {
+                format!("{:.decimals$}%", 100.0 * figure(row).div_duration_f64(it))
+            })
+        };
         [
             heap.to_string(),
             name(row),
             time(row.downtime),
-            share.map_or("-".to_owned(), |it| format!("{it:.2}%")),
+            share(|it| it.downtime, 2),
+            time(row.lost_work),
+            share(|it| it.lost_work, 0),
+            time(row.longest_gap),
             time(row.total_time),
             HumanBytes(row.sent_bytes).to_string(),
             HumanCount(row.network_faults).to_string(),
@@ -163,7 +178,8 @@ fn chart((heap, rows): &Heap) -> String {
 
 fn notes(ways: &[(Method, Tracker)], is_complete: bool) -> String {
     let always = "Times are medians. Downtime is from the source's last operation to the end of the destination's \
-                  first. The total includes spawning the destination's enclave, during which the source runs.";
+                  first. Work lost is how far the move set the workload back, and a share is of stop-and-copy's. \
+                  The total includes spawning the destination's enclave, during which the source runs.";
     let stand_in =
         "The fault tracker is a stand-in: its heap is plaintext, outside the emulated engine.";
     let has_stand_in = ways.iter().any(|(_, tracker)| *tracker == Tracker::Fault);

@@ -2,12 +2,14 @@
 
 use std::io;
 
+use memmap2::MmapRaw;
+
 use crate::Error;
 
-pub(crate) enum Mapping {}
+pub(crate) enum Userfault {}
 
-impl Mapping {
-    pub(crate) fn new(_: usize) -> Result<Self, Error> {
+impl Userfault {
+    pub(super) fn new(_: &MmapRaw) -> Result<Self, Error> {
         Err(Error::Userfaultfd(io::ErrorKind::Unsupported.into()))
     }
 
@@ -28,14 +30,4 @@ impl Mapping {
     pub(super) fn install_zeros(&self, _: usize, _: usize) -> Result<(), Error> {
         match *self {}
     }
-
-    pub(super) fn read(&self, _: usize, _: &mut [u8]) -> Result<(), Error> {
-        match *self {}
-    }
-
-    pub(super) fn write(&self, _: usize, _: &[u8]) -> Result<(), Error> {
-        match *self {}
-    }
-
-    pub(super) fn destroy(&self) {}
 }

@@ -16,7 +16,7 @@ const MOST_PIECES: usize = 2048;
 /// So much of an oversleep is made up for.
 const BURST: Duration = Duration::from_micros(500);
 
-pub(super) struct Shaper {
+pub(crate) struct Shaper {
     address: SocketAddr,
     is_stopped: Arc<AtomicBool>,
 }
@@ -29,7 +29,7 @@ struct Wire {
 }
 
 impl Shaper {
-    pub(super) fn start(
+    pub(crate) fn start(
         target: SocketAddr,
         bits_per_second: Option<u64>,
         delay: Duration,
@@ -50,7 +50,7 @@ impl Shaper {
         Ok(shaper)
     }
 
-    pub(super) fn address(&self) -> SocketAddr {
+    pub(crate) fn address(&self) -> SocketAddr {
         self.address
     }
 }

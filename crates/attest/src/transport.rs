@@ -1,0 +1,98 @@
+//! What the protocols over links have in common: their frames' encoding, their listener, and dialling again.
+//!
+//! It serves delegation and migration, and may change with any release.
+
+mod codec;
+mod dialler;
+mod listener;
+mod patience;
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use self::codec::{Message, encode_after};
+pub use self::dialler::{Dialler, redial};
+pub use self::listener::{Listener, Queue, Sessions};
+pub use self::patience::{Outage, Patience};
+use crate::node::Expected;
+use crate::socket::USUAL_TIMEOUT;
+use crate::{Error, MachineId, Measurement, Node};
+
+/// Longer waits would overflow a clock.
+pub const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+/// A handshake sends no pings, so it gets this long even under a shorter timeout.
+const LEAST_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(1);
+const MOST_HELLO_BYTES: usize = 1024;
+
+/// A protocol's error.
+pub trait Trouble: From<Error> + 'static {
+    /// That a listener has turned away the caller at `from`, for this reason.
+    fn turned_away(self, from: SocketAddr) -> Self;
+}
+
+/// It is told of trouble that no call can return.
+pub type Report<E> = Arc<dyn Fn(&E) + Send + Sync>;
+
+/// The settings of one end's links, in a protocol whose error is `E`.
+pub struct Settings<E> {
+    /// A link that is silent for this long is given up.
+    pub timeout: Duration,
+    /// How long to try for new links that make progress.
+    pub patience: Duration,
+    /// What the peer's node must run. With none, it is what this node runs.
+    pub peer_software: Option<Measurement>,
+    /// The machines that the peer may be. With none, it may be any.
+    pub peer_machines: Vec<MachineId>,
+    /// Whom to tell of lost links, and of callers that were turned away.
+    pub on_trouble: Option<Report<E>>,
+}
+
+impl<E> Settings<E> {
+    /// Tells of `error`. A panic in that ends only the report, and never the thread of a transfer.
+    pub fn report(&self, error: &E) {
+        if let Some(report) = &self.on_trouble {
+            let _ = catch_unwind(AssertUnwindSafe(|| report(error)));
+        }
+    }
+
+    fn expected_by(&self, node: &Node) -> Expected {
+        Expected {
+            software: Some(self.peer_software.unwrap_or(node.measurement())),
+            machines: self.peer_machines.clone(),
+        }
+    }
+}
+
+impl<E> Default for Settings<E> {
+    fn default() -> Self {
+        Self {
+            timeout: USUAL_TIMEOUT,
+            patience: Duration::from_secs(30),
+            peer_software: None,
+            peer_machines: Vec::new(),
+            on_trouble: None,
+        }
+    }
+}
+
+impl<E> Clone for Settings<E> {
+    fn clone(&self) -> Self {
+        Self {
+            peer_machines: self.peer_machines.clone(),
+            on_trouble: self.on_trouble.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<E> fmt::Debug for Settings<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings")
+            .field("timeout", &self.timeout)
+            .field("patience", &self.patience)
+            .finish_non_exhaustive()
+    }
+}

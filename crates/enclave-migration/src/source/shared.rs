@@ -1,0 +1,101 @@
+//! What the threads of an attempt have in common with its handle.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::manager::Supply;
+use crate::attest::{Closer, Identity};
+use crate::enclave::Core;
+use crate::heap::Counters;
+use crate::keys::Id;
+use crate::protocol::source::{Action, Ending, Event, Source};
+use crate::{Error, Stats};
+
+/// Unless [`Options::max_pause`](crate::Options::max_pause) says otherwise, a pause in which nothing travels for so long is called off.
+const LONGEST_STALL: Duration = Duration::from_secs(10);
+
+/// A destination's boot, and the instance that it spawned.
+pub(super) type InstanceId = (Identity, Id);
+
+pub(super) struct Shared {
+    pub(super) core: Arc<Core>,
+    pub(super) spans: usize,
+    pub(super) protocol: Mutex<Source<InstanceId>>,
+    /// Why it was cancelled.
+    pub(super) cancellation: Mutex<Option<Error>>,
+    pub(super) closers: Mutex<Vec<Closer>>,
+    pub(super) stats: Mutex<Stats>,
+    /// The counters of each page as pre-copy last sent it.
+    pub(super) early_counters: Mutex<Vec<Counters>>,
+    /// For the methods that move roots, there is none until the heap is handed over.
+    pub(super) supply: OnceLock<Supply>,
+    pub(super) last_progress: Mutex<Instant>,
+}
+
+impl Shared {
+    pub(super) fn on(&self, event: Event<InstanceId>) -> Action {
+        self.protocol.lock().on(event)
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.protocol.lock().ending().is_some()
+    }
+
+    /// Says whether the enclave goes on here.
+    pub(super) fn cancel(&self, cause: Error) -> bool {
+        let mut protocol = self.protocol.lock();
+        if protocol.on(Event::Cancel) == Action::End(Ending::Stayed) {
+            *self.cancellation.lock() = Some(cause);
+            self.cut();
+        }
+        protocol.ending() == Some(Ending::Stayed)
+    }
+
+    pub(super) fn cut(&self) {
+        self.closers.lock().drain(..).for_each(|closer| closer.close());
+    }
+
+    /// Ends the enclave here, and gives the ciphertext that is left of it.
+    pub(super) fn hand_over(&self) -> Result<&Supply, Error> {
+        self.core.gate.shut_for_good();
+        if let Some(supply) = self.supply.get() {
+            return Ok(supply);
+        }
+        let trees = self.core.heap.memory.trees()?;
+        Ok(self.supply.get_or_init(|| {
+            Supply::Trees(trees.release(), std::mem::take(&mut self.early_counters.lock()))
+        }))
+    }
+
+    /// Some of the enclave has left, or has arrived.
+    pub(super) fn note_progress(&self) {
+        *self.last_progress.lock() = Instant::now();
+    }
+
+    /// Cancels once the pause that begins now has lasted too long, unless the result has been dropped.
+    pub(super) fn bound_pause(
+        self: Arc<Self>,
+        max_pause: Option<Duration>,
+    ) -> Result<Sender<()>, Error> {
+        let ((alarm, dropped), began) = (mpsc::channel(), Instant::now());
+        self.note_progress();
+        let watch = move || {
+            let deadline = || {
+                max_pause
+                    .map_or_else(|| *self.last_progress.lock() + LONGEST_STALL, |it| began + it)
+            };
+            while let Some(left) = deadline().checked_duration_since(Instant::now()) {
+                if dropped.recv_timeout(left) != Err(RecvTimeoutError::Timeout) {
+                    return;
+                }
+            }
+            self.cancel(Error::PauseTooLong);
+        };
+        thread::Builder::new().name("longest pause".into()).spawn(watch).map_err(Error::Host)?;
+        Ok(alarm)
+    }
+}
