@@ -6,17 +6,17 @@ mod codec;
 mod dialler;
 mod listener;
 mod patience;
+mod report;
 
 use std::fmt;
 use std::net::SocketAddr;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::codec::{Message, encode_after};
 pub use self::dialler::{Dialler, redial};
 pub use self::listener::{Listener, Queue, Sessions};
 pub use self::patience::{Outage, Patience};
+pub use self::report::Report;
 use crate::node::Expected;
 use crate::socket::USUAL_TIMEOUT;
 use crate::{Error, MachineId, Measurement, Node};
@@ -28,13 +28,10 @@ const LEAST_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(1);
 const MOST_HELLO_BYTES: usize = 1024;
 
 /// A protocol's error.
-pub trait Trouble: From<Error> + 'static {
+pub trait Trouble: From<Error> + Send + 'static {
     /// That a listener has turned away the caller at `from`, for this reason.
     fn turned_away(self, from: SocketAddr) -> Self;
 }
-
-/// It is told of trouble that no call can return.
-pub type Report<E> = Arc<dyn Fn(&E) + Send + Sync>;
 
 /// The settings of one end's links, in a protocol whose error is `E`.
 pub struct Settings<E> {
@@ -51,10 +48,13 @@ pub struct Settings<E> {
 }
 
 impl<E> Settings<E> {
-    /// Tells of `error`. A panic in that ends only the report, and never the thread of a transfer.
-    pub fn report(&self, error: &E) {
+    /// Tells of `error`, and waits only briefly for that.
+    pub fn report(&self, error: E)
+    where
+        E: Send + 'static,
+    {
         if let Some(report) = &self.on_trouble {
-            let _ = catch_unwind(AssertUnwindSafe(|| report(error)));
+            report.send(error);
         }
     }
 

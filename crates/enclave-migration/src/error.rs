@@ -79,6 +79,9 @@ pub enum Error {
     /// The destination will not go on, for the reason that it gave.
     #[error("the destination refused: {0}")]
     Refused(String),
+    /// The destination has run the enclave, and cannot take the rest of it, for the reason that it gave.
+    #[error("the destination failed: {0}")]
+    Failed(String),
     /// A page was altered in the source's memory. One that the network alters is fetched again.
     #[error("the page at {address:#x} does not verify")]
     #[non_exhaustive]
@@ -106,6 +109,13 @@ pub enum Error {
     /// Nothing came in the time that was given.
     #[error("nothing came in time")]
     TimedOut,
+}
+
+impl Error {
+    /// Whether a migration goes on after it, with new links. A thread that could not be started now may start then.
+    pub(crate) fn only_costs_the_links(&self) -> bool {
+        matches!(self, Self::Link(_) | Self::Host(_))
+    }
 }
 
 impl attest::transport::Trouble for Error {

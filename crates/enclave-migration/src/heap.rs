@@ -128,7 +128,8 @@ impl Heap {
     /// The same, to be written.
     ///
     /// # Errors
-    /// As for [`with_slice`](Self::with_slice), and if the region is lent at all.
+    /// As for [`with_slice`](Self::with_slice), and if the region is lent at all. What `write` wrote after a page was lost
+    /// stays in the heap, so do not go on with that enclave.
     pub fn with_slice_mut<T>(
         &self,
         region: Region,

@@ -1,11 +1,10 @@
 //! How a migration is set up.
 
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Error;
-use crate::attest::transport::{LONGEST, Settings};
+use crate::attest::transport::{LONGEST, Report, Settings};
 use crate::attest::{MachineId, Measurement};
 
 /// How the heap travels. The source chooses.
@@ -154,10 +153,10 @@ impl Options {
         Self { max_heap_bytes, ..self }
     }
 
-    /// Tells `report` of each link that is lost, and each caller that is turned away. A panic in it ends only
+    /// Tells `report` of each link that is lost, and each caller that is turned away. It has a thread of its own, so if it blocks or panics that ends only
     /// that report.
     pub fn on_trouble(mut self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        self.link.on_trouble = Some(Arc::new(report));
+        self.link.on_trouble = Some(Report::new(report));
         self
     }
 }

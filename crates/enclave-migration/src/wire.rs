@@ -155,6 +155,6 @@ impl Pulse {
 
 /// After a last word. Hanging up at once could end the peer's other link first, and it would never read that.
 pub(crate) fn await_hang_up(reader: &mut LinkReader) {
-    let (started, mut scrap) = (Instant::now(), [0; 4096]);
+    let (started, mut scrap) = (Instant::now(), [0; 16]);
     while reader.receive_raw(&mut scrap).is_ok() && started.elapsed() < LONGEST_FAREWELL {}
 }

@@ -38,9 +38,15 @@ fn a_receiver_turns_away_those_that_do_not_fit_and_waits_for_one_that_does() {
         .unwrap();
     site.sender("in --machine-file alien", address).finish(1).is_error_with(&["did not make"]);
 
+    site.sender("in --software other", address).finish(2).is_error_with(&["other software"]);
+
     site.folder.run("forest machine second.json", 0);
-    site.sender("in --machine-file second.json --software other", address).finish(0);
-    assert_eq!(receiver.finish(0).err.matches("turned away").count(), 2);
+    site.sender("in --machine-file second.json", address).finish(0);
+    let warnings = receiver.finish(0).err;
+    assert!(
+        ["2 levels", "same authority"].iter().all(|cause| warnings.contains(cause)),
+        "{warnings}"
+    );
     assert_eq!(site.folder.read("out"), "text");
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mmt_forest::attest::transport::{
     Dialler, Listener, Message, Patience, Queue, Settings, redial,
@@ -91,7 +91,12 @@ impl Lobby {
             // That worker may still be waiting for others.
             link.set_timeout(2 * patience + timeout)?;
             link.receive(Link::MAX_FRAME_BYTES).map_err(|error| did_not_come(worker, error))?;
-            connections.insert(worker, enclave.connect(addresses[worker], options.clone())?);
+            connections.insert(
+                worker,
+                keep_trying(patience, worker, |_| {
+                    enclave.connect(addresses[worker], options.clone())
+                })?,
+            );
         }
         while let (Some(listener), Some(&absent)) =
             (&listener, callers.iter().find(|it| !connections.contains_key(it)))
@@ -110,19 +115,9 @@ impl Lobby {
     fn dial(&self, worker: usize, address: SocketAddr) -> Result<Link, Error> {
         let dialler = Dialler::new(&self.node, address, &self.settings);
         let hello = || Frame::Hello { worker: self.index, job: self.job };
-        let mut trouble = attest::Error::TimedOut;
-        let call = |goes_on: &dyn Fn() -> bool| match dialler.call(hello(), goes_on) {
-            answer @ (Ok(_) | Err(attest::Error::Refused(_) | attest::Error::Untrusted(_))) => {
-                Some(answer)
-            }
-            Err(error) => {
-                trouble = error;
-                None
-            }
-        };
-        let mut patience = Patience::new(self.settings.patience);
-        let answer = redial(patience.lose_link(false, Instant::now()), || true, call);
-        let (link, answer) = answer.ok_or_else(|| did_not_come(worker, trouble))??;
+        let (link, answer) = keep_trying(self.settings.patience, worker, |goes_on| {
+            Ok(dialler.call(hello(), goes_on)?)
+        })?;
         match worker_of(&answer, self.job)? {
             found if found == worker => Ok(link),
             found => Err(Error::Setting(format!(
@@ -138,8 +133,30 @@ impl Lobby {
             .timeout(settings.timeout)
             .patience(settings.patience);
         let options = settings.peer_machines.iter().copied().fold(options, Options::peer_machine);
-        options.on_trouble(move |error| settings.report(error))
+        options.on_trouble(move |error| {
+            settings.on_trouble.iter().for_each(|report| report.log(error))
+        })
     }
+}
+
+/// Calls `worker` until it answers or refuses. It may not have started, and a flood of other callers may cost a handshake.
+fn keep_trying<T>(
+    patience: Duration,
+    worker: usize,
+    call: impl Fn(&dyn Fn() -> bool) -> Result<T, mmt_forest::Error>,
+) -> Result<T, Error> {
+    let mut trouble = attest::Error::TimedOut;
+    let answer = |goes_on: &dyn Fn() -> bool| match call(goes_on) {
+        Err(mmt_forest::Error::Link(error))
+            if !matches!(error, attest::Error::Refused(_) | attest::Error::Untrusted(_)) =>
+        {
+            trouble = error;
+            None
+        }
+        answer => Some(answer),
+    };
+    let answer = redial(Patience::new(patience).lose_link(false, Instant::now()), || true, answer);
+    Ok(answer.ok_or_else(|| did_not_come(worker, trouble))??)
 }
 
 /// The number of the worker whose hello is `first`, if it runs this `job`.

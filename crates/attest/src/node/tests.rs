@@ -58,7 +58,7 @@ fn a_listener_whose_quote_is_not_for_this_session_is_refused() {
         let [alice, bob] =
             [(); 2].map(|()| Node::enrol(machine, Measurement::default(), authority).unwrap());
         let lie = move |stream| {
-            let mut session = bob.0.tls.accept(stream).unwrap();
+            let mut session = bob.0.tls.accept(stream)?;
             session.hear::<Evidence>().unwrap();
             session.binding[0] ^= 1;
             session.say(&Answer::Ok(bob.evidence(Role::Responder, &session).unwrap()))

@@ -48,7 +48,7 @@ impl<T: Send + 'static> Listener<T> {
         let server = node.listen_for(address, expected, move |from, link| {
             let greeted = link.and_then(|link| hear_hello(link, settings.timeout)).map_err(E::from);
             if let Err(error) = greeted.and_then(|(link, hello)| answer(link, hello, &own_queue)) {
-                settings.report(&error.turned_away(from));
+                settings.report(error.turned_away(from));
             }
         })?;
         Ok(Self { queue, server: server.into() })

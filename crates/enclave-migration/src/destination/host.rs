@@ -125,9 +125,10 @@ impl Host {
             };
             self.residency.stats.lock().reconnections += u64::from(reached.is_some());
             match self.converse(links) {
-                Err(error @ Error::Link(_)) => self.options.link.report(&error),
+                Err(error) if error.only_costs_the_links() => self.options.link.report(error),
                 ended => return ended,
             }
+            self.keep_what_has_come()?;
             let progress = (self.instance, self.early_pages, self.residency.progress());
             let made_progress = reached.replace(progress) != Some(progress);
             deadline = patience.lose_link(made_progress, Instant::now()).deadline();
@@ -139,6 +140,15 @@ impl Host {
                 return Err(Error::PeerGone);
             }
         }
+    }
+
+    /// With no link, it verifies the pages that are in place. They may be all that the enclave needs.
+    fn keep_what_has_come(&mut self) -> Result<(), Error> {
+        if self.instance.status() == Status::Running && self.residency.adopt_all()?.is_empty() {
+            self.residency.complete();
+            self.instance = self.after(Event::AllPages)?;
+        }
+        Ok(())
     }
 
     /// No key can have left for an instance that was never ready. So it does not wait long to tell of its refusal, and it
@@ -195,7 +205,7 @@ impl Host {
     fn lead_to_the_end(&mut self, intake: &mut Intake<'_>) -> Result<(), Error> {
         match self.lead(intake) {
             Ok(()) => {}
-            Err(error @ Error::Link(_)) => return Err(error),
+            Err(error) if error.only_costs_the_links() => return Err(error),
             Err(error) => self.give_up(error).inspect_err(|fatal| {
                 let _ = intake
                     .voice

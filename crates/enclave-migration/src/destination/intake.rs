@@ -33,9 +33,7 @@ impl Intake<'_> {
         let residency = self.residency;
         let mut only_changed = self.method == Method::PreCopy;
         loop {
-            residency.missing().try_for_each(|pages| residency.adopt(pages))?;
-            residency.failure().map_or(Ok(()), Err)?;
-            let missing = Vec::from_iter(residency.missing());
+            let missing = residency.adopt_all()?;
             if missing.is_empty() {
                 return Ok(());
             }

@@ -9,7 +9,7 @@ use sealmem_engine::Size;
 use super::inbox::{Caller, Inbox, Noticeboard};
 use crate::attest::transport::{LONGEST, Message, Queue, Sessions};
 use crate::attest::{self, Link, Measurement};
-use crate::wire::{Frame, Hello, Purpose, await_hang_up};
+use crate::wire::{Frame, Hello, Purpose};
 use crate::{Error, Options};
 
 /// Of fault links that wait for their main link.
@@ -57,16 +57,16 @@ impl Switchboard {
             }
             Purpose::Begin | Purpose::Resume => {
                 let faults = self.take_unpaired(caller).ok_or(attest::Error::Closed)?;
+                // An instance leaves its last word before it drops its inbox, so in this order one of them is found.
+                let known = self.migrations.get(&caller);
                 if let Some(last_word) = self.noticeboard.last_word(caller) {
                     Frame::Welcome.write(link.writer())?;
                     link.send(&last_word)?;
-                    await_hang_up(&mut link.split().0);
+                    // Both links stay up until its goodbye, or it might never read that.
+                    let _ = Frame::receive(&mut link.split().0);
                     return Ok(());
                 }
-                let inbox = self
-                    .migrations
-                    .get(&caller)
-                    .map_or_else(|| self.begin(caller, hello, queue), Ok);
+                let inbox = known.map_or_else(|| self.begin(caller, hello, queue), Ok);
                 let inbox = inbox.map_err(|error| turn_away(&mut link, error))?;
                 Frame::Welcome.send(link.writer())?;
                 inbox.put([link, faults]);

@@ -66,12 +66,13 @@ const fn hash_of(name: &str) -> u64 {
     hash
 }
 
-/// Each method notes its own name, and the list of `names` if it has one. A type's own name may differ between programs.
+/// Each method notes its own name, and its list of `names` or its `length` if it has one. A type's own name may differ between programs.
 macro_rules! note_requests {
-    ($($method:ident($($argument:ident: $type:ty),*) $(with $names:ident)?;)*) => {$(
+    ($($method:ident($($argument:ident: $type:ty),*) $(with $names:ident)? $(of $length:ident)?;)*) => {$(
         fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, Self::Error> {
             self.1.add(const { hash_of(stringify!($method)) });
             $(self.1.add_names($names);)?
+            $(self.1.add($length as u64);)?
             self.0.$method($($argument,)* Noted(visitor, self.1))
         }
     )*};
@@ -99,8 +100,8 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Noted<'_, D> {
         deserialize_option(); deserialize_unit(); deserialize_seq(); deserialize_map();
         deserialize_unit_struct(name: &'static str);
         deserialize_newtype_struct(name: &'static str);
-        deserialize_tuple(length: usize);
-        deserialize_tuple_struct(name: &'static str, length: usize);
+        deserialize_tuple(length: usize) of length;
+        deserialize_tuple_struct(name: &'static str, length: usize) of length;
         deserialize_struct(name: &'static str, fields: Names) with fields;
         deserialize_enum(name: &'static str, variants: Names) with variants;
     }
@@ -211,7 +212,7 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Noted<'_, A> {
     type Error = A::Error;
 
     note_requests! {
-        tuple_variant(length: usize);
+        tuple_variant(length: usize) of length;
         struct_variant(fields: Names) with fields;
     }
 

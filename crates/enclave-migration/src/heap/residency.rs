@@ -65,7 +65,7 @@ impl Residency {
         self.memory.userfault().map_or(Ok(()), |userfault| userfault.watch(pages * PAGE))
     }
 
-    pub(crate) fn missing(&self) -> impl Iterator<Item = Pages> {
+    fn missing(&self) -> impl Iterator<Item = Pages> {
         let expected = Pages::all(0..self.expected_pages.get().copied().unwrap_or(0));
         expected.map(|pages| self.restored.missing(pages)).filter(|pages| !pages.is_empty())
     }
@@ -117,6 +117,12 @@ impl Residency {
             self.end_faults();
         }
         Ok(())
+    }
+
+    /// The same for all pages. It gives those that are still missing.
+    pub(crate) fn adopt_all(&self) -> Result<Vec<Pages>, Error> {
+        self.missing().try_for_each(|pages| self.adopt(pages))?;
+        self.failure().map_or_else(|| Ok(self.missing().collect()), Err)
     }
 
     /// From now on no access is checked.

@@ -32,6 +32,7 @@ pub(crate) struct Userfault {
     start: usize,
     bytes: usize,
     faults: OwnedFd,
+    is_watched: AtomicBool,
     is_unwatched: AtomicBool,
     /// It wakes the thread that waits for faults.
     unwatched: OwnedFd,
@@ -53,6 +54,7 @@ impl Userfault {
             start: memory.as_ptr().expose_provenance(),
             bytes: memory.len(),
             faults,
+            is_watched: false.into(),
             is_unwatched: false.into(),
             unwatched: eventfd(0, EventfdFlags::CLOEXEC)
                 .map_err(io::Error::from)
@@ -67,6 +69,10 @@ impl Userfault {
 
     /// From now on, a thread that touches a missing page of the first `bytes` waits.
     pub(super) fn watch(&self, bytes: usize) -> Result<(), Error> {
+        // It would erase the pages that have come.
+        if self.is_watched.swap(true, Ordering::SeqCst) {
+            return Err(Error::Protocol);
+        }
         let mode = UFFDIO_REGISTER_MODE_MISSING.into();
         let mut register = uffdio_register { range: self.range(0, bytes)?, mode, ioctls: 0 };
         if bytes > 0 {

@@ -46,6 +46,8 @@ struct Destination {
     attempt: u8,
     instance: Instance,
     root: Option<u8>,
+    /// The counter of the page that came early.
+    early: Option<u8>,
     page: Option<u8>,
     has_run: bool,
     has_written: bool,
@@ -56,6 +58,8 @@ struct State {
     source: Source<usize>,
     attempt: u8,
     is_running: bool,
+    /// It waits for a safe point.
+    is_pausing: bool,
     has_handed_over: bool,
     writes: u8,
     destinations: [Option<Destination>; 2],
@@ -66,6 +70,7 @@ struct State {
 enum Move {
     Write,
     AtSource(Event<usize>),
+    ReachSafePoint,
     TryAgain,
     Spawn(usize),
     Deliver(Packet, usize),
@@ -100,8 +105,8 @@ impl World {
                 Some(self.page(state))
             }
             Action::Pause => {
-                state.is_running = false;
-                return self.at_source(state, Event::AtSafePoint);
+                state.is_pausing = true;
+                None
             }
             Action::SendPageKey => Some(Packet::PageKey(attempt, to)),
             Action::SendMetadata => Some(Packet::Metadata(attempt, to, state.writes)),
@@ -112,6 +117,7 @@ impl World {
                 (event == Event::Wanted).then(|| self.page(state))
             }
             Action::End(ending) => {
+                state.is_pausing = false;
                 state.is_running = ending == Ending::Stayed;
                 None
             }
@@ -138,10 +144,17 @@ impl World {
                 destination.page.get_or_insert(counter);
                 instance::Event::AllPages
             }
+            Packet::RawPage(counter) => {
+                destination.early = Some(counter);
+                instance::Event::Early
+            }
             _ => return None,
         };
         destination.instance = destination.instance.on(event)?;
         destination.has_run |= event == instance::Event::Key;
+        if event == instance::Event::Key && destination.early == destination.root {
+            destination.page = destination.early;
+        }
         Some(())
     }
 }
@@ -168,6 +181,7 @@ impl Model for World {
             source: Source::new(self.method, 1),
             attempt: 0,
             is_running: true,
+            is_pausing: false,
             has_handed_over: false,
             writes: 0,
             destinations: [None, None],
@@ -178,6 +192,7 @@ impl Model for World {
     fn actions(&self, state: &State, moves: &mut Vec<Move>) {
         moves.extend([
             Move::Write,
+            Move::ReachSafePoint,
             Move::TryAgain,
             Move::AtSource(Event::Cancel),
             Move::AtSource(Event::GiveUp),
@@ -210,6 +225,10 @@ impl Model for World {
             {
                 state.writes = MOST_WRITES.min(state.writes + 1);
             }
+            Move::ReachSafePoint if state.is_pausing => {
+                (state.is_pausing, state.is_running) = (false, false);
+                self.at_source(&mut state, Event::AtSafePoint);
+            }
             Move::TryAgain if has_stayed && state.attempt + 1 < ATTEMPTS => {
                 (state.source, state.attempt) = (Source::new(self.method, 1), state.attempt + 1);
             }
@@ -219,6 +238,7 @@ impl Model for World {
                     attempt: state.attempt,
                     instance: Instance::spawn(self.method),
                     root: None,
+                    early: None,
                     page: None,
                     has_run: false,
                     has_written: false,
@@ -324,9 +344,11 @@ fn each_rule_is_needed_under_each_method() {
     }
 }
 
+/// Only stop-and-copy sends sealed pages in an attempt that can still be called off.
 #[test]
-fn a_stale_sealed_page_is_installed_unless_each_attempt_has_a_new_key() {
-    for method in [Method::StopAndCopy, Method::PostCopy] {
-        assert!(is_violated(World { method, broken: None, reuses_key: true }, "fresh"));
-    }
+fn a_stale_page_is_installed_unless_each_attempt_has_a_new_key() {
+    assert!(is_violated(
+        World { method: Method::StopAndCopy, broken: None, reuses_key: true },
+        "fresh"
+    ));
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::Outcome;
-use super::links::{Links, Route, refused};
+use super::links::{Links, Route, printable, refused};
 use super::manager::{Manager, SentPages, Supply};
 use super::rounds::send_round;
 use super::shared::Shared;
@@ -117,8 +117,8 @@ impl Attempt {
         let mut patience = Patience::new(self.options.link.patience);
         loop {
             match self.converse(links) {
-                Err(error @ Error::Link(_)) if !self.shared.has_ended() => {
-                    self.options.link.report(&error)
+                Err(error) if error.only_costs_the_links() && !self.shared.has_ended() => {
+                    self.options.link.report(error)
                 }
                 ended => return ended,
             }
@@ -172,6 +172,9 @@ impl Attempt {
                 Frame::Refused { instance, reason } => {
                     (instance, Status::Refused, Err(refused(&reason)))
                 }
+                Frame::Failed(reason) if self.key.is_none() => {
+                    return Err(Error::Failed(printable(&reason)));
+                }
                 Frame::Failed(reason) => return Err(refused(&reason)),
                 Frame::Want(want) => {
                     manager.push(want)?;
@@ -186,9 +189,11 @@ impl Attempt {
             };
             self.is_heard = true;
             let action = self.shared.on(Event::Heard((peer, instance), status));
-            if let Action::End(_) = action {
-                // That holds, whether or not the destination gets to hear this.
-                let _ = Frame::Bye.send(&mut manager.writer).map(|()| await_hang_up(&mut reader));
+            if let Action::End(ending) = action {
+                // That holds, whether or not the destination gets to hear this. An enclave that stays must not wait for it.
+                if Frame::Bye.send(&mut manager.writer).is_ok() && ending == Ending::Moved {
+                    await_hang_up(&mut reader);
+                }
                 return result;
             }
             self.act(action, &mut manager)?;

@@ -77,5 +77,9 @@ impl Route {
 }
 
 pub(super) fn refused(reason: &str) -> Error {
-    Error::Refused(reason.replace(char::is_control, " "))
+    Error::Refused(printable(reason))
+}
+
+pub(super) fn printable(reason: &str) -> String {
+    reason.replace(char::is_control, " ")
 }

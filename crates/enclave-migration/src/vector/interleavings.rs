@@ -43,13 +43,11 @@ fn a_push_and_a_fault_race_and_the_application_sees_no_zeros_and_loses_no_write(
 fn a_page_that_does_not_verify_is_not_published_and_can_come_again_and_abandoning_wakes_the_rest() {
     loom::model(|| {
         let heap = heap();
-        let waiters = [0, 1].map(|page| {
-            let heap = heap.clone();
-            thread::spawn(move || heap.0.wait(Pages::one(page)))
-        });
+        let own_heap = heap.clone();
+        let waiter = thread::spawn(move || [0, 1].map(|page| own_heap.0.wait(Pages::one(page))));
         assert!(heap.0.install(Pages::one(0), |_| Err(())).is_err());
         assert_eq!(heap.0.install(Pages::one(0), |_| Ok::<_, ()>(())), Ok(Pages::one(0)));
         heap.0.abandon();
-        assert_eq!(waiters.map(|it| it.join().unwrap()), [true, false]);
+        assert_eq!(waiter.join().unwrap(), [true, false]);
     });
 }

@@ -118,5 +118,5 @@ fn another_version_and_bytes_left_over_are_refused() {
 fn a_type_of_globals_has_the_fingerprint_of_version_2() {
     let (_, fingerprint) =
         crate::enclave::globals::decode::<(u8, Option<Region>)>(&[7, 1, 1, 2, 3]).unwrap();
-    assert_eq!(fingerprint, 0x0078_eb45_8455_e1d0);
+    assert_eq!(fingerprint, 0x137d_0c41_5776_a4a4);
 }

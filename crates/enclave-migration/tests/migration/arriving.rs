@@ -184,3 +184,34 @@ fn a_dead_source_gives_errors_and_never_zeros() {
         ));
     }
 }
+
+#[test]
+fn what_has_come_outlasts_its_source() {
+    let (world, content) = (World::new(), text(0, 4 * PAGE));
+    for (method, tracker) in lazy_ways() {
+        let scene = world.scene(
+            Options::new()
+                .tracker(tracker)
+                .timeout(Duration::from_millis(250))
+                .patience(Duration::ZERO),
+        );
+        // The pages come, and then nothing: not even the frame that ends them.
+        scene.proxy.once(Way::Push, |bytes| bytes.truncate(bytes.len() - 1));
+        let (_departure, moved, arrival) = scene.begin(&app(&content), method);
+        assert!(arrival.wait().is_ok() && read(&moved, 0, 4 * PAGE).unwrap() == content);
+    }
+}
+
+#[test]
+fn a_log_that_blocks_does_not_keep_either_end_from_linking_again() {
+    let (door, content) = (Arc::new(Mutex::new(())), text(0, 4 * PAGE));
+    let (_shut, own_door) = (door.lock().unwrap(), door.clone());
+    let scene = World::new().scene(Options::new().on_trouble(move |_| drop(own_door.lock())));
+    let hold = scene.proxy.hold_the_push();
+    let (departure, moved, _arrival) = scene.begin(&app(&content), Method::RootHandoff);
+    hold.wait_for_the_push();
+    scene.proxy.aim_at(Some(scene.destination.address()));
+    drop(hold);
+    assert!(departure.ends_within(AGES) && departure.wait().into_result().is_ok());
+    assert!(read(&moved, 0, 4 * PAGE).unwrap() == content);
+}

@@ -77,7 +77,7 @@ impl Shared {
         // One that is refused is freed before its sender hears of it and tries again.
         let region = closure.and(region);
         if let (Err(reason), false) = (&region, is_decided) {
-            self.end.options.link.report(&Error::Declined(*reason));
+            self.end.options.link.report(Error::Declined(*reason));
         }
         let state = &mut *self.state.lock();
         let region = region

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::attest::transport::{LONGEST, Settings};
+use crate::attest::transport::{LONGEST, Report, Settings};
 use crate::attest::{MachineId, Measurement};
 use crate::phase::Observer;
 use crate::{Channel, Error, PhaseObserver};
@@ -86,9 +86,9 @@ impl Options {
     }
 
     /// Tells `report` of each link that is lost, each caller that is turned away, and each transfer that this
-    /// end refuses. A panic in it ends only that report.
+    /// end refuses. It has a thread of its own, so if it blocks or panics that ends only that report.
     pub fn on_trouble(mut self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        self.link.on_trouble = Some(Arc::new(report));
+        self.link.on_trouble = Some(Report::new(report));
         self
     }
 

@@ -28,7 +28,7 @@ impl Shared {
             }
             let oldest = state.flights.keys().next().copied();
             drop(state);
-            self.end.options.link.report(&error);
+            self.end.options.link.report(error);
             // An outage lasts until the oldest transfer in doubt has settled.
             let made_progress =
                 std::mem::replace(&mut oldest_in_doubt, oldest) != oldest || oldest.is_none();

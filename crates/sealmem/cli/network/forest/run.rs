@@ -1,11 +1,10 @@
 //! `sealmem forest run`.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use indicatif::{HumanBytes, HumanCount};
 use sealmem::Backend;
-use sealmem::attest::transport::{LONGEST, Settings};
+use sealmem::attest::transport::{LONGEST, Report, Settings};
 use sealmem::forest::Channel;
 use sealmem::papers::network::apps::{self, Cluster, Graph, Hosts, Run, page_rank, word_count};
 use serde_json::{Value, json};
@@ -186,7 +185,7 @@ fn cluster(args: &RunArgs) -> Result<(Cluster, [usize; 2]), Failure> {
         timeout: node.timeout.clamp(Hosts::LEAST_TIMEOUT, LONGEST),
         patience: node.patience.min(LONGEST),
         peer_machines: node.peer_machine.clone(),
-        on_trouble: Some(Arc::new(|error| output::remark("warning", error))),
+        on_trouble: Some(Report::new(|error| output::remark("warning", error))),
         peer_software: None,
     };
     let hosts =
