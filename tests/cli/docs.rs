@@ -77,7 +77,9 @@ fn check_flags(folder: &Folder, script: &str) {
     for step in script.replace("\\\n", " ").split(['\n', '|', '>', '#']) {
         let Some(line) = step.trim().strip_prefix("sealmem ") else { continue };
         let is_flag = |word: &&str| word.starts_with("--");
-        let command = Vec::from_iter(line.split(' ').take_while(|it| !it.starts_with('-')).take(3));
+        // A word in capitals stands for a value.
+        let words = line.split(' ').take_while(|it| it.starts_with(char::is_lowercase));
+        let command = Vec::from_iter(words.take(3));
         let help = folder.run(&format!("{} --help", command.join(" ")), 0).out;
         for flag in line.split(' ').filter(is_flag) {
             assert!(help.split_whitespace().any(|it| it == flag), "{flag} in `{step}`");

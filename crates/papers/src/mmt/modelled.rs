@@ -69,11 +69,12 @@ fn figure_10(simulated: &TransferModel, server: &TransferModel) -> Experiment {
     let plain = server.transfer(Channel::Plain, bytes).seconds();
     figure.compare(
         "throughput over an unprotected link's",
-        Claim::ratio(9.68 / 11.0),
+        Claim::ratio(0.88),
         plain / delegation,
     );
     let cipher = bytes as f64 / server.cipher_bytes_per_second;
-    figure.compare("throughput over AES-GCM's", Claim::ratio(9.68 / 2.2), cipher / delegation);
+    // The paper has 9.68 GB/s for delegation, 11 for the link and 2.2 for AES-GCM.
+    figure.compare("throughput over AES-GCM's", Claim::ratio(4.4), cipher / delegation);
     let mut distant = simulated.clone();
     distant.delay = Duration::from_millis(5);
     figure.compare(
