@@ -66,7 +66,9 @@ module bench;
   endfunction
 
   function automatic bit [511:0] stored(bit [25:0] line);
-    return memory.exists(line) != 0 ? memory[line] : 0;
+    // Reading an entry creates it under Verilator, which would also evaluate both sides of a `?:`.
+    if (memory.exists(line) == 0) return 0;
+    return memory[line];
   endfunction
 
   function automatic void store(bit [25:0] line, bit [511:0] content);
@@ -165,6 +167,7 @@ module bench;
 
   initial begin
     string kind, unreached;
+    string region_names[3] = '{"data", "tags", "nodes"};
     int expected;
     make_model();
     for (expected = sealmem_suite_step(model); expected != SEALMEM_ABSENT; expected = sealmem_suite_step(model)) begin
@@ -182,8 +185,7 @@ module bench;
     $display("%0d requests and %0d stored lines; lines that differ: %0d of data, %0d of tags, %0d nodes", requests,
              compared_lines, unlike_lines[Data], unlike_lines[Tags], unlike_lines[Nodes]);
     for (int region = 0; region < 3; region++)
-      if (missed_flips[region] != 0)
-        $display("flips that it accepted in %s: %h", region == 0 ? "data" : region == 1 ? "tags" : "nodes", missed_flips[region]);
+      if (missed_flips[region] != 0) $display("flips that it accepted in %s: %h", region_names[region], missed_flips[region]);
     if (mismatches > 0) $fatal(1, "%0d mismatches", mismatches);
     require(sealmem_model_free(model));
     $finish;

@@ -67,11 +67,7 @@ fn figure_10(simulated: &TransferModel, server: &TransferModel) -> Experiment {
     let bytes = 128 << 20;
     let delegation = papers_delegation(server, bytes);
     let plain = server.transfer(Channel::Plain, bytes).seconds();
-    figure.compare(
-        "throughput over an unprotected link's",
-        Claim::ratio(0.88),
-        plain / delegation,
-    );
+    figure.compare("throughput over an unprotected link's", Claim::ratio(0.88), plain / delegation);
     let cipher = bytes as f64 / server.cipher_bytes_per_second;
     // The paper has 9.68 GB/s for delegation, 11 for the link and 2.2 for AES-GCM.
     figure.compare("throughput over AES-GCM's", Claim::ratio(4.4), cipher / delegation);
