@@ -26,6 +26,7 @@ mod ending;
 mod examples;
 mod failure;
 mod interrupt;
+mod lists;
 mod manual;
 #[cfg(feature = "network")]
 mod network;
@@ -96,8 +97,8 @@ fn dispatch(command: Command, catalogue: &Catalogue) -> Outcome {
         Command::Network(command) => network::run(&command),
         Command::Trace(command) => trace::run(&command),
         Command::Schemes(args) => schemes::run(&args, catalogue),
-        Command::Machines => replay::list_machines(),
-        Command::Settings => replay::list_settings(catalogue),
+        Command::Machines(args) => lists::machines(&args),
+        Command::Settings(args) => lists::settings(&args, catalogue),
         Command::Vectors(command) => vectors::run(&command),
         Command::Completions { shell } => manual::completions(shell, catalogue),
         Command::Man { out, force } => manual::pages(&out, force.force, catalogue),

@@ -28,6 +28,7 @@
 //! | Hand secure memory to another process | `forest`, with `attest` |
 //! | Move a running enclave to another process | `migration` |
 //! | Read, convert or generate traces | [`trace::Trace`] |
+//! | Run a scheme inside gem5, Ramulator or another simulator | [`replay::SecurityEngine`] |
 //! | Step a golden model beside hardware | [`golden`], with [`stimulus`] for our attacks |
 //! | Check hardware against known answers | [`vectors`] |
 //! | Run the experiments of the papers | `papers` |
@@ -79,6 +80,7 @@ pub mod replay {
 #[doc = include_str!("../../docs/extending.md")]
 #[doc = include_str!("../../docs/forest.md")]
 #[doc = include_str!("../../docs/oracle.md")]
+#[doc = include_str!("../../docs/simulators.md")]
 #[doc = include_str!("../../docs/store.md")]
 #[doc = include_str!("../../docs/tutorial.md")]
 struct Manual;

@@ -34,6 +34,7 @@ mod store;
 mod store_format;
 mod stored_formats;
 mod sweep;
+mod tables;
 mod trace;
 mod vectors;
 

@@ -72,11 +72,63 @@
 // A step of the controller: a write-back engine stores a node.
 #define SEALMEM_WRITE_BACK 2
 
+// An engine's step: the request arrives. It takes no time.
+#define SEALMEM_STEP_REQUEST 0
+
+// An engine's step: a read's data goes to the core, or a write is accepted. It takes no time.
+#define SEALMEM_STEP_ANSWER 1
+
+// An engine's step: a line is read from memory. It ends when the line has arrived.
+#define SEALMEM_STEP_READ 2
+
+// An engine's step: a line is written to memory. It ends when the write queue has taken it.
+#define SEALMEM_STEP_WRITE 3
+
+// An engine's step: AES makes a pad, or encrypts or decrypts a line.
+#define SEALMEM_STEP_CIPHER 4
+
+// An engine's step: the MAC of a data line is computed, or a hash of the scheme's own.
+#define SEALMEM_STEP_MAC 5
+
+// An engine's step: the hash or the tag of a tree's node is computed.
+#define SEALMEM_STEP_HASH 6
+
+// An engine's step: the metadata cache is asked for a node.
+#define SEALMEM_STEP_LOOKUP 7
+
+// An engine's step: the write queue fills in the tag of an entry that had none.
+#define SEALMEM_STEP_TAG_FILL 8
+
+// An engine's step: an epoch's writes are persistent, which a fence waits for. It takes no time.
+#define SEALMEM_STEP_EPOCH_END 9
+
+// An engine's step that only stands for those that it waits for. It takes no time.
+#define SEALMEM_STEP_JOIN 10
+
+// The step works on no line.
+#define SEALMEM_ROLE_NONE 0
+
+// The line holds data.
+#define SEALMEM_ROLE_DATA 1
+
+// The line holds the MACs of data lines.
+#define SEALMEM_ROLE_MAC 2
+
+// The line is a node of the tree. Level 0 holds the counters of data lines.
+#define SEALMEM_ROLE_TREE 3
+
+// The line is in a region of the scheme's own, whose number is given as the level.
+#define SEALMEM_ROLE_REGION 4
+
 // The settings and keys from which any number of models are made.
 typedef struct SealmemConfig SealmemConfig;
 
 // HMT's dataflow controller and its memory. It moves only when it is stepped.
 typedef struct SealmemController SealmemController;
+
+// The security engine of a memory controller, and the steps of its latest request. It needs no data and
+// keeps no time.
+typedef struct SealmemEngine SealmemEngine;
 
 // A secure memory or a tree alone, and the record of its latest step. A step returns its outcome.
 typedef struct SealmemModel SealmemModel;
@@ -379,6 +431,50 @@ int32_t sealmem_controller_root(const SealmemController *controller,
                                 uint64_t index,
                                 uint8_t *bytes,
                                 uint32_t length);
+
+// Makes an engine whose caches are empty.
+int32_t sealmem_engine_new(const SealmemConfig *config, SealmemEngine **engine);
+
+// Frees an engine.
+int32_t sealmem_engine_free(SealmemEngine *engine);
+
+// Serves a read of the line that holds `address`, or a write if `is_write` is not 0, and gives the number of
+// its steps. Their indices start at 0, and each comes after all that it waits for.
+int32_t sealmem_engine_submit(SealmemEngine *engine, uint64_t address, uint32_t is_write, uint32_t *steps);
+
+// Likewise serves a fence. It ends when every earlier write has its answer and every `SEALMEM_STEP_EPOCH_END`
+// has ended. Only a scheme that gathers writes into epochs has steps for it.
+int32_t sealmem_engine_fence(SealmemEngine *engine, uint32_t *steps);
+
+// Gives the id of the step at `index`, which no other step of this engine has; its kind, a `SEALMEM_STEP_`; and 1 if
+// the answer waits for it, or else 0.
+int32_t sealmem_engine_step(const SealmemEngine *engine,
+                            uint32_t index,
+                            uint64_t *id,
+                            uint32_t *kind,
+                            uint32_t *is_critical);
+
+// Gives what that step's line holds, a `SEALMEM_ROLE_`, and its level. The address is the line's for a request, a read or
+// a write, and otherwise 0.
+int32_t sealmem_engine_line(const SealmemEngine *engine,
+                            uint32_t index,
+                            uint32_t *role,
+                            uint32_t *level,
+                            uint64_t *address);
+
+// Gives the id of one of the steps that must end before that one starts, counted by `nth` from 0. It is `SEALMEM_ABSENT`
+// past the last. The id may be of an earlier request's step, which may have ended long ago.
+int32_t sealmem_engine_waits_for(const SealmemEngine *engine,
+                                 uint32_t index,
+                                 uint32_t nth,
+                                 uint64_t *id);
+
+// Gives a whole number by its path in a run of `sealmem replay --json`, such as "traffic.tree_reads",
+// "levels.0.cache.misses" or "storage.region_bytes".
+int32_t sealmem_engine_counter(const SealmemEngine *engine, const char *name, uint64_t *value);
+
+// Ends a warm-up: the counters return to zero, and the caches stay as they are.
+int32_t sealmem_engine_reset_counters(SealmemEngine *engine);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -26,6 +26,22 @@ package sealmem_pkg;
   localparam int SEALMEM_WORK = 32'd0;
   localparam int SEALMEM_PROMOTE = 32'd1;
   localparam int SEALMEM_WRITE_BACK = 32'd2;
+  localparam int SEALMEM_STEP_REQUEST = 32'd0;
+  localparam int SEALMEM_STEP_ANSWER = 32'd1;
+  localparam int SEALMEM_STEP_READ = 32'd2;
+  localparam int SEALMEM_STEP_WRITE = 32'd3;
+  localparam int SEALMEM_STEP_CIPHER = 32'd4;
+  localparam int SEALMEM_STEP_MAC = 32'd5;
+  localparam int SEALMEM_STEP_HASH = 32'd6;
+  localparam int SEALMEM_STEP_LOOKUP = 32'd7;
+  localparam int SEALMEM_STEP_TAG_FILL = 32'd8;
+  localparam int SEALMEM_STEP_EPOCH_END = 32'd9;
+  localparam int SEALMEM_STEP_JOIN = 32'd10;
+  localparam int SEALMEM_ROLE_NONE = 32'd0;
+  localparam int SEALMEM_ROLE_DATA = 32'd1;
+  localparam int SEALMEM_ROLE_MAC = 32'd2;
+  localparam int SEALMEM_ROLE_TREE = 32'd3;
+  localparam int SEALMEM_ROLE_REGION = 32'd4;
   // verilator lint_on UNUSED
 
   import "DPI-C" function int unsigned sealmem_abi_version();
@@ -356,5 +372,50 @@ package sealmem_pkg;
     input longint unsigned index,
     output bit [511:0] bytes,
     input int unsigned length);
+
+  import "DPI-C" function int sealmem_engine_new(
+    input chandle configuration,
+    output chandle engine);
+
+  import "DPI-C" function int sealmem_engine_free(
+    input chandle engine);
+
+  import "DPI-C" function int sealmem_engine_submit(
+    input chandle engine,
+    input longint unsigned address,
+    input int unsigned is_write,
+    output int unsigned steps);
+
+  import "DPI-C" function int sealmem_engine_fence(
+    input chandle engine,
+    output int unsigned steps);
+
+  import "DPI-C" function int sealmem_engine_step(
+    input chandle engine,
+    input int unsigned index,
+    output longint unsigned id,
+    output int unsigned kind,
+    output int unsigned is_critical);
+
+  import "DPI-C" function int sealmem_engine_line(
+    input chandle engine,
+    input int unsigned index,
+    output int unsigned role,
+    output int unsigned level,
+    output longint unsigned address);
+
+  import "DPI-C" function int sealmem_engine_waits_for(
+    input chandle engine,
+    input int unsigned index,
+    input int unsigned nth,
+    output longint unsigned id);
+
+  import "DPI-C" function int sealmem_engine_counter(
+    input chandle engine,
+    input string name,
+    output longint unsigned value);
+
+  import "DPI-C" function int sealmem_engine_reset_counters(
+    input chandle engine);
 
 endpackage

@@ -46,6 +46,7 @@ mod declared;
 mod scoreboard;
 
 mod controller;
+mod security_engine;
 
 pub use back_door::*;
 pub use config::*;
@@ -54,4 +55,5 @@ pub use declared::*;
 pub use model::*;
 pub use record::*;
 pub use scoreboard::*;
+pub use security_engine::*;
 pub use status::*;

@@ -175,7 +175,7 @@ pub unsafe extern "C" fn sealmem_check_bytes(
     })
 }
 
-fn index(position: usize) -> Result<u32, Failure> {
+pub(crate) fn index(position: usize) -> Result<u32, Failure> {
     let too_many = || Failure::new(SEALMEM_FAILED, "the record has too many operations to index");
     u32::try_from(position).ok().filter(|index| *index < SEALMEM_NO_OPERATION).ok_or_else(too_many)
 }

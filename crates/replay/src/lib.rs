@@ -40,6 +40,7 @@ mod request_batch;
 mod requests;
 mod runner;
 mod runners;
+mod security_engine;
 mod settings;
 mod timers;
 mod trace_clock;
@@ -55,12 +56,13 @@ pub use report::{
 pub use requests::Requests;
 pub use sealmem_settings::{Changes, KeyInfo, MemorySettings, SettingError};
 pub use sealmem_timing::{Breakdown, Energy, TimingModel};
+pub use security_engine::{SecurityEngine, Step, StepKind};
 pub use settings::{Key, Length, Settings};
 pub use {sealmem_engine as engine, sealmem_trace as trace};
 
 /// How a report writes text, for other reports that should look the same.
 pub mod text {
-    pub use crate::report::csv::{as_text, assignments, or_empty};
+    pub use crate::report::csv::{as_text, assignments, or_empty, write_rows};
     pub use crate::report::table::{bullet, duration, printable};
 }
 

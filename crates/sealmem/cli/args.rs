@@ -109,8 +109,11 @@ pub(crate) struct CrashArgs {
     #[command(flatten)]
     pub(crate) machine: MachineArgs,
     /// Print JSON
-    #[arg(long)]
+    #[arg(long, conflicts_with = "csv")]
     pub(crate) json: bool,
+    /// Print CSV, with a row for each scheme
+    #[arg(long)]
+    pub(crate) csv: bool,
     #[command(flatten)]
     pub(crate) page: PageArgs,
     #[command(flatten)]
@@ -176,8 +179,11 @@ pub(crate) struct CheckArgs {
     #[arg(long, value_name = "N")]
     pub(crate) jobs: Option<String>,
     /// Print JSON
-    #[arg(long)]
+    #[arg(long, conflicts_with = "csv")]
     pub(crate) json: bool,
+    /// Print CSV, with a row for each property of each scheme
+    #[arg(long)]
+    pub(crate) csv: bool,
     #[command(flatten)]
     pub(crate) page: PageArgs,
 }
@@ -315,6 +321,13 @@ pub(crate) enum TraceCommand {
     },
     /// List the formats
     Formats,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ListArgs {
+    /// Print JSON
+    #[arg(long)]
+    pub(crate) json: bool,
 }
 
 #[derive(Debug, Args)]

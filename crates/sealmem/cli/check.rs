@@ -1,5 +1,6 @@
 //! `sealmem check`.
 
+mod csv;
 mod page;
 mod text;
 
@@ -106,6 +107,8 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
             "host": { "backend": backend.name(), "seconds": started.elapsed().as_secs_f64() },
             "runs": all.iter().map(Checked::json).collect::<Vec<_>>(),
         }))
+    } else if args.csv {
+        output::print_csv(&csv::rows(args, &settings, is_complete, &all))
     } else {
         output::print(describe(args, &changes, &all))
     };

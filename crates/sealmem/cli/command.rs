@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::cli::args::{
-    CheckArgs, CrashArgs, ForceArgs, RecoverArgs, ReplayArgs, SchemesArgs, ScriptArgs,
+    CheckArgs, CrashArgs, ForceArgs, ListArgs, RecoverArgs, ReplayArgs, SchemesArgs, ScriptArgs,
     TraceCommand, VectorsCommand,
 };
 use crate::cli::catalogue::Catalogue;
@@ -88,9 +88,9 @@ pub(crate) enum Command {
     /// List the schemes, or describe one
     Schemes(SchemesArgs),
     /// Compare the machines, key by key
-    Machines,
+    Machines(ListArgs),
     /// List the keys that --set and --config take
-    Settings,
+    Settings(ListArgs),
     /// Write or check known answers for the primitives and the trees
     #[command(subcommand)]
     Vectors(VectorsCommand),

@@ -1,6 +1,7 @@
 //! `sealmem crash`.
 
 mod again;
+mod csv;
 mod page;
 mod report;
 

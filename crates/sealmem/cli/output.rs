@@ -76,6 +76,11 @@ pub(crate) fn print_json(value: &serde_json::Value) -> Result<(), Failure> {
     print(format_args!("{value:#}\n"))
 }
 
+/// Each cell of `rows` comes with the name of its column.
+pub(crate) fn print_csv(rows: &[Vec<(&str, String)>]) -> Result<(), Failure> {
+    print_text_with(|out| sealmem::replay::text::write_rows(rows, out))
+}
+
 pub(crate) fn remark(kind: &str, message: impl Display) {
     // If standard error is closed there is nobody left to tell.
     let _ = writeln!(io::stderr(), "{kind}: {}", printable(&message.to_string()));

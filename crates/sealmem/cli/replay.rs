@@ -1,9 +1,9 @@
-//! `sealmem replay`, and the lists of what it takes.
+//! `sealmem replay`.
 
 mod page;
 
 use indicatif::HumanCount;
-use sealmem::replay::{self, Machine, Replay, Report, Settings};
+use sealmem::replay::{self, Replay, Report, Settings};
 
 use crate::cli::args::ReplayArgs;
 use crate::cli::catalogue::Catalogue;
@@ -132,25 +132,4 @@ fn print(report: &Report, args: &ReplayArgs) -> Result<(), Failure> {
     } else {
         output::print(report)
     }
-}
-
-pub(crate) fn list_settings(catalogue: &Catalogue) -> Outcome {
-    let keys = catalogue.settings().keys();
-    let keys = keys.iter().map(|key| [key.name, &key.default, key.meaning]);
-    output::print(output::columns([["key", "default", "meaning"]].into_iter().chain(keys)))?;
-    Ok(Status::Held)
-}
-
-pub(crate) fn list_machines() -> Outcome {
-    let summaries = Machine::ALL.iter().map(|machine| [machine.name(), machine.summary()]);
-    let mut rows = vec![vec!["key"]];
-    for machine in Machine::ALL {
-        rows[0].push(machine.name());
-        for (row, (key, value)) in (1..).zip(machine.values()) {
-            rows.resize(rows.len().max(row + 1), vec![key]);
-            rows[row].push(value);
-        }
-    }
-    output::print(output::columns(summaries) + "\n" + &output::columns(rows))?;
-    Ok(Status::Held)
 }

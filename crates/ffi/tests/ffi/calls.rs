@@ -379,3 +379,46 @@ fn a_scoreboard_can_ignore_blank_reads_and_a_model_says_what_it_has_not_reached(
         unsafe { sealmem_check_response(scoreboard, 0, SEALMEM_OK, [9; 64].as_ptr(), 64) },
     ]);
 }
+
+#[test]
+fn an_engine_gives_each_step_of_a_request_and_none_of_one_that_failed() {
+    let engine = ok(|it| sealmem_engine_new(config(c"mac-only"), it));
+    let count = ok(|it| sealmem_engine_submit(engine, 0x1234, 0, it));
+    let (mut id, mut kind, mut is_critical) = (0, 0, 0);
+    let (mut role, mut level, mut address) = (0, 0, 0);
+    let mut reads = Vec::new();
+    for index in 0..count {
+        all_ok(unsafe {
+            [
+                sealmem_engine_step(engine, index, &mut id, &mut kind, &mut is_critical),
+                sealmem_engine_line(engine, index, &mut role, &mut level, &mut address),
+            ]
+        });
+        if kind == SEALMEM_STEP_READ {
+            let awaited = ok(|it| sealmem_engine_waits_for(engine, index, 0, it));
+            fails(
+                call(|it| sealmem_engine_waits_for(engine, index, 1, it)).0,
+                SEALMEM_ABSENT,
+                "no more",
+            );
+            reads.push((role, address == 0x1200, awaited, is_critical));
+        }
+    }
+    reads.sort_unstable();
+    let roles = [SEALMEM_ROLE_DATA, SEALMEM_ROLE_MAC, SEALMEM_ROLE_TREE];
+    // The data, its MAC and its counters. Each waits for the request, and the answer waits for each.
+    assert_eq!(reads, roles.map(|role| (role, role == SEALMEM_ROLE_DATA, 1, 1)));
+
+    let counter =
+        |name: &CStr| call(|it| unsafe { sealmem_engine_counter(engine, name.as_ptr(), it) });
+    assert_eq!(counter(c"traffic.mac_reads"), (SEALMEM_OK, 1));
+    all_ok([sealmem_engine_reset_counters(engine)]);
+    assert_eq!(counter(c"traffic.mac_reads"), (SEALMEM_OK, 0));
+    invalid(counter(c"mac_reads").0, "`mac_reads` is no counter");
+
+    invalid(call(|it| sealmem_engine_submit(engine, 1 << 40, 1, it)).0, "0x10000000000");
+    let status = unsafe { sealmem_engine_step(engine, 0, &mut id, &mut kind, &mut is_critical) };
+    invalid(status, "has 0 steps");
+    assert_eq!((id, ok(|it| sealmem_engine_fence(engine, it))), (0, 0));
+    all_ok([sealmem_engine_free(engine)]);
+}

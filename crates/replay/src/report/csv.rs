@@ -185,16 +185,19 @@ pub fn assignments(pairs: impl IntoIterator<Item = (impl Display, impl Display)>
     pairs.join("; ")
 }
 
-/// Rows of named cells, under every name that any of them has.
-pub(crate) fn write_rows(
-    rows: &[Vec<(String, String)>],
+/// Writes rows of named cells as CSV, under every name that any of them has.
+///
+/// # Errors
+/// If `out` fails.
+pub fn write_rows(
+    rows: &[Vec<(impl AsRef<str>, String)>],
     mut out: impl io::Write,
 ) -> io::Result<()> {
     let mut columns = HashMap::new();
     let mut names = Vec::new();
     for (name, _) in rows.iter().flatten() {
-        columns.entry(name).or_insert_with(|| {
-            names.push(name);
+        columns.entry(name.as_ref()).or_insert_with(|| {
+            names.push(name.as_ref());
             names.len() - 1
         });
     }
@@ -205,7 +208,7 @@ pub(crate) fn write_rows(
     }
     for row in rows {
         let mut cells = vec![""; names.len()];
-        row.iter().for_each(|(name, cell)| cells[columns[name]] = cell);
+        row.iter().for_each(|(name, cell)| cells[columns[name.as_ref()]] = cell);
         table.write_record(cells)?;
     }
     out.write_all(&table.into_inner().map_err(|error| error.into_error())?)

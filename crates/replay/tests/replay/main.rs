@@ -10,5 +10,6 @@ mod figures;
 mod monotony;
 mod private_caches;
 mod replay;
+mod security_engine;
 mod settings;
 mod timing;

@@ -1,4 +1,4 @@
-//! What `sealmem crash` prints: tables, or JSON.
+//! What `sealmem crash` prints: tables, JSON or CSV.
 
 use std::time::Instant;
 
@@ -8,7 +8,7 @@ use sealmem::replay::{Requests, Settings};
 use sealmem::{Backend, Check, Direction, Recovery, Size};
 use serde_json::{Value, json};
 
-use super::again;
+use super::{again, csv};
 use crate::cli::args::CrashArgs;
 use crate::cli::failure::Failure;
 use crate::cli::output::{self, bullet, columns, figures, paragraph, row};
@@ -26,7 +26,17 @@ pub(super) struct Report<'a> {
 
 impl Report<'_> {
     pub(super) fn print(&self) -> Result<(), Failure> {
-        if self.args.json { output::print_json(&self.json()?) } else { output::print(self.text()) }
+        if self.args.json {
+            output::print_json(&self.json()?)
+        } else if self.args.csv {
+            // A table has no place for them.
+            for note in self.failures().into_iter().chain(self.notes()) {
+                output::remark("note", note.trim_end());
+            }
+            output::print_csv(&csv::rows(self))
+        } else {
+            output::print(self.text())
+        }
     }
 
     pub(super) fn text(&self) -> String {
@@ -263,7 +273,7 @@ impl Report<'_> {
         notes
     }
 
-    fn seconds(&self, run: &Run) -> Option<f64> {
+    pub(super) fn seconds(&self, run: &Run) -> Option<f64> {
         Some(self.settings.timing()?.recovery_seconds(&run.config, &run.recovery_cost?))
     }
 
@@ -276,7 +286,7 @@ impl Report<'_> {
     }
 }
 
-fn recovery(run: &Run) -> Option<Recovery> {
+pub(super) fn recovery(run: &Run) -> Option<Recovery> {
     run.config.layout().ok()?.recovery().cloned()
 }
 
