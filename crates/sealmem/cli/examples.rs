@@ -104,6 +104,11 @@ const EXAMPLES: &[(&str, &str)] = &[
         "forest authority",
         "sealmem forest authority\nsealmem forest authority --dir keys --allow my-app",
     ),
+    (
+        "forest revoke",
+        "sealmem forest machine --id far.json\n\
+         sealmem forest revoke 8ba16dbaa5097d8ccea145418f124b598183612c5e6ad2710e2b1de76e6c8eaf",
+    ),
     ("forest machine", "sealmem forest machine second.json"),
     (
         "forest send",
@@ -152,7 +157,7 @@ const EXAMPLES: &[(&str, &str)] = &[
         "compare",
         "sealmem compare workload:kv --machine pcm --scheme persistent\nsealmem compare 403.gcc.gz --cases 300 --markdown",
     ),
-    ("machines", "sealmem machines"),
+    ("machines", "sealmem machines\nsealmem machines --json"),
     ("settings", "sealmem settings | grep cache"),
     ("vectors", "sealmem vectors emit > vectors.json\nsealmem vectors check vectors.json"),
     ("vectors emit", "sealmem vectors emit --seed 7 > vectors.json"),
