@@ -140,7 +140,7 @@ fn an_authority_of_version_1_goes_on_with_its_machine_its_ids_and_its_allow_list
         folder.write(&format!("sealmem-authority/{file}"), fixture(&format!("authority-1/{file}")));
     }
     let site = Site::within(folder, "");
-    assert!(site.pass("in --software other", "out").out.contains("to node 3"));
+    assert!(site.pass("in --software other", "out --software other").out.contains("to node 3"));
     assert_eq!(site.folder.read("out"), "text");
 }
 
