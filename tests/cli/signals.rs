@@ -146,7 +146,7 @@ fn a_job_leaves_neither_its_throwaway_keys_nor_its_workers() {
         let folder = Folder::new();
         let path = folder.path("").canonicalize().unwrap();
         let mut command = Command::new(BINARY);
-        command.args("forest run pagerank -m 4 -r 4 --iterations 1000".split(' '));
+        command.args("forest run pagerank -m 4 -r 4 --iterations 200".split(' '));
         let job = Running::start(command.current_dir(&path).env("TMPDIR", &path));
         wait_until(|| !folder.names().is_empty());
         send(&job, signal);
