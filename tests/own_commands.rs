@@ -51,6 +51,7 @@ fn main() -> ExitCode {
     every_command_knows_a_variant();
     the_redo_log_recovers_from_its_region();
     the_oracle_attacks_the_log_unasked();
+    the_evaluation_draws_its_figures();
     the_manual_quotes_the_code_as_it_is();
     ExitCode::SUCCESS
 }
@@ -104,6 +105,19 @@ fn the_oracle_attacks_the_log_unasked() {
     assert_eq!(flawed["runs"][0]["properties"]["crash"], "holds");
     let story = flawed["runs"][0]["stories"]["rollback"].to_string();
     assert!(story.contains("region0"), "{story}");
+}
+
+fn the_evaluation_draws_its_figures() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/evaluation.sh"));
+    command.env(AS_EXAMPLE, "redo").env("PROGRAM", env::current_exe().unwrap()).env("LIMIT", "200");
+    let printed = command.arg(folder.path()).assert().success().get_output().stdout.clone();
+    let printed = String::from_utf8(printed).unwrap();
+    let figures = Vec::from_iter(printed.lines().filter_map(|line| line.strip_suffix(".pdf")));
+    assert_eq!(figures.len(), 5);
+    for figure in figures {
+        assert!(fs::read_to_string(format!("{figure}.svg")).unwrap().contains("redo"), "{figure}");
+    }
 }
 
 /// The blocks that rustdoc does not compile are from files that are compiled.

@@ -26,12 +26,14 @@ mod ending;
 mod examples;
 mod failure;
 mod interrupt;
+mod labels;
 mod lists;
 mod manual;
 #[cfg(feature = "network")]
 mod network;
 mod output;
 mod page;
+mod program;
 mod progress;
 mod quoting;
 mod recover;
@@ -57,6 +59,7 @@ use sealmem::Scheme;
 use self::catalogue::Catalogue;
 use self::command::{Cli, Command};
 use self::failure::{Outcome, Status};
+pub use self::program::Script;
 
 /// Runs the command that this process was started with, and gives its exit code. Call it once, from `main`.
 ///
@@ -64,21 +67,31 @@ use self::failure::{Outcome, Status};
 /// the name of a built-in scheme replaces it.
 #[must_use]
 pub fn run(schemes: impl IntoIterator<Item = Scheme>) -> ExitCode {
+    ExitCode::from(exit_code(schemes.into_iter().collect()))
+}
+
+/// As [`run`], for the command that `script` was started with, and the built-in schemes.
+#[must_use]
+pub fn run_script(script: Script) -> u8 {
+    program::set(script);
+    exit_code(Vec::new())
+}
+
+fn exit_code(schemes: Vec<Scheme>) -> u8 {
     interrupt::install();
-    let outcome =
-        Catalogue::with(schemes.into_iter().collect()).and_then(
-            |catalogue| match command::command(&catalogue)
-                .try_get_matches()
-                .and_then(|it| Cli::from_arg_matches(&it))
-            {
-                Ok(cli) => dispatch(cli.command, &catalogue),
-                Err(usage) => {
-                    output::print_usage(&usage);
-                    Ok(if usage.use_stderr() { Status::BadInput } else { Status::Held })
-                }
-            },
-        );
-    ExitCode::from(outcome.unwrap_or_else(ending::tell) as u8)
+    parse_and_dispatch(schemes).unwrap_or_else(ending::tell) as u8
+}
+
+fn parse_and_dispatch(schemes: Vec<Scheme>) -> Outcome {
+    let catalogue = Catalogue::with(schemes)?;
+    let matches = command::command(&catalogue).try_get_matches_from(program::arguments());
+    match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => dispatch(cli.command, &catalogue),
+        Err(usage) => {
+            output::print_usage(&usage);
+            Ok(if usage.use_stderr() { Status::BadInput } else { Status::Held })
+        }
+    }
 }
 
 fn dispatch(command: Command, catalogue: &Catalogue) -> Outcome {

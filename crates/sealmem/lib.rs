@@ -50,6 +50,7 @@ extern crate self as sealmem;
 
 #[cfg(feature = "cli")]
 pub mod cli;
+pub mod reports;
 pub mod stimulus;
 pub mod vectors;
 

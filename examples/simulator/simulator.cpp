@@ -106,6 +106,7 @@ private:
             return take_bus();
         case SEALMEM_STEP_CIPHER:
             return now + AES_CYCLES;
+        // This host has one latency for every tag. The Carter-Wegman tags of `sgx` really take only that of AES.
         case SEALMEM_STEP_MAC:
         case SEALMEM_STEP_HASH:
             return now + HASH_CYCLES;

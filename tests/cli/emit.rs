@@ -1,5 +1,7 @@
 //! `replay --emit`.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::Folder;
@@ -65,7 +67,7 @@ fn a_read_brings_its_tag_and_its_path_at_once_and_a_write_follows_what_it_waits_
     let records = |options: &str| {
         folder.run(&format!("replay t --machine sgx --emit csv:bus {options}"), 0);
         let record = |line: &str| {
-            (line.starts_with('W'), line.rsplit(',').next().unwrap().parse::<u64>().unwrap())
+            (line.starts_with('W'), line.split(',').nth(4).unwrap().parse::<u64>().unwrap())
         };
         Vec::from_iter(folder.read("bus").lines().skip(1).map(record))
     };
@@ -74,6 +76,54 @@ fn a_read_brings_its_tag_and_its_path_at_once_and_a_write_follows_what_it_waits_
     assert!(modelled.is_sorted_by_key(|it| it.1) && modelled[5].1 == 1, "{modelled:?}");
     assert!(modelled.iter().all(|(is_write, cycle)| !is_write || *cycle > 100));
     assert!(records("--timing off").iter().all(|(_, cycle)| *cycle <= 1));
+}
+
+#[test]
+fn csv_says_what_each_line_is_for_and_waits_for() {
+    let folder = Folder::with("t", "op,address,cycle\nR,0x0,0\nW,0x40,1\nW,0x80,9000\n");
+    folder.run("replay t --machine sgx --map identity --emit csv:bus", 0);
+    let text = folder.read("bus");
+    let (header, rows) = text.split_once('\n').unwrap();
+    assert_eq!(header, "op,address,size,data,cycle,id,request,kind,role,level,waits_for,critical");
+    let rows = Vec::from_iter(rows.lines().map(|row| Vec::from_iter(row.split(','))));
+    let cold = Vec::from_iter(rows[..6].iter().map(|row| row[7..].join(",")));
+    let roles = ["data,", "mac,", "tree,0", "tree,1", "tree,2", "tree,3"];
+    assert_eq!(cold, roles.map(|role| format!("read,{role},,true")));
+
+    // A write's pad needs its counter verified. The first write comes while the read's nodes are still on their way.
+    let waits_of = |address: &str| {
+        let write = rows.iter().find(|row| row[0] == "W" && row[1] == address).unwrap();
+        let awaited = |row: &&Vec<&str>| write[10].split(' ').any(|id| id == row[5]);
+        rows.iter().filter(awaited).filter(|row| row[8] == "tree").count()
+    };
+    assert_eq!([waits_of("0x40"), waits_of("0x80")], [4, 0]);
+    assert_eq!(folder.run("replay bus --scheme none", 0).err, "");
+}
+
+#[test]
+fn every_wait_is_for_an_earlier_row_and_exporting_changes_no_time() {
+    let folder = Folder::new();
+    for (sources, machine) in [("workload:zipf workload:random", "ddr4"), ("workload:zipf", "fpga")]
+    {
+        let line = format!(
+            "replay {sources} --machine {machine} --scheme hmt,scue,plp --warmup 500 --limit 3k --csv \
+             --set metadata_cache.size=8KiB"
+        );
+        assert_eq!(folder.run(&format!("{line} --emit csv:bus"), 0).out, folder.run(&line, 0).out);
+        for scheme in ["hmt", "scue", "plp"] {
+            let text = folder.read(&format!("bus.{scheme}"));
+            let rows =
+                Vec::from_iter(text.lines().skip(1).map(|row| Vec::from_iter(row.split(','))));
+            let number = |cell: &str| cell.parse::<u64>().unwrap();
+            let ids = HashSet::<u64>::from_iter(rows.iter().map(|row| number(row[5])));
+            assert_eq!(ids.len(), rows.len());
+            for row in &rows {
+                let mut awaited = row[10].split_whitespace().map(number);
+                assert!(awaited.all(|id| id < number(row[5]) && ids.contains(&id)), "{row:?}");
+            }
+            assert!(rows.iter().any(|row| !row[10].is_empty()), "{scheme}");
+        }
+    }
 }
 
 #[test]

@@ -1,4 +1,9 @@
-//! `--html`.
+//! `--html` and `--figures`.
+
+use std::fs;
+
+use sealmem::Scheme;
+use sealmem::charts::Tone;
 
 use crate::Folder;
 
@@ -103,4 +108,70 @@ fn a_hostile_name_stays_text_in_pages_and_in_tables() {
         Vec::from_iter(table.lines().filter_map(|row| row.split(',').next())),
         ["trace", "<b>=1+1", "<b>=1+1", "'=1+1", "'=1+1"]
     );
+}
+
+#[test]
+fn a_figure_has_the_width_of_a_column_unless_it_needs_or_is_given_a_pages() {
+    let folder = Folder::new();
+    for (options, points) in [("none,sgx", 240), ("all", 504), ("all --figure-width column", 240)] {
+        folder.run(
+            &format!(
+                "replay workload:zipf --limit 200 --timing off --figures f --scheme {options}"
+            ),
+            0,
+        );
+        assert!(folder.read("f/traffic-by-level.svg").contains(&format!(r#" width="{points}pt""#)));
+        let pdf = fs::read(folder.path("f/traffic-by-level.pdf")).unwrap();
+        let pdf = String::from_utf8_lossy(&pdf);
+        assert!(pdf.contains(&format!("/MediaBox [0 0 {points} ")), "{options}");
+        assert!(pdf.contains("/FontFile2"), "its font is not embedded");
+    }
+}
+
+#[test]
+fn figures_replace_only_figures() {
+    let folder = Folder::with("t", "R 0x40\n");
+    let line = "replay t --timing off --figures f";
+    folder.run(line, 0);
+    for (name, other) in [("svg", "pdf"), ("pdf", "svg")]
+        .map(|(a, b)| (format!("f/traffic-by-level.{a}"), format!("f/traffic-by-level.{b}")))
+    {
+        folder.write(&name, "%PDF-1.7 <svg my own>");
+        fs::remove_file(folder.path(&other)).unwrap();
+        assert!(folder.run(line, 2).err.contains("--force"));
+        assert_eq!(folder.read(&name), "%PDF-1.7 <svg my own>");
+        assert!(folder.path(&other).exists());
+        folder.run(&format!("{line} --force"), 0);
+    }
+    folder.run("replay t --figures t", 2).is_error_with(&["this is the input"]);
+}
+
+#[test]
+fn a_sweeps_figures_have_words_and_a_mean() {
+    let plan = "traces = ['traces/a.trace', 'workload:zipf']\nschemes = ['none', 'sgx', 'scue']\n\
+                settings.limit = 300\nsettings.recovery = true\nvary.memory.size = ['1GiB', '4GiB']";
+    let folder = Folder::with("plan", plan);
+    fs::create_dir(folder.path("traces")).unwrap();
+    folder.write("traces/a.trace", "9 W 0x40\n9 R 0x40 0x0\n");
+    folder.run("sweep run plan --out out", 0);
+    folder.run("sweep merge out --figures f", 0);
+    for (name, labels) in [
+        ("recovery-time-by-memory-size", ["Memory capacity", "4 GiB", "scue"]),
+        ("relative-time-by-trace-at-memory-size-1gib", ["a", "zipf", "Mean"]),
+        ("where-the-time-went-at-memory-size-4gib", ["Normalised time", "Counters", "sgx"]),
+    ] {
+        let svg = folder.read(&format!("f/{name}.svg"));
+        for label in labels {
+            assert!(svg.contains(&format!(">\n{label}\n</text>")), "{name} lacks {label}");
+        }
+    }
+}
+
+#[test]
+fn every_built_in_scheme_has_a_look_of_its_own() {
+    let all = Scheme::all();
+    for place in 0..all.len() {
+        let has_it = |scheme: &Scheme| Tone::of_scheme(scheme.name()) == Tone::Place(place);
+        assert!(all.iter().any(has_it), "add the new scheme to the charts' palette");
+    }
 }

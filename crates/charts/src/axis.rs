@@ -1,17 +1,22 @@
-//! An axis with labelled ticks, in the one type that `plotters` draws every chart on.
+//! One type for every kind of axis. `plotters` places the values and chooses the ticks.
 
 use std::ops::Range;
 
+use plotters::coord::combinators::{IntoLogRange, LogCoord};
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 use plotters::coord::types::RangedCoordf64;
 
-const MOST_TICKS: usize = 8;
+use crate::text::{EM, label, unit_for, width_of};
+
+const MOST_TICKS: usize = 7;
 
 /// How an axis spreads its values.
 #[derive(Clone, Debug)]
 pub enum Scale {
     /// From zero.
     Linear,
+    /// Over just the range of the values, so that a small change shows.
+    Fitted,
     /// Logarithmic.
     Log,
     /// Logarithmic, with a tick at each of these.
@@ -24,69 +29,109 @@ pub enum Scale {
 pub(crate) struct Axis {
     pub(crate) range: Range<f64>,
     is_log: bool,
+    /// Each with its label.
     pub(crate) ticks: Vec<(f64, String)>,
 }
 
 impl Scale {
     pub(crate) fn can_show(&self, value: f64) -> bool {
-        value.is_finite() && (value > 0.0 || matches!(self, Self::Linear | Self::Names(_)))
+        value.is_finite() && (value > 0.0 || !matches!(self, Self::Log | Self::LogAt(_)))
     }
 
     /// An axis with room for all of `values`.
-    pub(crate) fn over(&self, values: impl Iterator<Item = f64>) -> Axis {
-        let shown = values.filter(|value| self.can_show(*value));
-        let (least, most) =
-            shown.fold((f64::MAX, 0.0), |(least, most), it| (it.min(least), it.max(most)));
-        let (least, most) = if most > 0.0 { (least, most) } else { (1.0, 1.0) };
-        let labelled = |values: Vec<f64>| values.into_iter().map(|it| (it, short(it))).collect();
+    pub(crate) fn over(&self, values: impl IntoIterator<Item = f64>) -> Axis {
+        let shown = values.into_iter().filter(|value| self.can_show(*value));
+        let (least, most) = shown
+            .map(|value| (value, value))
+            .reduce(|(least, most), (value, _)| (least.min(value), most.max(value)))
+            .unwrap_or((1.0, 1.0));
         match self {
-            Self::Linear => {
-                let range = 0.0..most * 1.04;
-                let ticks = labelled(RangedCoordf64::from(range.clone()).key_points(MOST_TICKS));
-                Axis { range, is_log: false, ticks }
+            Self::Linear if most > least.min(0.0) => {
+                Axis::linear(least.min(0.0)..most.max(0.0) * 1.04)
+            }
+            Self::Linear => Axis::linear(0.0..1.0),
+            Self::Fitted => {
+                // Values that hardly differ are drawn as the flat line that they are.
+                let margin = (0.07 * (most - least)).max(0.002 * most.abs()).max(1e-9);
+                Axis::linear(least - margin..most + margin)
             }
             Self::Log => {
-                let steps: &[f64] = if most / least < 300.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
-                let all = Vec::from_iter(
-                    (-12..=21).flat_map(|power| steps.iter().map(move |it| it * 10f64.powi(power))),
-                );
-                let first = all.iter().rposition(|tick| *tick <= least * 0.9).unwrap_or(0);
-                let last = all
-                    .iter()
-                    .position(|tick| *tick >= most)
-                    .unwrap_or(all.len() - 1)
-                    .max(first + 1)
-                    .min(all.len() - 1);
-                Axis {
-                    range: all[first]..all[last],
-                    is_log: true,
-                    ticks: labelled(all[first..=last].to_vec()),
-                }
+                let first = 10f64.powf((least * 0.9).log10().floor());
+                let range = first * 0.999..(most * 1.2).max(first * 10.01);
+                let ticks = log_coordinates(&range).key_points(MOST_TICKS);
+                let ticks = ticks.into_iter().map(|tick| (tick, tick_label(tick, tick, tick)));
+                Axis { range, is_log: true, ticks: ticks.collect() }
             }
             Self::LogAt(ticks) => {
-                Axis { range: least / 1.3..most * 1.3, is_log: true, ticks: thinned(ticks.clone()) }
+                Axis { range: least / 1.3..most * 1.3, is_log: true, ticks: ticks.clone() }
             }
             Self::Names(names) => {
                 let ticks =
-                    names.iter().enumerate().map(|(at, name)| (at as f64, name.clone())).collect();
-                Axis { range: -0.5..names.len() as f64 - 0.5, is_log: false, ticks }
+                    names.iter().enumerate().map(|(place, name)| (place as f64, label(name)));
+                Axis {
+                    range: -0.5..names.len() as f64 - 0.5,
+                    is_log: false,
+                    ticks: ticks.collect(),
+                }
             }
         }
     }
 }
 
 impl Axis {
-    /// So that the labels of a horizontal axis do not run into each other.
-    pub(crate) fn thinned(self) -> Self {
-        Self { ticks: thinned(self.ticks), ..self }
+    pub(crate) fn linear(range: Range<f64>) -> Self {
+        let ticks = RangedCoordf64::from(range.clone()).key_points(MOST_TICKS);
+        let step = if let [first, second, ..] = ticks[..] {
+            second - first
+        } else {
+            range.end - range.start
+        };
+        let ticks = ticks.into_iter().map(|tick| (tick, tick_label(tick, step, range.end)));
+        Self { ticks: ticks.collect(), range, is_log: false }
+    }
+
+    /// The same, with `share` of its length again at its end, for labels.
+    pub(crate) fn extended(self, share: f64) -> Self {
+        let Range { start, end } = self.range;
+        if self.is_log {
+            Self { range: start..end * (end / start).powf(share), ..self }
+        } else {
+            Self::linear(start..end + (end - start) * share)
+        }
+    }
+
+    pub(crate) fn widest_label(&self) -> u32 {
+        self.ticks.iter().map(|(_, label)| width_of(label)).max().unwrap_or(0)
+    }
+
+    /// With only as many ticks as have room for their labels side by side in `length`.
+    pub(crate) fn thinned(self, length: u32) -> Self {
+        let spans = self
+            .ticks
+            .iter()
+            .map(|(tick, label)| (self.map(tick, (0, length as i32)), width_of(label) as i32));
+        let spans = Vec::from_iter(spans);
+        let fits = |step: &usize| {
+            let shown = spans.iter().step_by(*step);
+            shown
+                .clone()
+                .zip(shown.skip(1))
+                .all(|(left, right)| right.0 - left.0 >= (left.1 + right.1) / 2 + EM as i32 / 4)
+        };
+        let step = (1..spans.len()).find(fits).unwrap_or(spans.len().max(1));
+        Self { ticks: self.ticks.into_iter().step_by(step).collect(), ..self }
     }
 }
 
-fn thinned(ticks: Vec<(f64, String)>) -> Vec<(f64, String)> {
-    const CHARACTERS_ACROSS: usize = 90;
-    let widest = ticks.iter().map(|(_, label)| label.chars().count() + 1).max().unwrap_or(1);
-    let step = (ticks.len() * widest).div_ceil(CHARACTERS_ACROSS).max(1);
-    ticks.into_iter().step_by(step).collect()
+fn log_coordinates(range: &Range<f64>) -> LogCoord<f64> {
+    range.clone().log_scale().into()
+}
+
+/// `value` with the decimals that ticks of this `step` need, in the unit for the `largest` of them.
+fn tick_label(value: f64, step: f64, largest: f64) -> String {
+    let (unit, suffix) = if value == 0.0 { (1.0, "") } else { unit_for(largest * 1.001) };
+    let decimals = (-(step / unit * 1.001).log10().floor()).clamp(0.0, 12.0);
+    format!("{:.*}{suffix}", decimals as usize, value / unit)
 }
 
 impl Ranged for Axis {
@@ -94,14 +139,16 @@ impl Ranged for Axis {
     type ValueType = f64;
 
     fn map(&self, value: &f64, limit: (i32, i32)) -> i32 {
-        let spread = |value: f64| if self.is_log { value.ln() } else { value };
-        RangedCoordf64::from(spread(self.range.start)..spread(self.range.end))
-            .map(&spread(*value), limit)
+        if self.is_log {
+            log_coordinates(&self.range).map(value, limit)
+        } else {
+            RangedCoordf64::from(self.range.clone()).map(value, limit)
+        }
     }
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
         let is_minor = hint.weight().allow_light_points();
-        self.ticks.iter().filter(|_| !is_minor).map(|(at, _)| *at).collect()
+        self.ticks.iter().filter(|_| !is_minor).map(|(tick, _)| *tick).collect()
     }
 
     fn range(&self) -> Range<f64> {
@@ -111,25 +158,23 @@ impl Ranged for Axis {
 
 impl ValueFormatter<f64> for Axis {
     fn format_ext(&self, value: &f64) -> String {
-        let tick = self.ticks.iter().find(|(at, _)| at == value);
-        tick.map_or_else(String::new, |(_, label)| super::label::label(label))
+        let tick = self.ticks.iter().find(|(tick, _)| tick == value);
+        tick.map_or_else(String::new, |(_, label)| label.clone())
     }
 }
 
-/// To three figures, such as `0.25`, `1500` or `2.5M`.
-fn short(value: f64) -> String {
-    let units = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
-    let (unit, suffix) =
-        units.into_iter().find(|(unit, _)| value >= *unit && value >= 1e4).unwrap_or((1.0, ""));
-    let text = figure(value / unit);
-    format!(
-        "{}{suffix}",
-        if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { &text }
-    )
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// To three figures, with any zeros at the end.
-pub(crate) fn figure(value: f64) -> String {
-    let decimals = if value > 0.0 { (2.0 - value.log10().floor()).clamp(0.0, 12.0) } else { 0.0 };
-    format!("{value:.*}", decimals as usize)
+    fn labels(scale: &Scale, values: [f64; 2]) -> String {
+        Vec::from_iter(scale.over(values).ticks.into_iter().map(|(_, label)| label)).join(" ")
+    }
+
+    #[test]
+    fn ticks_cover_the_useful_range_with_the_decimals_that_they_need() {
+        assert_eq!(labels(&Scale::Fitted, [1.02, 1.11]), "1.02 1.04 1.06 1.08 1.10");
+        assert_eq!(labels(&Scale::Linear, [9e3, 45e3]), "0 10k 20k 30k 40k");
+        assert_eq!(labels(&Scale::Log, [0.03, 2e4]), "0.01 0.1 1 10 100 1000 10k");
+    }
 }

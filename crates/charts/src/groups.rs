@@ -3,7 +3,7 @@
 /// Fewer rows are read well enough without.
 const FEWEST_ROWS: usize = 9;
 
-/// For rows that are each in one of `groups`: the rows that need a heading before them, last first, with its text. There
+/// For rows that are each in one of `groups`: the rows that need a heading before them, each with its text. There
 /// are none if the rows are few, all in one group, or not in the order of their groups.
 pub(crate) fn headings(groups: &[&str]) -> Vec<(usize, String)> {
     let starts_run = |row: &usize| *row == 0 || groups[*row - 1] != groups[*row];
@@ -12,7 +12,7 @@ pub(crate) fn headings(groups: &[&str]) -> Vec<(usize, String)> {
     if groups.len() < FEWEST_ROWS || starts.len() < 2 || !is_in_order {
         return Vec::new();
     }
-    starts.into_iter().rev().map(|row| (row, groups[row].to_uppercase())).collect()
+    starts.into_iter().map(|row| (row, groups[row].to_owned())).collect()
 }
 
 #[cfg(test)]
@@ -22,7 +22,7 @@ mod tests {
     #[test]
     fn only_a_long_list_in_the_order_of_its_groups_gets_headings() {
         let of = |letters: &str| headings(&letters.split(' ').collect::<Vec<_>>());
-        assert_eq!(of("a a a a b b b b c"), [(8, "C".into()), (4, "B".into()), (0, "A".into())]);
+        assert_eq!(of("a a a a b b b b c"), [(0, "a".into()), (4, "b".into()), (8, "c".into())]);
         for letters in ["a a b b", "a a a a a a a a a", "a a a a b b b b a"] {
             assert_eq!(of(letters), []);
         }

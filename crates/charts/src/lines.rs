@@ -1,18 +1,20 @@
 //! Charts of one quantity along another: curves, and stacked columns.
 
-use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 
-use super::axis::Scale;
-use super::canvas::{self, Drawn, Series, Sheet};
-use super::{Chart, Error};
+use crate::axis::Scale;
+use crate::series::{Series, legend_of};
+use crate::sheet::{self, ABOVE_PLOT, PLOT_HEIGHT, Side};
+use crate::symbol::{CURVE_WIDTH, Shape, Symbol};
+use crate::{Error, Width};
 
-const HEIGHT: u32 = 340;
-/// A curve with more points than this has no marks on them.
-const MOST_MARKS: usize = 24;
+/// A curve with more points than this has markers on only some of them.
+const MOST_MARKERS: usize = 10;
+/// More curves than this need a page's width.
+const MOST_CURVES_IN_COLUMN: usize = 12;
 
 /// A curve for each series.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Lines {
     x: (String, Scale),
     y: (String, Scale),
@@ -27,69 +29,54 @@ impl Lines {
         series: impl IntoIterator<Item = Series<(f64, f64)>>,
     ) -> Self {
         let mut series = Vec::from_iter(series);
-        series.iter_mut().for_each(|it| {
-            it.values.retain(|point| x.1.can_show(point.0) && y.1.can_show(point.1))
-        });
-        series.retain(|it| !it.values.is_empty());
+        for curve in &mut series {
+            curve.values.retain(|point| x.1.can_show(point.0) && y.1.can_show(point.1));
+        }
+        series.retain(|curve| !curve.values.is_empty());
         Self { x: (x.0.to_owned(), x.1), y: (y.0.to_owned(), y.1), series }
     }
 
-    /// Through `pixels`, with marks on `marked`. Dashes and marks tell curves apart in black and white.
-    fn stroke(
-        &self,
-        sheet: &Sheet<'_>,
-        place: usize,
-        pixels: Vec<(i32, i32)>,
-        marked: &[(i32, i32)],
-    ) -> Drawn<()> {
-        let (colour, round) = self.series[place].look(place);
-        match round % 3 {
-            0 => sheet.draw(&PathElement::new(pixels, colour.stroke_width(2))),
-            1 => sheet.draw(&DashedPathElement::new(pixels, 7, 4, colour.stroke_width(2))),
-            _ => sheet.draw(&DashedPathElement::new(pixels, 2, 3, colour.stroke_width(2))),
-        }?;
-        let (fill, has_marks) = (colour.filled(), self.series[place].values.len() <= MOST_MARKS);
-        marked.iter().filter(|_| has_marks).try_for_each(|&(x, y)| match place % 4 {
-            0 => sheet.draw(&Circle::new((x, y), 4, fill)),
-            1 => sheet.draw(&Rectangle::new([(x - 4, y - 4), (x + 4, y + 4)], fill)),
-            2 => sheet.draw(&Polygon::new([(x, y - 5), (x + 5, y + 4), (x - 5, y + 4)], fill)),
-            _ => sheet.draw(&Polygon::new([(x, y - 5), (x + 5, y), (x, y + 5), (x - 5, y)], fill)),
-        })
-    }
-}
-
-impl Chart for Lines {
-    fn svg(&self) -> Result<Option<String>, Error> {
+    pub(crate) fn svg(&self, width: Option<Width>) -> Result<Option<String>, Error> {
         if self.series.is_empty() {
             return Ok(None);
         }
-        let names = Vec::from_iter(self.series.iter().map(|it| &*it.name));
-        let sign = |sheet: &Sheet<'_>, place, (x, y)| {
-            self.stroke(sheet, place, vec![(x, y), (x + 26, y)], &[(x + 13, y)])
-        };
-        canvas::sheet(HEIGHT, &names, &sign, &|sheet| {
-            let points = || self.series.iter().flat_map(|it| &it.values);
-            let (x, y) =
-                (self.x.1.over(points().map(|it| it.0)), self.y.1.over(points().map(|it| it.1)));
-            let (plot, base) =
-                (canvas::frame(sheet, (x, &self.x.0), (y, &self.y.0), 24)?, sheet.get_base_pixel());
-            self.series.iter().enumerate().try_for_each(|(place, series)| {
-                let mut pixels = Vec::from_iter(
-                    series
-                        .values
-                        .iter()
-                        .map(|it| plot.backend_coord(it))
-                        .map(|(x, y)| (x - base.0, y - base.1)),
-                );
-                pixels.dedup();
-                self.stroke(sheet, place, pixels.clone(), &pixels)
-            })
-        })
+        let width = width.unwrap_or(if self.series.len() <= MOST_CURVES_IN_COLUMN {
+            Width::Column
+        } else {
+            Width::Page
+        });
+        let points = || self.series.iter().flat_map(|curve| &curve.values);
+        let x = Side::below(self.x.1.over(points().map(|point| point.0)), &self.x.0);
+        let y = Side::left(self.y.1.over(points().map(|point| point.1)), &self.y.0);
+        let legend = legend_of(&self.series);
+        sheet::draw(
+            width.units(),
+            ABOVE_PLOT + PLOT_HEIGHT + x.room,
+            &legend,
+            Shape::Marker,
+            |area| {
+                let mut plot = sheet::frame(area, x, y)?;
+                for (place, (curve, &(_, look))) in self.series.iter().zip(&legend).enumerate() {
+                    let stroke = look.line_colour().stroke_width(CURVE_WIDTH);
+                    plot.draw_series(LineSeries::new(curve.values.iter().copied(), stroke))?;
+                    // Each curve starts its markers elsewhere, so that one does not hide another's.
+                    let step = curve.values.len().div_ceil(MOST_MARKERS);
+                    let marked =
+                        curve.values.iter().skip(place * step / legend.len()).step_by(step);
+                    plot.draw_series(marked.map(|point| Symbol {
+                        shape: Shape::Marker,
+                        look,
+                        ends: [*point; 2],
+                    }))?;
+                }
+                Ok(())
+            },
+        )
     }
 }
 
 /// Columns of one width, side by side from zero, each a stack of a value from every series.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Columns {
     /// The title of the horizontal axis.
     pub x_title: &'static str,
@@ -101,31 +88,37 @@ pub struct Columns {
     pub series: Vec<Series<f64>>,
 }
 
-impl Chart for Columns {
-    fn svg(&self) -> Result<Option<String>, Error> {
-        let shown = Vec::from_iter(
-            self.series.iter().filter(|it| it.values.iter().any(|value| *value > 0.0)),
+impl Columns {
+    pub(crate) fn svg(&self, width: Option<Width>) -> Result<Option<String>, Error> {
+        let mut layers = self.series.clone();
+        layers.retain(|layer| layer.values.iter().any(|value| *value > 0.0));
+        let Some(count) = layers.iter().map(|layer| layer.values.len()).min() else {
+            return Ok(None);
+        };
+        // The height of the lowest so many layers of a column.
+        let height = |column: usize, lowest: usize| {
+            layers[..lowest].iter().map(|layer| layer.values[column]).sum::<f64>()
+        };
+        let x = Side::below(Scale::Linear.over([self.width * count as f64]), self.x_title);
+        let y = Side::left(
+            Scale::Linear.over((0..count).map(|column| height(column, layers.len()))),
+            self.y_title,
         );
-        let Some(count) = shown.iter().map(|it| it.values.len()).min() else { return Ok(None) };
-        let names = Vec::from_iter(shown.iter().map(|it| &*it.name));
-        let sign = |sheet: &Sheet<'_>, place: usize, at| {
-            canvas::swatch(sheet, shown[place].fill(place), at)
-        };
-        let under = |column: usize, place: usize| {
-            shown[..place].iter().map(|it| it.values[column]).sum::<f64>()
-        };
-        canvas::sheet(HEIGHT * 2 / 3, &names, &sign, &|sheet| {
-            let x = Scale::Linear.over([self.width * count as f64].into_iter());
-            let y = Scale::Linear.over((0..count).map(|column| under(column, shown.len())));
-            let plot = canvas::frame(sheet, (x, self.x_title), (y, self.y_title), 24)?;
-            let mut cells =
-                (0..count).flat_map(|column| (0..shown.len()).map(move |place| (column, place)));
-            cells.try_for_each(|(column, place)| {
-                let [left, right] = [0.06, 0.94].map(|part| (column as f64 + part) * self.width);
-                let corners = [(left, under(column, place + 1)), (right, under(column, place))];
-                plot.plotting_area()
-                    .draw(&Rectangle::new(corners, shown[place].fill(place).filled()))
-            })
+        let legend = legend_of(&layers);
+        let width = width.unwrap_or(Width::Column).units();
+        sheet::draw(width, ABOVE_PLOT + PLOT_HEIGHT + x.room, &legend, Shape::Bar, |area| {
+            let mut plot = sheet::frame(area, x, y)?;
+            for (place, &(_, look)) in legend.iter().enumerate() {
+                plot.draw_series((0..count).map(|column| {
+                    let left = column as f64 * self.width;
+                    let ends = [
+                        (left, height(column, place)),
+                        (left + self.width, height(column, place + 1)),
+                    ];
+                    Symbol { shape: Shape::Bar, look, ends }
+                }))?;
+            }
+            Ok(())
         })
     }
 }

@@ -81,16 +81,32 @@ impl Oracle {
     /// # Errors
     /// If no memory can be made of it.
     pub fn check(&self, subject: &Subject) -> Result<Report, Error> {
+        self.check_while(subject, &|| true)
+    }
+
+    /// As [`check`](Self::check), but asks `goes_on` before each run.
+    ///
+    /// # Errors
+    /// As for [`check`](Self::check), or [`Error::Stopped`] soon after `goes_on` has said no.
+    pub fn check_while(
+        &self,
+        subject: &Subject,
+        goes_on: &(dyn Fn() -> bool + Sync),
+    ) -> Result<Report, Error> {
         let deadline = self.deadline();
         let machines = Machines::new(subject, self.seed)?;
         let mechanisms = Mechanism::all_of(&machines);
-        let new =
-            |property: &Property| Search::new(self, &machines, &mechanisms, *property, deadline);
+        let new = |property: &Property| {
+            Search::new(self, &machines, &mechanisms, *property, deadline, goes_on)
+        };
         let mut searches: Vec<_> = Property::ALL.iter().map(new).collect();
         sealmem_engine::ensure_threads();
         let runs = if deadline.is_some() { RUNS_PER_TURN } else { self.cases };
         while !searches.iter().all(Search::has_ended) {
             searches.par_iter_mut().with_max_len(1).try_for_each(|search| search.go_on(runs))?;
+        }
+        if !goes_on() {
+            return Err(Error::Stopped);
         }
         let findings = searches.par_iter().map(|search| search.finding(&searches));
         Ok(Report::new(&machines.plain.harness, findings.collect::<Result<_, Error>>()?))
@@ -104,7 +120,7 @@ impl Oracle {
         let deadline = self.deadline();
         let machines = Machines::new(subject, self.seed)?;
         let mechanisms = Mechanism::all_of(&machines);
-        let mut search = Search::new(self, &machines, &mechanisms, property, deadline);
+        let mut search = Search::new(self, &machines, &mechanisms, property, deadline, &|| true);
         search.go_on(self.cases)?;
         search.finding(&[])
     }

@@ -27,6 +27,9 @@ pub enum Error {
         /// How far it got.
         requests: usize,
     },
+    /// The caller stopped it.
+    #[error("the check was stopped")]
+    Stopped,
     /// The host refused threads.
     #[error("the host is out of resources")]
     Host(#[source] std::io::Error),

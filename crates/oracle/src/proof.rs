@@ -84,6 +84,18 @@ impl Outcome {
 /// # Errors
 /// If no memory can be made of it.
 pub fn prove(subject: &Subject, time: Option<Duration>) -> Result<Proof, Error> {
+    prove_while(subject, time, &|| true)
+}
+
+/// As [`prove`], but ends [unfinished](Outcome::Unfinished) soon after `goes_on` says no.
+///
+/// # Errors
+/// As for [`prove`].
+pub fn prove_while(
+    subject: &Subject,
+    time: Option<Duration>,
+    goes_on: &dyn Fn() -> bool,
+) -> Result<Proof, Error> {
     let deadline = time.and_then(|time| Instant::now().checked_add(time));
     let mut proof = Proof {
         outcome: Outcome::Proved,
@@ -105,7 +117,7 @@ pub fn prove(subject: &Subject, time: Option<Duration>) -> Result<Proof, Error> 
 
     sealmem_engine::ensure_threads();
     for tiny in &machines {
-        proof.outcome = proof.explore(tiny, deadline)?;
+        proof.outcome = proof.explore(tiny, deadline, goes_on)?;
         if !matches!(proof.outcome, Outcome::Proved) {
             break;
         }
@@ -115,7 +127,12 @@ pub fn prove(subject: &Subject, time: Option<Duration>) -> Result<Proof, Error> 
 
 impl Proof {
     /// Goes breadth first, so that a counterexample is a short one.
-    fn explore(&mut self, tiny: &Tiny, deadline: Option<Instant>) -> Result<Outcome, Error> {
+    fn explore(
+        &mut self,
+        tiny: &Tiny,
+        deadline: Option<Instant>,
+        goes_on: &dyn Fn() -> bool,
+    ) -> Result<Outcome, Error> {
         let explorer = Explorer::new(tiny, deadline);
         let most_states = if deadline.is_some() { MOST_STATES_IN_TIME } else { MOST_STATES };
         let start = explorer.start()?;
@@ -141,7 +158,7 @@ impl Proof {
                     }
                 }
             }
-            if self.states > most_states || explorer.is_out_of_time() {
+            if self.states > most_states || explorer.is_out_of_time() || !goes_on() {
                 return Ok(Outcome::Unfinished);
             }
         }

@@ -24,7 +24,7 @@ pub struct Context {
     is_quick: bool,
     warnings: Vec<String>,
     should_stop: Box<dyn Fn() -> bool + Send + Sync>,
-    pub(super) worker_arguments: Option<Vec<String>>,
+    pub(super) worker_command: Option<(PathBuf, Vec<String>)>,
 }
 
 /// A machine on which the first half of each trace warms the caches, and the second is measured.
@@ -126,7 +126,7 @@ impl Context {
             is_quick,
             warnings,
             should_stop: Box::new(|| false),
-            worker_arguments: None,
+            worker_command: None,
         })
     }
 
@@ -135,11 +135,15 @@ impl Context {
         Self { should_stop: Box::new(should_stop), ..self }
     }
 
-    /// The MMT and ConstMig experiments start this same program again as their workers. Given
+    /// The MMT and ConstMig experiments start `program` as their workers. Given
     /// `arguments`, it must call `network::apps::serve` on its standard input and output.
-    pub fn worker_arguments(self, arguments: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn worker_command(
+        self,
+        program: PathBuf,
+        arguments: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
         let arguments = arguments.into_iter().map(Into::into).collect();
-        Self { worker_arguments: Some(arguments), ..self }
+        Self { worker_command: Some((program, arguments)), ..self }
     }
 
     /// What was odd about the traces.
@@ -245,7 +249,7 @@ impl fmt::Debug for Context {
             .debug_struct("Context")
             .field("traces", &self.traces)
             .field("is_quick", &self.is_quick)
-            .field("worker_arguments", &self.worker_arguments)
+            .field("worker_command", &self.worker_command)
             .finish_non_exhaustive()
     }
 }

@@ -23,7 +23,7 @@ pub struct Experiment {
     /// Its figures.
     pub findings: Vec<Finding>,
     /// Our charts, each with its title.
-    pub charts: Vec<(&'static str, Box<dyn Chart>)>,
+    pub charts: Vec<(&'static str, Chart)>,
 }
 
 /// One figure of a paper, beside ours.
@@ -106,8 +106,8 @@ impl Experiment {
         self.add(what, "-", ours, Verdict::NotCompared);
     }
 
-    pub(super) fn chart(&mut self, title: &'static str, chart: impl Chart + 'static) {
-        self.charts.push((title, Box::new(chart)));
+    pub(super) fn chart(&mut self, title: &'static str, chart: impl Into<Chart>) {
+        self.charts.push((title, chart.into()));
     }
 
     fn add(

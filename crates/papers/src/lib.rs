@@ -16,7 +16,7 @@
 //! ```
 //!
 //! A [`Report`] gives the findings as JSON, Markdown or a page of charts. The MMT and ConstMig papers need
-//! the feature `network`, and [worker processes](Context::worker_arguments).
+//! the feature `network`, and [worker processes](Context::worker_command).
 
 #![forbid(unsafe_code)]
 

@@ -143,7 +143,7 @@ fn overhead(context: &Context) -> Result<Vec<Experiment>, Error> {
         }
     }
     let overheads = slowdowns.iter().map(|slowdown| Some(100.0 * (slowdown - 1.0)));
-    let series = [Series::new("sgx", overheads)];
+    let series = [Series::of_scheme("sgx", overheads)];
     let bars = Bars::new("overhead (%); the line is the paper's mean", all.names, series);
     figure.chart("Overhead of the MEE", bars.against(5.5));
     Ok(vec![figure])

@@ -2,8 +2,6 @@
 
 mod model;
 
-use std::env;
-
 use mmt_forest::Channel;
 pub use sealmem_apps as apps;
 use sealmem_apps::{MigrationRow, Row, Workers};
@@ -60,13 +58,10 @@ pub fn throughput_over_time(rows: &[(String, &MigrationRow)]) -> Lines {
 
 impl Context {
     pub(crate) fn workers(&self) -> Result<Workers, Error> {
-        let Some(arguments) = &self.worker_arguments else {
-            let problem =
-                "this experiment starts worker processes; call `Context::worker_arguments`";
+        let Some((program, arguments)) = &self.worker_command else {
+            let problem = "this experiment starts worker processes; call `Context::worker_command`";
             return Err(Error::Input(problem.to_owned()));
         };
-        let program = env::current_exe()
-            .map_err(|error| Error::Setup(format!("cannot find this program's file: {error}")))?;
         Ok(Workers::new(program, arguments))
     }
 }

@@ -65,7 +65,7 @@ impl Report {
             for experiment in &section.experiments {
                 let caption = format!("Ours, after the paper's {}.", experiment.item);
                 for (title, chart) in &experiment.charts {
-                    page.figure(title, &caption, &**chart);
+                    page.figure(title, &caption, chart.clone());
                 }
             }
         }

@@ -39,7 +39,7 @@ impl Results {
         title: &str,
         series: impl IntoIterator<Item = Series<Option<f64>>>,
     ) -> Bars {
-        Bars::new(title, self.names.iter().map(String::as_str).chain(["mean"]), series)
+        Bars::new(title, self.names.iter().map(String::as_str).chain(["Mean"]), series).with_mean()
     }
 
     /// A sentence with the least and the greatest of `figures`, which has one for each workload.
@@ -92,7 +92,7 @@ pub(super) fn describe_added_time(
 
 /// A bar for each workload, and a last one for their `mean`.
 pub(super) fn series_with_mean(name: &str, figures: &[f64], mean: f64) -> Series<Option<f64>> {
-    Series::new(name, figures.iter().copied().chain([mean]).map(Some))
+    Series::of_scheme(name, figures.iter().copied().chain([mean]).map(Some))
 }
 
 pub(super) fn cycles(run: &Run) -> f64 {

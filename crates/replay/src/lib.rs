@@ -55,7 +55,7 @@ pub use report::{
 };
 pub use requests::Requests;
 pub use sealmem_settings::{Changes, KeyInfo, MemorySettings, SettingError};
-pub use sealmem_timing::{Breakdown, Energy, TimingModel};
+pub use sealmem_timing::{Breakdown, Energy, TimingModel, Transfer, TransferStep};
 pub use security_engine::{SecurityEngine, Step, StepKind};
 pub use settings::{Key, Length, Settings};
 pub use {sealmem_engine as engine, sealmem_trace as trace};

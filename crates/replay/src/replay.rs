@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use sealmem_engine::{Config, Line, PoweredOff, SparseStore};
-use sealmem_timing::{Tap, TapClock};
+use sealmem_engine::{Config, PoweredOff, SparseStore};
+use sealmem_timing::{Tap, TapClock, Transfer};
 use sealmem_trace::{Access, Trace};
 
 use crate::access_filter::AccessFilter;
@@ -218,12 +218,12 @@ impl Replay {
     /// the cycle of the core, from the first measured request, at which the model hands the line to memory.
     /// With timing off it is that at which the request arrived, with no stall.
     pub fn take_traffic(&mut self) -> Vec<Vec<Access>> {
-        let accesses = |lines: Vec<_>| lines.into_iter().map(|(access, _)| access).collect();
-        self.take_traffic_with_contents().into_iter().map(accesses).collect()
+        let accesses = |all: Vec<Transfer>| all.iter().map(|transfer| transfer.access).collect();
+        self.take_transfers().into_iter().map(accesses).collect()
     }
 
-    /// As [`take_traffic`](Self::take_traffic), with the bytes of each line as they crossed the bus.
-    pub fn take_traffic_with_contents(&mut self) -> Vec<Vec<(Access, Line)>> {
+    /// As [`take_traffic`](Self::take_traffic), with what each line holds and waits for.
+    pub fn take_transfers(&mut self) -> Vec<Vec<Transfer>> {
         self.runners
             .all
             .iter_mut()

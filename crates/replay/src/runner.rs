@@ -38,7 +38,7 @@ impl Memory {
                 (counts, Some(timer))
             }
             Self::Tapped(memory) => {
-                let (counts, TappedTimer(timer)) = memory.observer_mut();
+                let (counts, TappedTimer { timer, .. }) = memory.observer_mut();
                 (counts, Some(timer))
             }
         }
@@ -80,7 +80,7 @@ impl SchemeRunner {
         let counts = Counts::default();
         let memory = match timer {
             Some(timer) if is_tapped => {
-                Memory::Tapped(builder.observer((counts, TappedTimer(timer))).build()?.into())
+                Memory::Tapped(builder.observer((counts, TappedTimer::new(timer))).build()?.into())
             }
             Some(timer) => Memory::Timed(builder.observer((counts, timer)).build()?.into()),
             None => Memory::Counted(builder.observer(counts).build()?.into()),
@@ -182,13 +182,13 @@ impl SchemeRunner {
         match &self.memory {
             Memory::Counted(memory) => (memory.observer(), None),
             Memory::Timed(memory) => (&memory.observer().0, Some(&memory.observer().1)),
-            Memory::Tapped(memory) => (&memory.observer().0, Some(&memory.observer().1.0)),
+            Memory::Tapped(memory) => (&memory.observer().0, Some(&memory.observer().1.timer)),
         }
     }
 
     pub(crate) fn tap_mut(&mut self) -> Option<&mut Tap> {
         match &mut self.memory {
-            Memory::Tapped(memory) => Some(memory.observer_mut().1.0.tap_mut()),
+            Memory::Tapped(memory) => Some(memory.observer_mut().1.timer.tap_mut()),
             _ => None,
         }
     }

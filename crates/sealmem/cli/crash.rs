@@ -1,17 +1,16 @@
 //! `sealmem crash`.
 
 mod again;
-mod csv;
 mod page;
 mod report;
 
-use std::num::NonZero;
 use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, HumanDuration};
-use sealmem::oracle::crash::{Options, Points, Progress, Run, Sweep};
+use sealmem::oracle::crash::{Points, Progress, Run, Sweep};
 use sealmem::replay::{Requests, Settings};
+use sealmem::reports::CrashReport;
 use sealmem::{Config, DumpDir};
 
 use self::report::Report;
@@ -48,9 +47,17 @@ pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
 
     // Until now there was nothing for a signal to lose.
     interrupt::stop_in_order();
-    let (mut options, mut runs, mut failure) =
-        (options(args, &settings, &requests), Vec::new(), None);
-    options.max_memory_bytes = max_memory_bytes.saturating_sub(requests.host_bytes());
+    let mut options = CrashReport::options(&settings, &requests, max_memory_bytes);
+    options.points = match (&args.at, args.points) {
+        (Some(at), _) => Points::One(at.point),
+        (None, u64::MAX) => Points::All,
+        (None, count) => Points::Sample(count),
+    };
+    options.recovery_cuts = args.recovery_cuts;
+    options.tamper = args.tamper;
+    options.long_way = args.long_way;
+    let mut runs = Vec::new();
+    let mut failure = None;
     for (index, config) in configs.iter().enumerate() {
         let swept = Sweep::new(config.clone(), requests.batch(), options.clone())
             .map_err(Failure::from)
@@ -63,23 +70,22 @@ pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
     let complete = runs.len() == configs.len()
         && runs.iter().all(|run| run.complete)
         && !interrupt::happened();
-    let report = Report {
-        args,
+    let found = CrashReport {
         settings: &settings,
         requests: &requests,
         runs,
-        warnings,
+        tamper: args.tamper,
         complete,
-        started,
     };
+    let report = Report { args, found, warnings, started };
     // The schemes that are done are not lost because a later one cannot be.
     let mut steps = Vec::from_iter(failure.map(Err));
-    if !report.runs.is_empty() {
-        let page = || page::of(&requests.trace().source, &report.runs).report(&report.text());
+    if !report.found.runs.is_empty() {
+        let page = || page::of(&requests.trace().source, &report.found.runs).report(&report.text());
         steps.extend([report.print(), args.page.write(page)]);
     }
     // With no signal, what left it incomplete is among the steps, and is graver.
-    Ok(ending::conclude(Status::of(report.runs.iter().all(Run::passed), complete), steps))
+    Ok(ending::conclude(Status::of(report.found.passed(), complete), steps))
 }
 
 /// The schemes to sweep: all, or the one that `--at` names.
@@ -94,20 +100,6 @@ fn chosen(args: &CrashArgs, settings: &Settings) -> Result<Vec<Config>, Failure>
         }
     }
     Ok(configs)
-}
-
-fn options(args: &CrashArgs, settings: &Settings, requests: &Requests) -> Options {
-    let mut options = Options::default();
-    options.points = match (&args.at, args.points) {
-        (Some(at), _) => Points::One(at.point),
-        (None, u64::MAX) => Points::All,
-        (None, count) => Points::Sample(count),
-    };
-    (options.recovery_cuts, options.tamper) = (args.recovery_cuts, args.tamper);
-    (options.seed, options.jobs) = (settings.seed(), NonZero::new(settings.jobs()));
-    options.long_way = args.long_way;
-    options.warmup_requests = requests.warmup_requests();
-    options
 }
 
 fn sweep_and_dump(

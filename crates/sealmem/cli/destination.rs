@@ -10,6 +10,8 @@ mod staged;
 use std::fs::{self, Metadata};
 use std::path::{self, Path, PathBuf};
 
+use sealmem_files::OutputFolder;
+
 pub(crate) use self::kind::Kind;
 use self::kind::Replacement;
 pub(crate) use self::staged::{Conflict, Staged};
@@ -81,6 +83,18 @@ impl Destination {
             self.kind.description()
         ))
     }
+}
+
+/// Makes the folder that `flag` names, so that a long run does not end with nowhere to write. It goes again unless it
+/// is kept.
+pub(crate) fn folder(path: &Path, flag: &str) -> Result<OutputFolder, Failure> {
+    if path.exists() && !path.is_dir() {
+        return Err(Failure::bad_input(format!(
+            "{} is not a folder; give {flag} another name",
+            path.display()
+        )));
+    }
+    OutputFolder::create(path).map_err(|error| Failure::cannot_write(path, &error))
 }
 
 /// Refuses the names that not even `--force` allows.

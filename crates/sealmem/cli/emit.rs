@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
-use sealmem::trace::{self, Access, ErrorKind, Format, Rate, Writer};
-use sealmem::{Config, LINE_BYTES, Line, Size};
+use sealmem::replay::Transfer;
+use sealmem::trace::{self, ErrorKind, Format, Rate, STEP_COLUMNS, Writer};
+use sealmem::{Config, LINE_BYTES, Role, Size};
 
 use crate::cli::destination::{self, Conflict, Destination, Kind, Staged};
 use crate::cli::failure::Failure;
@@ -89,8 +90,9 @@ pub(crate) fn start(
             taken.push(path.clone());
             let file = Staged::create(&destination)?;
             let conflict = file.conflict();
-            let mut writer =
-                Writer::new(&path.to_string_lossy(), file, emit.format).with_cycles_of(core_clock);
+            let mut writer = Writer::new(&path.to_string_lossy(), file, emit.format)
+                .with_cycles_of(core_clock)
+                .with_step_columns();
             if let Some(rate) = emit.rate {
                 writer = writer.with_rate(rate);
             }
@@ -129,14 +131,40 @@ fn unless_closed<T>(written: Result<T, trace::Error>) -> Result<Option<T>, Failu
     }
 }
 
+/// The cells of `transfer` for [`STEP_COLUMNS`].
+fn step_cells(Transfer { access, step, .. }: &Transfer) -> [String; STEP_COLUMNS.len()] {
+    let kind = if access.kind() == trace::Kind::Write { "write" } else { "read" };
+    let (role, level) = match step.role {
+        Role::Data => ("data", String::new()),
+        Role::Mac => ("mac", String::new()),
+        Role::Tree(level) => ("tree", level.to_string()),
+        _ => ("region", String::new()),
+    };
+    let waits_for = Vec::from_iter(step.waits_for.iter().map(u64::to_string)).join(" ");
+    [
+        step.id.to_string(),
+        step.request.to_string(),
+        kind.into(),
+        role.into(),
+        level,
+        waits_for,
+        step.is_critical.to_string(),
+    ]
+}
+
 impl Export {
     /// `traffic` has every scheme's.
-    pub(crate) fn add(&mut self, traffic: &[Vec<(Access, Line)>]) {
-        for (access, content) in &traffic[self.scheme] {
+    pub(crate) fn add(&mut self, traffic: &[Vec<Transfer>]) {
+        for transfer in &traffic[self.scheme] {
             let Some(writer) = &mut self.writer else { break };
-            // The time of a write to NVMain's cells depends on its bits. No other simulator looks at them.
-            let data = (self.format == Format::Nvmain).then_some(&content.as_bytes()[..]);
-            match unless_closed(writer.write(access, data)) {
+            let access = &transfer.access;
+            let written = match self.format {
+                Format::Csv => writer.write_step(access, step_cells(transfer)),
+                // The time of a write to NVMain's cells depends on its bits. No other simulator looks at them.
+                Format::Nvmain => writer.write(access, Some(transfer.step.content.as_bytes())),
+                _ => writer.write(access, None),
+            };
+            match unless_closed(written) {
                 Ok(Some(())) => {}
                 ended => (self.writer, self.failure) = (None, ended.err()),
             }

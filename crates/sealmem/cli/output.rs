@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use comfy_table::{CellAlignment, Table, presets};
 
 use crate::cli::failure::Failure;
+use crate::cli::program;
 use crate::cli::quoting::printable;
 pub(crate) use crate::cli::quoting::{quoted, quoted_path};
 
@@ -76,11 +77,6 @@ pub(crate) fn print_json(value: &serde_json::Value) -> Result<(), Failure> {
     print(format_args!("{value:#}\n"))
 }
 
-/// Each cell of `rows` comes with the name of its column.
-pub(crate) fn print_csv(rows: &[Vec<(&str, String)>]) -> Result<(), Failure> {
-    print_text_with(|out| sealmem::replay::text::write_rows(rows, out))
-}
-
 pub(crate) fn remark(kind: &str, message: impl Display) {
     // If standard error is closed there is nobody left to tell.
     let _ = writeln!(io::stderr(), "{kind}: {}", printable(&message.to_string()));
@@ -89,7 +85,7 @@ pub(crate) fn remark(kind: &str, message: impl Display) {
 /// Prints the help, or an error of usage, which may repeat an argument.
 pub(crate) fn print_usage(usage: &clap::Error) {
     let has_controls =
-        std::env::args_os().any(|word| word.to_string_lossy().contains(char::is_control));
+        program::arguments().iter().any(|word| word.to_string_lossy().contains(char::is_control));
     // With nowhere to print, there is nobody left to tell.
     let _ = if has_controls && usage.use_stderr() {
         write!(io::stderr(), "{}", printable(&usage.render().to_string()))
@@ -152,7 +148,7 @@ pub(crate) fn marked(mut row: Vec<String>, mark: Option<&str>) -> Vec<String> {
 
 /// What this program is called, for the commands that it suggests. It may be someone's own.
 pub(crate) fn program() -> String {
-    let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let path = PathBuf::from(program::arguments().into_iter().next().unwrap_or_default());
     let name =
         path.file_name().and_then(|name| name.to_str()).map(|it| it.trim_end_matches(".exe"));
     // Completions cannot have just any name in them.

@@ -1,22 +1,35 @@
-//! `--html`: writing a command's page of charts.
+//! `--html` and `--figures`: writing a command's charts.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::Args;
-use sealmem::charts::Page;
+use clap::{Args, ValueEnum};
+use sealmem::charts::{Page, Width};
+use sealmem_files::OutputFolder;
 
 use crate::cli::args::ForceArgs;
-use crate::cli::destination::{Destination, Kind, Staged};
+use crate::cli::destination::{self, Destination, Kind, Staged};
 use crate::cli::failure::Failure;
-use crate::cli::interrupt;
+use crate::cli::{interrupt, output};
 
 #[derive(Debug, Args)]
 pub(crate) struct PageArgs {
     /// Also write a page of charts, which works offline
     #[arg(long, value_name = "FILE")]
-    pub(crate) html: Option<PathBuf>,
+    html: Option<PathBuf>,
+    /// Also write each chart as SVG and PDF, at its size in a paper
+    #[arg(long, value_name = "DIR")]
+    figures: Option<PathBuf>,
+    /// The width of those figures [default: a column, for each that fits in one]
+    #[arg(long, value_name = "WIDTH", requires = "figures")]
+    figure_width: Option<FigureWidth>,
     #[command(flatten)]
     force: ForceArgs,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum FigureWidth {
+    Column,
+    Page,
 }
 
 impl PageArgs {
@@ -25,19 +38,69 @@ impl PageArgs {
         self.force.force
     }
 
+    /// Whether any chart is to be written.
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.html.is_some() || self.figures.is_some()
+    }
+
     /// Before the work starts. `others` are the command's other files.
     pub(crate) fn check(&self, others: &[PathBuf]) -> Result<(), Failure> {
-        self.destination().map_or(Ok(()), |destination| destination.check(others))
+        if let Some(folder) = &self.figures {
+            destination::check_distinct(folder, &[others, self.html.as_slice()].concat())?;
+            destination::folder(folder, "--figures")?;
+        }
+        let Some(name) = &self.html else { return Ok(()) };
+        self.destination(name.clone(), Kind::Page).check(others)
     }
 
     pub(crate) fn write(&self, page: impl FnOnce() -> Page) -> Result<(), Failure> {
-        let Some(destination) = self.destination() else { return Ok(()) };
-        let is_complete = !interrupt::happened();
-        let html = page().render().map_err(Failure::trouble)?;
-        Staged::write_whole(&destination, html.as_bytes(), is_complete)
+        if !self.is_wanted() {
+            return Ok(());
+        }
+        let page = page();
+        let html = self.html.as_ref().map_or(Ok(()), |name| {
+            let html = page.html().map_err(Failure::trouble)?;
+            self.write_file(name.clone(), Kind::Page, html.as_bytes())
+        });
+        let figures =
+            self.figures.as_ref().map_or(Ok(()), |folder| self.write_figures(&page, folder));
+        html.and(figures)
     }
 
-    fn destination(&self) -> Option<Destination> {
-        Some(Destination { name: self.html.clone()?, kind: Kind::Page, force: self.is_forced() })
+    /// It writes all that it can, and gives the first failure.
+    fn write_figures(&self, page: &Page, folder: &Path) -> Result<(), Failure> {
+        let width = self.figure_width.map(|width| match width {
+            FigureWidth::Column => Width::Column,
+            FigureWidth::Page => Width::Page,
+        });
+        let figures = page.figures(width).map_err(Failure::trouble)?;
+        if figures.is_empty() {
+            output::remark("warning", "there is nothing to draw, so there are no figures");
+            return Ok(());
+        }
+        destination::folder(folder, "--figures").map(OutputFolder::keep)?;
+        let mut outcome = Ok(());
+        for figure in figures {
+            let write = |extension: &str, bytes: &[u8]| {
+                self.write_file(
+                    folder.join(format!("{}.{extension}", figure.name)),
+                    Kind::Figure,
+                    bytes,
+                )
+            };
+            let svg = write("svg", figure.svg.as_bytes());
+            let pdf = figure.pdf().map_err(Failure::trouble).and_then(|pdf| write("pdf", &pdf));
+            outcome = outcome.and(svg).and(pdf);
+        }
+        outcome
+    }
+
+    fn write_file(&self, name: PathBuf, kind: Kind, bytes: &[u8]) -> Result<(), Failure> {
+        destination::check_name(&name, &[])?;
+        Staged::write_whole(&self.destination(name, kind), bytes, !interrupt::happened())
+    }
+
+    fn destination(&self, name: PathBuf, kind: Kind) -> Destination {
+        Destination { name, kind, force: self.is_forced() }
     }
 }

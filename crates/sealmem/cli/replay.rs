@@ -54,7 +54,7 @@ fn settings(args: &ReplayArgs, catalogue: &Catalogue) -> Result<Settings, Failur
             settings.set(key, true)?;
         }
     }
-    let charts_series = args.page.html.is_some() && settings.timing().is_some();
+    let charts_series = args.page.is_wanted() && settings.timing().is_some();
     if settings.series_points() == 0 && (args.series.is_some() || charts_series) {
         settings.set("series", USUAL_SERIES_POINTS)?;
     }
@@ -116,7 +116,7 @@ pub(crate) fn play(
 }
 
 fn export(replay: &mut Replay, exports: &mut [Export]) {
-    let traffic = replay.take_traffic_with_contents();
+    let traffic = replay.take_transfers();
     for export in exports {
         export.add(&traffic);
     }

@@ -12,7 +12,7 @@ use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::page::PageArgs;
 use crate::cli::progress;
 use crate::cli::values::one_of;
-use crate::cli::{ending, interrupt, output};
+use crate::cli::{ending, interrupt, output, program};
 
 #[derive(Debug, Args)]
 pub(crate) struct ReproduceArgs {
@@ -42,7 +42,7 @@ pub(crate) fn run(args: &ReproduceArgs) -> Outcome {
     args.page.check(&args.traces)?;
     let context = Context::new(&args.traces, args.quick)?
         .stop_when(interrupt::happened)
-        .worker_arguments(WORKER_ARGUMENTS);
+        .worker_command(program::file()?, WORKER_ARGUMENTS);
     output::warn_of(context.warnings());
     let is_chosen = |paper: &&Paper| {
         args.papers.is_empty() || args.papers.iter().any(|chosen| chosen.name == paper.name)

@@ -8,14 +8,14 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use sealmem::Backend;
-use sealmem::replay::sweep::{Error, Plan, Results, Shard, Sweep, Tally};
+use sealmem::replay::sweep::{Error, Plan, Results, Shard, Sweep, Tally, build_id_of};
 
 pub(crate) use self::args::SweepCommand;
 use self::args::{MergeArgs, PlanArgs, RunArgs};
 use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::progress;
-use crate::cli::{ending, interrupt, output, source};
+use crate::cli::{ending, interrupt, output, program, source};
 
 const EXAMPLE: &str = include_str!("sweep/example.toml");
 
@@ -46,6 +46,8 @@ fn run_plan(args: &RunArgs, catalogue: &Catalogue) -> Outcome {
     }
     if let Some(build) = &args.build_id {
         sweep = sweep.build_id(build);
+    } else if let Some(script) = program::script() {
+        sweep = sweep.build_id(&build_id_of(&script.library)?);
     }
     interrupt::stop_in_order();
     let bar = progress::start(Some(plan.runs() as u64));
@@ -134,7 +136,7 @@ fn print_streamed(write: impl FnOnce(&mut dyn Write) -> Result<(), Error>) -> Re
 }
 
 fn write_page(args: &MergeArgs, results: &Results) -> Result<(), Failure> {
-    if args.page.html.is_none() {
+    if !args.page.is_wanted() {
         return Ok(());
     }
     let page = page::of(results)?;

@@ -47,6 +47,7 @@ mod snapshot;
 mod stats;
 mod table;
 
+pub use self::build_id::build_id_of;
 pub use self::caveats::Caveats;
 pub use self::error::Error;
 pub use self::manifest::Parameter;

@@ -169,7 +169,21 @@ impl Results {
         })
     }
 
-    /// The runs that have none, in the same order.
+    /// Those of them at one `point`.
+    ///
+    /// # Errors
+    /// If a result can no longer be read.
+    pub fn runs_of_point(&self, point: usize) -> Result<Vec<MergedRun>, Error> {
+        let mut all = Vec::new();
+        if point < self.point_count() {
+            for trace in 0..self.traces.len() {
+                all.extend(self.runs_at(trace, point)?);
+            }
+        }
+        Ok(all)
+    }
+
+    /// The runs that have no result, in the same order.
     pub fn missing(&self) -> impl Iterator<Item = Result<Missing, Error>> {
         let jobs = self.manifest().jobs().zip(&self.has_result);
         jobs.filter(|(_, has_result)| !**has_result).map(|(job, _)| {

@@ -22,6 +22,7 @@ mod recovery;
 mod resource;
 mod series;
 mod tap;
+mod tapped_timer;
 mod timer;
 mod wear;
 
@@ -35,6 +36,7 @@ pub use model::{
     QueueModel, TimingModel,
 };
 pub use series::Sample;
-pub use tap::{Tap, TapClock, TappedTimer};
+pub use tap::{Tap, TapClock, Transfer, TransferStep};
+pub use tapped_timer::TappedTimer;
 pub use timer::{Measured, Phase, Timer};
 pub use wear::WriteCounts;

@@ -1,9 +1,7 @@
 //! Keeping a memory's bus transfers in the order of their times, for another simulator.
 
-use sealmem_engine::{Direction, Event, Line, LineAddr, Observer, Probe, Stamp};
+use sealmem_engine::{Direction, Line, LineAddr, Role};
 use sealmem_trace::{Access, Kind};
-
-use crate::Timer;
 
 /// Which time a transfer is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +10,46 @@ pub enum TapClock {
     Modelled,
     /// When its request arrived on the trace's own clock.
     Unstalled,
+}
+
+/// A line that crossed the bus.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Transfer {
+    /// Its direction, address and time.
+    pub access: Access,
+    /// The rest, which only a [`TappedTimer`](crate::TappedTimer) fills in.
+    pub step: TransferStep,
+}
+
+/// A transfer as a step of its request.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TransferStep {
+    /// Its number among all of the memory's steps, which include those of cryptography.
+    pub id: u64,
+    /// The number of its request's first step.
+    pub request: u64,
+    /// What its line holds.
+    pub role: Role,
+    /// The transfers that must end before it starts, directly or through cryptography. One of an earlier request is among
+    /// them only if the model had not finished it when this request was issued.
+    pub waits_for: Vec<u64>,
+    /// Whether its request's answer waits for it.
+    pub is_critical: bool,
+    /// The bytes of its line.
+    pub content: Line,
+}
+
+impl TransferStep {
+    const UNKNOWN: Self = Self {
+        id: 0,
+        request: 0,
+        role: Role::Data,
+        waits_for: Vec::new(),
+        is_critical: false,
+        content: Line::ZERO,
+    };
 }
 
 /// The cycles of one transfer.
@@ -35,7 +73,7 @@ pub struct Tap {
     /// The time of the first request, and that of the latest, before which no more transfers can come.
     first: Option<u64>,
     latest: u64,
-    transfers: Vec<(Access, Line)>,
+    transfers: Vec<Transfer>,
 }
 
 impl Tap {
@@ -66,47 +104,22 @@ impl Tap {
         // Of several cores, one may issue a little before another that had to wait for room.
         self.latest = self.latest.max(request.saturating_sub(first));
         let time = self.latest.max(time.saturating_sub(first));
-        self.transfers.push((Access::new(kind, line.address()).with_time(time), Line::ZERO));
+        let access = Access::new(kind, line.address()).with_time(time);
+        self.transfers.push(Transfer { access, step: TransferStep::UNKNOWN });
     }
 
-    /// Adds the bytes of the transfer that it kept last.
-    pub(crate) fn keep_content(&mut self, content: &Line) {
-        if let Some((_, kept)) = self.transfers.last_mut().filter(|_| self.is_open) {
-            *kept = *content;
+    /// Completes the transfer that it kept last.
+    pub(crate) fn describe(&mut self, step: TransferStep) {
+        if let Some(transfer) = self.transfers.last_mut().filter(|_| self.is_open) {
+            transfer.step = step;
         }
     }
 
-    /// Removes the transfers that no later one can come before, and returns them in order of time, each
-    /// with its content.
-    pub fn take(&mut self) -> Vec<(Access, Line)> {
-        self.transfers.sort_by_key(|(access, _)| access.time());
-        let settled = self.transfers.partition_point(|(access, _)| access.time() <= self.latest);
+    /// Removes the transfers that no later one can come before, and returns them in order of time.
+    pub fn take(&mut self) -> Vec<Transfer> {
+        self.transfers.sort_by_key(|transfer| transfer.access.time());
+        let settled =
+            self.transfers.partition_point(|transfer| transfer.access.time() <= self.latest);
         self.transfers.drain(..settled).collect()
-    }
-}
-
-/// A timer whose tap also gets the content of each transfer.
-#[derive(Debug)]
-pub struct TappedTimer(pub Timer);
-
-impl Observer for TappedTimer {
-    const SCHEDULES: bool = true;
-    const PROBES: bool = true;
-
-    fn observe(&mut self, event: Event) {
-        self.schedule(event, &[]);
-    }
-
-    #[inline(never)]
-    fn schedule(&mut self, event: Event, after: &[Stamp]) -> Stamp {
-        self.0.schedule(event, after)
-    }
-
-    /// The probe of a transfer comes straight after its event.
-    #[inline(never)]
-    fn probe(&mut self, probe: &Probe) {
-        if let Probe::Transfer { content, .. } = probe {
-            self.0.keep_content(content);
-        }
     }
 }

@@ -5,7 +5,7 @@ mod steps;
 
 use std::mem;
 
-use sealmem_engine::{Batch, Config, Controller, Direction, LINE_BYTES, Line, LineAddr};
+use sealmem_engine::{Batch, Config, Controller, Direction, LINE_BYTES, LineAddr, Stamp};
 
 use self::in_flight::InFlight;
 use self::steps::Request;
@@ -18,7 +18,7 @@ use crate::resource::Units;
 use crate::series::Series;
 use crate::{
     ArrivalCycle, Breakdown, DeviceCounts, Latencies, Sample, Tap, TapClock, TimingModel,
-    WriteCounts,
+    TransferStep, WriteCounts,
 };
 
 /// Whether the requests of a batch count.
@@ -300,11 +300,19 @@ impl Timer {
             && baseline_cycles <= writes
     }
 
-    /// Gives the tap the bytes of the latest transfer.
-    pub(crate) fn keep_content(&mut self, content: &Line) {
+    /// Tells the tap more of the latest transfer.
+    pub(crate) fn describe_transfer(&mut self, step: TransferStep) {
         match &mut self.in_flight {
-            Some(in_flight) => in_flight.keep_content(content),
-            None => self.tap.keep_content(content),
+            Some(in_flight) => in_flight.describe_transfer(step),
+            None => self.tap.describe(step),
+        }
+    }
+
+    /// Whether the step that it gave `stamp` had ended when the latest request was issued.
+    pub(crate) fn has_ended(&self, stamp: Stamp) -> bool {
+        match &self.in_flight {
+            Some(in_flight) => in_flight.has_ended(stamp),
+            None => stamp.0 <= self.request.issued,
         }
     }
 

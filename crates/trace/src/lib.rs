@@ -23,6 +23,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod arrays;
 mod binary;
 mod blocks;
 mod cache;
@@ -51,6 +52,7 @@ mod workload;
 mod writer;
 
 pub use access::{Access, Chunk, Kind, Piece};
+pub use arrays::Arrays;
 pub use binary::dynamorio::thread_files;
 pub use cache::{Cache, Outcome, WriteBack};
 pub use columns::{Columns, Syntax};
@@ -63,7 +65,7 @@ pub use stats::Stats;
 pub use time::Rate;
 pub use trace::Trace;
 pub use workload::{Pattern, Workload};
-pub use writer::Writer;
+pub use writer::{STEP_COLUMNS, Writer};
 
 const LINE_BYTES: u64 = 64;
 const PAGE_BYTES: u64 = 4096;

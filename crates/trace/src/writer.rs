@@ -17,6 +17,10 @@ use crate::{Access, Chunk, Clock, Error, ErrorKind, Format, Kind, LINE_BYTES, Le
 /// The clock of the core, where cycles must be converted and nobody has given it. It is the default machine's.
 const USUAL_CORE: Rate = Rate::from_megahertz(3000);
 
+/// The further columns of exported traffic in CSV, which say what each transfer is for and what it waits for.
+pub const STEP_COLUMNS: [&str; 7] =
+    ["id", "request", "kind", "role", "level", "waits_for", "critical"];
+
 /// Writes a trace in a format. Time stamps are converted to [that format's clock](Format::rate).
 ///
 /// ```
@@ -58,6 +62,8 @@ pub struct Writer<W: Write> {
     carried_gap: u64,
     /// For NVMain, what each line last held.
     old_data: FxHashMap<u64, Box<[u8]>>,
+    /// For CSV with [`STEP_COLUMNS`], their cells for the next row, each after its comma.
+    step_cells: Option<String>,
     losses: BTreeMap<&'static str, u64>,
 }
 
@@ -83,6 +89,7 @@ impl<W: Write> Writer<W> {
             has_open_read: false,
             carried_gap: 0,
             old_data: FxHashMap::default(),
+            step_cells: None,
             losses: BTreeMap::new(),
         }
     }
@@ -98,6 +105,27 @@ impl<W: Write> Writer<W> {
     #[must_use]
     pub fn with_rate(self, rate: Rate) -> Self {
         Self { rate_out: Some(rate), ..self }
+    }
+
+    /// Adds [`STEP_COLUMNS`] if the format is CSV. [`write_step`](Self::write_step) fills them.
+    #[must_use]
+    pub fn with_step_columns(self) -> Self {
+        Self { step_cells: Some(",".repeat(STEP_COLUMNS.len())), ..self }
+    }
+
+    /// Writes one access with its `cells` for [`STEP_COLUMNS`], none of which may need quotes.
+    ///
+    /// # Errors
+    /// As for [`write`](Self::write).
+    pub fn write_step(
+        &mut self,
+        access: &Access,
+        cells: [String; STEP_COLUMNS.len()],
+    ) -> Result<(), Error> {
+        if let Some(step_cells) = &mut self.step_cells {
+            *step_cells = format!(",{}", cells.join(","));
+        }
+        self.write(access, None)
     }
 
     /// The last time stamp that it has written, in the file's clock.

@@ -41,6 +41,8 @@ pub(super) struct Search<'a> {
     pub(super) mechanisms: &'a [Mechanism],
     pub(super) property: Property,
     deadline: Option<Instant>,
+    /// Whether the caller still wants the result.
+    goes_on: &'a (dyn Fn() -> bool + Sync),
     pub(super) dice: Dice,
     pub(super) effort: Effort,
     reached: Reached,
@@ -85,6 +87,7 @@ impl<'a> Search<'a> {
         mechanisms: &'a [Mechanism],
         property: Property,
         deadline: Option<Instant>,
+        goes_on: &'a (dyn Fn() -> bool + Sync),
     ) -> Self {
         Self {
             oracle,
@@ -92,6 +95,7 @@ impl<'a> Search<'a> {
             mechanisms,
             property,
             deadline,
+            goes_on,
             dice: Dice::new(oracle.seed, property as u64),
             effort: Effort::default(),
             reached: Reached::default(),
@@ -131,7 +135,7 @@ impl<'a> Search<'a> {
 
     /// Only the random runs and unusually long sequences stop for that. No verdict could be given without the rest.
     pub(super) fn is_out_of_time(&self) -> bool {
-        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        !(self.goes_on)() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     /// Whether there is no more to find.
@@ -199,6 +203,9 @@ impl<'a> Search<'a> {
         config: &Arc<TestConfig>,
         steps: &[Step],
     ) -> Result<Played, Error> {
+        if !(self.goes_on)() {
+            return Err(Error::Stopped);
+        }
         let mut execution = Execution::new(&config.harness, self.eavesdrops())?;
         execution.ends_at = Some(self.property);
         let mut steps_alive = 0;
@@ -308,7 +315,9 @@ impl<'a> Search<'a> {
     fn try_every_schedule(&mut self) -> Result<(), Error> {
         for depth in 2..=self.oracle.depth.min(Oracle::DEPTH + 1) {
             let deadline = self.deadline.filter(|_| depth > Oracle::DEPTH);
-            let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
+            let goes_on = self.goes_on;
+            let is_late =
+                || !goes_on() || deadline.is_some_and(|deadline| Instant::now() >= deadline);
             if !self.found.contains_key(&self.property) {
                 self.try_schedules(|scheduler| scheduler.try_all(depth - 1, is_late))?;
             }

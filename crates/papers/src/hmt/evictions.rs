@@ -71,7 +71,7 @@ impl Evictions {
     }
 
     fn series(&self, name: &str) -> Series<Option<f64>> {
-        Series::new(name, [self.writes, self.reads, self.both].map(Some))
+        Series::of_scheme(name, [self.writes, self.reads, self.both].map(Some))
     }
 }
 

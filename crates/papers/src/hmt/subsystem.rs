@@ -61,7 +61,7 @@ pub(super) fn bandwidth(context: &Context) -> Result<Experiment, Error> {
         let mut curves = Vec::new();
         for (scheme, name) in SCHEMES.into_iter().enumerate() {
             let rates = rates.iter().map(|rates| rates[scheme]);
-            curves.push(Series::new(name, (0..).map(f64::from).zip(rates)));
+            curves.push(Series::of_scheme(name, (0..).map(f64::from).zip(rates)));
         }
         let strides = Scale::Names(STRIDES.map(|stride| stride.to_string()).into());
         figure.chart(
@@ -138,7 +138,7 @@ pub(super) fn latency() -> Result<Experiment, Error> {
             by_case.push(cycles);
         }
         let series = SCHEMES.into_iter().enumerate().map(|(scheme, name)| {
-            Series::new(name, by_case.iter().map(|cycles| Some(cycles[scheme])))
+            Series::of_scheme(name, by_case.iter().map(|cycles| Some(cycles[scheme])))
         });
         experiment.chart(title, Bars::new("latency (cycles)", names, series));
     }

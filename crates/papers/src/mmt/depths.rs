@@ -1,5 +1,6 @@
 //! What a tree of two, three or four levels takes in space and in time.
 
+use sealmem_charts::Tone;
 use sealmem_engine::{LINE_BYTES, Size};
 use sealmem_replay::Run;
 use sealmem_trace::Pattern;
@@ -81,7 +82,7 @@ fn figure_11(depths: &[Depth]) -> Experiment {
     }
     let series = depths.iter().map(|depth| {
         let name = format!("{} levels", depth.levels);
-        series_with_mean(&name, &slowdowns(&depth.all), mean_slowdown(&depth.all))
+        series_with_mean(&name, &slowdowns(&depth.all), mean_slowdown(&depth.all)).toned(Tone::Next)
     });
     let bars = depths[0].all.bars("slowdown", series);
     figure.chart("Slowdown by the depth of a tree", bars.against(1.0));

@@ -33,7 +33,7 @@ pub(super) fn of<'a>(
     page.figure(
         "The attack matrix",
         "In capitals, a scheme fails a property that it claims. In lower case, it does not claim it.",
-        &Matrix { columns: Property::ALL.iter().map(ToString::to_string).collect(), rows: rows.collect() }.grouped(&groups),
+        Matrix { columns: Property::ALL.iter().map(ToString::to_string).collect(), rows: rows.collect() }.grouped(&groups),
     );
     page
 }

@@ -4,8 +4,8 @@ use indicatif::HumanCount;
 use sealmem::oracle::proof::Outcome;
 use sealmem::oracle::{Effort, Finding, Property, Verdict};
 use sealmem::replay::Changes;
+use sealmem::reports::Checked;
 
-use super::Checked;
 use crate::cli::args::CheckArgs;
 use crate::cli::output::{self, bullet, columns, figures};
 

@@ -3,6 +3,8 @@
 use sealmem::charts::{Bars, Columns, Page, Series, Tone};
 use sealmem::oracle::crash::{Outcome, Run};
 
+use crate::cli::labels;
+
 pub(super) fn of(source: &str, runs: &[Run]) -> Page {
     let subtitle = "The power was cut at each point, the scheme's recovery ran, and all that was written was read back.";
     let mut page = Page::new(format!("Crashes along {source}"), subtitle);
@@ -15,40 +17,40 @@ pub(super) fn of(source: &str, runs: &[Run]) -> Page {
     };
     let groups = Vec::from_iter(runs.iter().map(|run| run.config.scheme.purpose().name()));
     let shares = Bars::new(
-        "points (%)",
+        "Points (%)",
         runs.iter().map(|run| run.config.scheme.label()),
         Outcome::ALL.iter().copied().map(share),
     );
     page.figure(
         "Outcomes by scheme",
         "A false alarm is an integrity error with no adversary.",
-        &shares.stacked().grouped(&groups),
+        shares.stacked().grouped(&groups),
     );
     for run in runs {
         let along =
             |&outcome: &Outcome| series(outcome, run.stretches.iter().map(|it| it[outcome] as f64));
         let chart = Columns {
-            x_title: "requests played before the cut",
-            y_title: "points",
+            x_title: "Requests played before the cut",
+            y_title: "Points",
             width: run.stretch_requests as f64,
             series: Outcome::ALL.iter().map(along).collect(),
         };
         page.figure(
             &format!("Outcomes of {} along the trace", run.config.scheme.label()),
             "The last column includes the final flush.",
-            &chart,
+            chart,
         );
     }
     page
 }
 
 fn series<T>(outcome: Outcome, values: impl Iterator<Item = T>) -> Series<T> {
-    Series::new(outcome.name().replace('_', " "), values).toned(match outcome {
+    Series::new(labels::of_key(outcome.name()), values).toned(match outcome {
         Outcome::Recovered => Tone::Good,
         Outcome::FalseAlarm => Tone::Caution,
         Outcome::Unrecoverable => Tone::Neutral,
         Outcome::LostWrite => Tone::Bad,
-        Outcome::WrongData => Tone::Place(4),
-        _ => Tone::Place(6),
+        Outcome::WrongData => Tone::Place(2),
+        _ => Tone::Place(14),
     })
 }

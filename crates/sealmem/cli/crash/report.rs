@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use indicatif::HumanCount;
 use sealmem::oracle::crash::{Failure as Failed, Outcome, Outcomes, Phase, Run, Tampering};
-use sealmem::replay::{Requests, Settings};
-use sealmem::{Backend, Check, Direction, Recovery, Size};
+use sealmem::reports::CrashReport;
+use sealmem::{Backend, Check, Direction, Size};
 use serde_json::{Value, json};
 
-use super::{again, csv};
+use super::again;
 use crate::cli::args::CrashArgs;
 use crate::cli::failure::Failure;
 use crate::cli::output::{self, bullet, columns, figures, paragraph, row};
@@ -16,11 +16,8 @@ use crate::cli::recovery_text;
 
 pub(super) struct Report<'a> {
     pub(super) args: &'a CrashArgs,
-    pub(super) settings: &'a Settings,
-    pub(super) requests: &'a Requests,
-    pub(super) runs: Vec<Run>,
+    pub(super) found: CrashReport<'a>,
     pub(super) warnings: Vec<String>,
-    pub(super) complete: bool,
     pub(super) started: Instant,
 }
 
@@ -33,7 +30,7 @@ impl Report<'_> {
             for note in self.failures().into_iter().chain(self.notes()) {
                 output::remark("note", note.trim_end());
             }
-            output::print_csv(&csv::rows(self))
+            output::print_text_with(|out| self.found.write_csv(out))
         } else {
             output::print(self.text())
         }
@@ -47,28 +44,29 @@ impl Report<'_> {
     }
 
     fn json(&self) -> Result<Value, Failure> {
-        let runs = self.runs.iter().map(|run| {
+        let runs = self.found.runs.iter().map(|run| {
             let mut json = json!(run);
-            json["recovery"] = recovery_text::json(recovery(run));
-            json["recovery_cost"] = recovery_text::cost_json(run.recovery_cost, self.seconds(run));
+            json["recovery"] = recovery_text::json(CrashReport::recovery(run));
+            json["recovery_cost"] =
+                recovery_text::cost_json(run.recovery_cost, self.found.recovery_seconds(run));
             if let Some(failure) = &run.first_failure {
                 json["first_failure"]["record"] = json!(self.record(failure));
                 json["first_failure"]["command"] = json!(self.command(run, failure));
             }
             if let Some(halt) = &run.halt {
-                json["halt"]["record"] = json!(self.requests.record_of(halt.request));
+                json["halt"]["record"] = json!(self.found.requests.record_of(halt.request));
             }
             json
         });
         let backend = Backend::chosen()?.name();
         Ok(json!({
             "schema": 1,
-            "complete": self.complete,
-            "trace": self.requests.trace(),
+            "complete": self.found.complete,
+            "trace": self.found.requests.trace(),
             "setup": {
-                "machine": self.settings.machine().name(),
-                "seed": self.settings.seed(),
-                "changes": self.settings.changes(),
+                "machine": self.found.settings.machine().name(),
+                "seed": self.found.settings.seed(),
+                "changes": self.found.settings.changes(),
             },
             "notes": self.notes(),
             "warnings": self.warnings,
@@ -78,17 +76,22 @@ impl Report<'_> {
     }
 
     fn heading(&self) -> String {
-        let (trace, batch) = (self.requests.trace(), self.requests.batch());
+        let (trace, batch) = (self.found.requests.trace(), self.found.requests.batch());
         let writes = batch.requests().filter(|it| it.0 == Direction::Write).count() as u64;
         let (reads, writes) = (HumanCount(batch.len() as u64 - writes), HumanCount(writes));
-        let size = Size(self.runs.first().map_or(0, |run| run.config.size_bytes));
+        let size = Size(self.found.runs.first().map_or(0, |run| run.config.size_bytes));
         let records = HumanCount(trace.records);
         let mut rows = vec![
             row("trace", [format!("{} ({}): {records} records", trace.source, trace.format)]),
-            row("machine", [format!("{}: {size:#} of data", self.settings.machine().name())]),
+            row("machine", [format!("{}: {size:#} of data", self.found.settings.machine().name())]),
         ];
-        let changes: Vec<_> =
-            self.settings.changes().iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let changes: Vec<_> = self
+            .found
+            .settings
+            .changes()
+            .iter()
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect();
         if !changes.is_empty() {
             rows.push(row("changed", [changes.join("; ")]));
         }
@@ -98,7 +101,7 @@ impl Report<'_> {
 
     fn outcomes(&self) -> String {
         let names = Outcome::ALL.iter().map(|outcome| outcome.name().replace('_', " "));
-        let rows = self.runs.iter().map(|run| {
+        let rows = self.found.runs.iter().map(|run| {
             let counts = Outcome::ALL.iter().map(|outcome| run.outcomes[*outcome]);
             let counts = [run.outcomes.points()].into_iter().chain(counts).map(HumanCount);
             output::marked(row(&run.scheme, counts), run.mark)
@@ -114,9 +117,10 @@ impl Report<'_> {
             0 => "-".to_owned(),
             points => format!("{} / {}", HumanCount(counts.failed()), HumanCount(points)),
         };
-        let is_used = |phase: &&Phase| self.runs.iter().any(|run| run.phases[*phase].points() > 0);
+        let is_used =
+            |phase: &&Phase| self.found.runs.iter().any(|run| run.phases[*phase].points() > 0);
         let phases = || Phase::ALL.iter().filter(is_used);
-        let rows = self.runs.iter().map(|run| {
+        let rows = self.found.runs.iter().map(|run| {
             let cells =
                 phases().map(|phase| run.phases[phase]).chain([run.recovery_cuts]).map(cell);
             output::marked(row(&run.scheme, cells), run.mark)
@@ -126,12 +130,15 @@ impl Report<'_> {
     }
 
     fn costs(&self) -> String {
-        let rows = self.runs.iter().filter_map(|run| {
+        let rows = self.found.runs.iter().filter_map(|run| {
             let cost = run.recovery_cost.filter(|cost| cost.reads > 0)?;
             let counts = [cost.reads, cost.writes, cost.data_tags, cost.tree_hashes];
-            let time = self.seconds(run).map_or("-".to_owned(), sealmem::replay::text::duration);
+            let time = self
+                .found
+                .recovery_seconds(run)
+                .map_or("-".to_owned(), sealmem::replay::text::duration);
             let cells = counts.map(|count| HumanCount(count).to_string()).into_iter().chain([time]);
-            let cells = [recovery(run)?.to_string()].into_iter().chain(cells);
+            let cells = [CrashReport::recovery(run)?.to_string()].into_iter().chain(cells);
             Some(output::marked(row(&run.scheme, cells), run.mark))
         });
         let heading = row("recovery", ["", "reads", "writes", "data MACs", "tree hashes", "time"]);
@@ -140,7 +147,7 @@ impl Report<'_> {
 
     fn attacks(&self) -> String {
         let tried =
-            || self.runs.iter().flat_map(|run| run.tampering.iter().map(move |it| (run, it)));
+            || self.found.runs.iter().flat_map(|run| run.tampering.iter().map(move |it| (run, it)));
         let caught =
             |it: &Tampering, check: &Check| it.caught.get(check.name()).copied().unwrap_or(0);
         let checks =
@@ -164,9 +171,9 @@ impl Report<'_> {
     /// The first of each scheme. Having no recovery is explained only once.
     fn failures(&self) -> Vec<String> {
         let (mut texts, mut without_recovery) = (Vec::new(), Vec::new());
-        for run in &self.runs {
+        for run in &self.found.runs {
             texts.extend(run.halt.iter().map(|halt| {
-                let record = self.requests.record_of(halt.request);
+                let record = self.found.requests.record_of(halt.request);
                 let when = record.map_or("after the trace".to_owned(), |it| {
                     format!("at record {it} of the trace")
                 });
@@ -219,31 +226,31 @@ impl Report<'_> {
     }
 
     fn notes(&self) -> Vec<String> {
-        let (args, mut notes) = (self.args, self.requests.notes().to_vec());
-        if !self.complete {
+        let (args, mut notes) = (self.args, self.found.requests.notes().to_vec());
+        if !self.found.complete {
             notes.insert(
                 0,
                 "PARTIAL: this covers only the schemes and the points shown.".to_owned(),
             );
         }
-        if self.runs.iter().any(|run| args.points <= run.changes) {
+        if self.found.runs.iter().any(|run| args.points <= run.changes) {
             let most = HumanCount(args.points);
             notes.push(format!(
                 "This is a SAMPLE of up to {most} points, chosen by the seed (--points)."
             ));
         }
-        if self.requests.warmup_requests() > 0 && args.at.is_none() {
-            let requests = HumanCount(self.requests.warmup_requests() as u64);
+        if self.found.requests.warmup_requests() > 0 && args.at.is_none() {
+            let requests = HumanCount(self.found.requests.warmup_requests() as u64);
             notes.push(format!("The {requests} requests of the warm-up have no points."));
         }
-        for (scheme, changes) in self.settings.changes_by_scheme() {
+        for (scheme, changes) in self.found.settings.changes_by_scheme() {
             let changes: Vec<_> =
                 changes.iter().map(|(key, value)| format!("{key}={value}")).collect();
             if !changes.is_empty() {
                 notes.push(format!("{scheme} is changed by {}.", changes.join(", ")));
             }
         }
-        for config in self.settings.configs().unwrap_or_default() {
+        for config in self.found.settings.configs().unwrap_or_default() {
             if let Some(wiped) = config.layout().ok().as_ref().and_then(recovery_text::wiped) {
                 let scheme = config.scheme.name();
                 notes.push(format!(
@@ -254,9 +261,9 @@ impl Report<'_> {
         if !self.costs().is_empty() {
             notes.push(recovery_text::WHOLE_MEMORY.to_owned());
         }
-        let long_way: u64 = self.runs.iter().map(|run| run.long_way).sum();
+        let long_way: u64 = self.found.runs.iter().map(|run| run.long_way).sum();
         if !args.long_way
-            && self.runs.iter().all(|run| run.disagreements.is_empty())
+            && self.found.runs.iter().all(|run| run.disagreements.is_empty())
             && args.at.is_none()
         {
             notes.push(format!(
@@ -267,27 +274,21 @@ impl Report<'_> {
         if args.tamper {
             notes.push("Attacks were made only at the points that recover without one.".to_owned());
         }
-        if args.source.sources.iter().any(|it| *it == *"-") && !self.runs.iter().all(Run::passed) {
+        if args.source.sources.iter().any(|it| *it == *"-")
+            && !self.found.runs.iter().all(Run::passed)
+        {
             notes.push("To give a failure again, pipe the same trace into its command.".to_owned());
         }
         notes
     }
 
-    pub(super) fn seconds(&self, run: &Run) -> Option<f64> {
-        Some(self.settings.timing()?.recovery_seconds(&run.config, &run.recovery_cost?))
-    }
-
     fn record(&self, failure: &Failed) -> Option<u64> {
-        self.requests.record_of(failure.request?)
+        self.found.requests.record_of(failure.request?)
     }
 
     fn command(&self, run: &Run, failure: &Failed) -> String {
-        again::command(self.args, self.settings, &run.scheme, failure)
+        again::command(self.args, self.found.settings, &run.scheme, failure)
     }
-}
-
-pub(super) fn recovery(run: &Run) -> Option<Recovery> {
-    run.config.layout().ok()?.recovery().cloned()
 }
 
 /// A table, or nothing if it would have only its heading.

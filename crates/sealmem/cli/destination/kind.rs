@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use flate2::read::GzDecoder;
+use sealmem::charts::Figure;
 use sealmem::golden::Record;
 use sealmem::replay::Report;
 use sealmem::trace::{ErrorKind, Format, Trace};
@@ -24,6 +25,8 @@ const PAGE_START: &str = concat!(
 pub(crate) enum Kind {
     /// A page of `--html`.
     Page,
+    /// An image of `--figures`.
+    Figure,
     /// A log of `steps`.
     Log,
     /// A table of `--series`.
@@ -50,6 +53,7 @@ impl Kind {
     pub(super) fn description(&self) -> &'static str {
         match self {
             Self::Page => "a page that sealmem wrote",
+            Self::Figure => "a figure that sealmem wrote",
             Self::Log => "a log of steps",
             Self::Series => "a time series that sealmem wrote",
             Self::Manual { .. } => "a manual page that sealmem wrote",
@@ -67,6 +71,7 @@ impl Kind {
         let start = || start_of(path, is_compressed).unwrap_or_default();
         let is_own = match self {
             Self::Page => start().starts_with(PAGE_START),
+            Self::Figure => is_figure(&start()),
             Self::Log => start().starts_with(Record::LOG_START),
             Self::Series => start().lines().next() == Some(&Report::SERIES_COLUMNS.join(",")),
             Self::Manual { title } => is_manual(&start(), title),
@@ -89,6 +94,13 @@ fn start_of(path: &Path, is_compressed: bool) -> io::Result<String> {
     let mut start = Vec::new();
     reader.take(START_BYTES).read_to_end(&mut start)?;
     Ok(String::from_utf8_lossy(&start).into_owned())
+}
+
+/// An editor that has touched one up writes its start differently, and so keeps it from being replaced.
+fn is_figure(start: &str) -> bool {
+    let first_object = start.split("endobj").next().unwrap_or_default();
+    start.starts_with(Figure::SVG_START)
+        || start.starts_with("%PDF") && first_object.contains(Figure::PDF_CREATOR)
 }
 
 /// `clap_mangen` starts each page with two lines that define a quote, and then its title.

@@ -1,6 +1,5 @@
 //! Becoming an attested node, and starting others.
 
-use std::env;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -56,7 +55,5 @@ impl NodeArgs {
 }
 
 pub(crate) fn workers() -> Result<Workers, Failure> {
-    let program = env::current_exe()
-        .map_err(|error| Failure::trouble(format!("cannot find this program's file: {error}")))?;
-    Ok(Workers::new(program, WORKER_ARGUMENTS))
+    Ok(Workers::new(crate::cli::program::file()?, WORKER_ARGUMENTS))
 }

@@ -39,32 +39,32 @@ pub(super) fn of(report: &Report) -> Page {
         .filter_map(|run| Some(format!("{} is {}", run.scheme, run.config.scheme.weakness()?)));
     page.notes(&Vec::from_iter(failures.chain(partial).chain(weaknesses).chain(warnings)));
 
-    let slowdowns = Series::new("slowdown", runs.iter().map(|run| run.timing.as_ref()?.slowdown));
+    let slowdowns = runs.iter().map(|run| run.timing.as_ref()?.slowdown);
     page.figure(
         "Slowdown by scheme",
         "Modelled time, over that of a memory with no protection.",
-        &by_scheme("slowdown", runs, [slowdowns]).against(1.0),
+        bar_by_scheme("Slowdown", runs, slowdowns).rising_from(1.0),
     );
     page.figure(
         "Traffic by level",
-        "Reads and writes together. The tree's levels count from its leaves, which hold the counters.",
-        &by_scheme("lines on the bus for each line asked for", runs, traffic(runs)).stacked(),
+        "Lines on the bus for each line that was asked for, reads and writes together. The tree's levels count from its leaves, which hold the counters.",
+        stack_by_scheme("Traffic per request", runs, traffic(runs)),
     );
     for (kind, tail) in TAILS {
-        let curve = |(place, run): (usize, &Run)| {
+        let curve = |run: &Run| {
             let points = tail(run.timing.as_ref()?)?
                 .percentiles()
                 .iter()
                 .zip(0..)
                 .map(|(cycles, percent)| (*cycles as f64, f64::from(percent)))
                 .collect::<Vec<_>>();
-            Some(Series::new(run.label(), points).toned(Tone::Place(place)))
+            Some(Series::of_scheme(&run.label(), points))
         };
-        let curves = runs.iter().enumerate().filter_map(curve);
+        let curves = runs.iter().filter_map(curve);
         page.figure(
             &format!("{kind} latency"),
             "The share of requests that were answered within each time. Those that took none are off the scale.",
-            &Lines::new(("latency (cycles)", Scale::Log), ("requests (%)", Scale::Linear), curves),
+            Lines::new(("Latency (cycles)", Scale::Log), ("Requests (%)", Scale::Linear), curves),
         );
     }
     modelled::add(&mut page, report);
@@ -72,14 +72,19 @@ pub(super) fn of(report: &Report) -> Page {
     page.report(&report.to_string())
 }
 
-/// A bar or a stack for each of `runs`, under the heading of its group.
-fn by_scheme(
-    axis: &str,
-    runs: &[Run],
-    series: impl IntoIterator<Item = Series<Option<f64>>>,
-) -> Bars {
-    let groups = Vec::from_iter(runs.iter().map(|run| run.config.scheme.purpose().name()));
-    Bars::new(axis, runs.iter().map(Run::label), series).grouped(&groups)
+/// A bar for each of `runs`, in its scheme's look.
+fn bar_by_scheme(axis: &str, runs: &[Run], values: impl IntoIterator<Item = Option<f64>>) -> Bars {
+    Bars::of_schemes(axis, &Vec::from_iter(runs.iter().map(Run::label)), values)
+        .grouped(&groups(runs))
+}
+
+/// A stack of `layers` for each of `runs`.
+fn stack_by_scheme(axis: &str, runs: &[Run], layers: Vec<Series<Option<f64>>>) -> Bars {
+    Bars::new(axis, runs.iter().map(Run::label), layers).stacked().grouped(&groups(runs))
+}
+
+fn groups(runs: &[Run]) -> Vec<&'static str> {
+    runs.iter().map(|run| run.config.scheme.purpose().name()).collect()
 }
 
 /// A table of the parts in which the schemes differ, if any do.
@@ -103,18 +108,18 @@ fn traffic(runs: &[Run]) -> Vec<Series<Option<f64>>> {
         let requests = |run: &Run| Some(run.reads + run.writes).filter(|count| *count > 0);
         Series::new(name, runs.iter().map(|run| Some(lines(run)? as f64 / requests(run)? as f64)))
     };
-    let data = series("data", &|run| Some(run.traffic.data_reads + run.traffic.data_writes));
+    let data = series("Data", &|run| Some(run.traffic.data_reads + run.traffic.data_writes));
     let macs = series("MACs", &|run| Some(run.traffic.mac_reads + run.traffic.mac_writes));
     let depth = runs.iter().map(|run| run.levels.len()).max().unwrap_or(0);
     let levels = (0..depth).map(|level| {
-        let name = if level == 0 { "leaves".to_owned() } else { format!("level {level}") };
+        let name = if level == 0 { "Leaves".to_owned() } else { format!("Level {level}") };
         let lines = series(&name, &|run| run.levels.get(level).map(|it| it.reads + it.writes));
         lines.toned(Tone::Shade((level as f64 / depth as f64).sqrt()))
     });
     let own = |run: &Run| {
         run.regions.iter().map(|region| region.reads + region.writes).reduce(|a, b| a + b)
     };
-    let regions = runs.iter().any(|run| own(run).is_some()).then(|| series("own regions", &own));
+    let regions = runs.iter().any(|run| own(run).is_some()).then(|| series("Own regions", &own));
     [data.toned(Tone::Neutral), macs.toned(Tone::Caution)]
         .into_iter()
         .chain(levels)

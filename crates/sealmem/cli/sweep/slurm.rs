@@ -28,8 +28,7 @@ pub(super) fn print(args: &SlurmArgs, plan: &Plan) -> Outcome {
         );
         output::remark("note", note);
     }
-    let program = std::env::current_exe()
-        .map_err(|error| Failure::trouble(format!("cannot find this program's file: {error}")))?;
+    let program = crate::cli::program::file()?;
     let (program, plan, out) = (word(&program)?, word(&args.plan.plan)?, word(&args.plan.out)?);
     output::print(format_args!(
         r#"#!/bin/sh

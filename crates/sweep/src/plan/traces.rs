@@ -13,7 +13,7 @@ use crate::Error;
 use crate::input::{Core, Input};
 
 /// What a sweep itself leaves beside its traces, and which a folder or a pattern passes over.
-const NEVER_TRACES: [&str; 5] = ["html", "json", "sbatch", "svg", "toml"];
+const NEVER_TRACES: [&str; 6] = ["html", "json", "pdf", "sbatch", "svg", "toml"];
 
 pub(super) fn read(
     document: &Document<'_>,

@@ -12,7 +12,7 @@ use sealmem_engine::{Config, Direction, Event, Line, LineAddr, Role, Stamp};
 use super::steps::Request;
 use super::{Phase, Timer};
 use crate::controller::ClockedController;
-use crate::{ArrivalCycle, TimingModel};
+use crate::{ArrivalCycle, TimingModel, TransferStep};
 
 /// The controller, and the requests that have yet to be timed to their ends.
 #[derive(Debug)]
@@ -33,7 +33,7 @@ struct RecordedStep {
     event: Event,
     after: Vec<Stamp>,
     /// For a transfer that a tap wants.
-    content: Option<Box<Line>>,
+    transfer: Option<Box<TransferStep>>,
 }
 
 /// When recent steps end, by their numbers. Those that it has dropped ended in the past.
@@ -121,11 +121,15 @@ impl InFlight {
         self.controller.host_bytes()
     }
 
-    /// Keeps the bytes of the transfer that was recorded last.
-    pub(super) fn keep_content(&mut self, content: &Line) {
+    /// Keeps what the tap is to know of the transfer that was recorded last.
+    pub(super) fn describe_transfer(&mut self, transfer: TransferStep) {
         if let Some(step) = self.recording.back_mut() {
-            step.content = Some(Box::new(*content));
+            step.transfer = Some(Box::new(transfer));
         }
+    }
+
+    pub(super) fn has_ended(&self, step: Stamp) -> bool {
+        step.0 < self.ends.first
     }
 
     /// Keeps a step of the request in progress, and names it.
@@ -142,7 +146,7 @@ impl InFlight {
             _ => {}
         }
         let number = self.ends.add();
-        self.recording.push_back(RecordedStep { number, event, after, content: None });
+        self.recording.push_back(RecordedStep { number, event, after, transfer: None });
         let is_node = matches!(event, Event::Transfer { role: Role::Tree(_), .. });
         if is_node { Stamp::START } else { Stamp(number) }
     }
@@ -316,11 +320,10 @@ fn time_steps(timer: &mut Timer, pending: &mut Pending, ends: &mut StepEnds) {
             }
             event => timer.time(event, inputs.max(counter)),
         };
-        if let Some(content) = &step.content {
-            timer.tap.keep_content(content);
-        }
         ends.set(step.number, end);
-        pending.steps.pop_front();
+        if let Some(transfer) = pending.steps.pop_front().and_then(|step| step.transfer) {
+            timer.tap.describe(*transfer);
+        }
     }
     timer.release();
 }

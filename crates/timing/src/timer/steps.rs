@@ -14,7 +14,7 @@ pub(super) struct Request {
     pub(super) is_write: bool,
     /// Its place in its core.
     pub(super) slot: usize,
-    issued: u64,
+    pub(super) issued: u64,
     /// Nothing more of it starts before this: its issue, and later its answer.
     earliest_start: u64,
     /// When it is answered and verified.

@@ -18,9 +18,11 @@ const RECENT_ACCESSES: usize = 1024;
 /// Sets the level of a trace whose format leaves it open, or warns if it looks wrong. `is_stated` says that the
 /// user or the file has given the level.
 pub(crate) fn settle(description: &mut Description, accesses: &[Access], is_stated: bool) {
-    let Some(format) = description.format.filter(|_| description.level == Level::Memory) else {
+    if description.level != Level::Memory {
         return;
-    };
+    }
+    // Arrays have no format, and are judged as a table is.
+    let format = description.format.unwrap_or(Format::Csv);
     let Some(sign) = sign_of_no_cache(format, accesses) else { return };
     if is_stated || format.is_memory_level_by_design() {
         let warning = format!(

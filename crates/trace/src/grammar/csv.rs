@@ -11,7 +11,7 @@ use crate::cursor::Expected;
 use crate::error::quote;
 use crate::evidence::{self, Radix};
 use crate::time::Stamps;
-use crate::{Access, Chunk, Clock, Format, Kind};
+use crate::{Access, Chunk, Clock, Format, Kind, STEP_COLUMNS};
 
 const OPERATIONS: &[(&str, Kind)] = &[
     ("R", Kind::Read),
@@ -79,6 +79,8 @@ pub(super) fn reading(header: &Header, sample: &[u8]) -> Reading {
     }
     match &table.header.ignored[..] {
         [] => {}
+        // Those of our own export are no surprise.
+        all if all == STEP_COLUMNS.map(|name| quote(name.as_bytes())) => {}
         [only] => warnings.push(format!("the column {only} is ignored")),
         all => warnings.push(format!("the columns {} are ignored", all.join(", "))),
     }

@@ -17,15 +17,20 @@ impl<W: Write> Writer<W> {
         match self.format {
             Format::Sealmem => writeln!(out, "#sealmem 1"),
             Format::Nvmain => writeln!(out, "NVMV1"),
-            Format::Csv => match (self.clock, self.rate_out) {
-                (Clock::Cycles, None) => writeln!(out, "op,address,size,data,cycle"),
-                (Clock::Cycles, Some(Rate::PICOSECONDS)) => {
-                    writeln!(out, "op,address,size,data,time (ps)")
+            Format::Csv => {
+                write!(out, "op,address,size,data")?;
+                match (self.clock, self.rate_out) {
+                    (Clock::Cycles, None) => write!(out, ",cycle")?,
+                    (Clock::Cycles, Some(Rate::PICOSECONDS)) => write!(out, ",time (ps)")?,
+                    (Clock::Cycles, Some(rate)) => write!(out, ",cycle ({rate})")?,
+                    (Clock::InstructionGaps, _) => write!(out, ",gap")?,
+                    (Clock::None | Clock::Instructions, _) => {}
                 }
-                (Clock::Cycles, Some(rate)) => writeln!(out, "op,address,size,data,cycle ({rate})"),
-                (Clock::InstructionGaps, _) => writeln!(out, "op,address,size,data,gap"),
-                (Clock::None | Clock::Instructions, _) => writeln!(out, "op,address,size,data"),
-            },
+                if self.step_cells.is_some() {
+                    write!(out, ",{}", super::STEP_COLUMNS.join(","))?;
+                }
+                writeln!(out)
+            }
             Format::DrMemtraceText => {
                 writeln!(out, "Format: <instr address>,<(r)ead/(w)rite>,<data size>,<data address>")
             }
@@ -97,6 +102,7 @@ impl<W: Write> Writer<W> {
                     Clock::InstructionGaps => write!(out, ",{gap}")?,
                     Clock::None | Clock::Instructions => {}
                 }
+                write!(out, "{}", self.step_cells.as_deref().unwrap_or_default())?;
             }
             Format::RamulatorDram => write!(out, "{address:#x} {letter}")?,
             Format::RamulatorCpu if self.level == Level::Cpu => {

@@ -13,9 +13,9 @@ pub(super) fn of(rows: &[Row]) -> Page {
     page.figure(
         "Throughput by size",
         "From a full object at the sender to the receiver's ack.",
-        &throughput_by_size(rows),
+        throughput_by_size(rows),
     );
-    page.figure("Time by size", "The same transfers.", &time_by_size(rows));
+    page.figure("Time by size", "The same transfers.", time_by_size(rows));
 
     let bytes = rows.iter().map(|row| row.bytes).max().unwrap_or(0);
     let largest = || rows.iter().filter(|row| row.bytes == bytes);
@@ -28,8 +28,8 @@ pub(super) fn of(rows: &[Row]) -> Page {
     page.figure(
         &format!("Phases of {}", Size(bytes)),
         "The two ends work at once, so a bar is longer than its transfer.",
-        &Bars::new(
-            "time at both ends (ms)",
+        Bars::new(
+            "Time at both ends (ms)",
             largest().map(|row| row.channel),
             Phase::ALL.iter().map(phase),
         )

@@ -36,14 +36,14 @@ pub(super) fn of(workload: &str, heaps: &[Heap]) -> Page {
     };
     let caption =
         "From the source's last operation to the end of the destination's first, for each heap.";
-    page.figure("Downtime", caption, &bars("downtime (ms)", |row| row.downtime).logarithmic());
+    page.figure("Downtime", caption, bars("Downtime (ms)", |row| row.downtime).logarithmic());
     let caption =
         "How far the move set the workload back, by its pause and by its waits for pages.";
-    page.figure("Work lost", caption, &bars("work lost (ms)", |row| row.lost_work));
+    page.figure("Work lost", caption, bars("Work lost (ms)", |row| row.lost_work));
     page.figure(
         "Total time",
         "Until the source was wiped.",
-        &bars("total time (ms)", |row| row.total_time),
+        bars("Total time (ms)", |row| row.total_time),
     );
     for (heap, rows) in heaps {
         let caption = "The round with the median downtime.";
@@ -51,7 +51,7 @@ pub(super) fn of(workload: &str, heaps: &[Heap]) -> Page {
         page.figure(
             &format!("Throughput while {heap} migrates"),
             caption,
-            &throughput_over_time(&curves),
+            throughput_over_time(&curves),
         );
     }
     page

@@ -1,0 +1,7 @@
+//! What `sealmem crash` and `sealmem check` found, and the tables that they print with `--csv`.
+
+mod check;
+mod crash;
+
+pub use self::check::{CheckReport, Checked};
+pub use self::crash::CrashReport;
