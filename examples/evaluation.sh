@@ -12,7 +12,7 @@ out=${1:?give a folder for the results}
 scheme=${SCHEME:-redo}
 limit=${LIMIT:-200k}
 rivals=(bmt-persist osiris scue)
-traces='"workload:btree", "workload:hash", "workload:queue", "workload:rbtree", "workload:kv"'
+traces='"workload:btree", "workload:hash", "workload:queue", "workload:rbtree", "workload:array"'
 mixes='{ name = "Trees", cores = ["workload:btree", "workload:rbtree", "workload:btree", "workload:rbtree"] },
        { name = "Tables", cores = ["workload:hash", "workload:array", "workload:hash", "workload:array"] },
        { name = "Mixed", cores = ["workload:btree", "workload:hash", "workload:queue", "workload:array"] }'
@@ -31,6 +31,7 @@ experiment() {
     echo "traces = [$inputs]"
     echo "schemes = [$(printf '"%s", ' none "${rivals[@]}" "$scheme")]"
     echo 'settings.machine = "pcm"'
+    echo "settings.warmup = \"$limit\""
     echo "settings.limit = \"$limit\""
     printf '%s\n' "$@"
   } >"$out/$name.toml"

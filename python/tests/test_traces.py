@@ -16,7 +16,7 @@ def accesses(**more: object) -> pd.DataFrame:
 
 
 def figures(trace: object) -> dict[str, object]:
-    return sealmem.replay(trace).drop(columns=["source", "format"]).fillna("").to_dict()
+    return sealmem.replay(trace).drop(columns=["source", "format"]).dropna(axis=1).to_dict()
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_every_form_gives_the_figures_of_the_file(more: dict[str, object]) -> No
     assert figures(sealmem.Arrays(**table)) == from_file
     assert (figures((table.address, table.is_write)) == from_file) == (not more)
     # Small accesses have met no cache yet.
-    assert (from_file["llc_bytes"][0] != "") == ("size" in more)
+    assert ("llc_bytes" in from_file) == ("size" in more)
 
 
 def test_the_layout_of_an_array_does_not_matter() -> None:

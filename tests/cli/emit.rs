@@ -87,7 +87,7 @@ fn csv_says_what_each_line_is_for_and_waits_for() {
     assert_eq!(header, "op,address,size,data,cycle,id,request,kind,role,level,waits_for,critical");
     let rows = Vec::from_iter(rows.lines().map(|row| Vec::from_iter(row.split(','))));
     let cold = Vec::from_iter(rows[..6].iter().map(|row| row[7..].join(",")));
-    let roles = ["data,", "mac,", "tree,0", "tree,1", "tree,2", "tree,3"];
+    let roles = ["tree,0", "tree,1", "tree,2", "tree,3", "data,", "mac,"];
     assert_eq!(cold, roles.map(|role| format!("read,{role},,true")));
 
     // A write's pad needs its counter verified. The first write comes while the read's nodes are still on their way.

@@ -62,7 +62,7 @@ fn a_sweep_compares_energy_and_recovery() {
     let folder = Folder::with("plan.toml", plan);
     folder.run("sweep run plan.toml --out results", 0);
     assert!(folder.run("sweep merge results --html page.html", 0).out.contains("worst recovery"));
-    assert!(folder.read("page.html").contains("aria-label=\"Recovery time\""));
+    assert!(folder.read("page.html").contains("aria-label=\"Recovery time by memory.size\""));
     let merged = folder.run("sweep merge results --json", 0).json();
     let [small, large] =
         [1, 3].map(|row| merged["means"][row]["worst_recovery_seconds"].as_f64().unwrap());

@@ -5,7 +5,7 @@ use plotters::prelude::*;
 use crate::axis::Scale;
 use crate::series::{Series, legend_of};
 use crate::sheet::{self, ABOVE_PLOT, PLOT_HEIGHT, Side};
-use crate::symbol::{CURVE_WIDTH, Shape, Symbol};
+use crate::symbol::{CURVE_WIDTH, MARKER_RADIUS, Shape, Symbol};
 use crate::{Error, Width};
 
 /// A curve with more points than this has markers on only some of them.
@@ -56,23 +56,40 @@ impl Lines {
             Shape::Marker,
             |area| {
                 let mut plot = sheet::frame(area, x, y)?;
-                for (place, (curve, &(_, look))) in self.series.iter().zip(&legend).enumerate() {
+                for (curve, (_, look)) in self.series.iter().zip(&legend) {
                     let stroke = look.line_colour().stroke_width(CURVE_WIDTH);
                     plot.draw_series(LineSeries::new(curve.values.iter().copied(), stroke))?;
-                    // Each curve starts its markers elsewhere, so that one does not hide another's.
+                }
+                let mut taken = Vec::new();
+                for (place, (curve, &(_, look))) in self.series.iter().zip(&legend).enumerate() {
+                    // Each long curve starts its markers elsewhere, so that one does not hide another's.
                     let step = curve.values.len().div_ceil(MOST_MARKERS);
-                    let marked =
-                        curve.values.iter().skip(place * step / legend.len()).step_by(step);
-                    plot.draw_series(marked.map(|point| Symbol {
-                        shape: Shape::Marker,
-                        look,
-                        ends: [*point; 2],
-                    }))?;
+                    for point in curve.values.iter().skip(place * step / legend.len()).step_by(step)
+                    {
+                        let aside = if step == 1 {
+                            dodge(plot.backend_coord(point), &mut taken)
+                        } else {
+                            0
+                        };
+                        let marker = Symbol { shape: Shape::Marker, look, ends: [(aside, 0); 2] };
+                        plot.plotting_area().draw(&(EmptyElement::at(*point) + marker))?;
+                    }
                 }
                 Ok(())
             },
         )
     }
+}
+
+/// How far a marker at `(x, y)` must move sideways so as not to cover any of those that have `taken` their places.
+fn dodge((x, y): (i32, i32), taken: &mut Vec<(i32, i32)>) -> i32 {
+    let radius = MARKER_RADIUS as i32;
+    let is_free = |aside: &i32| {
+        taken.iter().all(|other| (x + aside - other.0).abs().max((y - other.1).abs()) > radius / 2)
+    };
+    let aside = [0, 3 * radius / 2, -3 * radius / 2].into_iter().find(is_free).unwrap_or(0);
+    taken.push((x + aside, y));
+    aside
 }
 
 /// Columns of one width, side by side from zero, each a stack of a value from every series.

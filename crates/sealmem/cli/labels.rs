@@ -92,7 +92,9 @@ pub(crate) fn parts_of_time() -> impl Iterator<Item = (&'static str, String, Ton
 
 /// The first part of a stack is what a memory with no protection has too, so it is grey.
 pub(crate) fn tone_of_part(place: usize) -> Tone {
-    place.checked_sub(1).map_or(Tone::Neutral, Tone::Place)
+    // Look 4 is that grey too.
+    const LOOKS: [usize; 7] = [0, 1, 2, 3, 28, 5, 6];
+    place.checked_sub(1).map_or(Tone::Neutral, |place| Tone::Place(LOOKS[place % LOOKS.len()]))
 }
 
 #[cfg(test)]

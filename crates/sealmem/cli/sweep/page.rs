@@ -94,8 +94,11 @@ fn add_by_trace(page: &mut Page, results: &Results) -> Result<(), Error> {
             Bars::new(&TIME.axis(results), &schemes, layers).stacked(),
         );
         if results.point_count() == 1 {
-            let bars =
-                Bars::of_schemes(RECOVERY_AXIS, &schemes, means.iter().map(recovery_milliseconds));
+            let bars = Bars::of_schemes(
+                RECOVERY_AXIS,
+                &schemes,
+                means.iter().map(|mean| mean.worst_recovery_seconds),
+            );
             page.figure("Recovery time", "The longest over the traces.", bars.logarithmic());
         }
     }
@@ -103,11 +106,7 @@ fn add_by_trace(page: &mut Page, results: &Results) -> Result<(), Error> {
     Ok(())
 }
 
-const RECOVERY_AXIS: &str = "Recovery time (ms)";
-
-fn recovery_milliseconds(mean: &Mean) -> Option<f64> {
-    Some(mean.worst_recovery_seconds? * 1e3)
-}
+const RECOVERY_AXIS: &str = "Recovery time (s)";
 
 /// A series for each scheme, from its place in the plan. The baseline's ratio would be 1 everywhere, so it is left
 /// out unless it is alone.
@@ -128,8 +127,7 @@ fn by_trace(results: &Results, ratios: &[BenchmarkRatio], means: &[Mean], metric
     let names = Vec::from_iter(benchmarks().map(|schemes| schemes[0].benchmark.as_str()));
     let names = labels::of_traces(&names).into_iter().chain(has_mean.then(|| "Mean".to_owned()));
     let chart = Bars::new(&metric.axis(results), names, ratios_by_scheme(results, bars));
-    let chart =
-        if metric.name == SPEEDUP.name { chart.against(1.0) } else { chart.rising_from(1.0) };
+    let chart = if metric.name == SPEEDUP.name { chart } else { chart.rising_from(1.0) };
     if has_mean { chart.with_mean() } else { chart }
 }
 

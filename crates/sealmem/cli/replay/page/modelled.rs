@@ -66,7 +66,7 @@ pub(super) fn add(page: &mut Page, report: &Report) {
     page.figure(
         "Recovery time",
         "From a power cut after the last request, for the whole memory.",
-        logarithmic("Recovery time (ms)", |run| Some(run.recovery_seconds? * 1e3)),
+        logarithmic("Recovery time (s)", |run| run.recovery_seconds),
     );
 }
 

@@ -4,9 +4,7 @@ use sealmem::Size;
 use sealmem::charts::{Bars, Chart, Lines, Page, Scale, Series};
 use sealmem::replay::sweep::{Mean, Parameter, Results};
 
-use super::{
-    MAX_CHARTS, RECOVERY_AXIS, TIME, TRAFFIC, at, left_out, ratios_by_scheme, recovery_milliseconds,
-};
+use super::{MAX_CHARTS, RECOVERY_AXIS, TIME, TRAFFIC, at, left_out, ratios_by_scheme};
 use crate::cli::labels;
 
 const MAX_VALUES_ON_AXIS: usize = 200;
@@ -66,8 +64,9 @@ pub(super) fn add(page: &mut Page, results: &Results, index: usize) {
             );
         }
 
-        let times = (0..results.schemes.len())
-            .map(|scheme| (results.label(scheme), along(scheme, &recovery_milliseconds)));
+        let times = (0..results.schemes.len()).map(|scheme| {
+            (results.label(scheme), along(scheme, &|mean| mean.worst_recovery_seconds))
+        });
         let chart: Chart = if values.numbers.is_some() {
             let curves =
                 times.map(|(label, times)| Series::of_scheme(&label, values.points(times)));
