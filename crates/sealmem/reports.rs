@@ -2,6 +2,8 @@
 
 mod check;
 mod crash;
+mod search;
 
 pub use self::check::{CheckReport, Checked};
 pub use self::crash::CrashReport;
+pub use self::search::Search;

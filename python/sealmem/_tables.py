@@ -9,7 +9,7 @@ import io
 import os
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias, TypedDict
 
 from . import _native
@@ -86,7 +86,7 @@ def sweep(
 
     `plan` is a TOML file like that of `sealmem sweep example`, or a dict with the same keys, whose
     paths start from the current folder. The results are saved in the folder `out`, if one is
-    given, and a second call does only the runs that it lacks.
+    given, and a second call does only the runs that it lacks. Without it, Ctrl-C loses them.
 
     The columns are those of `sealmem sweep merge --csv`, and `attrs["report"]` has the table of
     means. If a run gives no result, this raises `SweepError` once the others are done.
@@ -95,7 +95,10 @@ def sweep(
 
     text = None
     if isinstance(plan, Mapping):
-        text = tomli_w.dumps({key: _plain(value) for key, value in plan.items()})
+        try:
+            text = tomli_w.dumps({key: _plain(value) for key, value in plan.items()})
+        except TypeError as cause:
+            raise SettingError(f"a plan holds only paths, names and numbers: {cause}") from None
         plan = "the plan"
     with tempfile.TemporaryDirectory(prefix="sealmem-") as scratch:
         table = _native.sweep(
@@ -104,7 +107,7 @@ def sweep(
                 "text": text,
                 "out": scratch if out is None else out,
                 "baseline": baseline,
-                "jobs": jobs,
+                "jobs": _count("jobs", jobs),
                 "library": _native.__file__,
             }
         )
@@ -140,8 +143,8 @@ def crash(
     failure.
     """
     options = {
-        "points": points,
-        "recovery_cuts": recovery_cuts,
+        "points": _count("points", points),
+        "recovery_cuts": _count("recovery_cuts", recovery_cuts),
         "tamper": tamper,
         "long_way": long_way,
     }
@@ -172,7 +175,7 @@ def check(
     The columns are those of `sealmem check --csv`. `attrs["report"]` has the story of each broken
     claim.
     """
-    subjects = [scheme] if isinstance(scheme, str | type | BlackBox) else list(scheme or [])
+    subjects = [] if scheme is None else _list(scheme)
     names = [subject for subject in subjects if isinstance(subject, str)]
     designs = [_design(subject) for subject in subjects if not isinstance(subject, str)]
     if scheme is not None and not subjects:
@@ -180,8 +183,8 @@ def check(
     options = {
         "has_schemes": bool(names) or not designs,
         "designs": designs,
-        "cases": cases,
-        "depth": depth,
+        "cases": _count("cases", cases),
+        "depth": _count("depth", depth, 12),
         "seconds": time,
         "prove": prove,
         "save": save,
@@ -191,9 +194,13 @@ def check(
 
 
 def _design(design: object) -> dict[str, object]:
-    if not (isinstance(design, type) and issubclass(design, BlackBox) and hasattr(design, "size")):
-        raise UsageError(f"{design!r} is no design; give a subclass of BlackBox that has a size")
-    return {"name": design.__name__, "size": design.size, "claims": design.claims, "make": design}
+    if not (isinstance(design, type) and issubclass(design, BlackBox)):
+        raise UsageError(f"{design!r} is no design; give a subclass of BlackBox")
+    size = getattr(design, "size", None)
+    if not isinstance(size, int) or size <= 0 or size % 64:
+        raise UsageError(f"{design.__name__}.size is {size!r}; give a multiple of 64 bytes")
+    claims = None if design.claims is None else _list(design.claims)
+    return {"name": design.__name__, "size": size, "claims": claims, "make": design}
 
 
 def _values(settings: Settings | None, flags: Settings, **named: object) -> Settings:
@@ -209,16 +216,32 @@ def _values(settings: Settings | None, flags: Settings, **named: object) -> Sett
 
 
 def _plain(value: object) -> object:
-    """Turn paths, ranges, and the arrays and numbers of numpy and pandas into what TOML has."""
+    """Turn paths, sets, `1e6`, and the arrays and numbers of numpy into what TOML has."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _plain(item) for key, item in value.items() if item is not None}
     if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, list | tuple | range):
+        return _plain(value.tolist())
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    if isinstance(value, Iterable) and not isinstance(value, str):
         return [_plain(item) for item in value]
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
     return value
+
+
+def _count(name: str, value: object, most: int = 2**64 - 1) -> int | None:
+    value = _plain(value)
+    if value is None or (isinstance(value, int) and 0 <= value <= most):
+        return value
+    raise SettingError(f"{name} is {value!r}; give a whole number from 0 to {most}")
+
+
+def _list(value: object) -> list[object]:
+    plain = _plain(value)
+    return plain if isinstance(plain, list) else [plain]
 
 
 def _frame(table: _native.Table) -> pd.DataFrame:

@@ -39,6 +39,8 @@ def sources(
 ) -> SimpleNamespace:
     """Describe one trace, or a list with one for each core."""
     cores = [_source(core) for core in (trace if isinstance(trace, list) else [trace])]
+    if (format or columns) and not any(isinstance(core, str | os.PathLike) for core in cores):
+        raise TraceError("only a file has a format or columns; leave them out")
     return SimpleNamespace(cores=cores, format=format, columns=columns, shared=shared)
 
 
@@ -73,7 +75,8 @@ def _words(name: str, values: ArrayLike) -> bytes:
     # A float may have lost an address's low bits.
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise TraceError(
-            f"{name} is {array.dtype} of shape {array.shape}; give a flat array of integers"
+            f"{name} is {array.dtype} of shape {array.shape}; give a flat array of integers, "
+            "such as uint64"
         )
     if array.size and array.min() < 0:
         raise TraceError(

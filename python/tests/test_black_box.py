@@ -1,6 +1,8 @@
 """Designs in Python, under the oracle."""
 
+import os
 import runpy
+import signal
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,26 @@ def test_a_bug_in_a_design_is_raised_and_is_no_verdict(method: str) -> None:
     buggy = type("Buggy", (Plain,), {method: lambda *_: 1 // 0})
     with pytest.raises(ZeroDivisionError):
         sealmem.check(buggy, cases=30, depth=2)
+
+
+@pytest.mark.parametrize(
+    "flaw", [{"size": 0}, {"locate": lambda *_: [sealmem.Place("mac", 128, 60, 68)]}]
+)
+def test_an_impossible_declaration_is_refused(flaw: dict[str, object]) -> None:
+    with pytest.raises(sealmem.UsageError, match="64 bytes"):
+        sealmem.check(type("Flawed", (Plain,), flaw), cases=30, depth=2)
+
+
+def test_ctrl_c_reaches_a_design_that_is_stuck() -> None:
+    class Stuck(Plain):
+        def read(self, address: int) -> bytes:
+            os.kill(os.getpid(), signal.SIGINT)
+            while True:
+                pass
+
+    with pytest.raises(KeyboardInterrupt) as raised:
+        sealmem.check(Stuck)
+    assert raised.traceback[-1].name == "read"
 
 
 def test_a_wire_that_outlives_its_run_is_refused() -> None:

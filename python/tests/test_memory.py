@@ -24,7 +24,7 @@ def test_given_keys_fix_the_ciphertext() -> None:
     keys = (b"e" * 16, b"m" * 16, b"h" * 64)
     twins = [sealmem.SecureMemory("sgx", "1MiB", keys=keys) for _ in range(2)]
     for memory in twins:
-        memory.write(0, SECRET)
+        memory.write(0, memoryview(SECRET))
     assert twins[0].peek(0) == twins[1].peek(0) != bytes(64)
 
 

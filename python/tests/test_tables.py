@@ -16,6 +16,8 @@ import pytest
 import sealmem
 
 Command = Callable[[str], str]
+ENDLESS = {"workload.footprint": "1MiB", "limit": "1000000M"}
+ENDLESS_PLAN = {"traces": "workload:random", "schemes": "sgx", "settings": ENDLESS}
 PLAN = """
 traces = ["workload:zipf"]
 schemes = ["none", "sgx"]
@@ -50,7 +52,7 @@ def test_crash(command: Command) -> None:
     flags = "--scheme scue,bmt-lazy --limit 100 --points 20 --tamper --csv"
     assert_same(frame, command(f"crash workload:queue {flags}"))
     assert frame.passed.tolist() == [True, False]
-    assert frame.attrs["report"].startswith("bmt-lazy fails at point")
+    assert frame.attrs["report"].count("It first fails at point") == 1
 
 
 def test_check(command: Command) -> None:
@@ -88,6 +90,17 @@ def test_a_sweep_that_lacks_a_run_raises_and_keeps_the_others() -> None:
     assert raised.value.frame.trace.tolist() == ["workload:zipf"]
 
 
+def test_a_sweep_warns_as_a_replay_does() -> None:
+    with pytest.warns(sealmem.ResultWarning, match="never filled"):
+        sealmem.sweep({"traces": "workload:zipf", "schemes": "sgx", "settings": {"limit": 50}})
+
+
+def test_any_collection_of_names_and_a_whole_float_will_do() -> None:
+    frame = sealmem.replay("workload:zipf", {"none", "sgx"}, limit=1e2)
+    assert frame.set_index("scheme").records.to_dict() == {"none": 100, "sgx": 100}
+    assert sealmem.check(np.array(["none", "xts"]), cases=1e1, depth=1).scheme.nunique() == 2
+
+
 def test_the_command_starts_itself_as_a_worker(command: Command) -> None:
     assert json.loads(command("forest bench --sizes 4KiB --rounds 1 --json"))["rows"]
 
@@ -100,6 +113,9 @@ def test_the_command_starts_itself_as_a_worker(command: Command) -> None:
         (lambda: sealmem.replay("gone.gz"), sealmem.TraceError, "gone.gz"),
         (lambda: sealmem.replay("workload:zipf", config="gone"), sealmem.SettingError, "gone"),
         (lambda: sealmem.crash("workload:zipf", max_memory=4096), sealmem.ResourceError, "budget"),
+        (lambda: sealmem.check(cases=-1), sealmem.SettingError, "whole number"),
+        (lambda: sealmem.check(save="/dev/null/x"), sealmem.ResourceError, "/dev/null/x"),
+        (lambda: sealmem.sweep(ENDLESS_PLAN, baseline="sxg"), sealmem.SettingError, "sxg"),
         (lambda: sealmem.check([]), sealmem.SettingError, "empty"),
         (lambda: sealmem.check(int), sealmem.UsageError, "BlackBox"),
     ],
@@ -111,14 +127,11 @@ def test_errors_can_be_told_apart(
         call()
 
 
-ENDLESS = {"workload.footprint": "1MiB", "limit": "1000000M"}
-
-
 @pytest.mark.parametrize(
     "call",
     [
         lambda: sealmem.replay("workload:random", settings=ENDLESS),
-        lambda: sealmem.sweep({"traces": "workload:random", "schemes": "sgx", "settings": ENDLESS}),
+        lambda: sealmem.sweep(ENDLESS_PLAN),
         lambda: sealmem.crash("workload:random", limit="20k", long_way=True),
         lambda: sealmem.check("sgx", cases=10**12),
     ],

@@ -17,6 +17,8 @@ pub enum Scale {
     Linear,
     /// Over just the range of the values, so that a small change shows.
     Fitted,
+    /// Over the range of these ticks, each with its label.
+    LinearAt(Vec<(f64, String)>),
     /// Logarithmic.
     Log,
     /// Logarithmic, with a tick at each of these.
@@ -55,6 +57,10 @@ impl Scale {
                 let margin = (0.07 * (most - least)).max(0.002 * most.abs()).max(1e-9);
                 Axis::linear(least - margin..most + margin)
             }
+            Self::LinearAt(ticks) => Axis {
+                ticks: ticks.clone(),
+                ..Self::Fitted.over(Vec::from_iter(ticks.iter().map(|(tick, _)| *tick)))
+            },
             Self::Log => {
                 let first = 10f64.powf((least * 0.9).log10().floor());
                 let range = first * 0.999..(most * 1.2).max(first * 10.01);
@@ -106,20 +112,17 @@ impl Axis {
 
     /// With only as many ticks as have room for their labels side by side in `length`.
     pub(crate) fn thinned(self, length: u32) -> Self {
-        let spans = self
-            .ticks
-            .iter()
-            .map(|(tick, label)| (self.map(tick, (0, length as i32)), width_of(label) as i32));
-        let spans = Vec::from_iter(spans);
-        let fits = |step: &usize| {
-            let shown = spans.iter().step_by(*step);
-            shown
-                .clone()
-                .zip(shown.skip(1))
-                .all(|(left, right)| right.0 - left.0 >= (left.1 + right.1) / 2 + EM as i32 / 4)
-        };
-        let step = (1..spans.len()).find(fits).unwrap_or(spans.len().max(1));
-        Self { ticks: self.ticks.into_iter().step_by(step).collect(), ..self }
+        let mut ticks = self.ticks.clone();
+        let mut free_from = i32::MIN;
+        ticks.retain(|(tick, label)| {
+            let (middle, half) = (self.map(tick, (0, length as i32)), width_of(label) as i32 / 2);
+            let has_room = middle - half >= free_from;
+            if has_room {
+                free_from = middle + half + EM as i32 / 4;
+            }
+            has_room
+        });
+        Self { ticks, ..self }
     }
 }
 

@@ -18,6 +18,7 @@ pub struct Page {
     parts: Vec<Part>,
     /// The names of its figures so far.
     names: HashSet<String>,
+    omissions: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -34,6 +35,7 @@ impl Page {
             subtitle: subtitle.into(),
             parts: Vec::new(),
             names: HashSet::new(),
+            omissions: Vec::new(),
         }
     }
 
@@ -74,6 +76,17 @@ impl Page {
     /// Adds a list.
     pub fn notes(&mut self, notes: &[String]) {
         self.parts.push(Part::Text(html! { ul { @for note in notes { li { (note) } } } }));
+    }
+
+    /// Adds a note that some charts are left out.
+    pub fn omission(&mut self, note: String) {
+        self.notes(std::slice::from_ref(&note));
+        self.omissions.push(note);
+    }
+
+    /// Those notes, for someone who gets only the figures.
+    pub fn omissions(&self) -> &[String] {
+        &self.omissions
     }
 
     /// Ends the page with `text` as it stands, such as the table that a command prints.

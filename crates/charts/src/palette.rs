@@ -19,6 +19,18 @@ const COLOURS: [[u32; 4]; LIGHTNESSES] = [
     [0xe4e4e4, 0xf7eaa0, 0xdbeaf7, 0xfbe0d5],
 ];
 
+/// The colour and the pattern of each layer of a stack. They are muted, so that none is taken for a scheme.
+const PARTS: [(u32, usize); 8] = [
+    (0xffffff, 0),
+    (0x44607a, 0),
+    (0xe8d8b0, 1),
+    (0x7a5230, 2),
+    (0x9fc5bd, 0),
+    (0x2b2b2b, 0),
+    (0xb89b72, 3),
+    (0xc9c3d6, 4),
+];
+
 /// The built-in schemes, in the order of their looks. Those that are most often compared come first. A new one goes at
 /// the end, so that no figure of a paper changes.
 const SCHEMES: [&str; 28] = [
@@ -59,6 +71,8 @@ pub enum Tone {
     Next,
     /// The one with this number, so that it is the same in every chart.
     Place(usize),
+    /// The one for this layer of a stack. No scheme has any of these looks.
+    Part(usize),
     /// From dark blue at 0 to pale at 1, for things that have an order.
     Shade(f64),
     /// Green.
@@ -95,6 +109,9 @@ impl Tone {
             Self::Next => return Self::Place(place).look(0),
             Self::Place(number) => {
                 (rgb(COLOURS[number % LIGHTNESSES][number / LIGHTNESSES % 4]), number % PATTERNS)
+            }
+            Self::Part(number) => {
+                (rgb(PARTS[number % PARTS.len()].0), PARTS[number % PARTS.len()].1)
             }
             Self::Shade(share) => (blend(rgb(0x083d77), rgb(0xc6e0f5), share), 0),
             Self::Good => (rgb(0x3aa88a), 0),

@@ -2,9 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use rayon::ThreadPoolBuilder;
 
@@ -17,15 +18,40 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Tells work that its result is no longer wanted.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Stop(Arc<AtomicBool>);
+pub(crate) struct Stop(Arc<StopState>);
+
+#[derive(Debug, Default)]
+struct StopState {
+    is_requested: AtomicBool,
+    /// Python's number for the work's thread, if that runs Python code.
+    python_thread: OnceLock<u64>,
+}
 
 impl Stop {
     pub(crate) fn request(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.0.is_requested.store(true, Ordering::Relaxed);
     }
 
     pub(crate) fn goes_on(&self) -> bool {
-        !self.0.load(Ordering::Relaxed)
+        !self.0.is_requested.load(Ordering::Relaxed)
+    }
+
+    /// Has Ctrl-C raised in this thread too, since Python code may be stuck in a loop that never asks.
+    pub(crate) fn interrupt_this_thread_too(&self, py: Python<'_>) -> PyResult<()> {
+        let number = py.import("threading")?.call_method0("get_ident")?.extract()?;
+        self.0.python_thread.get_or_init(|| number);
+        Ok(())
+    }
+
+    #[expect(unsafe_code, reason = "only Python's C API can raise in another thread")]
+    fn interrupt(&self, py: Python<'_>) {
+        self.request();
+        if let Some(thread) = self.0.python_thread.get() {
+            let class = py.get_type::<PyKeyboardInterrupt>();
+            // SAFETY: `py` shows that this thread is attached, and `class` is a live exception class. A thread that
+            // has ended is ignored.
+            unsafe { pyo3::ffi::PyThreadState_SetAsyncExc(*thread as _, class.as_ptr()) };
+        }
     }
 }
 
@@ -56,9 +82,12 @@ pub(crate) fn run<T: Send + 'static>(
             Err(RecvTimeoutError::Timeout) => {}
         }
         if let Err(interrupt) = py.check_signals() {
-            stop.request();
-            drop(wait(GRACE));
-            return Err(interrupt);
+            stop.interrupt(py);
+            return Err(match wait(GRACE) {
+                // Its traceback shows where a design was.
+                Ok(Err(raised)) if raised.is_instance_of::<PyKeyboardInterrupt>(py) => raised,
+                _ => interrupt,
+            });
         }
     }
 }

@@ -7,16 +7,15 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 use sealmem::oracle::{self, Alarm, BlackBox, Place, Property, Subject};
-use sealmem::{Line, LineAddr, Role, Store};
+use sealmem::{LINE_BYTES, Line, LineAddr, Role, Store};
 
 use crate::background::Stop;
 use crate::errors::{
     CounterExhaustedError, IntegrityError, LockedError, NoRecoveryError, PowerFailureError,
     UsageError,
 };
-use crate::{line_at, line_of, lock};
+use crate::{Buffer, line_at, line_of, lock};
 
 thread_local! {
     /// The wires of the runs on this thread. One cannot leave its thread, and a Python object may be kept or freed anywhere.
@@ -45,7 +44,7 @@ impl Wire {
     /// Replaces the line at `address`, atomically. Give the `counter` that it was encrypted or tagged under, and the
     /// oracle checks that no nonce is used twice.
     #[pyo3(signature = (address, line, counter=None))]
-    fn write(&self, address: u64, line: PyBackedBytes, counter: Option<u64>) -> PyResult<()> {
+    fn write(&self, address: u64, line: Buffer, counter: Option<u64>) -> PyResult<()> {
         let address = line_at(address)?;
         let line = line_of(&line)?;
         self.with(|wire| match counter {
@@ -83,7 +82,8 @@ impl FirstException {
         &self,
         work: impl FnOnce() -> T + Send,
     ) -> PyResult<T> {
-        let result = Python::attach(|py| py.detach(work));
+        let result =
+            Python::attach(|py| self.stop.interrupt_this_thread_too(py).map(|()| py.detach(work)))?;
         lock(&self.exception).take().map_or(Ok(result), Err)
     }
 
@@ -189,7 +189,7 @@ impl Instance {
 impl BlackBox for Instance {
     fn read(&mut self, line: LineAddr) -> Result<Line, Alarm> {
         self.call(|object| {
-            line_of(&object.call_method1("read", (line.address(),))?.extract::<PyBackedBytes>()?)
+            line_of(&object.call_method1("read", (line.address(),))?.extract::<Buffer>()?)
         })
     }
 
@@ -232,6 +232,11 @@ impl Drop for Instance {
 /// From a `sealmem.Place`.
 fn place_of(place: &Bound<'_, PyAny>) -> PyResult<Place> {
     let (role, address, start, stop, level): (String, u64, usize, usize, u8) = place.extract()?;
+    if start >= stop || stop > LINE_BYTES {
+        return Err(UsageError::new_err(format!(
+            "a place is some of the {LINE_BYTES} bytes of a line, not {start} to {stop}"
+        )));
+    }
     let role = match &*role {
         "data" => Role::Data,
         "mac" => Role::Mac,

@@ -4,14 +4,13 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyMapping;
 use sealmem::golden::{self, Request};
 
 use crate::errors::Raise;
 use crate::records::Record;
 use crate::settings::{self, KeyBytes};
-use crate::{line_at, line_of, lock};
+use crate::{Buffer, line_at, line_of, lock};
 
 /// The golden model of `scheme`. It serves one request at a time, and gives a `Record` of every transfer and
 /// intermediate value. A violation is a record's outcome, and no exception.
@@ -48,7 +47,7 @@ impl Model {
     }
 
     /// Writes 1 to 64 bytes within a line.
-    fn write(&self, address: u64, data: PyBackedBytes) -> PyResult<Record> {
+    fn write(&self, address: u64, data: Buffer) -> PyResult<Record> {
         self.step(&Request::Write { address, data: data.to_vec() })
     }
 
@@ -93,7 +92,7 @@ impl Model {
     }
 
     /// In a hash tree alone, replaces counter block number `leaf` with 64 bytes.
-    fn update(&self, leaf: u64, block: PyBackedBytes) -> PyResult<Record> {
+    fn update(&self, leaf: u64, block: Buffer) -> PyResult<Record> {
         self.step(&Request::Update { leaf, block: line_of(&block)? })
     }
 
@@ -108,7 +107,7 @@ impl Model {
     }
 
     /// Replaces the 64 bytes that memory holds at `address`.
-    fn poke(&self, address: u64, line: PyBackedBytes) -> PyResult<()> {
+    fn poke(&self, address: u64, line: Buffer) -> PyResult<()> {
         lock(&self.0).poke(line_at(address)?, &line_of(&line)?).map_err(Raise::raise)
     }
 
@@ -134,7 +133,7 @@ impl Model {
     }
 
     /// Raises `MismatchError` unless node `index` of the root is `node`.
-    fn check_root(&self, index: usize, node: PyBackedBytes) -> PyResult<()> {
+    fn check_root(&self, index: usize, node: Buffer) -> PyResult<()> {
         lock(&self.0).check_root(index, &line_of(&node)?).map_err(Raise::raise)
     }
 

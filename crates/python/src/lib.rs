@@ -14,10 +14,13 @@ mod tables;
 mod traces;
 
 use std::ffi::OsString;
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyMemoryView};
 use sealmem::cli::Script;
 use sealmem::{LINE_BYTES, Line, LineAddr};
 
@@ -46,6 +49,29 @@ mod _native {
 #[pyfunction]
 fn run_command(py: Python<'_>, path: PathBuf, arguments: Vec<OsString>, library: PathBuf) -> u8 {
     py.detach(|| sealmem::cli::run_script(Script { path, arguments, library }))
+}
+
+/// The bytes of any object that has a buffer, such as a `memoryview` or a numpy array.
+#[derive(Debug)]
+struct Buffer(PyBackedBytes);
+
+impl<'py> FromPyObject<'_, 'py> for Buffer {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        match object.cast::<PyBytes>() {
+            Ok(bytes) => Ok(Self(bytes.to_owned().into())),
+            Err(_) => Ok(Self(PyMemoryView::from(&object)?.call_method0("tobytes")?.extract()?)),
+        }
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
 }
 
 /// A panic has already reached Python as an exception, so a poisoned lock is no news.

@@ -4,13 +4,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyMapping};
 use sealmem::{PoweredOff, SparseStore};
 
 use crate::errors::{Raise, UsageError};
 use crate::settings::{self, KeyBytes};
-use crate::{background, line_at, line_of, lock};
+use crate::{Buffer, background, line_at, line_of, lock};
 
 /// Memory that `scheme` encrypts and verifies, with `size` bytes of data, such as `1 << 20` or `"96MiB"`.
 ///
@@ -81,7 +80,7 @@ impl SecureMemory {
     }
 
     /// Encrypts `data` and stores it at `address`.
-    fn write(&self, py: Python<'_>, address: u64, data: PyBackedBytes) -> PyResult<()> {
+    fn write(&self, py: Python<'_>, address: u64, data: Buffer) -> PyResult<()> {
         self.with_power(py, |memory| memory.write(address, &data))
     }
 
@@ -97,7 +96,7 @@ impl SecureMemory {
     }
 
     /// Replaces the 64 bytes at `address`, as the adversary can.
-    fn poke(&self, py: Python<'_>, address: u64, line: PyBackedBytes) -> PyResult<()> {
+    fn poke(&self, py: Python<'_>, address: u64, line: Buffer) -> PyResult<()> {
         let address = line_at(address)?;
         let line = line_of(&line)?;
         self.with_store(py, |store| {

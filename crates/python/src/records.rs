@@ -3,9 +3,9 @@
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 use sealmem::golden::{self, Value};
 
+use crate::Buffer;
 use crate::errors::Raise;
 
 /// All that one step of a `Model` did.
@@ -79,7 +79,7 @@ pub(crate) struct Fields(golden::Fields);
 #[derive(FromPyObject)]
 enum Actual {
     Number(u64),
-    Bytes(PyBackedBytes),
+    Bytes(Buffer),
 }
 
 #[pymethods]

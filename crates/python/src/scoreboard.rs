@@ -1,13 +1,12 @@
 //! The class `Scoreboard`.
 
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 use sealmem::golden::{self, Ignored, Outcome};
 
 use crate::errors::{Raise, UsageError};
 use crate::golden::Model;
 use crate::records::Record;
-use crate::{line_at, line_of, lock};
+use crate::{Buffer, line_at, line_of, lock};
 
 const OUTCOMES: [Outcome; 5] =
     [Outcome::Ok, Outcome::Violation, Outcome::Exhausted, Outcome::Locked, Outcome::Unrecoverable];
@@ -58,7 +57,7 @@ impl Scoreboard {
         &mut self,
         transaction: u64,
         outcome: &str,
-        data: Option<PyBackedBytes>,
+        data: Option<Buffer>,
     ) -> PyResult<()> {
         let Some(outcome) = OUTCOMES.into_iter().find(|known| known.name() == outcome) else {
             let known = OUTCOMES.map(Outcome::name).join(", ");
@@ -72,7 +71,7 @@ impl Scoreboard {
     }
 
     /// Notes that the design's memory now holds `line` at `address`.
-    fn observe_write(&mut self, address: u64, line: PyBackedBytes) -> PyResult<()> {
+    fn observe_write(&mut self, address: u64, line: Buffer) -> PyResult<()> {
         self.board.observe_write(line_at(address)?, &line_of(&line)?);
         Ok(())
     }

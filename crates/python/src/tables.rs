@@ -1,22 +1,22 @@
 //! The four commands that give a table.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::PyMapping;
 use rayon::prelude::*;
 use sealmem::Scheme;
+use sealmem::oracle::Subject;
 use sealmem::oracle::crash::{self as crashes, Points};
-use sealmem::oracle::{Oracle, Subject, proof};
 use sealmem::replay::sweep::{Plan, Results, Sweep, build_id_of};
 use sealmem::replay::{Replay, Requests, Settings};
-use sealmem::reports::{CheckReport, Checked, CrashReport};
+use sealmem::reports::{CheckReport, CrashReport, Search};
 use sealmem_files::OutputFolder;
 
 use crate::background::{self, Stop};
 use crate::black_box::{Design, FirstException};
-use crate::errors::{Error, Raise, SettingError};
+use crate::errors::{Error, Raise, ResourceError, SettingError};
 use crate::settings;
 use crate::traces::Sources;
 
@@ -76,6 +76,9 @@ pub(crate) fn sweep(py: Python<'_>, options: SweepOptions) -> PyResult<Table> {
     background::run(py, 1, move |stop| {
         let text = options.text.map_or_else(|| settings::read_text(&options.plan), Ok)?;
         let plan = Plan::parse(&options.plan, &text, Settings::new()).map_err(Raise::raise)?;
+        if let Some(baseline) = &options.baseline {
+            plan.check_baseline(baseline).map_err(Raise::raise)?;
+        }
         let build = build_id_of(&options.library).map_err(Raise::raise)?;
         let mut sweep = Sweep::new(&plan, &options.out).build_id(&build);
         if let Some(jobs) = options.jobs {
@@ -93,7 +96,7 @@ pub(crate) fn sweep(py: Python<'_>, options: SweepOptions) -> PyResult<Table> {
             csv,
             report: results.to_string(),
             notes: results.remarks(),
-            warnings: Vec::new(),
+            warnings: results.warnings(),
             errors,
         })
     })
@@ -141,14 +144,7 @@ pub(crate) fn crash(
             check_wanted(stop)?;
             let sweep = crashes::Sweep::new(config, requests.batch(), chosen.clone())
                 .map_err(Raise::raise)?;
-            let run = sweep.run_while(|_| stop.goes_on()).map_err(Raise::raise)?;
-            if let Some(failure) = &run.first_failure {
-                table.report += &format!(
-                    "{} fails at point {}. {}\n",
-                    run.scheme, failure.point, failure.explanation
-                );
-            }
-            runs.push(run);
+            runs.push(sweep.run_while(|_| stop.goes_on()).map_err(Raise::raise)?);
         }
         let report = CrashReport {
             settings: &settings,
@@ -158,6 +154,7 @@ pub(crate) fn crash(
             complete: true,
         };
         report.write_csv(&mut table.csv)?;
+        table.report = report.to_string();
         Ok(table)
     })
 }
@@ -186,9 +183,19 @@ pub(crate) fn check(
     let names = Vec::from_iter(sound.map(|scheme| scheme.name().to_owned())).join(",");
     let settings = settings::read(&names, config.as_deref(), Some(values))?;
     settings.check().map_err(Raise::raise)?;
-    let total_time = options.seconds.map(Duration::try_from_secs_f64).transpose();
-    let total_time = total_time.map_err(|error| SettingError::new_err(format!("time: {error}")))?;
-    let folder = options.save.as_ref().map(OutputFolder::create).transpose()?;
+    let time = options.seconds.map(Duration::try_from_secs_f64).transpose();
+    let search = Search {
+        cases: options.cases,
+        depth: options.depth,
+        seed: settings.seed(),
+        time: time.map_err(|error| SettingError::new_err(format!("time: {error}")))?,
+        prove: options.prove,
+    };
+    let cannot_save = |path: &Path, error| format!("{}: cannot write it: {error}", path.display());
+    let create = |path: &PathBuf| {
+        OutputFolder::create(path).map_err(|error| ResourceError::new_err(cannot_save(path, error)))
+    };
+    let folder = options.save.as_ref().map(create).transpose()?;
 
     // Threads would only fight over the GIL.
     let threads = if options.designs.is_empty() { settings.jobs() } else { 1 };
@@ -201,40 +208,35 @@ pub(crate) fn check(
         for design in options.designs {
             subjects.push(design.into_subject(&raised)?);
         }
-        let time = total_time
-            .map(|time| time / subjects.len().max(1) as u32 / (1 + u32::from(options.prove)));
-        let cases = options.cases.unwrap_or(if time.is_some() { u64::MAX } else { Oracle::CASES });
-        let oracle = Oracle::new().cases(cases).depth(options.depth).seed(settings.seed());
-        let oracle = time.into_iter().fold(oracle, Oracle::time);
-        let check_one = |subject: &Subject| {
-            let report = oracle.check_while(subject, &|| stop.goes_on())?;
-            let proof =
-                options.prove.then(|| proof::prove_while(subject, time, &|| stop.goes_on()));
-            Ok(Checked::new(report, proof.transpose()?))
-        };
+        let check_one =
+            |subject: &Subject| search.check(subject, subjects.len(), &|| stop.goes_on());
         // Against the clock, each subject has all the threads for its share.
         let checked: Result<Vec<_>, sealmem::oracle::Error> =
-            raised.keeping_thread_state(|| match time {
+            raised.keeping_thread_state(|| match search.time {
                 Some(_) => subjects.iter().map(check_one).collect(),
                 None => subjects.par_iter().with_max_len(1).map(check_one).collect(),
             })?;
         let mut checked = checked.map_err(Raise::raise)?;
 
+        let mut table = Table {
+            notes: subjects.iter().filter_map(Search::note_on).collect(),
+            ..Table::default()
+        };
         if let Some(folder) = folder {
-            checked.iter_mut().try_for_each(|checked| checked.save(folder.path()))?;
+            // The verdicts are not lost because a file cannot be written.
+            let saved = checked.iter_mut().try_for_each(|checked| checked.save(folder.path()));
+            table.warnings.extend(saved.err().map(|error| cannot_save(folder.path(), error)));
             folder.keep();
         }
-        let mut csv = Vec::new();
-        CheckReport {
+        let report = CheckReport {
             settings: &settings,
-            seed: settings.seed(),
+            seed: search.seed,
             checked: &checked,
             complete: true,
-        }
-        .write_csv(&mut csv)?;
-        let report =
-            Vec::from_iter(checked.iter().map(|checked| checked.report.to_string())).join("\n");
-        Ok(Table { csv, report, ..Table::default() })
+        };
+        report.write_csv(&mut table.csv)?;
+        table.report = Vec::from_iter(checked.iter().map(ToString::to_string)).join("\n");
+        Ok(table)
     })
 }
 

@@ -7,10 +7,9 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 use sealmem::oracle::proof::{self, Proof};
-use sealmem::oracle::schedule::Scheduler;
-use sealmem::oracle::{Error, Finding, Oracle, Subject};
+use sealmem::oracle::{Finding, Subject};
 use sealmem::replay::Changes;
-use sealmem::reports::{CheckReport, Checked};
+use sealmem::reports::{CheckReport, Checked, Search};
 use sealmem::{Backend, Scheme};
 use serde_json::{Map, Value, json};
 
@@ -34,11 +33,13 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
         args.save.as_deref().map(|path| destination::folder(path, "--save")).transpose()?;
     args.page.check(args.settings.config.as_slice())?;
     setup::start_threads(&settings)?;
-    let cases = args.cases.or(args.time.is_none().then_some(Oracle::CASES));
-    let oracle = Oracle::new().cases(cases.unwrap_or(u64::MAX)).depth(args.depth).seed(args.seed);
-    let time =
-        args.time.map(|time| time / schemes.len().max(1) as u32 / (1 + u32::from(args.prove)));
-    let oracle = time.into_iter().fold(oracle, Oracle::time);
+    let search = Search {
+        cases: args.cases,
+        depth: args.depth,
+        seed: args.seed,
+        time: args.time,
+        prove: args.prove,
+    };
 
     let progress = progress::start(Some(schemes.len() as u64));
     // With one scheme there is nothing finished for a signal to lose.
@@ -48,21 +49,15 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
     }
     let check = |scheme: &Scheme| {
         let subject = Subject::with_settings(scheme.clone(), settings.memory());
-        if let Some(obstacle) = Scheduler::obstacle(&subject) {
-            let name = scheme.name();
-            progress.suspend(|| {
-                output::remark("note", format_args!("no schedule of {name} is tried: {obstacle}"))
-            });
+        if let Some(note) = Search::note_on(&subject) {
+            progress.suspend(|| output::remark("note", note));
         }
-        let checked = (!interrupt::happened()).then(|| -> Result<_, Error> {
-            let report = oracle.check(&subject)?;
-            let proof = args.prove.then(|| proof::prove(&subject, time)).transpose()?;
-            Ok(Checked::new(report, proof))
-        });
+        let checked =
+            (!interrupt::happened()).then(|| search.check(&subject, schemes.len(), &|| true));
         checked.inspect(|_| progress.inc(1))
     };
     // Against the clock, each scheme has all the threads for its share.
-    let mut all: Vec<_> = match time {
+    let mut all: Vec<_> = match args.time {
         Some(_) => schemes.iter().filter_map(check).collect::<Result<_, _>>()?,
         None => schemes.par_iter().with_max_len(1).filter_map(check).collect::<Result<_, _>>()?,
     };
@@ -91,7 +86,7 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
             "schema": 1,
             "complete": is_complete,
             "setup": {
-                "cases": cases,
+                "cases": search.case_count(),
                 "seconds": args.time.map(|time| time.as_secs_f64()),
                 "depth": args.depth,
                 "seed": args.seed,

@@ -87,14 +87,7 @@ pub(crate) fn of_traces(names: &[&str]) -> Vec<String> {
 /// The parts of a core's time: each one's key, its words and its look.
 pub(crate) fn parts_of_time() -> impl Iterator<Item = (&'static str, String, Tone)> {
     let parts = Breakdown::default().parts().into_iter().enumerate();
-    parts.map(|(place, (key, _))| (key, of_key(key), tone_of_part(place)))
-}
-
-/// The first part of a stack is what a memory with no protection has too, so it is grey.
-pub(crate) fn tone_of_part(place: usize) -> Tone {
-    // Look 4 is that grey too.
-    const LOOKS: [usize; 7] = [0, 1, 2, 3, 28, 5, 6];
-    place.checked_sub(1).map_or(Tone::Neutral, |place| Tone::Place(LOOKS[place % LOOKS.len()]))
+    parts.map(|(place, (key, _))| (key, of_key(key), Tone::Part(place)))
 }
 
 #[cfg(test)]

@@ -1,9 +1,10 @@
 //! `--html` and `--figures`: writing a command's charts.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use sealmem::charts::{Page, Width};
+use sealmem::charts::{Figure, Page, Width};
 use sealmem_files::OutputFolder;
 
 use crate::cli::args::ForceArgs;
@@ -79,6 +80,8 @@ impl PageArgs {
             return Ok(());
         }
         destination::folder(folder, "--figures").map(OutputFolder::keep)?;
+        page.omissions().iter().for_each(|note| output::remark("note", note));
+        warn_of_earlier_figures(folder, &figures);
         let mut outcome = Ok(());
         for figure in figures {
             let write = |extension: &str, bytes: &[u8]| {
@@ -102,5 +105,22 @@ impl PageArgs {
 
     fn destination(&self, name: PathBuf, kind: Kind) -> Destination {
         Destination { name, kind, force: self.is_forced() }
+    }
+}
+
+/// They stay, since several commands may share a folder, but they could be taken for this run's.
+fn warn_of_earlier_figures(folder: &Path, figures: &[Figure]) {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_earlier = |path: &PathBuf| {
+        let is_new = |figure: &Figure| path.file_stem() == Some(figure.name.as_ref());
+        path.extension() == Some("svg".as_ref()) && !figures.iter().any(is_new)
+    };
+    if let Some(earlier) = paths.filter(is_earlier).min() {
+        let warning = format!(
+            "{} also has figures that this run did not draw, such as {}",
+            folder.display(),
+            earlier.display()
+        );
+        output::remark("warning", warning);
     }
 }

@@ -1,8 +1,8 @@
 //! The oracle's verdicts on several schemes.
 
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use sealmem_files::StagedFile;
 
@@ -37,8 +37,7 @@ pub struct Checked {
 }
 
 impl Checked {
-    /// With no counterexample saved yet.
-    pub fn new(report: Report, proof: Option<Proof>) -> Self {
+    pub(super) fn new(report: Report, proof: Option<Proof>) -> Self {
         Self { report, proof, saved: Vec::new() }
     }
 
@@ -66,6 +65,14 @@ impl Checked {
     pub fn file_of(&self, finding: &Finding) -> Option<&Path> {
         let (_, path) = self.saved.iter().find(|(property, _)| *property == finding.property)?;
         Some(path)
+    }
+}
+
+/// The verdicts, the story of each broken claim, and any proof.
+impl fmt::Display for Checked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.report)?;
+        self.proof.iter().try_for_each(|proof| write!(f, "{proof}"))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The crash sweeps of several schemes along one trace.
 
-use std::io;
 use std::num::NonZero;
+use std::{fmt, io};
 
 use crate::Recovery;
 use crate::oracle::crash::{Options, Outcome, Run, Tampering};
@@ -56,6 +56,29 @@ impl CrashReport<'_> {
     /// If `out` fails.
     pub fn write_csv(&self, out: impl io::Write) -> io::Result<()> {
         write_rows(&Vec::from_iter(self.runs.iter().map(|run| row(self, run))), out)
+    }
+}
+
+/// A line for each scheme, with its first failure.
+impl fmt::Display for CrashReport<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for run in &self.runs {
+            let recovered = run.outcomes[Outcome::Recovered];
+            write!(
+                f,
+                "{} recovers at {recovered} of {} points.",
+                run.scheme,
+                run.outcomes.points()
+            )?;
+            if let Some(halt) = &run.halt {
+                write!(f, " It fails with no crash: {}.", halt.explanation)?;
+            }
+            if let Some(failure) = &run.first_failure {
+                write!(f, " It first fails at point {}. {}", failure.point, failure.explanation)?;
+            }
+            writeln!(f)?;
+        }
+        Ok(())
     }
 }
 

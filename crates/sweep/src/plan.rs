@@ -125,6 +125,14 @@ impl Plan {
         Ok(plan)
     }
 
+    /// Checks before the sweep that its results could be [measured against](crate::Results::open) `scheme`.
+    ///
+    /// # Errors
+    /// If it has no such scheme.
+    pub fn check_baseline(&self, scheme: &str) -> Result<(), Error> {
+        crate::results::find_baseline(&self.manifest, Some(scheme)).map(drop)
+    }
+
     /// How many runs it has.
     pub fn runs(&self) -> usize {
         self.manifest.run_count()

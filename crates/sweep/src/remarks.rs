@@ -76,12 +76,18 @@ impl Results {
             }
         }
         remarks.extend_from_slice(&self.notes);
-        for (warning, warned) in &findings.warnings {
+        remarks.iter().map(|remark| sentence(remark)).chain(self.warnings()).collect()
+    }
+
+    /// The last of those: the runs' own reasons why their figures may mislead.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (warning, warned) in &self.findings.warnings {
             let trace = &self.traces[warned.first_trace];
-            remarks.push(format!("In {} runs, first of {trace}: {warning}", warned.runs));
+            warnings.push(format!("In {} runs, first of {trace}: {warning}", warned.runs));
         }
-        remarks.extend(unlisted(findings.unlisted_warnings));
-        remarks.iter().map(|remark| sentence(remark)).collect()
+        warnings.extend(unlisted(self.findings.unlisted_warnings));
+        warnings.iter().map(|warning| sentence(warning)).collect()
     }
 
     /// Names the first missing runs. A trace whose runs are all missing for one reason is named once.

@@ -320,7 +320,7 @@ impl Results {
     }
 }
 
-fn find_baseline(manifest: &Manifest, given: Option<&str>) -> Result<usize, Error> {
+pub(super) fn find_baseline(manifest: &Manifest, given: Option<&str>) -> Result<usize, Error> {
     let wanted = given.unwrap_or(&manifest.baseline);
     let index = manifest.schemes.iter().position(|name| name.eq_ignore_ascii_case(wanted));
     index.ok_or_else(|| {

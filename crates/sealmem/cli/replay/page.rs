@@ -119,8 +119,11 @@ fn traffic(runs: &[Run]) -> Vec<Series<Option<f64>>> {
     let own = |run: &Run| {
         run.regions.iter().map(|region| region.reads + region.writes).reduce(|a, b| a + b)
     };
-    let regions = runs.iter().any(|run| own(run).is_some()).then(|| series("Own regions", &own));
-    [data.toned(Tone::Neutral), macs.toned(Tone::Caution)]
+    let regions = runs
+        .iter()
+        .any(|run| own(run).is_some())
+        .then(|| series("Own regions", &own).toned(Tone::Part(6)));
+    [data.toned(Tone::Part(0)), macs.toned(Tone::Part(2))]
         .into_iter()
         .chain(levels)
         .chain(regions)

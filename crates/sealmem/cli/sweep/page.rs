@@ -102,7 +102,7 @@ fn add_by_trace(page: &mut Page, results: &Results) -> Result<(), Error> {
             page.figure("Recovery time", "The longest over the traces.", bars.logarithmic());
         }
     }
-    page.notes(&left_out(results.point_count()));
+    note_left_out(page, "trace", results.point_count());
     Ok(())
 }
 
@@ -163,11 +163,11 @@ fn at(values: &[(String, String)]) -> String {
     if values.is_empty() { String::new() } else { format!(", at {}", describe(values)) }
 }
 
-fn left_out(count: usize) -> Vec<String> {
-    if count <= MAX_CHARTS {
-        return Vec::new();
+/// Says so if the charts `by` something are for only some of `count` combinations.
+fn note_left_out(page: &mut Page, by: &str, count: usize) {
+    if count > MAX_CHARTS {
+        page.omission(format!(
+            "The charts by {by} are for the first {MAX_CHARTS} of {count} combinations of settings; --csv has them all."
+        ));
     }
-    vec![format!(
-        "These are the first {MAX_CHARTS} of {count} combinations of settings; --csv has them all."
-    )]
 }

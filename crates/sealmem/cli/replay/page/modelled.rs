@@ -1,6 +1,6 @@
 //! The charts of where the time went, of the cores, and of energy, wear and recovery.
 
-use sealmem::charts::{Bars, Lines, Page, Scale, Series};
+use sealmem::charts::{Bars, Lines, Page, Scale, Series, Tone};
 use sealmem::replay::{Energy, Interval, Report, Run};
 
 use super::{bar_by_scheme, stack_by_scheme};
@@ -85,7 +85,7 @@ fn breakdown(runs: &[Run]) -> Vec<Series<Option<f64>>> {
 fn energy(runs: &[Run]) -> Vec<Series<Option<f64>>> {
     let series = |(part, (name, _)): (usize, (&str, f64))| {
         let millijoules = runs.iter().map(|run| Some(run.energy?.parts()[part].1 * 1e3));
-        Series::new(labels::of_key(name), millijoules).toned(labels::tone_of_part(part))
+        Series::new(labels::of_key(name), millijoules).toned(Tone::Part(part))
     };
     Energy::default().parts().into_iter().enumerate().map(series).collect()
 }

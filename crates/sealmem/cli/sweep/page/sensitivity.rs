@@ -4,7 +4,7 @@ use sealmem::Size;
 use sealmem::charts::{Bars, Chart, Lines, Page, Scale, Series};
 use sealmem::replay::sweep::{Mean, Parameter, Results};
 
-use super::{MAX_CHARTS, RECOVERY_AXIS, TIME, TRAFFIC, at, left_out, ratios_by_scheme};
+use super::{MAX_CHARTS, RECOVERY_AXIS, TIME, TRAFFIC, at, note_left_out, ratios_by_scheme};
 use crate::cli::labels;
 
 const MAX_VALUES_ON_AXIS: usize = 200;
@@ -25,7 +25,10 @@ pub(super) fn add(page: &mut Page, results: &Results, index: usize) {
     page.heading(&format!("Sensitivity to {}", parameter.key));
     let count = parameter.values.len();
     if count > MAX_VALUES_ON_AXIS {
-        page.notes(&[format!("Its {count} values are too many to chart; --csv has them all.")]);
+        page.omission(format!(
+            "The {count} values of {} are too many to chart; --csv has them all.",
+            parameter.key
+        ));
         return;
     }
     let values = Values::of(parameter);
@@ -78,7 +81,7 @@ pub(super) fn add(page: &mut Page, results: &Results, index: usize) {
         let caption = "The longest over the traces. A scheme that needs no time, or has no recovery, is left out.";
         page.figure(&format!("Recovery time {by}"), caption, chart);
     }
-    page.notes(&left_out(results.point_count() / count));
+    note_left_out(page, &parameter.key, results.point_count() / count);
 }
 
 impl Values {
@@ -96,30 +99,25 @@ impl Values {
         Self { title: labels::of_key(&parameter.key), places, labels, numbers }
     }
 
-    /// Sizes, and other values that grow by factors, are on a logarithmic axis. Any others are evenly spaced.
-    fn on_log_axis(&self) -> Option<&[f64]> {
-        let numbers = self.numbers.as_deref()?;
-        (numbers[0] > 0.0 && numbers.windows(2).all(|pair| pair[1] >= 2.0 * pair[0]))
-            .then_some(numbers)
-    }
-
     fn points(&self, figures: Vec<Option<f64>>) -> Vec<(f64, f64)> {
-        let x = |place: usize| self.on_log_axis().map_or(place as f64, |numbers| numbers[place]);
-        figures
-            .into_iter()
-            .enumerate()
-            .filter_map(|(place, figure)| Some((x(place), figure?)))
+        self.numbers
+            .iter()
+            .flatten()
+            .zip(figures)
+            .filter_map(|(x, figure)| Some((*x, figure?)))
             .collect()
     }
 
+    /// Values that span a wide range, as sizes do, are on a logarithmic axis.
     fn curves(&self, y: (&str, Scale), series: Vec<Series<(f64, f64)>>) -> Lines {
-        let scale = match self.on_log_axis() {
-            Some(numbers) => {
-                Scale::LogAt(numbers.iter().copied().zip(self.labels.clone()).collect())
-            }
-            None => Scale::Names(self.labels.clone()),
-        };
-        Lines::new((&self.title, scale), y, series)
+        let ticks = Vec::from_iter(self.numbers.iter().flatten().copied().zip(self.labels.clone()));
+        let is_wide =
+            matches!(ticks[..], [(least, _), .., (most, _)] if least > 0.0 && most >= 8.0 * least);
+        Lines::new(
+            (&self.title, if is_wide { Scale::LogAt(ticks) } else { Scale::LinearAt(ticks) }),
+            y,
+            series,
+        )
     }
 
     fn bars(&self, axis: &str, series: Vec<Series<Option<f64>>>) -> Bars {
