@@ -41,7 +41,7 @@ fn work_for(path: FastPath) -> (&'static str, Requests) {
         FastPath::MeeKernels | FastPath::EightWaySets | FastPath::Prefetch => {
             ("sgx", Requests::Random)
         }
-        FastPath::InlineCounterMode | FastPath::SpeculativeMacs => ("hmt", Requests::Sequential),
+        FastPath::InlineCounterMode => ("hmt", Requests::Sequential),
         FastPath::RecentLeaf => ("mmt", Requests::Sequential),
         FastPath::WholePages => ("mmt", Requests::Pages),
         _ => ("sgx", Requests::Sequential),

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use mee_core::{Line, LineAddr};
 
+use crate::deferred::Deferral;
 use crate::queue::WriteQueue;
 use crate::{
     BusError, Direction, Event, Group, Observer, Persist, Probe, QueueConfig, Region, Register,
@@ -26,6 +27,7 @@ pub struct Bus<S, O = ()> {
     regions: Vec<Range<u64>>,
     /// Those that a scheme may use.
     pub(crate) own_registers: Vec<Register>,
+    pub(crate) deferral: Deferral,
 }
 
 impl<S: Store, O: Observer> Bus<S, O> {
@@ -40,6 +42,7 @@ impl<S: Store, O: Observer> Bus<S, O> {
             registers,
             regions: Vec::new(),
             own_registers: Vec::new(),
+            deferral: Deferral::default(),
         }
     }
 
@@ -306,8 +309,18 @@ impl<S, O> Bus<S, O> {
 
     /// The same bus, with another observer in place of its own.
     pub fn map_observer<P>(self, replace: impl FnOnce(O) -> P) -> Bus<S, P> {
-        let Self { store, observer, queue, open, registers, regions, own_registers } = self;
-        Bus { store, observer: replace(observer), queue, open, registers, regions, own_registers }
+        let Self { store, observer, queue, open, registers, regions, own_registers, deferral } =
+            self;
+        Bus {
+            store,
+            observer: replace(observer),
+            queue,
+            open,
+            registers,
+            regions,
+            own_registers,
+            deferral,
+        }
     }
 
     /// Gives back the store and the observer. What was queued is lost.

@@ -24,6 +24,7 @@
 #![forbid(unsafe_code)]
 
 mod bus;
+mod deferred;
 mod error;
 mod event;
 mod graph;
@@ -39,6 +40,7 @@ mod store;
 mod value;
 
 pub use bus::Bus;
+pub use deferred::{DeferredChecks, FailedCheck};
 pub use error::BusError;
 pub use event::{Direction, Event, Role};
 pub use graph::{Graph, GraphStep};

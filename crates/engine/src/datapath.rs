@@ -5,7 +5,6 @@ mod mac_cache;
 mod page;
 mod port;
 mod reencryption;
-mod speculation;
 
 use std::hash::{Hash, Hasher};
 
@@ -14,12 +13,11 @@ use integrity_tree::{Error, Tree};
 pub(crate) use self::lines::Lines;
 use self::port::LinePort;
 pub(crate) use self::reencryption::{Finished, is_under};
-pub(crate) use self::speculation::SPECULATED_REQUESTS;
 use crate::frames::LINES_PER_PAGE;
 use crate::span::Span;
 use crate::{
     Backend, Bus, Config, ConfigError, CounterMode, Counters, Event, FastPath, Keys, Layout, Line,
-    LineAddr, Observer, Position, Protection, Role, Stamp, Store, Value,
+    LineAddr, Mac, Observer, Position, Protection, Role, Stamp, Store, Value,
 };
 
 /// Reads an unprotected line.
@@ -76,13 +74,14 @@ impl Datapath {
         keys: Box<Keys>,
         backend: Backend,
     ) -> Result<Self, crate::Error> {
-        let lines = Lines::new(config, layout, &keys, backend)?;
+        let mut lines = Lines::new(config, layout, &keys, backend)?;
         let tree = layout.design().zip(layout.manifest().policy());
         let tree =
             tree.map(|(design, policy)| Tree::new(design.clone(), lines.suite.clone(), policy));
         let tree = tree.transpose().map_err(|error| ConfigError::new(None, error))?;
 
         let mut protection = layout.manifest().protection(&keys);
+        lines.may_defer_checks = protection.is_none() && lines.suite.mac() == Mac::HmacSha256;
         if !config.fast_paths.has(FastPath::InlineCounterMode) {
             protection.get_or_insert_with(|| Box::new(CounterMode));
         }

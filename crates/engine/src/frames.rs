@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::ptr::NonNull;
 
-use memmap2::MmapRaw;
+use memmap2::{MmapMut, MmapRaw};
 
 use crate::{LINE_BYTES, Line, PAGE_BYTES};
 
@@ -19,35 +19,75 @@ const NEAR_TABLES: u64 = 1 << 20;
 pub(crate) const LOW_PAGES: u64 = 1 << 16;
 /// Pages are cut from chunks of one huge page, to spare the host's TLB.
 const PAGES_PER_CHUNK: usize = 512;
+const CHUNK_BYTES: usize = PAGES_PER_CHUNK * size_of::<Page>();
 
 pub(crate) type Page = [Line; LINES_PER_PAGE];
 
+/// The place of one page in a chunk.
+#[derive(Clone, Copy)]
+struct PagePointer(NonNull<Page>);
+
+// SAFETY: only `Frames` follows it, which owns the page and gives access to it by the rules of `&` and `&mut`.
+unsafe impl Send for PagePointer {}
+// SAFETY: as above.
+unsafe impl Sync for PagePointer {}
+
 /// Pointers, because a replay looks up a dozen lines for each access, and indices into the chunks
 /// took three times the instructions.
-type Table = [Option<NonNull<Page>>; PAGES_PER_TABLE as usize];
+type Table = [Option<PagePointer>; PAGES_PER_TABLE as usize];
 
 /// Each pointer in `low` or a table is to its own page of one of `chunks`, which are mapped until the drop
 /// and are reached in no other way. So a pointer may be used as if the table owned the page.
 #[derive(Default)]
 pub(crate) struct Frames {
-    low: Vec<Option<NonNull<Page>>>,
+    low: Vec<Option<PagePointer>>,
     near: Vec<Option<Box<Table>>>,
     far: BTreeMap<u64, Box<Table>>,
-    chunks: Vec<MmapRaw>,
+    chunks: Vec<Chunk>,
     tables: usize,
     pages: usize,
 }
 
-// SAFETY: it owns the pages, and gives access to them only by the rules of `&` and `&mut`.
-unsafe impl Send for Frames {}
-// SAFETY: as above.
-unsafe impl Sync for Frames {}
+/// Mapped room for [`PAGES_PER_CHUNK`] pages.
+struct Chunk {
+    mapping: MmapRaw,
+    /// Where they start in it.
+    offset: usize,
+}
+
+impl Chunk {
+    /// One of the host's small pages, which take memory only as they are written.
+    fn small() -> io::Result<Self> {
+        Ok(Self { mapping: MmapMut::map_anon(CHUNK_BYTES)?.into(), offset: 0 })
+    }
+
+    /// One that the host can back with a huge page, which must be aligned. Linux aligns such a mapping itself only since 6.7.
+    fn huge() -> io::Result<Self> {
+        if !cfg!(target_os = "linux") {
+            return Self::small();
+        }
+        let mut mapping = MmapMut::map_anon(CHUNK_BYTES)?;
+        if !mapping.as_ptr().addr().is_multiple_of(CHUNK_BYTES) {
+            // The part that is left over is never touched, and so takes only addresses.
+            mapping = MmapMut::map_anon(2 * CHUNK_BYTES)?;
+        }
+        let offset = mapping.as_ptr().addr().wrapping_neg() % CHUNK_BYTES;
+        // The advice is only a hint, so a kernel that refuses it is no error.
+        #[cfg(target_os = "linux")]
+        let _ = mapping.advise(memmap2::Advice::HugePage);
+        Ok(Self { mapping: mapping.into(), offset })
+    }
+
+    fn first_page(&self) -> *mut Page {
+        self.mapping.as_mut_ptr().wrapping_add(self.offset).cast()
+    }
+}
 
 impl Frames {
     #[inline(always)]
     pub(crate) fn get(&self, number: u64) -> Option<&Page> {
         // SAFETY: the page is ours, and is borrowed for as long as `self` is.
-        self.find(number).map(|page| unsafe { page.as_ref() })
+        self.find(number).map(|page| unsafe { page.0.as_ref() })
     }
 
     /// The page, which is made and zeroed if it is not there.
@@ -58,7 +98,7 @@ impl Frames {
             None => self.allocate(number)?,
         };
         // SAFETY: the page is ours, and is borrowed exclusively for as long as `self` is.
-        Ok(unsafe { page.as_mut() })
+        Ok(unsafe { page.0.as_mut() })
     }
 
     /// Every page from `first` to `last` with its number, lowest first.
@@ -86,7 +126,7 @@ impl Frames {
     }
 
     #[inline(always)]
-    fn find(&self, number: u64) -> Option<NonNull<Page>> {
+    fn find(&self, number: u64) -> Option<PagePointer> {
         if number < self.low.len() as u64 {
             return self.low[number as usize];
         }
@@ -103,21 +143,15 @@ impl Frames {
     }
 
     #[cold]
-    fn allocate(&mut self, number: u64) -> io::Result<NonNull<Page>> {
+    fn allocate(&mut self, number: u64) -> io::Result<PagePointer> {
         let (chunk, place) = (self.pages / PAGES_PER_CHUNK, self.pages % PAGES_PER_CHUNK);
         if chunk == self.chunks.len() {
-            let mapped = memmap2::MmapMut::map_anon(PAGES_PER_CHUNK * size_of::<Page>())?;
-            // The first chunk keeps small pages so that a small store stays small. The advice is
-            // only a hint, so a kernel that refuses it is no error.
-            #[cfg(target_os = "linux")]
-            if chunk > 0 {
-                let _ = mapped.advise(memmap2::Advice::HugePage);
-            }
-            self.chunks.push(mapped.into());
+            // The first has small pages, so that a small store stays small.
+            self.chunks.push(if chunk == 0 { Chunk::small()? } else { Chunk::huge()? });
         }
         // A mapping is aligned to a page and starts as zeros, and no place is handed out twice.
-        let page = self.chunks[chunk].as_mut_ptr().cast::<Page>().wrapping_add(place);
-        let page = NonNull::new(page).ok_or(io::ErrorKind::OutOfMemory)?;
+        let page = self.chunks[chunk].first_page().wrapping_add(place);
+        let page = PagePointer(NonNull::new(page).ok_or(io::ErrorKind::OutOfMemory)?);
         let slot = if number < LOW_PAGES {
             let length = self.low.len().max(number as usize + 1);
             self.low.try_reserve(length - self.low.len())?;

@@ -50,7 +50,7 @@ pub use integrity_tree::{
 };
 pub use mapped::MappedStore;
 pub use mee_core::{Backend, Keys, LINE_BYTES, Line, LineAddr, Mac, Nonce, TreeHash};
-pub use memory::SecureMemory;
+pub use memory::{Checker, SecureMemory};
 pub use power::PoweredOff;
 pub use recovery::{
     IncrementalRecovery, Layered, Recovered, RecoveryCost, RecoveryError, Unrecovered,

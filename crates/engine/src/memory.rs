@@ -1,6 +1,7 @@
 //! The memory's public face: byte ranges, batches, and drop-and-lock.
 
 mod back_door;
+mod deferred;
 mod leaf;
 mod scan;
 mod serve;
@@ -11,6 +12,7 @@ use std::{fmt, slice};
 use integrity_tree::Tree;
 use mee_core::BackendError;
 
+pub use self::deferred::Checker;
 use crate::batch::Request;
 use crate::datapath::Datapath;
 use crate::{

@@ -17,8 +17,6 @@ pub enum FastPath {
     InlineCounterMode,
     /// That loop is compiled once more for Carter-Wegman tags in lines of their own.
     CarterWegman,
-    /// The HMACs of the next requests of a batch are computed together.
-    SpeculativeMacs,
     /// A whole page goes through the batch kernels when no observer listens.
     WholePages,
     /// A request for one whole line skips the splitting of ranges.
@@ -36,7 +34,6 @@ impl FastPath {
         Self::InlineLfsr,
         Self::InlineCounterMode,
         Self::CarterWegman,
-        Self::SpeculativeMacs,
         Self::WholePages,
         Self::WholeLines,
         Self::Prefetch,

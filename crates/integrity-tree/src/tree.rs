@@ -179,21 +179,6 @@ impl Tree {
         self.codec.leaf_arity.split(index)
     }
 
-    /// What leaf `index` seems to hold, in the cache or else in the [view](Store::view) of `store`. **Nothing has
-    /// verified it.** No cache or observer knows that it was asked.
-    #[inline]
-    pub fn guess_leaf(&mut self, store: &impl Store, index: u64) -> Option<Line> {
-        if index >= self.design().geometry.leaves() {
-            return None;
-        }
-        if let Some(cached) = self.cache.peek(0, index) {
-            return Some(*self.cache.content(cached));
-        }
-        let line = self.codec.levels().line_of(Position { level: 0, index });
-        let stored = *store.view(line).first()?;
-        Some(if stored == Line::ZERO { self.codec.layer(0).blank } else { stored })
-    }
-
     /// The on-chip root, whose nodes have no tags.
     pub fn root(&self) -> impl Iterator<Item = &Line> {
         self.cache.root_lines()

@@ -12,21 +12,25 @@ use core::str::FromStr;
 mod aesni;
 #[cfg(all(target_arch = "aarch64", target_endian = "little"))]
 mod armv8;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 mod dispatch;
 mod portable;
 mod prefetch;
 #[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_endian = "little")))]
 mod schedule;
 #[cfg(target_arch = "x86_64")]
-mod sha_lanes;
+pub(crate) mod sha_avx2;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod sha_avx512;
 #[cfg(target_arch = "x86_64")]
 mod shani;
-#[cfg(target_arch = "x86_64")]
-mod vaes;
 
 pub(crate) use dispatch::Dispatch;
 #[cfg(target_arch = "x86_64")]
-pub(crate) use {sha_lanes::ShaLanes, shani::ShaNi};
+pub(crate) use shani::ShaNi;
 
 /// What a kernel does to a line. These are constants because an enum cannot be a const parameter.
 pub(crate) mod job {
@@ -44,8 +48,10 @@ pub(crate) mod job {
 pub enum Backend {
     /// The `aes` crate and integer multiplication. It runs anywhere.
     Portable,
-    /// AES-NI and PCLMULQDQ on x86-64.
+    /// AES-NI and PCLMULQDQ on x86-64, with AVX2 if the CPU has that.
     Aesni,
+    /// VAES and VPCLMULQDQ on x86-64 with AVX2.
+    Vaes256,
     /// VAES and VPCLMULQDQ on x86-64 with AVX-512.
     Vaes,
     /// AES and PMULL on 64-bit ARM.
@@ -68,7 +74,8 @@ impl Backend {
     /// The environment variable that forces a back end.
     pub const VARIABLE: &str = "SEALMEM_BACKEND";
 
-    const SLOWEST_FIRST: [Self; 4] = [Self::Portable, Self::Armv8, Self::Aesni, Self::Vaes];
+    const SLOWEST_FIRST: [Self; 5] =
+        [Self::Portable, Self::Armv8, Self::Aesni, Self::Vaes256, Self::Vaes];
 
     /// The back ends that this CPU can run, slowest first.
     pub fn available() -> impl DoubleEndedIterator<Item = Self> {
@@ -108,8 +115,8 @@ impl Backend {
 
     /// Calls `work`, compiled for the CPUs that run this back end. It changes no result.
     ///
-    /// Put a hot loop inside, and mark the closure and what it calls `#[inline(always)]`. On `vaes`
-    /// a line then moves in one instruction, and the cipher is inlined.
+    /// Put a hot loop inside, and mark the closure and what it calls `#[inline(always)]`. With AVX2 or AVX-512,
+    /// a line then moves in two instructions or one, and the cipher is inlined.
     #[inline(always)]
     pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
         dispatch::run(self, work)
@@ -120,6 +127,7 @@ impl Backend {
         match self {
             Self::Portable => "portable",
             Self::Aesni => "aesni",
+            Self::Vaes256 => "vaes256",
             Self::Vaes => "vaes",
             Self::Armv8 => "armv8",
         }

@@ -9,8 +9,8 @@ use sha1::{Digest as _, Sha1};
 use zeroize::Zeroizing;
 
 #[cfg(target_arch = "x86_64")]
-use crate::backend::{ShaLanes, ShaNi};
-use crate::sha256::{KeyedStates, LANES};
+use crate::backend::{ShaNi, sha_avx2, sha_avx512};
+use crate::sha256::KeyedStates;
 use crate::{Backend, Keys, Line, Nonce};
 
 /// No nonce has this top byte, so the mask key's outputs for it are free to be other keys.
@@ -91,7 +91,7 @@ impl Digest {
     /// A slot of the usual eight bytes, with no loop.
     #[inline]
     fn first_word_or_one(&self) -> u64 {
-        self.first_word() | u64::from(self.first_word() == 0)
+        nonzero(self.first_word())
     }
 
     fn padded(bytes: &[u8]) -> Self {
@@ -101,6 +101,12 @@ impl Digest {
     }
 }
 
+/// A hash as its slot holds it, where zero stands for a subtree that was never written.
+#[inline]
+pub(crate) fn nonzero(word: u64) -> u64 {
+    word | u64::from(word == 0)
+}
+
 /// The keyed state of each function, made once.
 #[derive(Clone)]
 pub(crate) struct Digester {
@@ -108,7 +114,9 @@ pub(crate) struct Digester {
     #[cfg(target_arch = "x86_64")]
     sha_ni: Option<ShaNi>,
     #[cfg(target_arch = "x86_64")]
-    lanes: Option<ShaLanes>,
+    avx2: Option<sha_avx2::ShaAvx2>,
+    #[cfg(target_arch = "x86_64")]
+    avx512: Option<sha_avx512::ShaAvx512>,
     polyval: Polyval,
     polyval_cipher: Aes128Enc,
 }
@@ -131,35 +139,43 @@ impl Digester {
             #[cfg(target_arch = "x86_64")]
             sha_ni: ShaNi::detect().filter(|_| backend != Backend::Portable),
             #[cfg(target_arch = "x86_64")]
-            lanes: ShaLanes::detect().filter(|_| backend != Backend::Portable),
+            avx2: sha_avx2::ShaAvx2::detect().filter(|_| backend != Backend::Portable),
+            #[cfg(target_arch = "x86_64")]
+            avx512: sha_avx512::ShaAvx512::detect()
+                .filter(|_| matches!(backend, Backend::Aesni | Backend::Vaes)),
             polyval: Polyval::new((&polyval_keys[0]).into()),
             polyval_cipher: Aes128Enc::new((&polyval_keys[1]).into()),
         }
     }
 
-    /// Whether it has a kernel that hashes several lines at once.
-    pub(crate) fn has_kernel(&self) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        if self.sha_ni.is_some() || self.lanes.is_some() {
-            return true;
-        }
-        false
-    }
-
-    /// The first word of the HMAC of each line, if there are enough to gain from the lanes of a vector.
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    /// Calls `found` with each item and the first word of the HMAC of its `message`, in order. It hashes sixteen, two or
+    /// eight at once, as the CPU can.
     #[inline]
-    pub(crate) fn hmac_in_lanes<'a>(
+    pub(crate) fn hmac_batch<'a, T>(
         &self,
-        given: impl ExactSizeIterator<Item = (Nonce, &'a Line)>,
-    ) -> Option<[u64; LANES]> {
+        mut items: &'a [T],
+        message: impl Fn(&'a T) -> (Nonce, &'a Line),
+        mut found: impl FnMut(&'a T, u64),
+    ) {
         #[cfg(target_arch = "x86_64")]
-        if given.len() >= if self.sha_ni.is_some() { 9 } else { 2 } {
-            let mut messages = [(Nonce::default(), &Line::ZERO); LANES];
-            messages.iter_mut().zip(given).for_each(|(message, it)| *message = it);
-            return self.lanes.map(|kernel| kernel.tags(&self.hmac, &messages));
+        {
+            if let Some(kernel) = self.avx512 {
+                items =
+                    in_groups(items, &message, &mut found, |group| kernel.tags(&self.hmac, &group));
+            }
+            if let Some(kernel) = self.sha_ni {
+                let pair = |pair| {
+                    kernel.hmac::<2>(&self.hmac, pair).map(|digest| Digest(digest).first_word())
+                };
+                items = in_groups(items, &message, &mut found, pair);
+            } else if let Some(kernel) = self.avx2 {
+                items =
+                    in_groups(items, &message, &mut found, |group| kernel.tags(&self.hmac, &group));
+            }
         }
-        None
+        let alone = |one| [self.digests(TreeHash::HmacSha256, one)[0].first_word()];
+        items = in_groups::<_, 1>(items, &message, &mut found, alone);
+        debug_assert!(items.is_empty());
     }
 
     /// Each function takes the same 80 bytes: the line, then the nonce.
@@ -194,6 +210,23 @@ impl Digester {
             }
         }
     }
+}
+
+/// Hashes `items` in groups of `N` with `kernel`, and gives those that are left over.
+#[inline]
+fn in_groups<'a, T, const N: usize>(
+    items: &'a [T],
+    message: impl Fn(&'a T) -> (Nonce, &'a Line),
+    mut found: impl FnMut(&'a T, u64),
+    kernel: impl Fn([(Nonce, &'a Line); N]) -> [u64; N],
+) -> &'a [T] {
+    let (groups, rest) = items.as_chunks::<N>();
+    for group in groups {
+        for (item, word) in group.iter().zip(kernel(group.each_ref().map(&message))) {
+            found(item, word);
+        }
+    }
+    rest
 }
 
 #[cfg(test)]

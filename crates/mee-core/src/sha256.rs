@@ -6,8 +6,6 @@ use zeroize::{Zeroize, ZeroizeOnDrop, Zeroizing};
 
 use crate::{LINE_BYTES, Line, Nonce};
 
-/// How many lines the widest kernel hashes at once.
-pub(crate) const LANES: usize = 16;
 const BLOCK_BYTES: usize = 64;
 /// The length of each hash's input, with the key's block.
 pub(crate) const INNER_BITS: u32 = 8 * (BLOCK_BYTES + LINE_BYTES + size_of::<Nonce>()) as u32;
@@ -29,7 +27,7 @@ pub(crate) struct KeyedStates {
 }
 
 impl KeyedStates {
-    pub(super) fn new(key: &[u8; BLOCK_BYTES]) -> Self {
+    pub(crate) fn new(key: &[u8; BLOCK_BYTES]) -> Self {
         let after = |pad: u8| {
             let (mut state, block) = (START, Zeroizing::new([key.map(|byte| byte ^ pad)]));
             compress256(&mut state, &*block);
@@ -38,7 +36,7 @@ impl KeyedStates {
         Self { inner: after(0x36), outer: after(0x5c) }
     }
 
-    pub(super) fn hmac(&self, nonce: Nonce, line: &Line) -> [u8; 32] {
+    pub(crate) fn hmac(&self, nonce: Nonce, line: &Line) -> [u8; 32] {
         let bytes = |state: State| bytemuck::cast::<_, [u8; 32]>(state.map(u32::to_be_bytes));
         let (mut inner, mut outer) = (self.inner, self.outer);
         compress256(&mut inner, &[*line.as_bytes(), last_block(&nonce.to_bytes(), INNER_BITS)]);

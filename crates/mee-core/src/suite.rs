@@ -4,11 +4,10 @@ use core::fmt;
 
 use ctutils::CtEq;
 
-use crate::digest::Digester;
-use crate::sha256::LANES;
+use crate::digest::{Digester, nonzero};
 use crate::{
-    Backend, BackendError, Cipher, CipherError, Digest, Keys, Line, LineAddr, Nonce, Tag, TreeHash,
-    Wiring,
+    Backend, BackendError, Cipher, CipherError, Claim, Digest, Keys, Line, LineAddr, Nonce, Stored,
+    Tag, TreeHash, Wiring,
 };
 
 /// The function that tags a line under a nonce. A tag takes one 64-bit word.
@@ -170,49 +169,48 @@ impl Suite {
         self.holds(word, self.tag(nonce, line))
     }
 
-    /// Whether [`tag_batch`](Self::tag_batch) is much faster than a tag at a time, as HMAC is where the CPU can hash two or
-    /// sixteen lines at once.
-    pub fn gains_from_batches(&self) -> bool {
-        self.mac == Mac::HmacSha256 && self.digester.has_kernel()
-    }
-
-    /// Calls `found` with each item and the [`tag`](Self::tag) of its `message`, in order.
-    #[inline]
-    pub fn tag_batch<'a, T>(
-        &self,
-        items: &'a [T],
-        message: impl Fn(&'a T) -> (Nonce, &'a Line),
-        mut found: impl FnMut(&'a T, u64),
-    ) {
-        let alone = |(nonce, line)| self.tag(nonce, line);
-        if self.mac != Mac::HmacSha256 {
-            return items.iter().for_each(|item| found(item, alone(message(item))));
-        }
-        let mut found = |item, mac| found(item, self.tag_of(message(item).0, mac));
-        for group in items.chunks(LANES) {
-            if let Some(tags) = self.digester.hmac_in_lanes(group.iter().map(&message)) {
-                group.iter().zip(tags).for_each(|(item, tag)| found(item, tag));
-                continue;
-            }
-            let (pairs, odd) = group.as_chunks::<2>();
-            for pair in pairs {
-                let digests =
-                    self.digester.digests(TreeHash::HmacSha256, pair.each_ref().map(&message));
-                pair.iter().zip(digests).for_each(|(item, it)| found(item, it.first_word()));
-            }
-            odd.iter().for_each(|item| found(item, alone(message(item))));
-        }
-    }
-
-    /// Calls `verdict` with what [`matches`](Self::matches) says of each nonce, line and word, in order.
+    /// Calls `verdict` with what [`matches`](Self::matches) says of each nonce, line and word, in order. HMACs are
+    /// computed several at a time.
     #[inline]
     pub fn matches_batch(&self, claims: &[(Nonce, &Line, u64)], mut verdict: impl FnMut(bool)) {
-        self.tag_batch(claims, |it| (it.0, it.1), |it, tag| verdict(self.holds(it.2, tag)));
+        if self.mac != Mac::HmacSha256 {
+            return claims
+                .iter()
+                .for_each(|(nonce, line, word)| verdict(self.matches(*nonce, line, *word)));
+        }
+        self.digester.hmac_batch(
+            claims,
+            |(nonce, line, _)| (*nonce, *line),
+            |(nonce, _, word), mac| verdict(self.holds(*word, self.tag_of(*nonce, mac))),
+        );
+    }
+
+    /// The place of the first of `claims` that is false. It checks them all, several at a time. A claim of a tag is
+    /// taken to be of [HMAC](Mac::HmacSha256), whatever this suite's own MAC is.
+    pub fn first_false(&self, claims: &[Claim]) -> Option<usize> {
+        let mut first = None;
+        let mut place = 0;
+        self.digester.hmac_batch(
+            claims,
+            |claim| (claim.nonce, &claim.line),
+            |claim, mac| {
+                let is_true = match claim.stored {
+                    Stored::Tag(word) => word.ct_eq(&self.tag_of(claim.nonce, mac)).into(),
+                    Stored::PackedTag(tag) => tag == Tag::from_word(self.tag_of(claim.nonce, mac)),
+                    Stored::Hash(word) => word.ct_eq(&nonzero(mac)).into(),
+                };
+                if !is_true {
+                    first.get_or_insert(place);
+                }
+                place += 1;
+            },
+        );
+        first
     }
 
     /// Whether `word` holds `tag`, in constant time. Bits above a tag are ignored.
     #[inline]
-    pub fn holds(&self, word: u64, tag: u64) -> bool {
+    fn holds(&self, word: u64, tag: u64) -> bool {
         let word = if self.mac == Mac::CarterWegman { Tag::from_word(word).value() } else { word };
         tag.ct_eq(&word).into()
     }

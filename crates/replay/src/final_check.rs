@@ -43,46 +43,52 @@ impl FinalCheck<'_> {
     /// Gives how many lines were dirty. If writing them passes the budget of host memory, a replay that
     /// was stopped early drops the rest, so that it can still report.
     fn flush_cpu_caches(&mut self, filter: &mut AccessFilter) -> Result<u64, Error> {
-        let mut batch = RequestBatch::default();
-        let mut dirty_lines = filter.take_dirty_lines();
+        let mut dirty_lines = filter.take_dirty_lines().peekable();
         let mut written = 0;
-        for dirty in dirty_lines.by_ref() {
-            let added = filter.write_back(&dirty, 0, &mut batch);
+        while dirty_lines.peek().is_some() {
+            let mut added = Ok(());
+            self.play_round(|batch, requests| {
+                added = dirty_lines.by_ref().take(requests).try_for_each(|dirty| {
+                    written += 1;
+                    filter.write_back(&dirty, 0, batch)
+                });
+                added.is_ok() && dirty_lines.peek().is_some()
+            })?;
             added.map_err(|refusal| self.reader.explain(refusal, None))?;
-            written += 1;
-            if batch.len() >= self.runners.requests_per_batch() {
-                self.play(&mut batch)?;
-                match self.runners.check_budget(self.reader, self.other_bytes + filter.host_bytes())
-                {
-                    Ok(()) => {}
-                    Err(error) if self.is_complete => return Err(error),
-                    Err(_) => break,
-                }
+            match self.runners.check_budget(self.reader, self.other_bytes + filter.host_bytes()) {
+                Ok(()) => {}
+                Err(error) if self.is_complete => return Err(error),
+                Err(_) => break,
             }
         }
-        self.play(&mut batch)?;
         Ok(written + dirty_lines.count() as u64)
     }
 
     fn read_back(&mut self, filter: &AccessFilter) -> Result<u64, Error> {
-        let mut batch = RequestBatch::default();
+        let mut written = filter.reference.written().peekable();
         let mut lines = 0;
-        for line in filter.reference.written() {
-            batch.read(0, line, 0..LINE_BYTES, &filter.reference.read(line));
-            lines += 1;
-            if batch.len() >= self.runners.requests_per_batch() {
-                self.play(&mut batch)?;
-            }
+        while written.peek().is_some() {
+            self.play_round(|batch, requests| {
+                for line in written.by_ref().take(requests) {
+                    batch.read(0, line, 0..LINE_BYTES, &filter.reference.read(line));
+                    lines += 1;
+                }
+                written.peek().is_some()
+            })?;
         }
-        self.play(&mut batch)?;
         Ok(lines)
     }
 
-    fn play(&mut self, batch: &mut RequestBatch) -> Result<(), Error> {
-        batch.phase = Phase::Overtime;
-        let runners = self.runners.all[self.schemes.clone()].iter_mut();
-        self.runners.threads.each_beside(runners, |runner| runner.play(batch), || ());
-        batch.clear();
+    /// `fill` adds up to so many requests to an empty batch, and says whether more follow.
+    fn play_round(
+        &mut self,
+        mut fill: impl FnMut(&mut RequestBatch, usize) -> bool + Send,
+    ) -> Result<(), Error> {
+        self.runners.play_round(self.schemes.clone(), None, |batch, requests| {
+            batch.clear();
+            batch.phase = Phase::Overtime;
+            fill(batch, requests)
+        });
         self.runners.check_runners(self.reader)
     }
 }

@@ -85,12 +85,12 @@ impl Mix {
 
     /// Lets each interleaving play on in what has been read, and says whether all are done.
     fn play(&mut self, runners: &mut Runners) -> Result<bool, Error> {
-        let requests = runners.requests_per_batch();
+        let requests = runners.requests_per_round();
         let spools = &self.splitter.cores;
         let schemes = self.schemes.iter_mut().zip(&mut runners.all);
         runners.threads.each_beside(
             schemes,
-            |(interleaving, runner)| interleaving.play(runner, spools, requests),
+            |(interleaving, runner)| interleaving.play(*runner, spools, requests),
             || {
                 for Unprotected { interleaving, timer } in
                     iter::once(&mut self.together).chain(&mut self.alone)

@@ -1,9 +1,10 @@
 //! The requests that every memory serves next, with the answers that they must give.
 
 use std::ops::Range;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use sealmem_engine::{Batch, LINE_BYTES, Line, LineAddr};
-use sealmem_timing::{ArrivalCycle, Phase, Timer};
+use sealmem_timing::{ArrivalCycle, Phase, StepLog, Timer};
 
 #[derive(Debug, Default)]
 pub(crate) struct RequestBatch {
@@ -70,6 +71,13 @@ impl RequestBatch {
         self.phase = Phase::Measured;
     }
 
+    /// Times it on the memory whose steps are in `log`.
+    pub(crate) fn time(&self, timer: &mut Timer, log: &StepLog) {
+        timer.begin(&self.arrivals, self.phase);
+        timer.play(log);
+        timer.end(self.end);
+    }
+
     /// Times it on a memory with no protection.
     #[inline(always)]
     pub(crate) fn play_unprotected(&self, timer: &mut Timer) {
@@ -88,15 +96,31 @@ impl RequestBatch {
         moment(self.records().nth(index))
     }
 
-    /// When the read that has that place among the reads was made, in words.
-    pub(crate) fn moment_of_read(&self, index: usize) -> String {
-        moment(
-            self.records
-                .iter()
-                .filter(|record| *record & 1 == 1)
-                .nth(index)
-                .map(|record| record >> 1),
-        )
+    /// The place of each read among the requests.
+    pub(crate) fn places_of_reads(&self) -> impl Iterator<Item = usize> {
+        (0..self.len()).filter(|place| self.records[*place] & 1 == 1)
+    }
+}
+
+/// The batches that are on their way through a pipeline. Batch `n` reuses the room of an earlier one.
+#[derive(Debug)]
+pub(crate) struct BatchRing(Vec<RwLock<RequestBatch>>);
+
+impl BatchRing {
+    pub(crate) fn new(length: usize) -> Self {
+        Self((0..length).map(|_| RwLock::default()).collect())
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn get(&self, number: usize) -> RwLockReadGuard<'_, RequestBatch> {
+        self.0[number % self.len()].read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn get_mut(&self, number: usize) -> RwLockWriteGuard<'_, RequestBatch> {
+        self.0[number % self.len()].write().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

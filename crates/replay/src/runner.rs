@@ -1,158 +1,142 @@
-//! One scheme's memory in a replay, and the check of what it returns.
+//! One scheme in a replay. Its memory serves each batch, and then its timer times the steps while the checks are made.
 
-use std::mem;
+mod memory;
+mod verdict;
 
-use sealmem_engine::{Backend, Config, Keys, Layout, PoweredOff, SecureMemory, SparseStore};
-use sealmem_timing::{Phase, Tap, TappedTimer, Timer};
+use std::sync::Mutex;
 
-use crate::counts::Counts;
+use sealmem_engine::{Config, Keys, PoweredOff, SparseStore};
+use sealmem_timing::{StepLog, Tap, Timer};
+
+use self::memory::{Memory, Timing};
+use self::verdict::{Served, Verdict};
+use crate::pipeline::{Pipeline, StageId, lock};
 use crate::report::Baseline;
-use crate::request_batch::{RequestBatch, moment};
+use crate::request_batch::{BatchRing, RequestBatch, moment};
 use crate::{Error, Run, TimingModel};
-
-/// The engine is compiled once for each, so that a replay pays for no timing and no tap that it lacks.
-#[derive(Debug)]
-enum Memory {
-    Counted(Box<SecureMemory<SparseStore, Counts>>),
-    Timed(Box<SecureMemory<SparseStore, (Counts, Timer)>>),
-    Tapped(Box<SecureMemory<SparseStore, (Counts, TappedTimer)>>),
-}
-
-/// Evaluates `$body` on any kind of memory.
-macro_rules! with {
-    ($memory:ident = $either:expr => $body:expr) => {
-        match $either {
-            Memory::Counted($memory) => $body,
-            Memory::Timed($memory) => $body,
-            Memory::Tapped($memory) => $body,
-        }
-    };
-}
-
-impl Memory {
-    fn observers_mut(&mut self) -> (&mut Counts, Option<&mut Timer>) {
-        match self {
-            Self::Counted(memory) => (memory.observer_mut(), None),
-            Self::Timed(memory) => {
-                let (counts, timer) = memory.observer_mut();
-                (counts, Some(timer))
-            }
-            Self::Tapped(memory) => {
-                let (counts, TappedTimer { timer, .. }) = memory.observer_mut();
-                (counts, Some(timer))
-            }
-        }
-    }
-}
 
 #[derive(Debug)]
 pub(crate) struct SchemeRunner {
     memory: Memory,
-    /// The observer's stand-in for the requests that do not count.
-    uncounted: Counts,
-    /// A second memory that serves the same requests, so that its power can be cut at the end.
-    twin: Option<Box<SecureMemory<SparseStore, Counts>>>,
-    output: Vec<u8>,
-    violations: u64,
-    mismatches: u64,
-    /// The first thing that the scheme got wrong or caught, in words.
-    failure: Option<String>,
-    /// A failure that is not the scheme's, and when it came.
-    pub(crate) error: Option<(String, sealmem_engine::Error)>,
+    /// The timer that reads the memory's logs. A timer with a tap is the memory's own.
+    timer: Option<Box<Timer>>,
+    verdict: Verdict,
+    /// What the memory hands on, for each batch that it may be ahead. A log is `None` if the memory had stopped.
+    logs: Vec<Mutex<Option<StepLog>>>,
+    served: Vec<Mutex<Served>>,
+    /// Whether HMACs may be checked after their batch. They may not once an adversary has had the store, or if the
+    /// traffic is tapped, since nothing may follow a violation then.
+    defers: bool,
 }
 
 impl SchemeRunner {
+    /// A runner whose memory may be so many `batches_ahead` of its timer and its checks.
     pub(crate) fn new(
         config: Config,
         keys: Keys,
         timer: Option<Timer>,
         is_tapped: bool,
         times_recovery: bool,
+        batches_ahead: usize,
     ) -> Result<Self, Error> {
-        let mut twin = None;
-        let keeps_counters =
-            |layout: Layout| layout.recovery().is_some_and(|recovery| recovery.keeps_counters);
-        if times_recovery && config.layout().is_ok_and(keeps_counters) {
-            let builder = SecureMemory::builder(config.clone()).keys(keys.clone());
-            twin = Some(builder.observer(Counts::default()).build()?.into());
-        }
-        let builder = SecureMemory::builder(config).keys(keys);
-        let counts = Counts::default();
-        let memory = match timer {
-            Some(timer) if is_tapped => {
-                Memory::Tapped(builder.observer((counts, TappedTimer::new(timer))).build()?.into())
-            }
-            Some(timer) => Memory::Timed(builder.observer((counts, timer)).build()?.into()),
-            None => Memory::Counted(builder.observer(counts).build()?.into()),
+        let (timing, timer) = match timer.map(Box::new) {
+            Some(timer) if is_tapped => (Timing::Tapped(timer), None),
+            Some(timer) => (Timing::Logged, Some(timer)),
+            None => (Timing::Off, None),
         };
+        let memory = Memory::new(config, keys, timing, times_recovery)?;
         Ok(Self {
+            verdict: Verdict::new(memory.checker()),
             memory,
-            uncounted: Counts::default(),
-            twin,
-            output: Vec::new(),
-            violations: 0,
-            mismatches: 0,
-            failure: None,
-            error: None,
+            timer,
+            logs: (0..batches_ahead).map(|_| Mutex::default()).collect(),
+            served: (0..batches_ahead).map(|_| Mutex::default()).collect(),
+            defers: !is_tapped,
         })
     }
 
-    /// Serves `batch` and compares its reads. A locked memory has stopped for good.
+    /// Serves, times and checks one batch, before anything else happens.
     pub(crate) fn play(&mut self, batch: &RequestBatch) {
-        if with!(memory = &self.memory => memory.is_locked()) {
-            return;
+        let mut log = lock(&self.logs[0]);
+        let log = log.get_or_insert_default();
+        let served = &mut *lock(&self.served[0]);
+        if self.memory.serve(batch, false, log, served) {
+            if let Some(timer) = &mut self.timer {
+                batch.time(timer, log);
+            }
+            self.verdict.judge(batch, served);
         }
-        // A fault of the scheme's is reported from the memory proper, which has it too.
-        if let Some(twin) = &mut self.twin
-            && twin.execute(&batch.requests, &mut self.output).is_err()
-        {
-            self.twin = None;
-        }
+    }
 
-        self.swap_counts_unless_measured(batch.phase);
-        if let Some(timer) = self.timer_mut() {
-            timer.begin(&batch.arrivals, batch.phase);
+    /// Adds the stages that do the same for each of the `batches` that the stage `source` fills. After the pipeline has
+    /// run, call [`catch_up`](Self::catch_up).
+    pub(crate) fn add_stages<'a>(
+        &'a mut self,
+        pipeline: &mut Pipeline<'a>,
+        source: StageId,
+        batches: &'a BatchRing,
+    ) {
+        let Self { memory, timer, verdict, logs, served, defers } = self;
+        let (logs, served, defers) = (&*logs, &*served, *defers);
+        let ahead = logs.len();
+        let serve = pipeline.stage(&[source], move |number| {
+            let mut slot = lock(&logs[number % ahead]);
+            let mut log = slot.take().unwrap_or_default();
+            if memory.serve(
+                &batches.get(number),
+                defers,
+                &mut log,
+                &mut lock(&served[number % ahead]),
+            ) {
+                *slot = Some(log);
+            }
+        });
+        let mut readers = vec![pipeline.stage(&[serve], move |number| {
+            verdict.judge(&batches.get(number), &mut lock(&served[number % ahead]));
+        })];
+        if let Some(timer) = timer {
+            readers.push(pipeline.stage(&[serve], move |number| {
+                if let Some(log) = &*lock(&logs[number % ahead]) {
+                    batches.get(number).time(timer, log);
+                }
+            }));
         }
-        let served =
-            with!(memory = &mut self.memory => memory.execute(&batch.requests, &mut self.output));
-        if let Some(timer) = self.timer_mut() {
-            timer.end(batch.end);
+        for reader in readers {
+            pipeline.share_buffers(serve, reader, ahead);
+            pipeline.share_buffers(source, reader, batches.len());
         }
-        self.swap_counts_unless_measured(batch.phase);
+    }
 
-        if self.output != batch.expected {
-            self.find_mismatches(batch);
-        }
-        if let Err(failure) = served {
-            self.stop(batch.moment_of_request(failure.index), failure.error);
+    /// Stops the memory if one of its deferred checks has failed.
+    pub(crate) fn catch_up(&mut self) {
+        if self.verdict.is_void {
+            self.memory.stop(self.verdict.last_counts.take());
         }
     }
 
     pub(crate) fn flush(&mut self) {
-        let flushed =
-            with!(memory = &mut self.memory => (!memory.is_locked()).then(|| memory.flush()));
-        if let Some(Err(error)) = flushed {
-            self.stop(moment(None), error);
+        if let Err(error) = self.memory.flush() {
+            self.verdict.add_error(moment(None), error);
         }
     }
 
-    /// The figures so far, beside `baseline`. They include time if there is a `model`.
+    /// The figures, beside `baseline`. They include time if there is a `model`. Nothing is timed after this.
     pub(crate) fn measure(&mut self, baseline: &Baseline, model: Option<&TimingModel>) -> Run {
-        let recovery = self.twin.take().map(|twin| twin.crash().recover());
-        if let Some(timer) = self.timer_mut() {
+        let recovery = self.memory.recover_twin();
+        let wear = self.timer_mut().map(|timer| {
             timer.finish();
-        }
-        let wear = self.timer_mut().map(Timer::take_wear).unwrap_or_default();
-        let (counts, timer) = self.observers();
-        let instructions = baseline.measured().instructions;
-        let mut run = with!(memory = &self.memory => Run::new(memory, counts, instructions));
+            timer.take_wear()
+        });
+        let own_timer = self.timer.take();
+        let timer = own_timer.as_deref().or(self.memory.tapped_timer());
+        let mut run = self.memory.figures(baseline.measured().instructions);
         // The time of part of a trace must not pass for that of the whole.
-        let timer = timer.filter(|_| !with!(memory = &self.memory => memory.is_locked()));
-        let Some((timer, model)) = timer.zip(model) else { return run };
-        let layout = with!(memory = &self.memory => memory.layout());
-        run.add_time(timer, &wear, model, baseline, layout);
+        let (Some(timer), Some(model), false) = (timer, model, self.memory.is_locked()) else {
+            return run;
+        };
+        run.add_time(timer, &wear.unwrap_or_default(), model, baseline, self.memory.layout());
         match recovery {
-            Some(Ok((_, cost))) => {
+            Some(Ok(cost)) => {
                 run.recovery_seconds = Some(model.recovery_seconds(&run.config, &cost))
             }
             Some(Err(failure)) => run.recovery_failure = Some(failure.to_string()),
@@ -161,84 +145,37 @@ impl SchemeRunner {
         run
     }
 
-    fn swap_counts_unless_measured(&mut self, phase: Phase) {
-        if phase != Phase::Measured {
-            mem::swap(self.memory.observers_mut().0, &mut self.uncounted);
-        }
+    /// Adds all that the checks have found to `run`.
+    pub(crate) fn judge(&self, run: &mut Run) {
+        self.verdict.report(run);
+    }
+
+    /// A failure that is not the scheme's, and when it came.
+    pub(crate) fn take_error(&mut self) -> Option<(String, sealmem_engine::Error)> {
+        self.verdict.error.take()
     }
 
     pub(crate) fn timer_mut(&mut self) -> Option<&mut Timer> {
-        self.memory.observers_mut().1
+        self.timer.as_deref_mut().or(self.memory.tapped_timer_mut())
+    }
+
+    pub(crate) fn tap_mut(&mut self) -> Option<&mut Tap> {
+        self.memory.tapped_timer_mut().map(Timer::tap_mut)
     }
 
     /// The host memory of its stores, and of its counts of wear.
     pub(crate) fn host_bytes(&self) -> u64 {
-        with!(memory = &self.memory => memory.store().host_bytes())
-            + self.twin.as_ref().map_or(0, |twin| twin.store().host_bytes())
-            + self.observers().1.map_or(0, Timer::host_bytes)
+        let timer = self.timer.as_deref().or(self.memory.tapped_timer());
+        self.memory.host_bytes() + timer.map_or(0, Timer::host_bytes)
     }
 
-    fn observers(&self) -> (&Counts, Option<&Timer>) {
-        match &self.memory {
-            Memory::Counted(memory) => (memory.observer(), None),
-            Memory::Timed(memory) => (&memory.observer().0, Some(&memory.observer().1)),
-            Memory::Tapped(memory) => (&memory.observer().0, Some(&memory.observer().1.timer)),
-        }
-    }
-
-    pub(crate) fn tap_mut(&mut self) -> Option<&mut Tap> {
-        match &mut self.memory {
-            Memory::Tapped(memory) => Some(memory.observer_mut().1.timer.tap_mut()),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn backend(&self) -> Backend {
-        with!(memory = &self.memory => memory.backend())
-    }
-
+    /// The store, for an adversary.
     pub(crate) fn store_mut(&mut self) -> &mut SparseStore {
-        with!(memory = &mut self.memory => memory.store_mut())
+        self.defers = false;
+        self.memory.store_mut()
     }
 
     pub(crate) fn shut_down(self) -> PoweredOff {
-        with!(memory = self.memory => memory.shut_down())
-    }
-
-    /// Adds all that the checks have found to `run`.
-    pub(crate) fn judge(&self, run: &mut Run) {
-        run.violations = self.violations;
-        run.mismatches = self.mismatches;
-        run.failure.clone_from(&self.failure);
-    }
-
-    #[cold]
-    fn find_mismatches(&mut self, batch: &RequestBatch) {
-        for (index, (address, bytes)) in batch.requests.reads().enumerate() {
-            let expected = &batch.expected[bytes.clone()];
-            // The reads after an error have no output.
-            if let Some(actual) = self.output.get(bytes).filter(|actual| *actual != expected) {
-                self.mismatches += 1;
-                self.failure.get_or_insert_with(|| {
-                    let actual = hex::encode(actual);
-                    let expected = hex::encode(expected);
-                    let moment = batch.moment_of_read(index);
-                    format!("{moment}, a read at {address:#x} gave {actual} and not {expected}")
-                });
-            }
-        }
-    }
-
-    #[cold]
-    fn stop(&mut self, moment: String, error: sealmem_engine::Error) {
-        use sealmem_engine::Error::{Exhausted, Integrity, Tree};
-        if matches!(error, Integrity(_) | Exhausted { .. } | Tree(_)) {
-            self.violations += 1;
-            let remedy =
-                if matches!(error, Exhausted { .. }) { ", or give it wider counters" } else { "" };
-            self.failure.get_or_insert_with(|| format!("{moment}, {error}{remedy}"));
-        } else {
-            self.error = Some((moment, error));
-        }
+        self.memory.shut_down()
     }
 }

@@ -1,21 +1,32 @@
 //! Running every scheme within the host's threads and memory.
 
 use std::io;
+use std::ops::Range;
 use std::time::Instant;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use sealmem_engine::{Backend, Config, PAGE_BYTES};
+use sealmem_timing::Timer;
 
+use crate::pipeline::Pipeline;
+use crate::request_batch::{BatchRing, RequestBatch};
 use crate::runner::SchemeRunner;
 use crate::timers::Timers;
 use crate::trace_reader::TraceReader;
 use crate::{Error, Host, Settings};
 
-/// On one thread a batch should stay in the host's nearest caches.
-const REQUESTS_ALONE: usize = 1024;
-/// On several it should outlast the waking of a thread.
-const REQUESTS_IN_PARALLEL: usize = 16 << 10;
+/// A batch should stay in the host's nearer caches. Its length does not depend on the threads, since a run that fails
+/// has figures up to the end of one.
+const MOST_REQUESTS: usize = 1024;
+/// The threads wait for each other only at the end of a round, which has up to so many batches.
+const MOST_BATCHES: usize = 64;
+/// With several threads, a memory may be so many batches ahead of its timer and its checks.
+const BATCHES_AHEAD: usize = 4;
+/// And the trace may be read so far ahead of the slowest scheme.
+const BATCHES_READ_AHEAD: usize = 8;
+/// Each scheme has a memory, a timer and checks to run, and the trace and the baseline's timer are two more stages.
+const STAGES_PER_SCHEME: usize = 3;
 /// The shortest batch, which is used when the budget of host memory is nearly spent.
 const FEWEST_REQUESTS: usize = 16;
 /// What one write may add to a store: new pages for its data, its tag and its counter, and a page table.
@@ -25,6 +36,7 @@ const BYTES_PER_REQUEST: u64 = 4 * PAGE_BYTES;
 pub(crate) struct Runners {
     pub(crate) all: Vec<SchemeRunner>,
     pub(crate) threads: Threads,
+    batches: BatchRing,
     max_memory_bytes: u64,
     /// What the metadata caches may come to take of that.
     cache_bytes: u64,
@@ -33,28 +45,25 @@ pub(crate) struct Runners {
     pub(crate) backend: Backend,
 }
 
-/// The host's threads, or `None` if all work stays on the caller's.
+/// The threads beside the caller's, or `None` if all work stays on the caller's.
 #[derive(Debug)]
 pub(crate) struct Threads(Option<ThreadPool>);
 
 impl Threads {
-    /// Does `job` on each of `items` while the caller's thread does `work`.
-    pub(crate) fn each_beside<I: Send, T>(
+    /// Does `job` on each of `items`, and `other_work` beside them.
+    pub(crate) fn each_beside<I: Send>(
         &self,
         items: impl Iterator<Item = I>,
-        job: impl Fn(I) + Sync,
-        work: impl FnOnce() -> T,
-    ) -> T {
-        let Some(pool) = &self.0 else {
-            items.for_each(job);
-            return work();
-        };
-        pool.in_place_scope(|scope| {
-            for item in items {
-                scope.spawn(|_| job(item));
-            }
-            work()
-        })
+        job: impl Fn(&mut I) + Sync,
+        mut other_work: impl FnMut() + Send,
+    ) {
+        let job = &job;
+        let mut pipeline = Pipeline::new(1);
+        for mut item in items {
+            pipeline.stage(&[], move |_| job(&mut item));
+        }
+        pipeline.stage(&[], |_| other_work());
+        pipeline.run(self.0.as_ref());
     }
 }
 
@@ -70,6 +79,9 @@ impl Runners {
         if cache_bytes > max_memory_bytes {
             return Err(Error::Budget { max_memory_bytes, accesses: 0 });
         }
+        let jobs = settings.jobs().min(STAGES_PER_SCHEME * configs.len() + 2);
+        let (ahead, read_ahead) =
+            if jobs > 1 { (BATCHES_AHEAD, BATCHES_READ_AHEAD) } else { (1, 1) };
         let runners = configs.into_iter().map(|config| {
             let timer = timers.map(|timers| timers.of_scheme(&config));
             let is_tapped = timers.is_some_and(|timers| timers.tap.is_some());
@@ -79,18 +91,18 @@ impl Runners {
                 timer,
                 is_tapped,
                 settings.times_recovery,
+                ahead,
             )
         });
         let all = runners.collect::<Result<Vec<_>, _>>()?;
-        let jobs = settings.jobs();
-        let pool =
-            (jobs > 1).then(|| ThreadPoolBuilder::new().num_threads(jobs.min(all.len())).build());
+        let pool = (jobs > 1).then(|| ThreadPoolBuilder::new().num_threads(jobs - 1).build());
         let pool = pool.transpose().map_err(|error| Error::Host(io::Error::other(error)))?;
-        let backend = all.first().map_or(Backend::Portable, SchemeRunner::backend);
+        let backend = Backend::chosen().map_err(sealmem_engine::Error::from)?;
         let spare_bytes = max_memory_bytes - cache_bytes;
         Ok(Self {
             all,
             threads: Threads(pool),
+            batches: BatchRing::new(read_ahead),
             max_memory_bytes,
             cache_bytes,
             spare_bytes,
@@ -98,17 +110,45 @@ impl Runners {
         })
     }
 
-    /// The budget is checked between batches, so they get shorter as it runs out.
-    pub(crate) fn requests_per_batch(&self) -> usize {
-        let most = if self.threads.0.is_some() { REQUESTS_IN_PARALLEL } else { REQUESTS_ALONE };
+    /// How many requests a round may have. The budget is checked between rounds, so they get shorter as it runs out.
+    pub(crate) fn requests_per_round(&self) -> usize {
         let stores = self.all.len() as u64 + 1;
         let affordable = self.spare_bytes / (stores * BYTES_PER_REQUEST);
-        affordable.clamp(FEWEST_REQUESTS as u64, most as u64) as usize
+        affordable.clamp(FEWEST_REQUESTS as u64, (MOST_BATCHES * MOST_REQUESTS) as u64) as usize
+    }
+
+    /// Plays one round on the runners of `schemes`, and on any `baseline`. `fill` replaces a batch with about so many
+    /// requests, and says whether more may follow in this round.
+    pub(crate) fn play_round(
+        &mut self,
+        schemes: Range<usize>,
+        baseline: Option<&mut Timer>,
+        mut fill: impl FnMut(&mut RequestBatch, usize) -> bool + Send,
+    ) {
+        let requests = self.requests_per_round();
+        let per_batch = requests.min(MOST_REQUESTS);
+        let (batches, backend) = (&self.batches, self.backend);
+        let mut pipeline = Pipeline::new(requests / per_batch);
+        let source = pipeline.source(|number| fill(&mut batches.get_mut(number), per_batch));
+        if let Some(timer) = baseline {
+            let stage = pipeline.stage(&[source], move |number| {
+                backend.run(
+                    #[inline(always)]
+                    || batches.get(number).play_unprotected(timer),
+                );
+            });
+            pipeline.share_buffers(source, stage, batches.len());
+        }
+        for runner in &mut self.all[schemes] {
+            runner.add_stages(&mut pipeline, source, batches);
+        }
+        pipeline.run(self.threads.0.as_ref());
+        self.all.iter_mut().for_each(SchemeRunner::catch_up);
     }
 
     /// Fails if a runner has, for a reason that is not its scheme's.
     pub(crate) fn check_runners(&mut self, reader: &TraceReader) -> Result<(), Error> {
-        match self.all.iter_mut().find_map(|runner| runner.error.take()) {
+        match self.all.iter_mut().find_map(|runner| runner.take_error()) {
             Some((moment, error @ sealmem_engine::Error::OutOfRange { .. })) => {
                 let problem = format!(
                     "{moment}, {error}, nor clear of the metadata after it; use --map auto, or move \

@@ -48,7 +48,7 @@ pub(crate) fn command(catalogue: &Catalogue) -> clap::Command {
     after_help = "\
 Exit codes: 0 all held, 1 a violation or a failed check, 2 bad usage or input, 3 other trouble,
 130 stopped by Ctrl-C, SIGTERM or SIGHUP.
-SEALMEM_BACKEND forces the cryptography's back end: portable, aesni, vaes or armv8."
+SEALMEM_BACKEND forces the cryptography's back end: portable, aesni, vaes256, vaes or armv8."
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]

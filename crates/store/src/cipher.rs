@@ -24,7 +24,8 @@ impl Cipher {
     /// The fastest, unless `SEALMEM_BACKEND` forces a back end without VAES.
     pub(crate) fn new(key: &[u8; 16]) -> Self {
         #[cfg(target_arch = "x86_64")]
-        if let Ok(None | Some(mee_core::Backend::Vaes)) = mee_core::Backend::from_env()
+        if let Ok(None | Some(mee_core::Backend::Vaes | mee_core::Backend::Vaes256)) =
+            mee_core::Backend::from_env()
             && let Some(kernel) = vaes::Kernel::new(key)
         {
             return Self::Vaes(Box::new(kernel));

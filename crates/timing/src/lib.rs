@@ -21,6 +21,7 @@ mod model;
 mod recovery;
 mod resource;
 mod series;
+mod step_log;
 mod tap;
 mod tapped_timer;
 mod timer;
@@ -36,6 +37,7 @@ pub use model::{
     QueueModel, TimingModel,
 };
 pub use series::Sample;
+pub use step_log::{StepLog, StepRecorder};
 pub use tap::{Tap, TapClock, Transfer, TransferStep};
 pub use tapped_timer::TappedTimer;
 pub use timer::{Measured, Phase, Timer};

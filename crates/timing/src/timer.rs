@@ -1,6 +1,7 @@
 //! The observer that turns a memory's events into cycles.
 
 mod in_flight;
+mod log;
 mod steps;
 
 use std::mem;
@@ -90,6 +91,8 @@ pub struct Timer {
     wear: Option<WriteCounts>,
     series: Series,
     tap: Tap,
+    /// Once it has played a log.
+    recent_stamps: Option<Box<log::RecentStamps>>,
 }
 
 impl Timer {
@@ -126,6 +129,7 @@ impl Timer {
             wear: Some(WriteCounts::default()),
             series: Series::new(0),
             tap: Tap::new(tap),
+            recent_stamps: None,
         }
     }
 

@@ -4,10 +4,7 @@ use integrity_tree::Moved;
 use mee_core::Suite;
 
 use super::mac_cache::MacCache;
-use super::speculation::SpeculativeMacs;
-use crate::{
-    Backend, Config, Error, FastPath, Keys, LINE_BYTES, Layout, LineAddr, Mac, MacTable, TagSite,
-};
+use crate::{Backend, Config, Error, Keys, LINE_BYTES, Layout, LineAddr, Mac, MacTable, TagSite};
 
 /// What a [port](super::port) keeps from one request to the next.
 pub(crate) struct Lines {
@@ -23,8 +20,9 @@ pub(crate) struct Lines {
     /// If so, data under such a counter is a lost write.
     pub(super) may_have_lost_counters: bool,
     pub(super) mac_cache: Option<Box<MacCache>>,
-    /// If its tags are faster in batches.
-    pub(super) speculation: Option<Box<SpeculativeMacs>>,
+    /// Whether a tag's check can be [deferred](crate::SecureMemory::execute_deferring). A data path of the scheme's own
+    /// might act on a failed one, and the other MACs are too fast to gain.
+    pub(super) may_defer_checks: bool,
     /// The lines that the write in progress must encrypt again.
     pub(super) moved: Vec<Moved>,
 }
@@ -38,9 +36,6 @@ impl Lines {
     ) -> Result<Self, Error> {
         let suite = config.suite(keys, backend)?;
         let tags = layout.macs().filter(|macs| !macs.is_own());
-        let speculates = config.fast_paths.has(FastPath::SpeculativeMacs)
-            && tags.is_some()
-            && suite.gains_from_batches();
         Ok(Self {
             first: LineAddr::containing(config.base),
             count: config.size_bytes / LINE_BYTES as u64,
@@ -50,7 +45,7 @@ impl Lines {
             has_tree: layout.root_bytes() > 0,
             may_have_lost_counters: false,
             mac_cache: MacCache::new(config, layout).map(Box::new),
-            speculation: speculates.then(Box::default),
+            may_defer_checks: false,
             moved: Vec::new(),
         })
     }

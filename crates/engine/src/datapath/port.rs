@@ -2,7 +2,7 @@
 
 use ctutils::CtEq;
 use integrity_tree::{Entry, Error, Leaf, Tree, Visit};
-use mee_core::Tag;
+use mee_core::{Claim, Stored, Tag};
 
 use super::Lines;
 use crate::{
@@ -355,13 +355,10 @@ impl<S: Store, O: Observer, const CARTER_WEGMAN: bool> Port for LinePort<'_, S, 
         });
         let suite = &self.lines.suite;
         self.check_covers(line, macs)?;
-        let word = match &self.lines.speculation {
-            _ if CARTER_WEGMAN => suite.cipher().seal(nonce, data).value(),
-            Some(speculation) => {
-                suite.cipher().apply_pad(nonce, data);
-                speculation.tag(suite, nonce, data)
-            }
-            None => suite.seal(nonce, data),
+        let word = if CARTER_WEGMAN {
+            suite.cipher().seal(nonce, data).value()
+        } else {
+            suite.seal(nonce, data)
         };
         if CARTER_WEGMAN {
             macs.content.set_word(tags.locate_word(index).1, word);
@@ -440,17 +437,15 @@ impl<S: Store, O: Observer, const CARTER_WEGMAN: bool> Port for LinePort<'_, S, 
                 CARTER_WEGMAN || self.lines.has_tree && !self.lines.may_have_lost_counters;
             return Ok(is_vouched_for || stored == Line::ZERO && word == 0);
         }
-        Ok(match &self.lines.speculation {
-            _ if CARTER_WEGMAN => suite.cipher().open(nonce, data, Tag::from_word(word)).is_ok(),
-            Some(speculation) => {
-                let is_genuine = suite.holds(word, speculation.tag(suite, nonce, data));
-                if is_genuine {
-                    suite.cipher().apply_pad(nonce, data);
-                }
-                is_genuine
-            }
-            None => suite.open(nonce, data, word).is_ok(),
-        })
+        if CARTER_WEGMAN {
+            return Ok(suite.cipher().open(nonce, data, Tag::from_word(word)).is_ok());
+        }
+        let claim = || Claim { line: **data, nonce, stored: Stored::Tag(word) };
+        if self.lines.may_defer_checks && bus.defer(role, claim) {
+            suite.cipher().apply_pad(nonce, data);
+            return Ok(true);
+        }
+        Ok(suite.open(nonce, data, word).is_ok())
     }
 
     #[inline(always)]

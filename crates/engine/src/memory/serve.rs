@@ -2,7 +2,7 @@
 
 use super::SecureMemory;
 use crate::batch::Request;
-use crate::datapath::{Datapath, SPECULATED_REQUESTS, read_plain, write_plain};
+use crate::datapath::{Datapath, read_plain, write_plain};
 use crate::frames::{LINES_PER_PAGE, Page};
 use crate::span::Span;
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     PAGE_BYTES, Role, Store,
 };
 
-/// A batch prefetches this many requests at a time, and this many ahead, or past those whose MACs it has guessed.
+/// A batch prefetches this many requests at a time, and this many ahead.
 const LOOK_AHEAD: usize = 8;
 /// Requests within this much share most of their metadata.
 const RUN_BYTES: u64 = 512;
@@ -57,12 +57,9 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
                 let Work { requests, input, output } = work;
                 for (index, request) in requests.iter().enumerate() {
                     if index % LOOK_AHEAD == 0 && self.config.fast_paths.has(FastPath::Prefetch) {
-                        let ahead = if CARTER_WEGMAN { LOOK_AHEAD } else { SPECULATED_REQUESTS };
-                        self.prefetch(requests.get(index + ahead - 1..).unwrap_or_default());
+                        self.prefetch(requests.get(index + LOOK_AHEAD - 1..).unwrap_or_default());
                     }
-                    if !CARTER_WEGMAN && let Some(datapath) = &mut self.datapath {
-                        datapath.look_ahead(self.bus.store(), requests, input, index);
-                    }
+                    self.bus.count_request();
                     let served = match self.serve_line::<CARTER_WEGMAN>(request, input, output) {
                         Some(Ok(())) => continue,
                         Some(Err(error)) => {

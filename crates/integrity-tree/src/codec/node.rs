@@ -1,7 +1,7 @@
 //! A node's bytes on their way from and to memory. A [`Fetched`] node cannot be read; only verifying
 //! it gives a [`Verified`] one.
 
-use mee_core::{Line, LineAddr, Nonce, Tag};
+use mee_core::{Claim, Line, LineAddr, Mac, Nonce, Stored, Tag, TreeHash};
 use sealmem_bus::{Bus, Direction, Event, Observer, Probe, Role, Stamp, Store};
 
 use super::{Binding, Codec, TagPlace, hash_slot};
@@ -150,7 +150,6 @@ impl Fetched {
             Binding::None => ((*content != Line::ZERO).then_some(true), self.arrived),
             Binding::Hash { function, slot_bytes } => {
                 let slot = &parent.as_bytes()[hash_slot(self.slot, *slot_bytes)];
-                let matches = || suite.hash(*function, self.line, content).matches(slot);
                 let hash = Event::Hash { direction: Direction::Read, level };
                 let hashed = bus.step(hash, [self.arrived]);
                 bus.probe(|| Probe::Hash {
@@ -161,6 +160,10 @@ impl Fetched {
                     parent: *parent,
                     slot: hash_slot(self.slot, *slot_bytes),
                 });
+                let matches = || {
+                    self.defer_hash(bus, *function, slot)
+                        || suite.hash(*function, self.line, content).matches(slot)
+                };
                 ((!is_zero(slot)).then(matches), hashed)
             }
             Binding::Tag { parent: counters, place } => {
@@ -169,7 +172,8 @@ impl Fetched {
                 bus.probe(|| self.tag_probe(counter, *place));
                 let mut checked = checked;
                 let matches = counter.map(|_| {
-                    self.open(codec, nonce, *place, content)
+                    self.defer_tag(bus, codec, nonce, *place, content)
+                        || self.open(codec, nonce, *place, content)
                         || self.repair(bus, codec, nonce, *place, content, &mut checked)
                 });
                 (matches, checked)
@@ -181,6 +185,42 @@ impl Fetched {
             None => *content = layer.blank,
         }
         Ok(checked)
+    }
+
+    /// Puts off comparing the node's hash with `slot`, if that is possible and wanted. Says whether it did.
+    #[inline(always)]
+    fn defer_hash<S, O>(&self, bus: &mut Bus<S, O>, function: TreeHash, slot: &[u8]) -> bool {
+        let (TreeHash::HmacSha256, Ok(word)) = (function, slot.try_into()) else { return false };
+        let nonce = Nonce::new(self.line, 0u64);
+        bus.defer(self.role(), || Claim {
+            line: self.packed,
+            nonce,
+            stored: Stored::Hash(u64::from_le_bytes(word)),
+        })
+    }
+
+    /// The same for its tag, and then it leaves what that covers in `content`. A node that could be repaired cannot wait.
+    #[inline(always)]
+    fn defer_tag<S, O>(
+        &self,
+        bus: &mut Bus<S, O>,
+        codec: &Codec,
+        nonce: Nonce,
+        place: TagPlace,
+        content: &mut Line,
+    ) -> bool {
+        if codec.suite.mac() != Mac::HmacSha256 || codec.design.node_code.is_some() {
+            return false;
+        }
+        bus.defer(self.role(), || {
+            let word;
+            (*content, word) = self.untagged(place);
+            let stored = match place {
+                TagPlace::Packed => Stored::PackedTag(Tag::from_word(word)),
+                _ => Stored::Tag(word),
+            };
+            Claim { line: *content, nonce, stored }
+        })
     }
 
     /// Whether the node matches its tag under `nonce`. It leaves what that covers in `content`.

@@ -22,9 +22,7 @@ pub(super) fn schedule(keys: &Keys, wiring: Wiring) -> Schedule {
 
 #[target_feature(enable = "aes,pclmulqdq,ssse3,sse4.1")]
 pub(super) fn crypt<const JOB: u8>(keys: &Schedule, nonce: Nonce, line: &mut Line) -> u64 {
-    let first = register(nonce.counter_block(0));
-    let blocks = [0, 1, 2, 3].map(|j| _mm_xor_si128(first, register(j << 56)));
-    let pads = encrypt(&keys.encryption, keys.wiring.byte_order, blocks);
+    let pads = pads(keys, keys.wiring.byte_order, nonce);
     let input: [__m128i; 4] = cast(*line);
     let output = [0, 1, 2, 3].map(|j| _mm_xor_si128(input[j], pads[j]));
     *cast_mut(line) = output;
@@ -33,6 +31,13 @@ pub(super) fn crypt<const JOB: u8>(keys: &Schedule, nonce: Nonce, line: &mut Lin
         job::OPEN => hash_blocks(keys, input) ^ mask(keys, nonce),
         _ => 0,
     }
+}
+
+#[inline]
+#[target_feature(enable = "aes,pclmulqdq,ssse3,sse4.1")]
+pub(super) fn pads(keys: &Schedule, order: ByteOrder, nonce: Nonce) -> [__m128i; 4] {
+    let first = register(nonce.counter_block(0));
+    encrypt(&keys.encryption, order, [0, 1, 2, 3].map(|j| _mm_xor_si128(first, register(j << 56))))
 }
 
 #[inline(never)]
@@ -50,13 +55,20 @@ pub(super) fn hash(keys: &Schedule, line: &Line) -> u64 {
 #[inline]
 #[target_feature(enable = "aes,pclmulqdq,ssse3,sse4.1")]
 fn hash_blocks(keys: &Schedule, blocks: [__m128i; 4]) -> u64 {
+    reduce(cast(sum_of_products(keys, blocks)))
+}
+
+/// The hash before its reduction.
+#[inline]
+#[target_feature(enable = "aes,pclmulqdq,ssse3,sse4.1")]
+pub(super) fn sum_of_products(keys: &Schedule, blocks: [__m128i; 4]) -> __m128i {
     let mut sum = _mm_setzero_si128();
     for (block, key) in blocks.into_iter().zip(cast_ref::<_, [__m128i; 4]>(&keys.hash)) {
         let low = _mm_clmulepi64_si128::<0x00>(block, *key);
         let high = _mm_clmulepi64_si128::<0x11>(block, *key);
         sum = _mm_xor_si128(sum, _mm_xor_si128(low, high));
     }
-    reduce(cast(sum))
+    sum
 }
 
 #[inline]

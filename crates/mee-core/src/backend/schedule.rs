@@ -11,7 +11,7 @@ pub(super) type RoundKeys = [u128; 11];
 pub(super) struct Schedule {
     pub(super) hash: Line,
     pub(super) encryption: RoundKeys,
-    /// Each of those four times over, which a 512-bit round takes straight from memory.
+    /// Each of those four times over, which a wide round takes straight from memory.
     #[cfg(target_arch = "x86_64")]
     pub(super) wide_encryption: [Line; 11],
     pub(super) mask: RoundKeys,

@@ -6,12 +6,12 @@ use core::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use crate::sha256::{
-    END_OF_MESSAGE, INNER_BITS, KeyedStates, LANES, OUTER_BITS, ROUND_CONSTANTS, State,
-};
+use crate::sha256::{END_OF_MESSAGE, INNER_BITS, KeyedStates, OUTER_BITS, ROUND_CONSTANTS, State};
 use crate::{Line, Nonce};
 
 cpufeatures::new!(has_avx512, "avx512f", "avx512bw");
+
+pub(crate) const LANES: usize = 16;
 
 /// The same word of each message.
 type Word = __m512i;
@@ -23,9 +23,9 @@ const MAJORITY: i32 = 0xe8;
 
 /// Proof that this CPU has the instructions.
 #[derive(Clone, Copy)]
-pub(crate) struct ShaLanes(());
+pub(crate) struct ShaAvx512(());
 
-impl ShaLanes {
+impl ShaAvx512 {
     pub(crate) fn detect() -> Option<Self> {
         has_avx512::get().then_some(Self(()))
     }
@@ -36,7 +36,7 @@ impl ShaLanes {
         key: &KeyedStates,
         messages: &[(Nonce, &Line); LANES],
     ) -> [u64; LANES] {
-        // SAFETY: `detect` makes a `ShaLanes` only if the CPU has the features.
+        // SAFETY: `detect` makes a `ShaAvx512` only if the CPU has the features.
         unsafe { tags(key, messages) }
     }
 }

@@ -1,4 +1,4 @@
-//! The VAES and VPCLMULQDQ kernel: a line is one 512-bit register, and so are four lines' masks.
+//! The AVX-512 kernel, with VAES and VPCLMULQDQ: a line is one 512-bit register, and so are four lines' masks.
 
 use core::arch::x86_64::*;
 use core::mem::transmute;
