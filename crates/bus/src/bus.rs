@@ -1,6 +1,7 @@
 //! A store and an observer, joined so that no transfer goes unreported.
 
 use std::hash::{Hash, Hasher};
+use std::hint::cold_path;
 use std::ops::Range;
 
 use mee_core::{Line, LineAddr};
@@ -106,9 +107,12 @@ impl<S: Store, O: Observer> Bus<S, O> {
     /// The store's own.
     #[inline(always)]
     pub fn read_side_band(&mut self, address: LineAddr, line: &mut Line) -> Result<(), BusError> {
-        if let Some(queued) = self.queue.as_ref().and_then(|queue| queue.find(address)) {
-            *line = *queued;
-            return Ok(());
+        if let Some(queue) = &self.queue {
+            cold_path();
+            if let Some(queued) = queue.find(address) {
+                *line = *queued;
+                return Ok(());
+            }
         }
         self.store.read(address, line).map_err(BusError::at(address))
     }
@@ -161,10 +165,11 @@ impl<S: Store, O: Observer> Bus<S, O> {
                 None => Persist::Commit(group.into()),
             });
         }
-        if let Some(queue) = &mut self.queue
-            && queue.commit(&mut self.store, &mut self.registers, &mut self.observer)?
-        {
-            self.emit(Event::TagStall);
+        if let Some(queue) = &mut self.queue {
+            cold_path();
+            if queue.commit(&mut self.store, &mut self.registers, &mut self.observer)? {
+                self.emit(Event::TagStall);
+            }
         }
         Ok(())
     }
@@ -232,6 +237,7 @@ impl<S: Store, O: Observer> Bus<S, O> {
             self.open.get_or_insert_default().lines.push((address, *line));
         }
         if let Some(queue) = &mut self.queue {
+            cold_path();
             queue.push(role, address, line);
             return Ok(());
         }

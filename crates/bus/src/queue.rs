@@ -38,7 +38,7 @@ struct GroupSize {
 }
 
 /// It drains first in, first out, and merges nothing, so each address gets its writes in order. Its
-/// methods are marked cold so that a bus with no queue runs straight through.
+/// methods are not inlined, so that they take no room in the loop of a bus with no queue.
 #[derive(Debug)]
 pub(crate) struct WriteQueue {
     config: QueueConfig,
@@ -71,7 +71,7 @@ impl WriteQueue {
     }
 
     /// The newest queued content of `address`.
-    #[cold]
+    #[inline(never)]
     pub(crate) fn find(&self, address: LineAddr) -> Option<&Line> {
         if self.filter[filter_slot(address)] == 0 {
             return None;
@@ -80,7 +80,7 @@ impl WriteQueue {
     }
 
     /// Adds a line to the open group. A word of the side band has no role, and takes no entry.
-    #[cold]
+    #[inline(never)]
     pub(crate) fn push(&mut self, role: Option<Role>, address: LineAddr, line: &Line) {
         self.filter[filter_slot(address)] += 1;
         self.addresses.push_back(address);
@@ -120,7 +120,7 @@ impl WriteQueue {
     }
 
     /// Commits the open group, and drains what no longer fits. Says whether it had to wait for its tag.
-    #[cold]
+    #[inline(never)]
     pub(crate) fn commit(
         &mut self,
         store: &mut impl Store,
@@ -143,6 +143,7 @@ impl WriteQueue {
     }
 
     /// Sends the oldest committed group to the store, and says whether there was one.
+    #[inline]
     pub(crate) fn drain_one<O: Observer>(
         &mut self,
         store: &mut impl Store,

@@ -64,12 +64,9 @@ impl Line {
         let [mask, value] =
             [u64::MAX, value].map(|bits| u128::from(bits & low_bits(width)) << (offset % 64));
         let pair = self.pair(offset) & !mask | value;
-        let index = offset as usize / 64;
-        if index < 8 {
-            self.set_word(index, pair as u64);
-        }
-        if index < 7 {
-            self.set_word(index + 1, (pair >> 64) as u64);
+        let words = self.0.as_chunks_mut().0.iter_mut().skip(offset as usize / 64);
+        for (word, new) in words.zip([pair as u64, (pair >> 64) as u64]) {
+            *word = new.to_le_bytes();
         }
     }
 

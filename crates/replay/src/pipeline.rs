@@ -7,7 +7,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use rayon::ThreadPool;
 
 /// How often an idle thread looks for work before it sleeps. Waking it takes as long as a small batch does.
-const SPINS: u32 = 2000;
+const SPINS: u32 = 500;
 
 /// Does one batch, and says whether another may follow.
 type Work<'a> = Box<dyn FnMut(usize) -> bool + Send + 'a>;
