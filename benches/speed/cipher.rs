@@ -16,7 +16,8 @@ pub(crate) fn run(bench: &mut Bench) {
     gcm(bench, GCM_LINE, 1);
     for backend in Backend::available().rev() {
         let name = format!("seal/{}", backend.name());
-        let (cipher, mut number) = (cipher(backend), 0);
+        let cipher = cipher(backend);
+        let mut number = 0;
         bench.time(&name, 1, Line::default, |line| {
             number += 1;
             black_box(cipher.seal(black_box(nonce(number)), black_box(line)));
@@ -27,7 +28,8 @@ pub(crate) fn run(bench: &mut Bench) {
     hmac(bench);
     gcm(bench, GCM_BULK, BATCH_LINES);
     for backend in Backend::available().rev() {
-        let (name, cipher) = (format!("batch/{}", backend.name()), cipher(backend));
+        let name = format!("batch/{}", backend.name());
+        let cipher = cipher(backend);
         let nonces: Vec<_> = (0..BATCH_LINES as u64).map(nonce).collect();
         let buffers = || (vec![Line::ZERO; BATCH_LINES], vec![Tag::default(); BATCH_LINES]);
         bench.time(&name, BATCH_LINES as u64, buffers, |(lines, tags)| {
@@ -73,14 +75,16 @@ fn hmac(bench: &mut Bench) {
         64,
         || (),
         |()| {
-            black_box(&claims).iter().for_each(|it| _ = black_box(suite.matches(it.0, it.1, it.2)));
+            for (nonce, line, word) in black_box(&claims) {
+                black_box(suite.matches(*nonce, line, *word));
+            }
         },
     );
     bench.time(
         "hmac/batch",
         64,
         || (),
-        |()| suite.matches_batch(black_box(&claims), |it| _ = black_box(it)),
+        |()| suite.matches_batch(black_box(&claims), |verdict| _ = black_box(verdict)),
     );
     bench.compare("hmac/batch", "hmac/single");
 }

@@ -17,8 +17,10 @@ pub(crate) fn run(bench: &mut Bench) {
     // The only region starts at 0.
     let bare: Read = |heap, _, offset, line| read_bare(heap, offset as usize, line);
     let work = |enclave: &mut Enclave<Region>, rival: usize| {
-        let (call, mut line) = (enclave.enter().unwrap(), [0; 64]);
-        let (region, read) = (*call.globals(), [bare, read_unchecked, Heap::read][rival]);
+        let call = enclave.enter().unwrap();
+        let mut line = [0; 64];
+        let region = *call.globals();
+        let read = [bare, read_unchecked, Heap::read][rival];
         (0..LINES).for_each(|at| black_box(read)(&call, region, at * 64, &mut line).unwrap());
     };
     bench.time_in_turn(["heap/bare", "heap/unchecked", "heap/checked"], LINES, migrated, work);
@@ -28,9 +30,11 @@ pub(crate) fn run(bench: &mut Bench) {
 
 /// The check is longest in a heap that has come from elsewhere.
 fn migrated() -> Enclave<Region> {
-    let (folder, anywhere) = (tempfile::tempdir().unwrap(), ([127, 0, 0, 1], 0).into());
+    let folder = tempfile::tempdir().unwrap();
+    let anywhere = ([127, 0, 0, 1], 0).into();
     let authority = Authority::open(&folder).unwrap();
-    let (machine, software) = (authority.machine().unwrap(), Measurement::default());
+    let machine = authority.machine().unwrap();
+    let software = Measurement::default();
     let authority = authority.serve(anywhere, |_, _| {}).unwrap();
     let node = Node::enrol(&machine, software, authority.address()).unwrap();
     let start = |heap: &Heap| {

@@ -40,7 +40,8 @@ pub(crate) fn run(bench: &mut Bench) {
         }),
     ];
     for (format, read_line) in formats {
-        let (name, yardstick) = (format!("parse/{format}"), format!("lines/{format}"));
+        let name = format!("parse/{format}");
+        let yardstick = format!("lines/{format}");
         let setup = || {
             let text = text(format);
             assert_eq!(ours(&text), plain(&text, read_line));
@@ -53,12 +54,14 @@ pub(crate) fn run(bench: &mut Bench) {
 }
 
 fn text(format: Format) -> Arc<[u8]> {
-    let (mut workload, mut text) = (Workload::new(Pattern::Random, 16 << 30), Vec::new());
+    let mut workload = Workload::new(Pattern::Random, 16 << 30);
+    let mut text = Vec::new();
     workload.accesses = Some(RECORDS);
     // Only a CPU-level trace has one access on each of Ramulator's lines.
     let level = if format == Format::RamulatorCpu { Level::Cpu } else { Level::Memory };
-    let (mut random, mut chunk, mut accesses) =
-        (workload.trace().unwrap(), Chunk::new(), Vec::new());
+    let mut random = workload.trace().unwrap();
+    let mut chunk = Chunk::new();
+    let mut accesses = Vec::new();
     while random.fill(&mut chunk).unwrap() {
         accesses.extend_from_slice(chunk.accesses());
     }
@@ -69,10 +72,13 @@ fn text(format: Format) -> Arc<[u8]> {
 
 fn ours(text: &Arc<[u8]>) -> (u64, u64) {
     let mut trace = Trace::from_reader("text", Cursor::new(text.clone()), None).unwrap();
-    let (mut chunk, mut totals) = (Chunk::new(), (0, 0));
+    let mut chunk = Chunk::new();
+    let mut totals = (0, 0);
     while trace.fill(&mut chunk).unwrap() {
         let accesses = chunk.accesses().iter();
-        totals = accesses.map(|it| (it.address(), it.kind() == Kind::Write)).fold(totals, add);
+        totals = accesses
+            .map(|access| (access.address(), access.kind() == Kind::Write))
+            .fold(totals, add);
     }
     totals
 }

@@ -47,7 +47,8 @@ impl Bench {
         mut work: impl FnMut(&mut S, usize),
     ) {
         let (group, function) = names[N - 1].split_once('/').unwrap();
-        let (mut state, mut samples) = (None, Vec::new());
+        let mut state = None;
+        let mut samples = Vec::new();
         let mut group = self.criterion.benchmark_group(group);
         group.throughput(Throughput::Elements(items * N as u64)).bench_function(
             function,
@@ -61,8 +62,9 @@ impl Bench {
                         (0..repeats).for_each(|_| work(state, rival));
                         elapsed[rival] += started.elapsed();
                     }
-                    samples
-                        .push(elapsed.map(|it| it.as_nanos() as f64 / (iterations * items) as f64));
+                    samples.push(
+                        elapsed.map(|time| time.as_nanos() as f64 / (iterations * items) as f64),
+                    );
                     elapsed.iter().sum()
                 });
             },
@@ -90,7 +92,8 @@ impl Bench {
         for (name, yardstick) in &self.pairs {
             if let (Some(ours), Some(theirs)) = (self.costs.get(name), self.costs.get(yardstick)) {
                 let by_fastest = theirs[0] / ours[0];
-                let (ours, theirs) = (ours[SAMPLES / 2], theirs[SAMPLES / 2]);
+                let ours = ours[SAMPLES / 2];
+                let theirs = theirs[SAMPLES / 2];
                 let speed = theirs / ours;
                 println!(
                     "{name:<25}{ours:>8.1}   {yardstick:<25}{theirs:>8.1}{speed:>6.2}x{by_fastest:>7.2}x"

@@ -10,7 +10,7 @@ use crate::ratios::Bench;
 
 const LINES: u64 = (96 << 20) / 64;
 /// A whole number of the replay's steps.
-const ACCESSES: u64 = 1 << 13;
+const ACCESSES: u64 = 1 << 16;
 const PATTERNS: [Pattern; 2] = [Pattern::Sequential, Pattern::Random];
 
 pub(crate) fn run(bench: &mut Bench) {
@@ -59,8 +59,9 @@ fn engine_alone(bench: &mut Bench, name: &str, pattern: Pattern) {
         (0..LINES).for_each(|line| memory.write(line * 64, &[1; 64]).unwrap());
         let mut workload = Workload::new(pattern, LINES * 64);
         workload.accesses = Some(LINES);
-        let (mut trace, mut chunk, mut batches) =
-            (workload.trace().unwrap(), Chunk::new(), Vec::new());
+        let mut trace = workload.trace().unwrap();
+        let mut chunk = Chunk::new();
+        let mut batches = Vec::new();
         while trace.fill(&mut chunk).unwrap() {
             let mut batch = Batch::new();
             for access in chunk.accesses() {

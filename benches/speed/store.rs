@@ -31,7 +31,8 @@ trait Blocks {
 pub(crate) fn run(bench: &mut Bench) {
     let files = std::cell::LazyCell::new(|| std::cell::RefCell::new(Files::new()));
     let mut compare = |name: &str, blocks: usize, work: fn(&mut dyn Blocks, &mut Cursor)| {
-        let (theirs, ours) = (format!("plain-gcm/{name}"), format!("store/{name}"));
+        let theirs = format!("plain-gcm/{name}");
+        let ours = format!("store/{name}");
         let setup = || (&*files, [Cursor::new(), Cursor::new()]);
         bench.time_in_turn([&theirs, &ours], blocks as u64, setup, |(files, cursors), rival| {
             work(&mut *files.borrow_mut().rivals[rival], &mut cursors[rival]);
@@ -93,7 +94,8 @@ impl Files {
             key: LessSafeKey::new(UnboundKey::new(&AES_128_GCM, &[7; 16]).unwrap()),
             buffer: vec![1; RUN * SEALED_BLOCK],
         };
-        let (size, key) = ((BLOCKS * BLOCK) as u64, Key::generate().unwrap());
+        let size = (BLOCKS * BLOCK) as u64;
+        let key = Key::generate().unwrap();
         let file = SealedFile::create(path("store"), size, &key, FileAnchor::new(path("anchor")));
         let store = Store { file: file.unwrap(), buffer: vec![1; RUN * BLOCK] };
         let mut rivals: [Box<dyn Blocks>; 2] = [Box::new(plain), Box::new(store)];

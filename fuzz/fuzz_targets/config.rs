@@ -10,13 +10,14 @@ const MOST_CACHE_BYTES: u64 = 1 << 20;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut settings = Settings::new();
-    let Ok(configs) = settings.read_toml("fuzz", text).and_then(|it| it.configs()) else { return };
+    let Ok(configs) = settings.read_toml("fuzz", text).and_then(|settings| settings.configs()) else { return };
     for config in configs {
-        if config.layout().unwrap().design().is_some_and(|it| it.caches.bytes() > MOST_CACHE_BYTES)
+        if config.layout().unwrap().design().is_some_and(|design| design.caches.bytes() > MOST_CACHE_BYTES)
         {
             continue;
         }
-        let (last, mut byte) = (config.base + (config.size_bytes - 1), [0]);
+        let last = config.base + (config.size_bytes - 1);
+        let mut byte = [0];
         let mut memory = SecureMemory::new(config).unwrap();
         match memory
             .write(last, &[7])

@@ -15,7 +15,7 @@ const ROLES: [&str; 6] = ["data", "mac", "level0", "level1", "level2", "level3"]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((&[scheme, machine], rest)) = bytes.split_first_chunk() else { return };
-    let sound: Vec<_> = Scheme::all().into_iter().filter(|it| it.weakness().is_none()).collect();
+    let sound: Vec<_> = Scheme::all().into_iter().filter(|scheme| scheme.weakness().is_none()).collect();
     let subject = Subject::from(sound[usize::from(scheme) % sound.len()].clone());
     let [lines, minor_bits, entries, deferred] = [0, 2, 4, 6].map(|shift| machine >> shift & 3);
     let mut text = format!(
@@ -33,14 +33,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
     let story = text.parse::<Script>().unwrap().play(&subject).unwrap();
     assert!(
-        story.broken.iter().all(|it| !subject.claims().contains(it)),
+        story.broken.iter().all(|property| !subject.claims().contains(property)),
         "{}\n{text}\n{story}",
         story.scheme
     );
 });
 
 fn step([kind, place, roles, number]: [u8; 4]) -> String {
-    let [address, other] = [place, place >> 3].map(|it| ADDRESSES[usize::from(it % 8)]);
+    let [address, other] = [place, place >> 3].map(|bits| ADDRESSES[usize::from(bits % 8)]);
     let chosen = ROLES.iter().enumerate().filter(|(bit, _)| (roles % 63 + 1) >> bit & 1 == 1);
     let roles = chosen.map(|(_, role)| *role).collect::<Vec<_>>().join(",");
     let age = ["blank", "from 0", "back 1", "back 2"][usize::from(place >> 6)];

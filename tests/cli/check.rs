@@ -26,10 +26,8 @@ fn the_matrix_leaves_out_the_unsound_scheme_and_only_the_host_differs_between_th
         (&sgx["properties"]["replay"], &sgx["properties"]["crash"]),
         (&json!("holds"), &json!("n/a"))
     );
-    assert!(
-        sgx["effort"]["replay"]["took_effect"].as_u64() > Some(0)
-            && sgx["counterexamples"] == json!({})
-    );
+    assert!(sgx["effort"]["replay"]["took_effect"].as_u64() > Some(0));
+    assert!(sgx["counterexamples"] == json!({}));
 }
 
 #[test]
@@ -40,13 +38,11 @@ fn a_broken_claim_fails_and_its_saved_script_breaks_that_scheme_and_not_the_soun
     assert_eq!(run["properties"]["replay"], "broken");
     let file = run["counterexamples"]["replay"].as_str().unwrap();
     let story = folder.run(&format!("script {file}"), 1).out;
-    assert!(
-        story.contains("BROKEN")
-            && story.ends_with("hmt-paper (UNSOUND) breaks replay, which it claims.\n"),
-        "{story}"
-    );
+    assert!(story.contains("BROKEN"), "{story}");
+    assert!(story.ends_with("hmt-paper (UNSOUND) breaks replay, which it claims.\n"), "{story}");
     let story = folder.run(&format!("script {file} --scheme hmt"), 0).out;
-    assert!(story.contains("alarm") && story.ends_with("hmt breaks no property.\n"), "{story}");
+    assert!(story.contains("alarm"), "{story}");
+    assert!(story.ends_with("hmt breaks no property.\n"), "{story}");
     let both = folder.run(&format!("script {file} --scheme hmt,hmt-paper"), 1).out;
     assert_eq!(
         both,
@@ -60,10 +56,8 @@ fn the_report_says_what_was_reached_and_a_claim_that_was_not_does_not_hold() {
     let run = &folder.run("check --scheme vault --cases 20 --depth 1 --json", 0).json()["runs"][0];
     let reached = &run["reached"]["replay"];
     let overflows = reached["overflows"].as_array().unwrap();
-    assert!(
-        overflows.len() > 2 && overflows.iter().all(|count| count.as_u64() > Some(0)),
-        "{reached}"
-    );
+    assert!(overflows.len() > 2, "{reached}");
+    assert!(overflows.iter().all(|count| count.as_u64() > Some(0)), "{reached}");
     assert!(reached["write_backs"].as_u64() > Some(0), "{reached}");
 
     let run = &folder.run("check --scheme vault --cases 0 --depth 1 --json", 1).json()["runs"][0];
@@ -95,7 +89,8 @@ fn a_proof_is_reported_apart_from_the_search() {
 
 #[test]
 fn saving_again_replaces_no_file() {
-    let (folder, line) = (Folder::new(), "check --scheme none --cases 20 --save d");
+    let folder = Folder::new();
+    let line = "check --scheme none --cases 20 --save d";
     assert!(folder.run(line, 0).out.contains("no counterexample was found"));
     let saved = folder.read("d/none-spoof.script");
     folder.write("d/none-spoof.script", "mine");

@@ -33,7 +33,8 @@ fn a_claim_that_fails_is_in_capitals_and_the_heading_says_what_was_run() {
     let line = format!("compare {SMALL} --scheme star --set star.restore_to=memory --markdown");
     let printed = Folder::new().run(&line, 1).out;
     assert!(printed.starts_with("    trace    workload:zipf"), "{printed}");
-    assert!(printed.contains("| star (UNSOUND") && printed.contains("| NO |"), "{printed}");
+    assert!(printed.contains("| star (UNSOUND"), "{printed}");
+    assert!(printed.contains("| NO |"), "{printed}");
     Folder::new().run(&format!("compare {SMALL} --timing off"), 2).is_error_with(&["timing model"]);
 }
 
@@ -45,7 +46,8 @@ fn a_group_stands_for_its_schemes_and_the_manual_lists_them() {
     let [groups, comparison] = ["docs/schemes.md", "docs/comparison.md"]
         .map(|page| std::fs::read_to_string(ours(page)).unwrap());
     for scheme in Scheme::all() {
-        let (name, group) = (scheme.name(), format!("| `{}` |", scheme.purpose().name()));
+        let name = scheme.name();
+        let group = format!("| `{}` |", scheme.purpose().name());
         let row = groups.lines().find(|line| line.starts_with(&group)).unwrap();
         assert!(row.contains(&format!("`{name}`")), "{name}");
         assert_eq!(

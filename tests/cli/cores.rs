@@ -7,11 +7,9 @@ fn cores_run_side_by_side_on_pages_of_their_own_unless_they_share() {
     let folder = Folder::with("a", "399999 R 0x40 0x0\n0 W 0x40\n");
     folder.write("b", "199999 R 0x40 0x0\n");
     let apart = folder.run("replay a b --scheme none --json", 0).json();
-    assert!(
-        apart["trace"]["cores"] == 2
-            && apart["pages"]["used"] == 2
-            && apart["measured_instructions"] == 600_001
-    );
+    assert!(apart["trace"]["cores"] == 2);
+    assert!(apart["pages"]["used"] == 2);
+    assert!(apart["measured_instructions"] == 600_001);
     // The longer core's instructions, four in a cycle, and not the sum of both.
     assert!((100_000..101_000).contains(&apart["runs"][0]["timing"]["cycles"].as_u64().unwrap()));
     assert_eq!(folder.run("replay a b --shared --json", 0).json()["pages"]["used"], 1);

@@ -57,10 +57,8 @@ fn the_first_failure_is_explained_with_a_command_that_gives_it_again() {
         let text = folder.run(&format!("crash t --scheme scue,bmt-eager {options}"), 1).out;
         assert!(text.contains(&format!("\n  sealmem {command}\n")), "{text}");
         let words = text.replace('\n', " ");
-        assert!(
-            words.contains("at point 1, at record 2 of the trace")
-                && words.contains("the root changes")
-        );
+        assert!(words.contains("at point 1, at record 2 of the trace"));
+        assert!(words.contains("the root changes"));
 
         let runs = folder.run(&format!("{command} --json"), 1).json()["runs"].take();
         assert_eq!((runs.as_array().unwrap().len(), count(&runs[0], "false_alarm")), (1, 1));
@@ -80,9 +78,9 @@ fn tampering_says_which_check_caught_it() {
     let text = Folder::with("t", "W 0\nW 0x1000\nW 0\n").run("crash t --tamper", 0).out;
     let table: Vec<Vec<_>> = text
         .lines()
-        .skip_while(|it| !it.starts_with("tampering"))
+        .skip_while(|line| !line.starts_with("tampering"))
         .take(4)
-        .map(|it| it.split_whitespace().collect())
+        .map(|line| line.split_whitespace().collect())
         .collect();
     assert_eq!(
         table[0].join(" "),

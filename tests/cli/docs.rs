@@ -41,7 +41,8 @@ fn examples(page: &Path) -> Vec<Example> {
         let script = piece.strip_prefix("sh\n").filter(|_| at % 2 == 1)?.to_owned();
         let is_adjacent = pieces[at + 1].trim().is_empty();
         let next = pieces.get(at + 2).filter(|_| is_adjacent);
-        let shown = next.and_then(|it| it.strip_prefix("text\n")).unwrap_or_default().to_owned();
+        let shown =
+            next.and_then(|block| block.strip_prefix("text\n")).unwrap_or_default().to_owned();
         Some(Example { script, shown })
     };
     pieces.iter().enumerate().filter_map(example).collect()
@@ -65,11 +66,15 @@ fn run(folder: &Folder, Example { script, shown }: &Example) {
     let mut bash = Command::new("bash");
     let output =
         bash.args(["-c", &guarded]).env("PATH", path).current_dir(folder.path("")).output();
-    let (output, lines) = (output.unwrap(), shown.lines());
+    let output = output.unwrap();
+    let lines = shown.lines();
     let printed = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success(), "{script}\n{printed}");
     for line in lines {
-        assert!(printed.lines().any(|it| it == line), "{script}\nno `{line}` in:\n{printed}");
+        assert!(
+            printed.lines().any(|actual| actual == line),
+            "{script}\nno `{line}` in:\n{printed}"
+        );
     }
 }
 
@@ -78,21 +83,22 @@ fn check_flags(folder: &Folder, script: &str) {
         let Some(line) = step.trim().strip_prefix("sealmem ") else { continue };
         let is_flag = |word: &&str| word.starts_with("--");
         // A word in capitals stands for a value.
-        let words = line.split(' ').take_while(|it| it.starts_with(char::is_lowercase));
+        let words = line.split(' ').take_while(|word| word.starts_with(char::is_lowercase));
         let command = Vec::from_iter(words.take(3));
         let help = folder.run(&format!("{} --help", command.join(" ")), 0).out;
         for flag in line.split(' ').filter(is_flag) {
-            assert!(help.split_whitespace().any(|it| it == flag), "{flag} in `{step}`");
+            assert!(help.split_whitespace().any(|word| word == flag), "{flag} in `{step}`");
         }
     }
 }
 
 fn check_page(page: &Path) -> usize {
-    let (folder, mut count) = (readers_folder(), 0);
+    let folder = readers_folder();
+    let mut count = 0;
     for mut example in examples(page) {
         check_flags(&folder, &example.script);
         example.script = example.script.replace(SHORTENED.0, SHORTENED.1);
-        if !NOT_RUN.iter().any(|it| example.script.contains(it)) {
+        if !NOT_RUN.iter().any(|words| example.script.contains(words)) {
             run(&folder, &example);
             count += 1;
         }
@@ -103,7 +109,7 @@ fn check_page(page: &Path) -> usize {
 #[test]
 fn the_manuals_commands_work_and_print_what_it_shows() {
     let pages = std::fs::read_dir(ours("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md"));
+    let pages = pages.filter(|page| page.extension().is_some_and(|extension| extension == "md"));
     assert!(pages.map(|page| check_page(&page)).sum::<usize>() > 10);
 }
 
@@ -126,9 +132,11 @@ fn the_commands_in_each_releases_manual_still_work() {
 
 #[test]
 fn the_readmes_report_and_chart_are_those_of_its_command() {
-    let (folder, readme) = (readers_folder(), std::fs::read_to_string(ours("README.md")).unwrap());
+    let folder = readers_folder();
+    let readme = std::fs::read_to_string(ours("README.md")).unwrap();
     let script = examples(&ours("README.md"))[0].script.replace('\n', " --html page.html");
-    let shown = readme.split("```").find_map(|it| it.strip_prefix("text\n")).unwrap().to_owned();
+    let shown =
+        readme.split("```").find_map(|block| block.strip_prefix("text\n")).unwrap().to_owned();
     run(&folder, &Example { script, shown });
     let chart = std::fs::read_to_string(ours("docs/slowdown.svg")).unwrap();
     assert!(folder.read("page.html").contains(chart.trim_end()), "save the page's first chart");
@@ -146,7 +154,9 @@ fn every_link_in_the_manual_leads_somewhere() {
             assert!(target.exists(), "{link} in {}", page.display());
             let has_heading = || {
                 let text = std::fs::read_to_string(&target).unwrap();
-                text.lines().filter(|it| it.starts_with('#')).any(|it| anchor(it) == heading)
+                text.lines()
+                    .filter(|line| line.starts_with('#'))
+                    .any(|line| anchor(line) == heading)
             };
             assert!(heading.is_empty() || has_heading(), "{link} in {}", page.display());
         }

@@ -81,7 +81,8 @@ impl Dump {
 
 /// Each word of a file for `$readmemh`, lowest byte first, by its number.
 pub(crate) fn words_of_hex<const BYTES: usize>(file: &str) -> BTreeMap<u64, [u8; BYTES]> {
-    let (mut words, mut number) = (BTreeMap::new(), 0);
+    let mut words = BTreeMap::new();
+    let mut number = 0;
     for text in file.lines() {
         if let Some(jump) = text.strip_prefix('@') {
             number = u64::from_str_radix(jump, 16).unwrap();
@@ -110,7 +111,8 @@ fn multiply(a: u64, b: u64) -> u64 {
 
 #[test]
 fn a_dump_can_be_verified_and_decrypted_from_the_documented_rules() {
-    let (mut trace, mut written) = (String::from("#sealmem 1\n"), BTreeMap::new());
+    let mut trace = String::from("#sealmem 1\n");
+    let mut written = BTreeMap::new();
     for step in 0..600u64 {
         let address = (step % 400).pow(3) * 64 % (96 << 20);
         let line: Line = std::array::from_fn(|byte| (step * 7) as u8 ^ byte as u8);

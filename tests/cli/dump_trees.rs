@@ -46,9 +46,10 @@ impl Tree {
     }
 
     fn tag(&self, dump: &Dump, address: u64, counter: u64, line: &Line) -> u64 {
-        match self.is_hmac {
-            true => Self::hmac(dump, address, counter, line),
-            false => dump.tag(address, counter, std::array::from_fn(|j| word(line, j))),
+        if self.is_hmac {
+            Self::hmac(dump, address, counter, line)
+        } else {
+            dump.tag(address, counter, std::array::from_fn(|j| word(line, j)))
         }
     }
 
@@ -59,13 +60,18 @@ impl Tree {
         side_band: &BTreeMap<u64, [u8; 8]>,
         address: u64,
     ) -> Option<Line> {
-        let (tags, size, offset) =
-            (self.data.end, self.data.end - self.data.start, address - self.data.start);
-        let (mut first, mut nodes, mut index) = (tags + size / 8, size / 4096, offset / 4096);
+        let tags = self.data.end;
+        let size = self.data.end - self.data.start;
+        let offset = address - self.data.start;
+        let mut first = tags + size / 8;
+        let mut nodes = size / 4096;
+        let mut index = offset / 4096;
         let mut path = Vec::new();
         for arity in self.arities {
             path.push((first + 64 * index, (index % arity) as usize));
-            (first, nodes, index) = (first + 64 * nodes, nodes.div_ceil(*arity), index / arity);
+            first = first + 64 * nodes;
+            nodes = nodes.div_ceil(*arity);
+            index = index / arity;
         }
         let mut parent: Line = bytes(&dump.chip["root_bytes"])[..64].try_into().unwrap();
         for (level, (at, slot)) in path.into_iter().enumerate().rev() {
@@ -100,7 +106,8 @@ impl Tree {
 
 #[test]
 fn each_kind_of_tree_can_be_verified_and_decrypted_from_the_documented_rules() {
-    let (mut trace, mut written) = (String::from("#sealmem 1\n"), BTreeMap::new());
+    let mut trace = String::from("#sealmem 1\n");
+    let mut written = BTreeMap::new();
     for step in 0..900u64 {
         // Every other write is to line 0, whose minor overflows.
         let address = step % 2 * step.pow(3) * 64 % SIZE;

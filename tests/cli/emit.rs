@@ -8,7 +8,7 @@ use crate::Folder;
 
 fn lines(run: &Value, way: &str) -> u64 {
     ["data", "mac", "tree"]
-        .map(|it| run["traffic"][format!("{it}_{way}")].as_u64().unwrap())
+        .map(|role| run["traffic"][format!("{role}_{way}")].as_u64().unwrap())
         .iter()
         .sum()
 }
@@ -39,12 +39,9 @@ fn each_file_has_just_the_traffic_that_is_reported_and_changes_no_figure() {
                         0,
                     )
                     .json();
-                assert!(
-                    stats["format"] == format
-                        && stats["reads"] == lines(run, "reads")
-                        && stats["writes"] == lines(run, "writes"),
-                    "{stats}"
-                );
+                assert!(stats["format"] == format, "{stats}");
+                assert!(stats["reads"] == lines(run, "reads"), "{stats}");
+                assert!(stats["writes"] == lines(run, "writes"), "{stats}");
             }
         }
     }
@@ -60,8 +57,9 @@ fn a_read_brings_its_tag_and_its_path_at_once_and_a_write_follows_what_it_waits_
     lines[..6].sort_unstable();
     lines[6..8].sort_unstable();
     let cold = ["0x0", "0x6000000", "0x6000040", "0x7e00000", "0x7fc0000", "0x7ff8000"]
-        .map(|it| format!("{it} READ 0"));
-    assert!(lines[..6] == cold && lines[6..8] == ["0x40 READ 75", "0x6000000 READ 75"], "{text}");
+        .map(|address| format!("{address} READ 0"));
+    assert!(lines[..6] == cold, "{text}");
+    assert!(lines[6..8] == ["0x40 READ 75", "0x6000000 READ 75"], "{text}");
 
     folder.write("t", "op,address,cycle\nW,0x0,100\nW,0x8000,101\n");
     let records = |options: &str| {
@@ -73,7 +71,8 @@ fn a_read_brings_its_tag_and_its_path_at_once_and_a_write_follows_what_it_waits_
     };
     // The second request's first read goes out while the first one's are under way.
     let modelled = records("");
-    assert!(modelled.is_sorted_by_key(|it| it.1) && modelled[5].1 == 1, "{modelled:?}");
+    assert!(modelled.is_sorted_by_key(|row| row.1), "{modelled:?}");
+    assert!(modelled[5].1 == 1, "{modelled:?}");
     assert!(modelled.iter().all(|(is_write, cycle)| !is_write || *cycle > 100));
     assert!(records("--timing off").iter().all(|(_, cycle)| *cycle <= 1));
 }
@@ -132,10 +131,8 @@ fn nvmain_gets_the_ciphertext_that_memory_holds() {
     let note = folder.run("replay t --map identity --emit nvmain@1GHz:bus --dump dump", 0).err;
     assert!(note.contains("CPUFreq to 1000 MHz"), "{note}");
     let stored = crate::dump::words_of_hex::<64>(&folder.read("dump/memory.hex"))[&1];
-    assert!(
-        stored != [0; 64]
-            && folder.read("bus").contains(&format!("W 0x40 {}", hex::encode(stored)))
-    );
+    assert!(stored != [0; 64]);
+    assert!(folder.read("bus").contains(&format!("W 0x40 {}", hex::encode(stored))));
 }
 
 #[test]

@@ -54,11 +54,8 @@ fn odd_inputs_are_counted_and_replayed_rightly() {
             &folder.run("trace stats t --json", 0).json(),
             &folder.run("replay t --json", 0).json()["trace"],
         ] {
-            assert!(
-                counts["reads"] == reads && counts["writes"] == writes,
-                "{}: {counts}",
-                bytes.escape_ascii()
-            );
+            assert!(counts["reads"] == reads, "{}: {counts}", bytes.escape_ascii());
+            assert!(counts["writes"] == writes, "{}: {counts}", bytes.escape_ascii());
         }
     }
 }

@@ -103,7 +103,7 @@ impl Folder {
 #[track_caller]
 fn expect(command: &mut Command, exit_code: i32) -> Printed {
     let output = command.assert().code(exit_code).get_output().clone();
-    let [out, err] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Printed { out, err }
 }
 

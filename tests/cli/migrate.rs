@@ -48,10 +48,8 @@ fn every_workload_under_every_method_and_tracker_has_the_result_of_an_unmigrated
                 (&row["result_matches"], &row["heap_bytes"]),
                 (&json!(true), &json!(9 << 20))
             );
-            assert!(
-                row["sent_bytes"].as_u64() > Some(8 << 20)
-                    && row["downtime_seconds"].as_f64() > Some(0.0)
-            );
+            assert!(row["sent_bytes"].as_u64() > Some(8 << 20));
+            assert!(row["downtime_seconds"].as_f64() > Some(0.0));
             assert!(row["longest_gap_seconds"].as_f64() >= row["downtime_seconds"].as_f64());
             assert!(row["lost_work_seconds"].is_f64());
             assert!(
@@ -59,7 +57,7 @@ fn every_workload_under_every_method_and_tracker_has_the_result_of_an_unmigrated
                     .as_array()
                     .unwrap()
                     .iter()
-                    .any(|it| it.as_u64() > Some(0))
+                    .any(|count| count.as_u64() > Some(0))
             );
         }
     }
@@ -123,11 +121,8 @@ fn mistakes_are_named() {
     let refused = |flags: &str, exit_code, cause| {
         let printed = source(&site, address, &format!("--heap 1MiB --operations 10 {flags}"))
             .finish(exit_code);
-        assert!(
-            printed.out.starts_with("result") && printed.err.contains(cause),
-            "{}",
-            printed.err
-        );
+        assert!(printed.out.starts_with("result"), "{}", printed.err);
+        assert!(printed.err.contains(cause), "{}", printed.err);
     };
     refused("", 3, "is for post-copy");
     let other = site.folder.run("forest machine other.json", 0).out;

@@ -79,7 +79,8 @@ fn each_trace_replays_with_no_violation_and_no_mismatch_alike_on_any_threads_and
                 "{path}"
             );
             for run in report["runs"].as_array().unwrap() {
-                assert!(run["violations"] == 0 && run["mismatches"] == 0, "{path} {options}");
+                assert!(run["violations"] == 0, "{path} {options}");
+                assert!(run["mismatches"] == 0, "{path} {options}");
             }
         }
     }
@@ -95,7 +96,8 @@ fn lookalikes_are_read_rightly_or_refused_with_their_cause() {
         ("rtsim_three_fields.nvt", "nvmain", 11, Some(0x4000)),
     ] {
         let stats = run("trace stats --json", &format!("lookalikes/{file}"), 0).json();
-        assert!(stats["format"] == format && stats["records"] == records, "{stats}");
+        assert!(stats["format"] == format, "{stats}");
+        assert!(stats["records"] == records, "{stats}");
         assert!(max_addr.is_none_or(|address| stats["max_addr"] == address), "{stats}");
     }
     run("trace stats", "lookalikes/lfs_pointer.stl", 2).is_error_with(&["git lfs pull"]);

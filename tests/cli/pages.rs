@@ -15,8 +15,9 @@ pub(crate) fn assert_has_charts(folder: &Folder, titles: &[&str]) -> String {
         assert!(!page.contains(outside), "it has {outside}");
     }
     for title in titles {
-        let figure =
-            page.split("<figure>").find(|it| it.starts_with(&format!("<figcaption><b>{title}")));
+        let figure = page
+            .split("<figure>")
+            .find(|figure| figure.starts_with(&format!("<figcaption><b>{title}")));
         let figure = figure.unwrap_or_else(|| panic!("it has no {title}"));
         let between = |start, end| figure.split_once(start).unwrap().1.split_once(end).unwrap().0;
         let codes = [
@@ -101,7 +102,8 @@ fn a_hostile_name_stays_text_in_pages_and_in_tables() {
     ] {
         folder.run(&format!("{line} --html p.html"), 0);
         let page = assert_has_charts(&folder, &[]);
-        assert!(page.contains("&lt;b&gt;=1+1") && !page.contains("<b>=1+1"), "{line}");
+        assert!(page.contains("&lt;b&gt;=1+1"), "{line}");
+        assert!(!page.contains("<b>=1+1"), "{line}");
     }
     let table = folder.run("sweep merge out --csv", 0).out;
     assert_eq!(

@@ -26,14 +26,13 @@ fn another_process_recovers_what_was_acknowledged() {
     for scheme in ["scue", "bmt-persist"] {
         let folder = with_dumps(scheme);
         let [old, new] = ["old", "new"]
-            .map(|it| folder.run(&format!("recover {it} --read 0x41 --json"), 0).json());
+            .map(|dump| folder.run(&format!("recover {dump} --read 0x41 --json"), 0).json());
         assert_eq!(
             (first_byte(&old), first_byte(&new), &new["outcome"]),
             ("02", "06", &"recovered".into())
         );
-        assert!(
-            new["contents"]["lines"] == 2 && new["contents"]["sha256"] != old["contents"]["sha256"]
-        );
+        assert!(new["contents"]["lines"] == 2);
+        assert!(new["contents"]["sha256"] != old["contents"]["sha256"]);
         assert!(folder.run("recover new", 0).out.contains("recovered, with data in 2 lines"));
     }
 }
@@ -44,7 +43,8 @@ fn any_older_line_pasted_back_is_refused_or_harmless() {
         [("scue", ["data_mac", "leaf_mac"]), ("bmt-persist", ["read", "root"])]
     {
         let folder = with_dumps(scheme);
-        let (text, mut checks) = (folder.read("new/memory.hex"), Vec::new());
+        let text = folder.read("new/memory.hex");
+        let mut checks = Vec::new();
         let truth = folder.run("recover new --json", 0).json()["contents"].take();
         let old: BTreeMap<_, [u8; 64]> = words_of_hex(&folder.read("old/memory.hex"));
         for (number, now) in words_of_hex::<64>(&text) {
@@ -132,7 +132,8 @@ fn a_dump_replaces_nothing_unasked() {
     folder.run("crash t --at 1 --dump new", 2).is_error_with(&["already exists", "--force"]);
     assert_eq!(folder.read("new/memory.hex"), before);
     folder.run("crash t --at 1 --dump new --force", 0);
-    assert!(folder.read("new/memory.hex") != before && folder.read("new/notes.txt") == "mine");
+    assert!(folder.read("new/memory.hex") != before);
+    assert!(folder.read("new/notes.txt") == "mine");
     assert_eq!(std::fs::read_dir(folder.path("new")).unwrap().count(), 4);
 }
 
@@ -153,70 +154,75 @@ fn a_file_as_an_editor_saves_it_is_read_the_same() {
 fn a_damaged_cut_off_or_newer_dump_is_an_error_that_names_the_place() {
     type Edit = fn(&str) -> String;
     let cases: &[(&str, Edit, &[&str])] = &[
-        ("memory.hex", |it| it[..100].into(), &["line 2", "128 hex digits", "cut off"]),
-        ("memory.hex", |it| it.split_inclusive('\n').take(4).collect(), &["line 4", "cut off"]),
+        ("memory.hex", |text| text[..100].into(), &["line 2", "128 hex digits", "cut off"]),
+        ("memory.hex", |text| text.split_inclusive('\n').take(4).collect(), &["line 4", "cut off"]),
         ("memory.hex", |_| String::new(), &["cut off"]),
-        ("memory.hex", |it| it.replacen("@1", "@0x1", 1), &["line 1", "`x` is not a hex digit"]),
         (
             "memory.hex",
-            |it| it.replacen("@1", "@ffffffffffffffff", 1),
+            |text| text.replacen("@1", "@0x1", 1),
+            &["line 1", "`x` is not a hex digit"],
+        ),
+        (
+            "memory.hex",
+            |text| text.replacen("@1", "@ffffffffffffffff", 1),
             &["line 2", "divided by 64"],
         ),
-        ("memory.hex", |it| it.replacen("@1", "@", 1), &["line 1", "needs a line number"]),
+        ("memory.hex", |text| text.replacen("@1", "@", 1), &["line 1", "needs a line number"]),
         ("memory.hex", |_| "0".repeat(1 << 20), &["line 1", "longer than 64 KiB"]),
-        ("sideband.hex", |it| it[..it.len() - 5].into(), &["16 hex digits"]),
-        ("chip.json", |it| it[..it.len() / 2].into(), &["line", "cut off"]),
+        ("sideband.hex", |text| text[..text.len() - 5].into(), &["16 hex digits"]),
+        ("chip.json", |text| text[..text.len() / 2].into(), &["line", "cut off"]),
         (
             "chip.json",
-            |it| it.replace("\"version\": 1", "\"version\": 3"),
+            |text| text.replace("\"version\": 1", "\"version\": 3"),
             &["line 2", "newer sealmem"],
         ),
         (
             "chip.json",
-            |it| it.replace("\"reencryption\"", "\"other\""),
+            |text| text.replace("\"reencryption\"", "\"other\""),
             &["missing field `reencryption`"],
         ),
         (
             "chip.json",
-            |it| it.replace("\"root_bytes\": \"", "\"root_bytes\": \"00"),
+            |text| text.replace("\"root_bytes\": \"", "\"root_bytes\": \"00"),
             &["64 bytes, not 65"],
         ),
         (
             "chip.json",
-            |it| it.replace("\"k_enc_bytes\": \"", "\"k_enc_bytes\": \"g"),
+            |text| text.replace("\"k_enc_bytes\": \"", "\"k_enc_bytes\": \"g"),
             &["line", "damaged"],
         ),
         (
             "chip.json",
-            |it| it.replace("1048576", "2097152"),
+            |text| text.replace("1048576", "2097152"),
             &["region_bytes", "the configuration gives"],
         ),
-        ("chip.json", |it| it.replace("\"scue\"", "\"mine\""), &["`mine`", "scue"]),
+        ("chip.json", |text| text.replace("\"scue\"", "\"mine\""), &["`mine`", "scue"]),
         (
             "chip.json",
-            |it| it.replace("\"stop_loss\": 4", "\"stop_loss\": 9999999999"),
+            |text| text.replace("\"stop_loss\": 4", "\"stop_loss\": 9999999999"),
             &["1 to 4096"],
         ),
         (
             "chip.json",
-            |it| it.replace("\"stop_loss\"", "\"new\": 1, \"stop_loss\""),
+            |text| text.replace("\"stop_loss\"", "\"new\": 1, \"stop_loss\""),
             &["tree.new is unknown"],
         ),
         (
             "chip.json",
-            |it| {
+            |text| {
                 let record = format!(
                     r#"{{"leaf": 0, "slot": 99, "old_leaf_bytes": "{}"}}"#,
                     "ff".repeat(64)
                 );
-                it.replace("\"reencryption\": null", &format!("\"reencryption\": {record}"))
+                text.replace("\"reencryption\": null", &format!("\"reencryption\": {record}"))
             },
             &["no overflow in this tree"],
         ),
     ];
     let folder = with_dumps("scue");
     for (file, edit, parts) in cases {
-        let (name, text) = (format!("new/{file}"), folder.read(&format!("new/{file}")));
+        let name = format!("new/{file}");
+        let text = folder.read(&format!("new/{file}"));
         folder.write(&name, edit(&text));
         folder.run("recover new", 2).is_error_with(&[&[*file], *parts].concat());
         folder.write(&name, text);

@@ -26,7 +26,8 @@ impl Relay {
             {
                 let Ok(far) = TcpStream::connect(target) else { continue };
                 for ends in [[&near, &far], [&far, &near]] {
-                    let ([from, to], rule) = (ends.map(|it| it.try_clone().unwrap()), rule.clone());
+                    let ([from, to], rule) =
+                        (ends.map(|socket| socket.try_clone().unwrap()), rule.clone());
                     thread::spawn(move || match carry(&from, &to, &rule) {
                         Ok(()) => to.shutdown(Shutdown::Write),
                         Err(_) => to.shutdown(Shutdown::Both).and(from.shutdown(Shutdown::Both)),

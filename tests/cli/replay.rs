@@ -33,7 +33,8 @@ fn json_has_the_keys_that_scripts_rely_on() {
     assert_eq!(report["schema"], 1);
     let trace = ["format", "records", "reads", "writes"].map(|key| report["trace"][key].clone());
     assert_eq!(json!(trace), json!(["ramulator-dram", 3, 1, 2]));
-    assert!(report["host"]["backend"].is_string() && report["host"]["seconds"].is_f64());
+    assert!(report["host"]["backend"].is_string());
+    assert!(report["host"]["seconds"].is_f64());
     let run = &report["runs"][0];
     let keys = ["scheme", "reads", "writes", "violations", "mismatches", "timing", "traffic"];
     assert_eq!(

@@ -53,11 +53,13 @@ fn reports_keep_the_keys_and_columns_of_version_1() {
         let new = String::from_utf8(output.stdout).unwrap();
         let old = std::fs::read_to_string(ours("tests/fixtures/reports-1").join(name)).unwrap();
         if name.ends_with(".json") {
-            let [new, old] = [new, old].map(|it| serde_json::from_str(&it).unwrap());
+            let [new, old] = [new, old].map(|text| serde_json::from_str(&text).unwrap());
             assert_has_shape(&new, &old, name);
         } else {
-            let [new, old] = [&new, &old].map(|it| it.lines().next().unwrap().split(','));
-            old.for_each(|column| assert!(new.clone().any(|it| it == column), "{name}: {column}"));
+            let [new, old] = [&new, &old].map(|table| table.lines().next().unwrap().split(','));
+            old.for_each(|column| {
+                assert!(new.clone().any(|heading| heading == column), "{name}: {column}")
+            });
         }
     }
 }

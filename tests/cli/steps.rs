@@ -20,13 +20,17 @@ fn the_log_has_a_record_for_each_request_and_writes_what_a_replay_dumps() {
         printed.out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()),
     );
     assert_eq!(
-        Vec::from_iter(records.iter().map(|it| &it["request"])),
+        Vec::from_iter(records.iter().map(|record| &record["request"])),
         ["write", "read", "read", "flush"]
     );
     assert_eq!([&records[1]["response_bytes"], &records[2]["response_bytes"]], ["abab", "0000"]);
 
-    let pad =
-        records[0]["operations"].as_array().unwrap().iter().find(|it| it["op"] == "pad").unwrap();
+    let pad = records[0]["operations"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|step| step["op"] == "pad")
+        .unwrap();
     let mut line = hex::decode(pad["ciphertext_bytes"].as_str().unwrap()).unwrap();
     line.reverse();
     folder.run("replay t --machine sgx --seed 3 --dump d", 0);
@@ -64,7 +68,7 @@ fn a_script_becomes_records_at_the_base_and_in_the_format_of_a_preset() {
     assert_eq!(column(&records, "address"), ["0x40000040"; 3]);
     let operations = records[0]["operations"].as_array().unwrap().iter();
     let stores = Vec::from_iter(
-        operations.filter(|it| it["op"] == "transfer" && it["direction"] == "write").cloned(),
+        operations.filter(|step| step["op"] == "transfer" && step["direction"] == "write").cloned(),
     );
     let mut addresses = column(&stores, "address");
     addresses.sort_unstable();
@@ -119,7 +123,9 @@ fn the_suite_and_a_schedule_become_records() {
 #[test]
 fn the_records_of_a_random_script_end_in_an_alarm_just_when_the_oracles_run_does() {
     let mut runner = TestRunner::deterministic();
-    let (mut alarms, mut cuts, mut played) = (0, 0, 0);
+    let mut alarms = 0;
+    let mut cuts = 0;
+    let mut played = 0;
     for name in ["sgx", "tdx", "mmt", "scue", "plp", "amnt", "star"] {
         let subject = Subject::from(Scheme::named(name).unwrap());
         for &property in subject.claims() {

@@ -37,12 +37,13 @@ fn bytes(folder: &Folder, name: &str) -> Vec<u8> {
 
 #[test]
 fn what_is_written_is_read_back_and_is_not_in_the_file() {
-    let (folder, text) = (with_store(), "attack at dawn. ".repeat(40_000));
+    let folder = with_store();
+    let text = "attack at dawn. ".repeat(40_000);
     store(&folder, "write --at 100001 --cache 64KiB", &*text, 0);
     let all = store(&folder, "read", "", 0).out;
     assert_eq!((all.len(), &all[4999..5006]), (1 << 20, "\0hello\0"));
     assert!(all[100_001..].trim_end_matches('\0') == text);
-    assert!(!bytes(&folder, "vault").windows(6).any(|it| it == b"attack"));
+    assert!(!bytes(&folder, "vault").windows(6).any(|window| window == b"attack"));
     assert!(bytes(&folder, "anchor").len() <= 128);
 
     assert!(store(&folder, "verify", "", 0).out.contains("intact"));
@@ -207,7 +208,8 @@ fn no_example_pipes_a_producer_over_a_store() {
 
 #[test]
 fn the_key_is_raw_or_hex_in_a_file_or_hex_in_the_environment() {
-    let (folder, digits) = (with_store(), hex::encode_upper(KEY));
+    let folder = with_store();
+    let digits = hex::encode_upper(KEY);
     let verify = || folder.command(&format!("store verify {PAIR}"));
     expect(verify().env("SEALMEM_KEY", &digits), 0);
     expect(verify().env_remove("SEALMEM_KEY"), 2).is_error_with(&["--key-file", "SEALMEM_KEY"]);
@@ -227,7 +229,8 @@ fn the_key_is_raw_or_hex_in_a_file_or_hex_in_the_environment() {
 
 #[test]
 fn each_attack_is_named_and_exits_with_1() {
-    let (folder, stranger) = (with_store(), with_store());
+    let folder = with_store();
+    let stranger = with_store();
     let [old, old_anchor] = ["vault", "anchor"].map(|name| bytes(&folder, name));
     store(&folder, "write --at 5000", "later", 0);
     let mut altered = bytes(&folder, "vault");

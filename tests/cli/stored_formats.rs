@@ -41,7 +41,8 @@ fn a_trace_and_a_configuration_of_version_1_give_the_dump_of_version_1() {
     let folder = Folder::with("trace", fixture("trace-1.sealmem"));
     std::fs::write(folder.path("config"), fixture("config-1.toml")).unwrap();
     let report = folder.run("replay trace --config config --dump d --json", 0).json();
-    let (warmup, limit) = (json!({ "accesses": 1 }), json!({ "accesses": 1000 }));
+    let warmup = json!({ "accesses": 1 });
+    let limit = json!({ "accesses": 1000 });
     let setup =
         json!({ "machine": "sgx", "seed": 7, "map": "identity", "warmup": warmup, "limit": limit });
     assert_keeps(&report["setup"], &setup);
@@ -60,10 +61,8 @@ fn a_sweep_of_version_1_merges_as_it_did_and_its_plan_does_it_again() {
             std::fs::copy(file.path(), folder.path(part).join(file.file_name())).unwrap();
         }
     }
-    let (new, old) = (
-        folder.run("sweep merge results --json", 0).json(),
-        serde_json::from_str::<Value>(&folder.read("merged.json")).unwrap(),
-    );
+    let new = folder.run("sweep merge results --json", 0).json();
+    let old = serde_json::from_str::<Value>(&folder.read("merged.json")).unwrap();
     for key in ["means", "runs"] {
         old[key]
             .as_array()
@@ -82,7 +81,8 @@ fn a_sweep_of_version_1_merges_as_it_did_and_its_plan_does_it_again() {
 
 #[test]
 fn vectors_of_version_1_are_emitted_and_pass() {
-    let (folder, text) = (Folder::new(), fixture("vectors-1.json"));
+    let folder = Folder::new();
+    let text = fixture("vectors-1.json");
     let mut old: Value = serde_json::from_str(&text).unwrap();
     // Each new scheme adds cases here. The old ones are checked below.
     old.as_object_mut().unwrap().remove("memory").unwrap();

@@ -35,7 +35,9 @@ fn laid_out() -> Folder {
 
 fn saved(folder: &Folder, out: &str) -> usize {
     let files = fs::read_dir(folder.path(out).join("runs")).into_iter().flatten().flatten();
-    files.filter(|file| file.path().extension().is_some_and(|it| it == "json")).count()
+    files
+        .filter(|file| file.path().extension().is_some_and(|extension| extension == "json"))
+        .count()
 }
 
 #[test]
@@ -43,13 +45,15 @@ fn killed_and_resumed_or_in_shards_it_merges_as_one_whole_run_does() {
     let folder = laid_out();
     assert!(folder.run("sweep run plan --out whole", 0).out.starts_with("27 runs: 27 done."));
     let merged = |out: &str| {
-        ["--json", "--csv", ""].map(|it| folder.run(&format!("sweep merge {out} {it}"), 0).out)
+        ["--json", "--csv", ""]
+            .map(|format| folder.run(&format!("sweep merge {out} {format}"), 0).out)
     };
     let whole = merged("whole");
 
     let mut command = Command::new(BINARY);
     command.current_dir(folder.path("")).args("sweep run plan --out killed --jobs 1".split(' '));
-    let (mut child, started) = (command.stdout(Stdio::null()).spawn().unwrap(), Instant::now());
+    let mut child = command.stdout(Stdio::null()).spawn().unwrap();
+    let started = Instant::now();
     while saved(&folder, "killed") < 5 && started.elapsed() < Duration::from_secs(120) {
         thread::sleep(Duration::from_millis(1));
     }
@@ -101,7 +105,8 @@ fn a_result_is_a_replays_and_a_mean_is_weighted_and_geometric() {
 
 #[test]
 fn only_what_has_changed_or_is_damaged_is_run_again() {
-    let (folder, plan) = (laid_out(), PLAN.replace("40k", "500"));
+    let folder = laid_out();
+    let plan = PLAN.replace("40k", "500");
     let run = |options: &str| folder.run(&format!("sweep run plan --out out {options}"), 0).out;
     folder.write("plan", &plan);
     run("");
@@ -136,11 +141,9 @@ fn a_bad_trace_fails_only_its_own_runs_and_is_left_out_of_the_means() {
     folder.write("bad", "R 0x40\nR what\n");
     folder.write("good", "R 0x40\nW 0x40\n");
     let run = folder.run("sweep run plan --out out", 2);
-    assert!(
-        run.out.contains("2 done, 4 failed")
-            && run.err.contains("bad, line 2")
-            && run.err.contains("absent")
-    );
+    assert!(run.out.contains("2 done, 4 failed"));
+    assert!(run.err.contains("bad, line 2"));
+    assert!(run.err.contains("absent"));
     let merged = folder.run("sweep merge out --json", 1).json();
     assert!(merged["missing"][0]["reason"].as_str().unwrap().contains("bad, line 2"));
     // Of `good` alone: nine lines for its cold read and three for its write, over two.

@@ -56,7 +56,7 @@ fn check_has_a_row_for_each_property_of_each_scheme() {
         assert_eq!(row["attacks"], cell(&run["effort"][property]["attacks"]));
         assert_eq!(row["counterexample"], cell(&run["counterexamples"][property]));
     }
-    let replay = rows.iter().find(|it| it["scheme"] == "mac-only" && it["property"] == "replay");
+    let replay = rows.iter().find(|row| row["scheme"] == "mac-only" && row["property"] == "replay");
     let cells = ["claimed", "verdict", "passed"].map(|name| &*replay.unwrap()[name]);
     assert_eq!(cells, ["false", "broken", "true"]);
     assert!(rows.iter().all(|row| row["proof"].is_empty()));
@@ -66,12 +66,13 @@ fn check_has_a_row_for_each_property_of_each_scheme() {
 fn the_lists_of_settings_and_machines_are_json_too() {
     let folder = Folder::new();
     let settings = folder.run("settings --json", 0).json();
-    let keys = settings["settings"].as_array().unwrap().iter().map(|it| cell(&it["key"]));
+    let keys = settings["settings"].as_array().unwrap().iter().map(|setting| cell(&setting["key"]));
     let table = folder.run("settings", 0).out;
     let first_words = table.lines().skip(1).map(|line| line.split(' ').next().unwrap());
     assert_eq!(Vec::from_iter(keys), Vec::from_iter(first_words));
 
     let machines = folder.run("machines --json", 0).json();
-    let sgx = machines["machines"].as_array().unwrap().iter().find(|it| it["name"] == "sgx");
+    let sgx =
+        machines["machines"].as_array().unwrap().iter().find(|machine| machine["name"] == "sgx");
     assert_eq!(sgx.unwrap()["settings"]["memory.size"], "96MiB");
 }

@@ -54,9 +54,7 @@ fn every_format_is_listed_and_documented() {
     let listed = Folder::new().run("trace formats", 0).out;
     let manual = std::fs::read_to_string(ours("docs/traces.md")).unwrap();
     for format in Format::ALL {
-        assert!(
-            listed.contains(format.shape()) && manual.contains(&format!("`{format}`")),
-            "{format}"
-        );
+        assert!(listed.contains(format.shape()), "{format}");
+        assert!(manual.contains(&format!("`{format}`")), "{format}");
     }
 }

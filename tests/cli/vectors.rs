@@ -15,10 +15,10 @@ fn strings(value: &Value, path: String) -> Vec<String> {
     let inside = |(name, value): (String, &Value)| strings(value, format!("{path}/{name}"));
     match value {
         Value::Object(fields) => {
-            fields.iter().flat_map(|(name, it)| inside((name.clone(), it))).collect()
+            fields.iter().flat_map(|(name, field)| inside((name.clone(), field))).collect()
         }
         Value::Array(items) => {
-            (0..).zip(items).flat_map(|(at, it)| inside((format!("{at}"), it))).collect()
+            (0..).zip(items).flat_map(|(at, item)| inside((format!("{at}"), item))).collect()
         }
         Value::String(_) => vec![path],
         _ => Vec::new(),
@@ -50,7 +50,7 @@ fn any_one_altered_value_fails_the_check() {
             other.as_str().unwrap().trim_matches('0').is_empty()
         };
         let is_prose = |path: &str| path.starts_with("/convention") || path.ends_with("/scheme");
-        for path in paths.iter().filter(|it| !is_prose(it) && !is_times_zero(it)) {
+        for path in paths.iter().filter(|path| !is_prose(path) && !is_times_zero(path)) {
             // Only the case that is altered is kept, which saves computing all the others.
             let (file, path) = match path.splitn(4, '/').collect::<Vec<_>>()[..] {
                 [_, section, index, rest] => {

@@ -115,7 +115,8 @@ impl Axis {
         let mut ticks = self.ticks.clone();
         let mut free_from = i32::MIN;
         ticks.retain(|(tick, label)| {
-            let (middle, half) = (self.map(tick, (0, length as i32)), width_of(label) as i32 / 2);
+            let middle = self.map(tick, (0, length as i32));
+            let half = width_of(label) as i32 / 2;
             let has_room = middle - half >= free_from;
             if has_room {
                 free_from = middle + half + EM as i32 / 4;

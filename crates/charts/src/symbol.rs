@@ -88,8 +88,10 @@ fn draw_bar<Backend: DrawingBackend>(
     from: BackendCoord,
     to: BackendCoord,
 ) -> Drawn<Backend> {
-    let (left, top) = (from.0.min(to.0), from.1.min(to.1));
-    let (right, bottom) = (from.0.max(to.0), from.1.max(to.1));
+    let left = from.0.min(to.0);
+    let top = from.1.min(to.1);
+    let right = from.0.max(to.0);
+    let bottom = from.1.max(to.1);
     if top == bottom {
         return Ok(());
     }

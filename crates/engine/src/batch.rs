@@ -64,7 +64,8 @@ impl Batch {
     /// Adds a write of a copy of `data`.
     #[inline]
     pub fn write(&mut self, address: u64, data: &[u8]) {
-        let (at, length) = (self.written.len(), data.len());
+        let at = self.written.len();
+        let length = data.len();
         self.written.extend_from_slice(data);
         self.requests.push(Request { direction: Direction::Write, address, at, length });
     }
@@ -92,7 +93,7 @@ impl Batch {
     /// Each request's direction, address and length.
     #[inline]
     pub fn requests(&self) -> impl Iterator<Item = (Direction, u64, usize)> {
-        self.requests.iter().map(|it| (it.direction, it.address, it.length))
+        self.requests.iter().map(|request| (request.direction, request.address, request.length))
     }
 
     /// Each write's address and data.

@@ -34,7 +34,7 @@ pub enum DumpError {
         source: io::Error,
     },
     /// A file is missing, damaged, cut off, or of a newer version.
-    #[error("{}{}: {problem}", path.display(), line.map(|it| format!(", line {it}")).unwrap_or_default())]
+    #[error("{}{}: {problem}", path.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())]
     #[non_exhaustive]
     Unreadable {
         /// The file.
@@ -56,12 +56,12 @@ pub enum DumpError {
 }
 
 /// What is wrong with a file, before it is known which.
-struct Flaw {
+struct BadLine {
     line: Option<u64>,
     problem: String,
 }
 
-impl Flaw {
+impl BadLine {
     fn new(line: impl Into<Option<u64>>, problem: impl ToString) -> Self {
         Self { line: line.into(), problem: problem.to_string() }
     }

@@ -104,14 +104,16 @@ impl Frames {
     /// Every page from `first` to `last` with its number, lowest first.
     pub(crate) fn range(&self, first: u64, last: u64) -> impl Iterator<Item = (u64, &Page)> {
         let low = first..last.saturating_add(1).min(self.low.len() as u64);
-        let (from, to) = (first.max(LOW_PAGES) / PAGES_PER_TABLE, last / PAGES_PER_TABLE);
+        let from = first.max(LOW_PAGES) / PAGES_PER_TABLE;
+        let to = last / PAGES_PER_TABLE;
         let near = (from..(to + 1).min(self.near.len() as u64))
-            .filter(|it| self.near[*it as usize].is_some());
-        let far = self.far.range(from..).map(|(table, _)| *table).take_while(move |it| *it <= to);
+            .filter(|table| self.near[*table as usize].is_some());
+        let far =
+            self.far.range(from..).map(|(table, _)| *table).take_while(move |table| *table <= to);
         let pages = move |table: u64| {
             first.max(table * PAGES_PER_TABLE)..=last.min((table + 1) * PAGES_PER_TABLE - 1)
         };
-        low.chain(near.chain(far).flat_map(pages)).filter_map(|it| Some((it, self.get(it)?)))
+        low.chain(near.chain(far).flat_map(pages)).filter_map(|page| Some((page, self.get(page)?)))
     }
 
     /// How many pages there are.
@@ -130,10 +132,11 @@ impl Frames {
         if number < self.low.len() as u64 {
             return self.low[number as usize];
         }
-        let table = match usize::try_from(number / PAGES_PER_TABLE).map(|it| self.near.get(it)) {
-            Ok(Some(table)) => table.as_deref(),
-            _ => self.far_table(number / PAGES_PER_TABLE),
-        };
+        let table =
+            match usize::try_from(number / PAGES_PER_TABLE).map(|index| self.near.get(index)) {
+                Ok(Some(table)) => table.as_deref(),
+                _ => self.far_table(number / PAGES_PER_TABLE),
+            };
         table?[(number % PAGES_PER_TABLE) as usize]
     }
 
@@ -144,7 +147,8 @@ impl Frames {
 
     #[cold]
     fn allocate(&mut self, number: u64) -> io::Result<PagePointer> {
-        let (chunk, place) = (self.pages / PAGES_PER_CHUNK, self.pages % PAGES_PER_CHUNK);
+        let chunk = self.pages / PAGES_PER_CHUNK;
+        let place = self.pages % PAGES_PER_CHUNK;
         if chunk == self.chunks.len() {
             // The first has small pages, so that a small store stays small.
             self.chunks.push(if chunk == 0 { Chunk::small()? } else { Chunk::huge()? });

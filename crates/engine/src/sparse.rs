@@ -211,7 +211,8 @@ mod tests {
 
         let lines: Vec<_> = addresses.into_iter().map(LineAddr::containing).collect();
         for pair in lines.windows(2) {
-            let (after, next) = (pair[0].plus(1), pair[1]);
+            let after = pair[0].plus(1);
+            let next = pair[1];
             assert_eq!(store.first_written(after..=next), Some(next));
             assert_eq!(store.first_written(after..=LineAddr::from_number(next.number() - 1)), None);
         }

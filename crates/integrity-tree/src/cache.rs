@@ -161,7 +161,8 @@ impl NodeCache {
             Some(slot) => {
                 node = Trusted(Way::new(number, self.first_free));
                 self.first_free = slot.resident.index as u32;
-                (slot.content, slot.resident) = (*content, Resident::new(node, position));
+                slot.content = *content;
+                slot.resident = Resident::new(node, position);
             }
             None => {
                 std::hint::cold_path();
@@ -220,8 +221,10 @@ impl NodeCache {
 
     /// The cached nodes that memory does not have yet.
     pub(crate) fn dirty_nodes(&self) -> impl Iterator<Item = (Position, Trusted)> {
-        let dirty =
-            self.slots[self.root_slots..].iter().map(|slot| &slot.resident).filter(|it| it.dirty);
+        let dirty = self.slots[self.root_slots..]
+            .iter()
+            .map(|slot| &slot.resident)
+            .filter(|node| node.dirty);
         dirty.map(|resident| (resident.position(), resident.handle))
     }
 

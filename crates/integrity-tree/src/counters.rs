@@ -207,7 +207,7 @@ impl FromStr for Counters {
             }
             let overflow = *Overflow::ALL.iter().find(|rule| rule.name() == kind)?;
             let (minor, major) = bits.split_once('+').unwrap_or((bits, "64"));
-            let [arity, minor, major] = [arity, minor, major].map(|it| it.parse().ok());
+            let [arity, minor, major] = [arity, minor, major].map(|number| number.parse().ok());
             Some(Split::new(arity?, minor?, major?, overflow).map(Self::Split))
         };
         let lfsr = [Self::Lfsr, Self::LfsrRow].into_iter().find(|lfsr| lfsr.to_string() == text);

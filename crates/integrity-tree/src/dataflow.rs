@@ -242,7 +242,8 @@ impl Controller {
     /// # Errors
     /// If there is no such leaf, or the controller is locked.
     pub fn submit(&mut self, id: u64, request: Request) -> Result<bool, Error> {
-        let (index, count) = (request.leaf(), self.design().geometry.leaves());
+        let index = request.leaf();
+        let count = self.design().geometry.leaves();
         if self.is_locked {
             return Err(Error::Locked);
         } else if index >= count {

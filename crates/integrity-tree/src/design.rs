@@ -100,7 +100,8 @@ impl Design {
     /// Whether each counter above the leaves can be the sum of its child's.
     pub fn can_sum(&self) -> bool {
         let leaves = self.counters.format();
-        let mut above = (1..=self.geometry.stored_levels().len()).map(|it| self.counters_at(it));
+        let mut above =
+            (1..=self.geometry.stored_levels().len()).map(|level| self.counters_at(level));
         leaves.sum(&leaves.blank()).is_some()
             && above.all(|counters| matches!(counters, Some(Counters::Monolithic(_))))
     }

@@ -36,7 +36,8 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     /// The cache comes before memory, because a dirty node's parent may still say "never written".
     #[inline(always)]
     pub(crate) fn find(&mut self, position: Position) -> Option<Trusted> {
-        let (levels, level) = (self.codec.levels(), position.level);
+        let levels = self.codec.levels();
+        let level = position.level;
         if level != 0 && level == levels.root_level() {
             return Some(NodeCache::root(position));
         }
@@ -61,7 +62,9 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     #[inline(always)]
     fn fetch<const MEE: bool>(&mut self, wanted: Position) -> Result<Trusted, Error> {
         // They are moved in one by one, so that they stay in registers.
-        let (cache, codec, bus) = (&mut *self.cache, self.codec, &mut *self.bus);
+        let cache = &mut *self.cache;
+        let codec = self.codec;
+        let bus = &mut *self.bus;
         codec.suite.cipher().backend().run(
             #[inline(always)]
             move || Walk { cache, codec, bus }.fetch_path::<MEE>(wanted),
@@ -72,8 +75,8 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     fn fetch_path<const MEE: bool>(&mut self, wanted: Position) -> Result<Trusted, Error> {
         let (mut node, top) = self.read_path::<MEE>(wanted)?;
         for level in (wanted.level..top).rev() {
-            let (above, fetched) =
-                (self.stamps(node), &self.cache.fetched[usize::from(level) % LevelTable::LEVELS]);
+            let above = self.stamps(node);
+            let fetched = &self.cache.fetched[usize::from(level) % LevelTable::LEVELS];
             let parent = self.cache.content(node);
             let mut verified = Verified::default();
             fetched.verify::<MEE>(self.bus, self.codec, parent, above, &mut verified)?;

@@ -163,7 +163,8 @@ impl fmt::Display for Available {
 /// Reduces a carry-less product of two words modulo x^64 + x^4 + x^3 + x + 1.
 #[inline(always)]
 fn reduce(product: u128) -> u64 {
-    let (high, low) = ((product >> 64) as u64, product as u64);
+    let high = (product >> 64) as u64;
+    let low = product as u64;
     // Folding `high` down pushes these bits out at the top, to be folded in turn. Bit 127 of a
     // product is never set, so nothing comes from the x term.
     let folded = high ^ (high >> 61) ^ (high >> 60);

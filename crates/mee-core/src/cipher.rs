@@ -101,7 +101,8 @@ impl Cipher {
         for start in (0..lines.len()).step_by(GROUP) {
             let group = start..lines.len().min(start + GROUP);
             let computed = &mut computed[..group.len()];
-            let (nonces, tags) = (&nonces[group.clone()], &tags[group.clone()]);
+            let nonces = &nonces[group.clone()];
+            let tags = &tags[group.clone()];
             self.0.crypt_batch::<{ job::OPEN }>(nonces, &mut lines[group], computed);
             if let Some(forged) = Tag::first_difference(computed, tags) {
                 lines[start + forged..].fill(Line::ZERO);
@@ -125,7 +126,8 @@ impl Cipher {
         check_lengths(nonces, lines, tags)?;
         let mut computed = [Tag::default(); GROUP];
         for (start, tags) in (0..).step_by(GROUP).zip(tags.chunks(GROUP)) {
-            let (group, computed) = (start..start + tags.len(), &mut computed[..tags.len()]);
+            let group = start..start + tags.len();
+            let computed = &mut computed[..tags.len()];
             self.0.tag_batch(&nonces[group.clone()], &lines[group], computed);
             if let Some(forged) = Tag::first_difference(computed, tags) {
                 return Err(CipherError::Forged { index: start + forged });

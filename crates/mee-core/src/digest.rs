@@ -235,15 +235,20 @@ mod tests {
 
     #[test]
     fn a_truncated_hash_is_never_zero() {
-        let (digest, mut slot) = (Digest::padded(&[0, 0, 0, 0, 9]), [7; 4]);
+        let digest = Digest::padded(&[0, 0, 0, 0, 9]);
+        let mut slot = [7; 4];
         digest.truncate_into(&mut slot);
         assert_eq!(slot, [1, 0, 0, 0]);
-        assert!(digest.matches(&slot) && !digest.matches(&[0; 4]));
-        assert!(digest.matches(&[0, 0, 0, 0, 9]) && !digest.matches(&[0; 33]));
+        assert!(digest.matches(&slot));
+        assert!(!digest.matches(&[0; 4]));
+        assert!(digest.matches(&[0, 0, 0, 0, 9]));
+        assert!(!digest.matches(&[0; 33]));
 
-        let (digest, mut slot) = (Digest::padded(&[0, 0, 0, 0, 0, 0, 0, 0, 9]), [7; 8]);
+        let digest = Digest::padded(&[0, 0, 0, 0, 0, 0, 0, 0, 9]);
+        let mut slot = [7; 8];
         digest.truncate_into(&mut slot);
         assert_eq!(slot, [1, 0, 0, 0, 0, 0, 0, 0]);
-        assert!(digest.matches(&slot) && !digest.matches(&[0; 8]));
+        assert!(digest.matches(&slot));
+        assert!(!digest.matches(&[0; 8]));
     }
 }

@@ -85,7 +85,8 @@ fn next_round_key(mut key: [u8; 16], round_constant: u8) -> [u8; 16] {
 
 /// The S-box: the inverse in GF(2^8), which is the 254th power, then an affine map.
 fn substitute(byte: u8) -> u8 {
-    let (mut inverse, mut power) = (1, byte);
+    let mut inverse = 1;
+    let mut power = byte;
     for _ in 1..8 {
         power = gf8_multiply(power, power);
         inverse = gf8_multiply(inverse, power);

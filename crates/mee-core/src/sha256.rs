@@ -29,7 +29,8 @@ pub(crate) struct KeyedStates {
 impl KeyedStates {
     pub(crate) fn new(key: &[u8; BLOCK_BYTES]) -> Self {
         let after = |pad: u8| {
-            let (mut state, block) = (START, Zeroizing::new([key.map(|byte| byte ^ pad)]));
+            let mut state = START;
+            let block = Zeroizing::new([key.map(|byte| byte ^ pad)]);
             compress256(&mut state, &*block);
             state
         };
@@ -38,7 +39,8 @@ impl KeyedStates {
 
     pub(crate) fn hmac(&self, nonce: Nonce, line: &Line) -> [u8; 32] {
         let bytes = |state: State| bytemuck::cast::<_, [u8; 32]>(state.map(u32::to_be_bytes));
-        let (mut inner, mut outer) = (self.inner, self.outer);
+        let mut inner = self.inner;
+        let mut outer = self.outer;
         compress256(&mut inner, &[*line.as_bytes(), last_block(&nonce.to_bytes(), INNER_BITS)]);
         compress256(&mut outer, &[last_block(&bytes(inner), OUTER_BITS)]);
         bytes(outer)
@@ -55,7 +57,9 @@ fn last_block<const N: usize>(rest: &[u8; N], bits: u32) -> [u8; BLOCK_BYTES] {
 }
 
 const fn fractions_of_roots<const N: usize>(degree: u32) -> [u32; N] {
-    let (mut fractions, mut count, mut number) = ([0; N], 0, 2u128);
+    let mut fractions = [0; N];
+    let mut count = 0;
+    let mut number = 2u128;
     while count < N {
         let mut divisor = 2;
         while !number.is_multiple_of(divisor) {
@@ -63,7 +67,8 @@ const fn fractions_of_roots<const N: usize>(degree: u32) -> [u32; N] {
         }
         if divisor == number {
             // The root times 2^32, a bit at a time.
-            let (mut root, mut bit) = (0u128, 1 << 40);
+            let mut root = 0u128;
+            let mut bit = 1 << 40;
             while bit > 0 {
                 root |= if (root | bit).pow(degree) <= number << (32 * degree) { bit } else { 0 };
                 bit >>= 1;

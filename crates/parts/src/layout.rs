@@ -179,7 +179,8 @@ impl Layout {
     /// The bytes that the tree takes in memory, with its leaves and any tags in the side band.
     pub fn tree_bytes(&self) -> u64 {
         self.design().map_or(0, |design| {
-            let nodes: u64 = design.geometry.stored_levels().iter().map(|it| it.bytes()).sum();
+            let nodes: u64 =
+                design.geometry.stored_levels().iter().map(|level| level.bytes()).sum();
             nodes + design.side_band_nodes() * WORD_BYTES
         })
     }
@@ -299,7 +300,8 @@ impl Layout {
 
     /// Whether the range is within the address space and clear of the region's metadata and gaps.
     pub fn avoids_metadata(&self, address: u64, length: usize) -> bool {
-        let (start, end) = (u128::from(address), u128::from(address) + length as u128);
+        let start = u128::from(address);
+        let end = u128::from(address) + length as u128;
         let seized = [self.data_bytes, self.region_bytes()]
             .map(|offset| u128::from(self.base) + u128::from(offset));
         end <= 1 << 64 && start.max(seized[0]) >= end.min(seized[1])
@@ -310,7 +312,8 @@ fn add_path(all: &mut Vec<Location>, design: &Design, leaf: u64, mut field: usiz
     let stored = design.geometry.stored_levels().len();
     let levels = if matches!(design.family, Family::None) { 1 } else { stored + 1 };
     for (level, (line, slot)) in design.geometry.path(leaf).take(levels).enumerate() {
-        let (role, on_chip) = (Role::Tree(level as u8), level == stored);
+        let role = Role::Tree(level as u8);
+        let on_chip = level == stored;
         all.push(Location { on_chip, ..Location::new(role, line, field, 0..LINE_BYTES) });
         let has_side_word = !on_chip && design.has_side_word(level);
         if let Some(side_band) = design.side_band.filter(|_| has_side_word) {
@@ -365,7 +368,8 @@ fn check_base(base: u64, alignment: u64, bytes: u64) -> Result<(), ConfigError> 
     if usable == base {
         return Ok(());
     }
-    let (alignment, bytes) = (Size(alignment), Size(bytes));
+    let alignment = Size(alignment);
+    let bytes = Size(bytes);
     let problem = format!(
         "a {bytes} region must start at a multiple of {alignment} and end within the address \
          space, which {base:#x} does not give; try {usable:#x}"

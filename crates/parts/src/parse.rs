@@ -86,7 +86,8 @@ pub fn one_of<T: Clone>(text: &str, choices: &[T], name: impl Fn(&T) -> &str) ->
     let found = choices.iter().find(|choice| name(choice).eq_ignore_ascii_case(text));
     found.cloned().ok_or_else(|| {
         let names: Vec<_> = choices.iter().map(name).collect();
-        let hint = nearest(text, names.iter().copied()).map(|it| format!("; did you mean `{it}`?"));
+        let hint =
+            nearest(text, names.iter().copied()).map(|name| format!("; did you mean `{name}`?"));
         format!("`{text}` is not one of {}{}", names.join(", "), hint.unwrap_or_default())
     })
 }

@@ -105,7 +105,7 @@ impl<'a> Setup<'a> {
         let default = *choices.first().ok_or(ConfigError::new(Some(key), "it has no choices"))?;
         let read = |text: &str| parse::one_of(text, choices, |choice| choice.0);
         let chosen =
-            self.setting(key, default, meaning, |it| ParameterValue::Choice(it.0), read)?;
+            self.setting(key, default, meaning, |choice| ParameterValue::Choice(choice.0), read)?;
         Ok(chosen.1)
     }
 

@@ -40,7 +40,8 @@ impl Update {
     ) -> Self {
         let make = Arc::new(make);
         let declare = move |_: &mut Setup<'_>, parts: &Parts, _: &Design| {
-            let (make, parts) = (make.clone(), parts.clone());
+            let make = make.clone();
+            let parts = parts.clone();
             Ok(Arc::new(move || Box::new(make(&parts)) as Box<dyn Policy>) as MakePolicy)
         };
         Self { name: name.into(), declare: Arc::new(declare), reads: Self::SHARED_KEYS, flaw: None }

@@ -164,7 +164,10 @@ impl TraceUse {
     #[inline(always)]
     pub(crate) fn count(&mut self, accesses: &[Access]) {
         // Sums, where a `match` would take a branch that no predictor can learn.
-        let (mut records, mut reads, mut writes, mut ifetches) = (0, 0, 0, 0);
+        let mut records = 0;
+        let mut reads = 0;
+        let mut writes = 0;
+        let mut ifetches = 0;
         for access in accesses {
             records += u64::from(access.starts_record());
             reads += u64::from(access.kind() == Kind::Read);

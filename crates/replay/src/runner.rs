@@ -77,7 +77,9 @@ impl SchemeRunner {
         batches: &'a BatchRing,
     ) {
         let Self { memory, timer, verdict, logs, served, defers } = self;
-        let (logs, served, defers) = (&*logs, &*served, *defers);
+        let logs = &*logs;
+        let served = &*served;
+        let defers = *defers;
         let ahead = logs.len();
         let serve = pipeline.stage(&[source], move |number| {
             let mut slot = lock(&logs[number % ahead]);

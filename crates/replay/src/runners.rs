@@ -127,7 +127,8 @@ impl Runners {
     ) {
         let requests = self.requests_per_round();
         let per_batch = requests.min(MOST_REQUESTS);
-        let (batches, backend) = (&self.batches, self.backend);
+        let batches = &self.batches;
+        let backend = self.backend;
         let mut pipeline = Pipeline::new(requests / per_batch);
         let source = pipeline.source(|number| fill(&mut batches.get_mut(number), per_batch));
         if let Some(timer) = baseline {

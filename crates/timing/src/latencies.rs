@@ -49,7 +49,8 @@ impl Latencies {
     /// For each percentage, the least latency that so many do not pass, rounded up to its bucket's end.
     pub fn percentiles(&self) -> Option<[u64; 101]> {
         let count = Some(self.count()).filter(|count| *count > 0)?;
-        let (mut bucket, mut seen) = (0, self.buckets[0]);
+        let mut bucket = 0;
+        let mut seen = self.buckets[0];
         Some(std::array::from_fn(|percent| {
             while seen < (count * percent as u64).div_ceil(100).max(1) {
                 bucket += 1;

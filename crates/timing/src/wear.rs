@@ -36,7 +36,8 @@ impl WriteCounts {
     #[inline(never)]
     pub(crate) fn count_pending(&mut self) {
         let most_new = self.pending.len();
-        if self.places.try_reserve(most_new).is_err() || self.counts.try_reserve(most_new).is_err() {
+        if self.places.try_reserve(most_new).is_err() || self.counts.try_reserve(most_new).is_err()
+        {
             self.is_incomplete = true;
             self.pending.clear();
         }

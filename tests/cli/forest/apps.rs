@@ -70,9 +70,12 @@ fn the_benchmark_has_a_row_for_each_size_and_channel() {
     assert!(rows.as_array().unwrap().iter().all(|row| row["seconds"].as_f64() > Some(0.0)));
 
     let overhead = |row: usize| rows[row]["sent_bytes"].as_u64().unwrap() - (2 << 20);
-    assert!(overhead(3) < 100 && (296_000..296_300).contains(&overhead(5)));
+    assert!(overhead(3) < 100);
+    assert!((296_000..296_300).contains(&overhead(5)));
     let is_timed = |row: usize, phase: &str| rows[row]["phases"][phase].as_f64() > Some(0.0);
-    assert!(is_timed(5, "verify") && !is_timed(5, "memory_read") && is_timed(4, "memory_read"));
+    assert!(is_timed(5, "verify"));
+    assert!(!is_timed(5, "memory_read"));
+    assert!(is_timed(4, "memory_read"));
 }
 
 #[test]

@@ -29,7 +29,8 @@ fn a_pipe_can_be_at_each_end() {
 
 #[test]
 fn a_receiver_turns_away_those_that_do_not_fit_and_waits_for_one_that_does() {
-    let (site, other) = (Site::within(Folder::with("in", "text"), "--allow other"), Site::new());
+    let site = Site::within(Folder::with("in", "text"), "--allow other");
+    let other = Site::new();
     let (receiver, address) = site.receiver("out");
     site.sender("in --software evil", address).finish(1).is_error_with(&["allow-list"]);
     site.sender("in --levels 2", address).finish(2).is_error_with(&["3 levels, not 2"]);

@@ -9,7 +9,7 @@ use super::{Running, Site, background};
 fn list_hosts(site: &Site, address: [u8; 4]) -> [SocketAddr; 3] {
     let address = if cfg!(target_os = "linux") { address } else { [127, 0, 0, 1] };
     let listeners = [(); 3].map(|()| TcpListener::bind(SocketAddr::from((address, 0))).unwrap());
-    let hosts = listeners.map(|it| it.local_addr().unwrap());
+    let hosts = listeners.map(|listener| listener.local_addr().unwrap());
     site.folder.write(
         "hosts",
         format!("\u{feff}# ours\r\n{}\r\n\r\n {} # second\r\n{}", hosts[0], hosts[1], hosts[2]),

@@ -29,9 +29,12 @@ impl Choke {
         let (address, (choked, is_choked), (heal, healed)) =
             (listener.local_addr().unwrap(), mpsc::channel(), mpsc::channel::<SocketAddr>());
         thread::spawn(move || -> io::Result<()> {
-            let (caller, callee) = (listener.accept()?.0, TcpStream::connect(first)?);
-            let (answers, gate) = (callee.try_clone()?, std::sync::Arc::new(()));
-            let (is_open, mut back) = (std::sync::Arc::downgrade(&gate), caller.try_clone()?);
+            let caller = listener.accept()?.0;
+            let callee = TcpStream::connect(first)?;
+            let answers = callee.try_clone()?;
+            let gate = std::sync::Arc::new(());
+            let is_open = std::sync::Arc::downgrade(&gate);
+            let mut back = caller.try_clone()?;
             thread::spawn(move || {
                 let mut buffer = [0; 4096];
                 while let Ok(bytes @ 1..) = (&answers).read(&mut buffer) {
@@ -45,7 +48,8 @@ impl Choke {
             let _ = [caller, callee].map(|stream| stream.shutdown(Shutdown::Both));
             let Some(second) = second else { return Ok(()) };
 
-            let (caller, callee) = (listener.accept()?.0, TcpStream::connect(second)?);
+            let caller = listener.accept()?.0;
+            let callee = TcpStream::connect(second)?;
             let relay = |mut from: &TcpStream, mut to: &TcpStream| {
                 io::copy(&mut from, &mut to).and_then(|_| to.shutdown(Shutdown::Write))
             };
@@ -66,7 +70,8 @@ fn join(site: &Site) -> Enclave {
 
 #[test]
 fn a_sender_never_writes_again_what_a_killed_receiver_may_have_had() {
-    let (site, closure_bytes) = (Site::new(), BYTES as u64 + 2 * 296_000);
+    let site = Site::new();
+    let closure_bytes = BYTES as u64 + 2 * 296_000;
     for (passed_bytes, arrives) in [(1 << 20, false), (closure_bytes, true)] {
         let (enclave, (mut receiver, address)) = (join(&site), site.receiver("-"));
         // All of the closure passes only if the limit is never reached, so a second one follows it.
@@ -99,12 +104,12 @@ fn a_sender_never_writes_again_what_a_killed_receiver_may_have_had() {
 fn a_receiver_keeps_nothing_of_a_closure_whose_sender_was_killed() {
     let site = Site::new();
     site.folder.write("in", content(BYTES));
-    let (enclave, options) = (join(&site), Options::new().patience(Duration::from_millis(50)));
-    let (forest, listener) = (
-        enclave.monitor().forest(),
-        enclave.listen("127.0.0.1:0".parse().unwrap(), options).unwrap(),
-    );
-    let (free_roots, choke) = (forest.free_roots(), Choke::start(listener.address(), 3 << 20));
+    let enclave = join(&site);
+    let options = Options::new().patience(Duration::from_millis(50));
+    let forest = enclave.monitor().forest();
+    let listener = enclave.listen("127.0.0.1:0".parse().unwrap(), options).unwrap();
+    let free_roots = forest.free_roots();
+    let choke = Choke::start(listener.address(), 3 << 20);
     let sender = site.sender("in", choke.address);
     let connection = listener.accept_within(LONGEST).unwrap();
     choke.is_choked.recv_timeout(LONGEST).unwrap();

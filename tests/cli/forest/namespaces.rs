@@ -95,7 +95,7 @@ impl Network {
             host.folder.write("own.json", hosts[0].folder.read(&format!("{number}.json")));
             host.folder.write(
                 "hosts",
-                String::from_iter((0..HOSTS).map(|it| format!("{}\n", relayed(it)))),
+                String::from_iter((0..HOSTS).map(|host| format!("{}\n", relayed(host)))),
             );
         }
 
@@ -153,7 +153,8 @@ fn four_hosts_pass_a_file_run_both_jobs_and_hand_an_enclave_round() {
         };
         for process in Vec::from_iter((0..HOSTS).rev().map(start)) {
             let report = process.finish(0).json();
-            assert!(report["top"] == plain["top"] && report["runs"][0]["result_matches"] == true);
+            assert!(report["top"] == plain["top"]);
+            assert!(report["runs"][0]["result_matches"] == true);
         }
     }
 

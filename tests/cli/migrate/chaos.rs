@@ -22,8 +22,8 @@ const AT_ONCE: u64 = 8;
 fn migrate(site: &Site, seed: u64) -> (&'static str, String) {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
     let method = METHODS[seed as usize % METHODS.len()];
-    let (signalled_end, signal) =
-        (random.random_range(0..3), SIGNALS[random.random_range(0..SIGNALS.len())]);
+    let signalled_end = random.random_range(0..3);
+    let signal = SIGNALS[random.random_range(0..SIGNALS.len())];
     let signal_at = random.random_range(0..READS);
     let faults = Vec::from_iter(
         (0..4).map(|_| (random.random_range(0..2 * READS) + 12, random.random::<u32>())),
@@ -57,7 +57,7 @@ fn migrate(site: &Site, seed: u64) -> (&'static str, String) {
         .into_iter()
         .zip(0..)
         .filter(|(_, end)| is_signalled(*end))
-        .for_each(|(it, _)| signals::send(it, signal));
+        .for_each(|(process, _)| signals::send(process, signal));
 
     let result = |out: &str| out.lines().find(|line| line.starts_with("result")).map(str::to_owned);
     let here = here.end().1;
@@ -66,7 +66,7 @@ fn migrate(site: &Site, seed: u64) -> (&'static str, String) {
         signals::send(&there, signal);
     }
     let there = there.end().1;
-    match [&here, &there].map(|it| result(&it.out)) {
+    match [&here, &there].map(|end| result(&end.out)) {
         [Some(result), None] => ("here", result),
         [None, Some(result)] => ("there", result),
         other => panic!("seed {seed}: {other:?}\n{}\n{}", here.err, there.err),
@@ -82,7 +82,9 @@ fn assert_none_is_lost_or_forked(migrations: u64) {
     let places = Mutex::new(BTreeMap::new());
     thread::scope(|scope| {
         for first in 0..AT_ONCE {
-            let (site, expected, places) = (&site, &expected, &places);
+            let site = &site;
+            let expected = &expected;
+            let places = &places;
             scope.spawn(move || {
                 for seed in (first..migrations).step_by(AT_ONCE as usize) {
                     let (place, result) = migrate(site, seed);

@@ -34,12 +34,12 @@ impl Config {
         config.levels = stored.get("tree.levels")?;
         config.verify_old_data = stored.get("tree.verify_old_data")?;
         config.mac_cache_bytes = stored.get::<Option<u64>>("mac.cache")?.unwrap_or(0);
-        let (bytes, ways) =
-            (stored.get("metadata_cache.size")?, stored.get("metadata_cache.ways")?);
+        let bytes = stored.get("metadata_cache.size")?;
+        let ways = stored.get("metadata_cache.ways")?;
         config.cache = CacheConfig::new(bytes, ways).map_err(|error| error.to_string())?;
         if config.scheme.parts().is_some() {
-            let rule =
-                stored.choose("metadata_cache.replacement", Replacement::ALL, |it| it.name())?;
+            let rule = stored
+                .choose("metadata_cache.replacement", Replacement::ALL, |rule| rule.name())?;
             config.cache = config
                 .cache
                 .with_replacement(rule)
@@ -54,7 +54,9 @@ impl Config {
             config.queue.data_entries = stored.get("write_queue.entries")?;
             config.queue.node_entries = stored.get("write_queue.node_entries")?;
         }
-        config.layout().map_err(|it| format!("{}: {it}", it.key().unwrap_or("the parts")))?;
+        config
+            .layout()
+            .map_err(|error| format!("{}: {error}", error.key().unwrap_or("the parts")))?;
         let mut restored = json!(config);
         // Version 1 has this for any policy with a queue, though it changes nothing that a memory stores.
         if let Some(Value::Object(queue)) = restored.get_mut("write_queue") {
@@ -102,7 +104,8 @@ fn restore_parts(stored: Stored<'_>, parts: &mut Parts, schemes: &[Scheme]) -> R
         return Ok(());
     }
     // Only the shape gives a level an arity of 1, and it will again.
-    parts.arities = stored.get::<Vec<u64>>("tree.arity")?.iter().map(|it| *it.max(&2)).collect();
+    parts.arities =
+        stored.get::<Vec<u64>>("tree.arity")?.iter().map(|arity| *arity.max(&2)).collect();
     let mut known = vec![parts.update.clone()];
     let of_schemes = schemes.iter().filter_map(|scheme| Some(scheme.parts()?.update.clone()));
     for policy in of_schemes.chain(policies()) {

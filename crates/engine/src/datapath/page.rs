@@ -122,7 +122,8 @@ impl Lines {
         bus: &mut Bus<impl Store, impl Observer>,
         first: LineAddr,
     ) -> Result<Tags, Error> {
-        let (mut tags, mut holders) = ([Tag::default(); STRIDE], [Line::ZERO; HOLDERS]);
+        let mut tags = [Tag::default(); STRIDE];
+        let mut holders = [Line::ZERO; HOLDERS];
         fetch_run(bus, Role::Mac, self.first_holder(first), &mut holders)?;
         for (place, tag) in tags.iter_mut().enumerate() {
             *tag = Tag::from_word(holders[place / GROUP].word(place % GROUP));
@@ -212,8 +213,8 @@ fn strides(
     counters.as_chunks::<STRIDE>().0.iter().enumerate().map(
         #[inline(always)]
         move |(number, counters)| {
-            let (first, mut nonces) =
-                (first.plus((number * STRIDE) as u64), [Nonce::default(); STRIDE]);
+            let first = first.plus((number * STRIDE) as u64);
+            let mut nonces = [Nonce::default(); STRIDE];
             for (place, (nonce, counter)) in (0..).zip(nonces.iter_mut().zip(counters)) {
                 *nonce = Nonce::new(first.plus(place), *counter);
             }

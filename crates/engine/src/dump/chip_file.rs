@@ -6,7 +6,7 @@ use mee_core::Lfsr56;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Flaw;
+use super::BadLine;
 use crate::chip::{Ending, Fixed};
 use crate::config_json::{PARAMETERS, rewiring};
 use crate::{
@@ -129,24 +129,25 @@ fn stored_config(chip: &Chip) -> Value {
     json
 }
 
-pub(super) fn parse(text: &[u8], schemes: &[Scheme]) -> Result<(Chip, Ends), Flaw> {
+pub(super) fn parse(text: &[u8], schemes: &[Scheme]) -> Result<(Chip, Ends), BadLine> {
     // The version comes first, since a newer file may have any other keys.
     let Versioned { version } = serde_json::from_slice(text).map_err(malformed)?;
     if !(1..=VERSION).contains(&version) {
         let remedy = if version > VERSION { "open it with a newer sealmem" } else { REMEDY };
         let problem =
             format!("this release reads dumps of versions 1 to {VERSION}, not {version}; {remedy}");
-        return Err(Flaw::new(line_of(text, "version"), problem));
+        return Err(BadLine::new(line_of(text, "version"), problem));
     }
     let file: File = serde_json::from_slice(text).map_err(malformed)?;
     let blame =
-        |key: &str, problem: String| Flaw::new(line_of(text, key), format!("{key}: {problem}"));
+        |key: &str, problem: String| BadLine::new(line_of(text, key), format!("{key}: {problem}"));
     let damaged = |key: &str, problem: String| blame(key, format!("{problem}; {REMEDY}"));
 
-    let config = Config::from_json(&file.config, schemes).map_err(|it| blame("config", it))?;
+    let config =
+        Config::from_json(&file.config, schemes).map_err(|problem| blame("config", problem))?;
     let layout = config.layout().map_err(|error| blame("config", error.to_string()))?;
-    let (region_bytes, root_bytes) =
-        (layout.region_bytes(), stored_root_nodes(&layout) * LINE_BYTES);
+    let region_bytes = layout.region_bytes();
+    let root_bytes = stored_root_nodes(&layout) * LINE_BYTES;
     if file.region_bytes != region_bytes {
         return Err(damaged("region_bytes", format!("the configuration gives {region_bytes}")));
     } else if file.keys.is_some() != layout.is_protected() {
@@ -161,7 +162,7 @@ pub(super) fn parse(text: &[u8], schemes: &[Scheme]) -> Result<(Chip, Ends), Fla
     load_own(&file, &layout, &mut registers).map_err(|problem| damaged("registers", problem))?;
     let keys = file
         .keys
-        .map(|it| Keys::from_bytes(it.k_enc_bytes, it.k_mac_bytes, it.k_hash_bytes).into());
+        .map(|keys| Keys::from_bytes(keys.k_enc_bytes, keys.k_mac_bytes, keys.k_hash_bytes).into());
     let fixed = Fixed { config, layout, backend: None, keys }.into();
     let chip = Chip { fixed, persistent: Persistent::new(registers), ending: file.ending };
     Ok((chip, file.last_words))
@@ -218,17 +219,20 @@ fn stored_root_nodes(layout: &Layout) -> usize {
     (layout.root_bytes() as usize).div_ceil(LINE_BYTES)
 }
 
-fn malformed(error: serde_json::Error) -> Flaw {
-    let (text, line) = (error.to_string(), error.line().max(1) as u64);
+fn malformed(error: serde_json::Error) -> BadLine {
+    let text = error.to_string();
+    let line = error.line().max(1) as u64;
     let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
-    match error.is_eof() {
-        true => Flaw::new(line, "it is cut off; copy or make the dump again"),
-        false => Flaw::new(line, format!("{cause}; {REMEDY}")),
+    if error.is_eof() {
+        BadLine::new(line, "it is cut off; copy or make the dump again")
+    } else {
+        BadLine::new(line, format!("{cause}; {REMEDY}"))
     }
 }
 
 /// The first line that names `key`.
 fn line_of(text: &[u8], key: &str) -> Option<u64> {
-    let (text, quoted) = (String::from_utf8_lossy(text), format!("\"{key}\""));
+    let text = String::from_utf8_lossy(text);
+    let quoted = format!("\"{key}\"");
     (1..).zip(text.lines()).find(|(_, line)| line.contains(&quoted)).map(|(number, _)| number)
 }

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use super::words::Reader;
-use super::{CHIP_FILE, DumpError, Flaw, MEMORY_FILE, SIDE_BAND_FILE, chip_file};
+use super::{BadLine, CHIP_FILE, DumpError, MEMORY_FILE, SIDE_BAND_FILE, chip_file};
 use crate::{Chip, LINE_BYTES, Line, LineAddr, PoweredOff, Scheme, SparseStore};
 
 /// Twice what the largest root takes in hex.
@@ -31,13 +31,15 @@ impl PoweredOff {
         schemes: &[Scheme],
         max_memory_bytes: u64,
     ) -> Result<Self, DumpError> {
-        let (folder, mut text) = (folder.as_ref(), Vec::new());
+        let folder = folder.as_ref();
+        let mut text = Vec::new();
         let path = folder.join(CHIP_FILE);
         let count = open(&path)?.take(MAX_CHIP_BYTES + 1).read_to_end(&mut text);
         if count.map_err(|error| unreadable(&path, &error))? as u64 > MAX_CHIP_BYTES {
-            return Err(Flaw::new(None, "it is over 16 MiB, which no dump's is").of(&path));
+            return Err(BadLine::new(None, "it is over 16 MiB, which no dump's is").of(&path));
         }
-        let (chip, ends) = chip_file::parse(&text, schemes).map_err(|flaw| flaw.of(&path))?;
+        let (chip, ends) =
+            chip_file::parse(&text, schemes).map_err(|bad_line| bad_line.of(&path))?;
 
         let mut loader =
             Loader { folder, chip: &chip, store: SparseStore::new(), max_memory_bytes };
@@ -70,12 +72,16 @@ impl Loader<'_> {
         end: Option<u64>,
         put: impl Fn(&mut SparseStore, LineAddr, [u8; BYTES]) -> io::Result<()>,
     ) -> Result<(), DumpError> {
-        let (path, mut reached) = (self.folder.join(name), None);
+        let path = self.folder.join(name);
+        let mut reached = None;
         let mut reader = Reader::new(BufReader::with_capacity(1 << 20, open(&path)?));
         let layout = self.chip.layout();
-        let (first, last) = (LineAddr::containing(*layout.data().start()), layout.last_line());
+        let first = LineAddr::containing(*layout.data().start());
+        let last = layout.last_line();
         let may_pass = name == MEMORY_FILE && self.chip.config().pass_through;
-        while let Some((number, word)) = reader.next_word().map_err(|flaw| flaw.of(&path))? {
+        while let Some((number, word)) =
+            reader.next_word().map_err(|bad_line| bad_line.of(&path))?
+        {
             let at = LineAddr::from_number(number);
             let passes_through = may_pass && layout.avoids_metadata(at.address(), LINE_BYTES);
             let is_inside = (first..=last).contains(&at) && !layout.holds_side_band(at);
@@ -87,7 +93,7 @@ impl Loader<'_> {
                     first.number(),
                     last.number()
                 );
-                return Err(Flaw::new(reader.line, problem).of(&path));
+                return Err(BadLine::new(reader.line, problem).of(&path));
             }
             if put(&mut self.store, at, word).is_err()
                 || self.store.host_bytes() > self.max_memory_bytes
@@ -101,7 +107,7 @@ impl Loader<'_> {
                 "it is cut off, or from another dump: {CHIP_FILE} says that it goes on to the word @{end:x}; copy it again, \
                  or to erase that word write zeros in its place"
             );
-            Err(Flaw::new(reader.line.saturating_sub(1).max(1), problem).of(&path))
+            Err(BadLine::new(reader.line.saturating_sub(1).max(1), problem).of(&path))
         })
     }
 }
@@ -115,5 +121,5 @@ fn unreadable(path: &Path, error: &io::Error) -> DumpError {
         "cannot read it: {error}; a dump is a folder with {CHIP_FILE}, {MEMORY_FILE} and, if its \
          scheme has a side band, {SIDE_BAND_FILE}"
     );
-    Flaw::new(None, problem).of(path)
+    BadLine::new(None, problem).of(path)
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read, Write};
 
-use super::Flaw;
+use super::BadLine;
 
 const MAX_TEXT_BYTES: u64 = 64 << 10;
 
@@ -45,7 +45,7 @@ impl<R: BufRead, const BYTES: usize> Reader<R, BYTES> {
         Self { input, text: Vec::new(), at: 0, next: 0, line: 0 }
     }
 
-    pub(super) fn next_word(&mut self) -> Result<Option<(u64, [u8; BYTES])>, Flaw> {
+    pub(super) fn next_word(&mut self) -> Result<Option<(u64, [u8; BYTES])>, BadLine> {
         loop {
             let rest = self.text[self.at..].trim_ascii_start();
             let token = rest.split(u8::is_ascii_whitespace).next().unwrap_or_default();
@@ -56,9 +56,12 @@ impl<R: BufRead, const BYTES: usize> Reader<R, BYTES> {
                         return Ok(None);
                     }
                 }
-                [b'@', digits @ ..] => self.next = number(digits).map_err(|it| self.flaw(it))?,
+                [b'@', digits @ ..] => {
+                    self.next = number(digits).map_err(|problem| self.bad_line(problem))?
+                }
                 digits => {
-                    let (word, number) = (word(digits).map_err(|it| self.flaw(it))?, self.next);
+                    let word = word(digits).map_err(|problem| self.bad_line(problem))?;
+                    let number = self.next;
                     self.next = number.saturating_add(1);
                     return Ok(Some((number, word)));
                 }
@@ -66,13 +69,17 @@ impl<R: BufRead, const BYTES: usize> Reader<R, BYTES> {
         }
     }
 
-    fn read_line(&mut self) -> Result<bool, Flaw> {
+    fn read_line(&mut self) -> Result<bool, BadLine> {
         self.text.clear();
-        (self.at, self.line) = (0, self.line + 1);
+        self.at = 0;
+        self.line = self.line + 1;
         let count = (&mut self.input).take(MAX_TEXT_BYTES).read_until(b'\n', &mut self.text);
-        let count = count.map_err(|error| Flaw::new(None, format!("cannot read it: {error}")))?;
+        let count =
+            count.map_err(|error| BadLine::new(None, format!("cannot read it: {error}")))?;
         if count as u64 == MAX_TEXT_BYTES {
-            return Err(self.flaw("it is longer than 64 KiB; put each word on its own line".into()));
+            return Err(
+                self.bad_line("it is longer than 64 KiB; put each word on its own line".into())
+            );
         }
         if self.text.contains(&b'/') {
             let comment = self.text.windows(2).position(|pair| pair == b"//");
@@ -82,14 +89,14 @@ impl<R: BufRead, const BYTES: usize> Reader<R, BYTES> {
         Ok(count > 0)
     }
 
-    fn flaw(&self, problem: String) -> Flaw {
-        Flaw::new(self.line, problem)
+    fn bad_line(&self, problem: String) -> BadLine {
+        BadLine::new(self.line, problem)
     }
 }
 
 fn number(digits: &[u8]) -> Result<u64, String> {
     check_digits(digits)?;
-    let number = str::from_utf8(digits).ok().and_then(|it| u64::from_str_radix(it, 16).ok());
+    let number = str::from_utf8(digits).ok().and_then(|text| u64::from_str_radix(text, 16).ok());
     number.ok_or_else(|| "`@` needs a line number of 1 to 16 hex digits, like @1f40".to_owned())
 }
 
@@ -97,7 +104,8 @@ fn word<const BYTES: usize>(digits: &[u8]) -> Result<[u8; BYTES], String> {
     let mut word = [0; BYTES];
     if hex::decode_to_slice(digits, &mut word).is_err() {
         check_digits(digits)?;
-        let (found, wanted) = (digits.len(), 2 * BYTES);
+        let found = digits.len();
+        let wanted = 2 * BYTES;
         let cause = if found < wanted { "the file is cut off, or " } else { "" };
         return Err(format!(
             "a word has {wanted} hex digits, and this one has {found}; {cause}an edit changed its length"

@@ -85,11 +85,13 @@ impl DumpDir {
     /// # Errors
     /// If a file cannot be written.
     pub fn write(&self, machine: &PoweredOff) -> Result<(), DumpError> {
-        let (chip, layout) = (machine.chip(), machine.chip().layout());
+        let chip = machine.chip();
+        let layout = machine.chip().layout();
         // Every dump of a crash then ends alike, so that an older file is not taken for a cut one.
         let last = (!chip.is_flushed()).then(|| layout.last_line().number());
         let is_holder = |at: LineAddr| layout.holds_side_band(at);
-        let (mut staged, mut ends) = (Vec::new(), Ends::default());
+        let mut staged = Vec::new();
+        let mut ends = Ends::default();
 
         let lines = machine.store().lines().filter(|(at, _)| !is_holder(*at));
         let lines = lines.map(|(at, line)| (at.number(), *line.as_bytes()));

@@ -79,7 +79,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
             runs.dedup();
         }
         let mut content = vec![Line::ZERO; run as usize];
-        for start in runs.into_iter().map(|it| it * run).filter(|start| *start < lines) {
+        for start in runs.into_iter().map(|number| number * run).filter(|start| *start < lines) {
             let content = &mut content[..run.min(lines - start) as usize];
             self.read(first.plus(start).address(), bytemuck::cast_slice_mut(content))?;
             if let Some(found) = found {

@@ -87,7 +87,8 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         if !self.layout.is_data(span.address) || !self.config.fast_paths.has(FastPath::WholeLines) {
             return None;
         }
-        let (bus, datapath) = (&mut self.bus, self.datapath.as_deref_mut());
+        let bus = &mut self.bus;
+        let datapath = self.datapath.as_deref_mut();
         Some(match request.direction {
             Direction::Read => {
                 let line = output.get_mut(request.at..)?.first_chunk_mut::<LINE_BYTES>()?;
@@ -121,11 +122,11 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         self.backend.run(
             #[inline(always)]
             || {
-                let (mut piece, mut page) =
-                    (Request { length: 0, ..*request }, [Line::ZERO; LINES_PER_PAGE]);
+                let mut piece = Request { length: 0, ..*request };
+                let mut page = [Line::ZERO; LINES_PER_PAGE];
                 while piece.buffer().end < request.buffer().end {
-                    (piece.address, piece.at) =
-                        (piece.address + piece.length as u64, piece.buffer().end);
+                    piece.address += piece.length as u64;
+                    piece.at = piece.buffer().end;
                     let to_boundary = (PAGE_BYTES - piece.address % PAGE_BYTES) as usize;
                     piece.length = to_boundary.min(request.buffer().end - piece.at);
                     if !self.serve_page(&piece, input, output, &mut page)? {
@@ -208,7 +209,9 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
         if let [first, .., last] = group {
             let is_run = last.address.wrapping_sub(first.address) <= RUN_BYTES;
             let (alike, apart) = group[1..].split_at(if is_run { group.len() - 2 } else { 0 });
-            alike.iter().for_each(|it| self.bus.store().prefetch(LineAddr::containing(it.address)));
+            for request in alike {
+                self.bus.store().prefetch(LineAddr::containing(request.address));
+            }
             self.prefetch_each(apart);
         }
     }

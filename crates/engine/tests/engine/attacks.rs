@@ -83,7 +83,8 @@ fn a_spliced_line_is_caught_at_every_level_alone_or_with_all_below_it() {
             (0..2 + usize::from(levels)).flat_map(|top| [(top, false), (top, true)])
         {
             let (mut memory, _) = written_twice(levels);
-            let (ours, theirs) = (stored_path(&memory, VICTIM), stored_path(&memory, STRANGER));
+            let ours = stored_path(&memory, VICTIM);
+            let theirs = stored_path(&memory, STRANGER);
             for i in if with_all_below { 0 } else { top }..=top {
                 let stolen = memory.store()[&theirs[i].1];
                 memory.store_mut().insert(ours[i].1, stolen);
@@ -178,7 +179,8 @@ fn an_exhausted_counter_locks_before_a_pad_repeats() {
 
     let before = memory.store().clone();
     assert!(matches!(memory.write(VICTIM, &[3; 64]), Err(Error::Exhausted { level: 0, .. })));
-    assert!(memory.is_locked() && *memory.store() == before);
+    assert!(memory.is_locked());
+    assert!(*memory.store() == before);
 }
 
 #[test]
@@ -238,7 +240,8 @@ fn a_failure_of_the_store_at_any_call_locks_the_memory() {
         if result.is_ok() {
             return assert!(calls_left > 20);
         }
-        assert!(matches!(result, Err(Error::Store { .. })) && memory.is_locked());
+        assert!(matches!(result, Err(Error::Store { .. })));
+        assert!(memory.is_locked());
     }
 }
 
@@ -265,11 +268,13 @@ proptest! {
             flip(&mut memory, version, 5);
         }
 
-        let (before, mut output) = (memory.store().clone(), Vec::new());
+        let before = memory.store().clone();
+        let mut output = Vec::new();
         let failure = memory.execute(&batch, &mut output).unwrap_err();
         prop_assert_eq!(failure.index as u64, bad);
         prop_assert!(matches!(failure.error, Error::Integrity(found) if found.line == line), "{:?}", failure);
         prop_assert_eq!(output, (0..bad).flat_map(|i| [i as u8 + 1; 64]).collect::<Vec<_>>());
-        prop_assert!(*memory.store() == before && memory.is_locked());
+        prop_assert!(*memory.store() == before);
+        prop_assert!(memory.is_locked());
     }
 }

@@ -1,11 +1,11 @@
-//! A batch works ahead, and gives just what its requests would one at a time.
+//! A batch gives just what its requests would one at a time, even if its checks are deferred.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sealmem_engine::{
-    Batch, Builder, CacheConfig, Config, Event, Keys, LINE_BYTES, Observer, Scheme, SecureMemory,
-    SparseStore,
+    Batch, Builder, CacheConfig, Config, DeferredChecks, Event, Keys, LINE_BYTES, Observer, Scheme,
+    SecureMemory, SparseStore,
 };
 
 const LINES: u64 = 1024;
@@ -39,17 +39,21 @@ fn filled(scheme: &Scheme, altered: Option<prop::sample::Index>) -> SecureMemory
 proptest! {
     #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(10), failure_persistence: None, ..ProptestConfig::default() })]
 
-    /// The one hot line overflows its counter, and is read just after it is written, so guesses go wrong.
+    /// The one hot line overflows its counter, and is read just after it is written.
     #[test]
     fn the_bytes_the_events_and_the_first_failure_are_those_of_single_requests(
         scheme in prop::sample::select(Scheme::all().to_vec()),
         altered in prop::option::of(any::<prop::sample::Index>()),
         requests in vec((prop_oneof![Just(70), 0..LINES], prop_oneof![9 => Just(LINE_BYTES), 1 => 1..LINE_BYTES], any::<Option<u8>>()), 0..900),
     ) {
-        let (mut together, mut singly) = (filled(&scheme, altered), filled(&scheme, altered));
-        let (mut batch, mut expected, mut failure) = (Batch::new(), Vec::new(), None);
+        let mut together = filled(&scheme, altered);
+        let mut singly = filled(&scheme, altered);
+        let mut batch = Batch::new();
+        let mut expected = Vec::new();
+        let mut failure = None;
         for (index, (line, length, written)) in requests.into_iter().enumerate() {
-            let (address, mut bytes) = (line * LINE_BYTES as u64, vec![written.unwrap_or(0); length]);
+            let address = line * LINE_BYTES as u64;
+            let mut bytes = vec![written.unwrap_or(0); length];
             match written {
                 Some(_) => batch.write(address, &bytes),
                 None => _ = batch.read(address, length),
@@ -64,8 +68,20 @@ proptest! {
         }
         let mut output = Vec::new();
         let served = together.execute(&batch, &mut output);
-        prop_assert_eq!(served.err().map(|it| (it.index, it.error.to_string())), failure);
-        prop_assert!(output == expected && together.observer().0 == singly.observer().0);
+        prop_assert_eq!(&served.err().map(|failure| (failure.index, failure.error.to_string())), &failure);
+        prop_assert!(output == expected);
+        prop_assert!(together.observer().0 == singly.observer().0);
         prop_assert!(together.store().lines().eq(singly.store().lines()));
+
+        let mut deferring = filled(&scheme, altered);
+        let mut checks = DeferredChecks::default();
+        let served = deferring.execute_deferring(&batch, &mut output, &mut checks);
+        let checked = deferring.checker().check(&batch, &checks).and(served);
+        prop_assert_eq!(&checked.err().map(|failure| (failure.index, failure.error.to_string())), &failure);
+        prop_assert!(output.starts_with(&expected));
+        if failure.is_none() {
+            prop_assert!(deferring.observer().0 == singly.observer().0);
+            prop_assert!(deferring.store().lines().eq(singly.store().lines()));
+        }
     }
 }

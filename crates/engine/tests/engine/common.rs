@@ -34,7 +34,8 @@ pub(crate) fn memory(config: Config) -> Memory {
 /// A flushed memory in which both addresses were written twice, and the store between the writes.
 /// They get the same data and counters, so only the address tells them apart.
 pub(crate) fn pair_written_twice(config: Config, pair: [u64; 2]) -> (Memory, Image) {
-    let (mut memory, mut earlier) = (memory(config), Image::new());
+    let mut memory = memory(config);
+    let mut earlier = Image::new();
     for byte in [1, 2] {
         earlier = memory.store().clone();
         for address in pair {

@@ -63,7 +63,8 @@ fn each_policy_moves_and_hashes_exactly_what_it_must() {
         ("mac-only", [3, 1, 0, 0]),
         ("xts", [0; 4]),
     ] {
-        let scheme = Scheme::named(name).unwrap().variant(name, |it| it.has_cache_per_level = true);
+        let scheme =
+            Scheme::named(name).unwrap().variant(name, |parts| parts.has_cache_per_level = true);
         let mut config = Config::new(scheme, 2 << 20);
         config.cache = CacheConfig::new(128, 2).unwrap();
         config.cache_split = Some(vec![128, 64, 64, 64]);
@@ -119,14 +120,15 @@ fn around_commit(memory: &mut Memory, address: u64) -> (Vec<Event>, Vec<Event>) 
 #[test]
 fn a_scue_write_to_a_cached_leaf_reads_no_node_and_computes_one_mac_before_it_commits() {
     let scheme = Scheme::named("scue").unwrap().variant("scue", |parts| {
-        (parts.has_cache_per_level, parts.max_deferred) = (true, 0);
+        parts.has_cache_per_level = true;
+        parts.max_deferred = 0;
     });
     // Only leaves are cached, so each background step has to fetch all 7 ancestors of 16 GiB.
     let mut config = Config::new(scheme, 16 << 30);
     config.cache_split = Some([vec![512], vec![0; 7]].concat());
     let mut memory = memory(config);
     let macs =
-        |events: &[Event]| events.iter().filter(|it| matches!(it, Event::Tag { .. })).count();
+        |events: &[Event]| events.iter().filter(|event| matches!(event, Event::Tag { .. })).count();
 
     // A missed leaf is verified from the root down before anything is encrypted.
     let (critical, _) = around_commit(&mut memory, 0);

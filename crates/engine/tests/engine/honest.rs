@@ -41,8 +41,9 @@ fn config() -> impl Strategy<Value = Config> {
     (1..5u32, bases, prop::sample::select(vec![4, 6]), any::<bool>()).prop_map(
         |(cache_lines, base, levels, verify_old_data)| {
             let mut config = sgx(cache_lines);
-            (config.base, config.levels, config.verify_old_data) =
-                (base, Some(levels), verify_old_data);
+            config.base = base;
+            config.levels = Some(levels);
+            config.verify_old_data = verify_old_data;
             config
         },
     )
@@ -50,7 +51,8 @@ fn config() -> impl Strategy<Value = Config> {
 
 /// Serves `steps` one call at a time, and returns all that was read.
 fn run_singly(memory: &mut Memory, steps: &[Step]) -> Result<Vec<u8>, Error> {
-    let (base, mut output) = (memory.config().base, Vec::new());
+    let base = memory.config().base;
+    let mut output = Vec::new();
     for step in steps {
         match step {
             Step::Read(at, length) => {
@@ -66,7 +68,8 @@ fn run_singly(memory: &mut Memory, steps: &[Step]) -> Result<Vec<u8>, Error> {
 }
 
 fn run_plainly(steps: &[Step]) -> Vec<u8> {
-    let (mut bytes, mut output) = (BTreeMap::new(), Vec::new());
+    let mut bytes = BTreeMap::new();
+    let mut output = Vec::new();
     for step in steps {
         match step {
             Step::Read(at, length) => {
@@ -114,7 +117,9 @@ proptest! {
                 Step::Flush => {}
             }
         }
-        let (mut single, mut batched, mut output) = (memory(config.clone()), memory(config), vec![9; 5000]);
+        let mut single = memory(config.clone());
+        let mut batched = memory(config);
+        let mut output = vec![9; 5000];
         batched.execute(&batch, &mut output)?;
         prop_assert_eq!(output, run_singly(&mut single, &steps)?);
         prop_assert!(batched.into_parts() == single.into_parts());
@@ -183,7 +188,8 @@ fn every_back_end_leaves_the_same_store() {
 #[test]
 fn addresses_outside_the_region_pass_through_when_asked() {
     let mut config = sgx(4);
-    (config.base, config.pass_through) = (128 << 20, true);
+    config.base = 128 << 20;
+    config.pass_through = true;
     let mut memory = memory(config);
 
     // Half of this lies below the region and half inside it.

@@ -6,7 +6,8 @@ const MIB: u64 = 1 << 20;
 
 fn config(size: u64, base: u64, levels: Option<u8>) -> Config {
     let mut config = Config::new(Scheme::sgx(), size);
-    (config.base, config.levels) = (base, levels);
+    config.base = base;
+    config.levels = levels;
     config
 }
 
@@ -118,7 +119,8 @@ fn scue_has_nine_levels_over_16_gib_and_a_root_counter_for_each_eighth() {
         let layout = Config::new(Scheme::named("scue").unwrap(), size).layout().unwrap();
         let root_field = |address| layout.locate(address).last().unwrap().field as u64;
         for eighth in 0..8 {
-            let (first, last) = (eighth * size / 8, (eighth + 1) * size / 8 - 1);
+            let first = eighth * size / 8;
+            let last = (eighth + 1) * size / 8 - 1;
             assert_eq!([root_field(first), root_field(last)], [eighth; 2]);
         }
         assert!(size != 16 << 30 || layout.geometry().unwrap().stored_levels().len() + 1 == 9);
@@ -133,7 +135,8 @@ fn every_scheme_fits_the_smallest_and_the_largest_memory_at_either_end_of_the_ad
         {
             let mut config = Config::new(scheme.clone(), size);
             config.base = base;
-            let (last, layout) = (base + size - 1, config.layout().unwrap());
+            let last = base + size - 1;
+            let layout = config.layout().unwrap();
             let seized = base + size..=base + (layout.region_bytes() - 1);
             assert!(
                 layout
@@ -141,7 +144,8 @@ fn every_scheme_fits_the_smallest_and_the_largest_memory_at_either_end_of_the_ad
                     .iter()
                     .all(|at| at.on_chip || seized.contains(&at.line.address()))
             );
-            let (mut memory, mut byte) = (SecureMemory::new(config).unwrap(), [0]);
+            let mut memory = SecureMemory::new(config).unwrap();
+            let mut byte = [0];
             memory.write(last, &[7]).and_then(|()| memory.flush()).unwrap();
             memory.read(last, &mut byte).unwrap();
             assert_eq!(byte, [7], "{}", scheme.name());

@@ -30,7 +30,8 @@ proptest! {
         writes in vec((0..20_000u64, 0..14_000usize, 1..40u8), 1..12),
     ) {
         let scheme = Scheme::named(name).unwrap();
-        let (mut by_page, mut by_line) = (builder(&scheme).build()?, builder(&scheme).observer(Listener).build()?);
+        let mut by_page = builder(&scheme).build()?;
+        let mut by_line = builder(&scheme).observer(Listener).build()?;
         let mut expected = vec![0; SIZE as usize];
         for (address, length, times) in writes {
             for round in 0..times {
@@ -45,7 +46,8 @@ proptest! {
         prop_assert!(found == expected[7..]);
         by_page.verify()?;
         by_line.verify()?;
-        prop_assert!(by_page.store().lines().eq(by_line.store().lines()) && by_page.root().eq(by_line.root()));
+        prop_assert!(by_page.store().lines().eq(by_line.store().lines()));
+        prop_assert!(by_page.root().eq(by_line.root()));
     }
 }
 
@@ -54,7 +56,8 @@ fn a_page_that_lies_under_two_leaves_is_read_whole() {
     for (counters, address) in [("split:32x12", 2048), ("split:96x4", 6144)] {
         let mut scheme = Scheme::named("mmt").unwrap();
         scheme.parts_mut().unwrap().counters = counters.parse().unwrap();
-        let (mut memory, mut page) = (builder(&scheme).build().unwrap(), [0; 4096]);
+        let mut memory = builder(&scheme).build().unwrap();
+        let mut page = [0; 4096];
         memory.write(address, b"x").unwrap();
         memory.read(address - 2048, &mut page).unwrap();
         assert_eq!(page[2048], b'x', "{counters}");
@@ -72,18 +75,21 @@ fn a_resumed_memory_has_its_data_and_verifying_finds_any_line_that_was_altered()
             let root = memory.root().copied().collect();
             builder(&scheme).store(memory.into_parts().0).resume(root).unwrap()
         };
-        let (mut memory, mut found) = (resumed(), vec![0; data.len()]);
+        let mut memory = resumed();
+        let mut found = vec![0; data.len()];
         memory.write(9000, b"more").and_then(|()| memory.verify()).unwrap();
         memory.read(0, &mut found).unwrap();
         assert_eq!(found, data);
 
         let lines: Vec<LineAddr> = resumed().store().lines().map(|(at, _)| at).collect();
-        for line in lines.into_iter().filter(|it| scheme.name() == "mmt" || it.address() < SIZE) {
+        for line in lines.into_iter().filter(|line| scheme.name() == "mmt" || line.address() < SIZE)
+        {
             for by_reading in [false, true] {
                 let mut memory = resumed();
                 memory.store_mut().get_mut(line).unwrap().as_bytes_mut()[1] ^= 4;
                 let result = if by_reading { memory.read(0, &mut found) } else { memory.verify() };
-                assert!(matches!(result, Err(Error::Integrity(_))) && memory.is_locked(), "{line}");
+                assert!(matches!(result, Err(Error::Integrity(_))), "{line}");
+                assert!(memory.is_locked(), "{line}");
             }
         }
     }
@@ -104,14 +110,15 @@ fn a_leaf_is_a_dirty_bit_and_an_altered_line_is_found_without_locking() {
         });
         assert_eq!(leaves[0], memory.leaf(0).unwrap(), "{name}");
         assert_eq!(leaves[0].words() == [0; 8], name != "sgx");
-        assert!(leaves[0] != leaves[1] && leaves[1] != leaves[2]);
+        assert!(leaves[0] != leaves[1]);
+        assert!(leaves[1] != leaves[2]);
         for is_intact in [false, true] {
             memory.store_mut().get_mut(LineAddr::containing(4096 + 128)).unwrap().as_bytes_mut()
                 [0] ^= 1;
             assert_eq!(memory.is_intact(4096).unwrap(), is_intact, "{name}");
         }
-        assert!(
-            memory.is_intact(0).unwrap() && memory.verify().is_ok() && memory.leaf(SIZE).is_err()
-        );
+        assert!(memory.is_intact(0).unwrap());
+        assert!(memory.verify().is_ok());
+        assert!(memory.leaf(SIZE).is_err());
     }
 }

@@ -55,7 +55,7 @@ fn moments(name: &str) -> Vec<PoweredOff<Image>> {
 
 fn just_into_the_overflow(name: &str) -> (PoweredOff<Image>, Vec<PoweredOff<Image>>) {
     let mut earlier = moments(name);
-    let first = earlier.iter().position(|it| it.chip().reencryption().is_some()).unwrap();
+    let first = earlier.iter().position(|moment| moment.chip().reencryption().is_some()).unwrap();
     earlier.truncate(first + 1);
     (earlier.pop().unwrap(), earlier)
 }
@@ -112,8 +112,8 @@ fn scue_counts_on_from_one_crash_to_the_next() {
 fn a_failed_recovery_says_where_writes_nothing_and_stays_locked() {
     let genuine = crashed("scue", &[0x8_0000; 3]).into_parts().1;
     let mut machine = crashed("scue", &[0x8_0000; 3]);
-    let (root, older) =
-        (machine.chip().root().to_vec(), crashed("scue", &[0x8_0000; 2]).into_parts().1);
+    let root = machine.chip().root().to_vec();
+    let older = crashed("scue", &[0x8_0000; 2]).into_parts().1;
     *machine.store_mut() = older.clone();
 
     let mut failure = machine.recover().unwrap_err();
@@ -178,12 +178,14 @@ fn an_interrupted_reencryption_is_finished_only_from_lines_that_the_record_allow
             0 => earlier.last().unwrap(),
             _ => earlier
                 .iter()
-                .find(|it| it.store().contains_key(&LineAddr::containing(64)))
+                .find(|moment| moment.store().contains_key(&LineAddr::containing(64)))
                 .unwrap(),
         };
         for address in [0, 64] {
-            let (line, tag) = (LineAddr::containing(address), chip.layout().locate(address)[0]);
-            let (mut store, older) = (store.clone(), older(address).store());
+            let line = LineAddr::containing(address);
+            let tag = chip.layout().locate(address)[0];
+            let mut store = store.clone();
+            let older = older(address).store();
             store.insert(line, older[&line]);
             store.get_mut(&tag.line).unwrap().set_word(tag.field, older[&tag.line].word(tag.field));
             let found = refusal(PoweredOff::new(chip.clone(), store));
@@ -195,14 +197,16 @@ fn an_interrupted_reencryption_is_finished_only_from_lines_that_the_record_allow
 #[test]
 fn no_older_line_of_any_kind_gives_stale_data() {
     for name in ["scue", "bmt-persist"] {
-        let (moments, mut refused) = (moments(name), 0);
+        let moments = moments(name);
+        let mut refused = 0;
         let in_overflow = |at: &usize| moments[*at].chip().reencryption().is_some();
         for at in (0..moments.len()).filter(|at| at % 16 == 0 || in_overflow(at) && at % 4 == 0) {
-            let (chip, store) = (moments[at].chip(), moments[at].store());
+            let chip = moments[at].chip();
+            let store = moments[at].store();
             let recover =
                 |store| contents(&mut PoweredOff::new(chip.clone(), store).recover().ok()?.0).ok();
             let truth = recover(store.clone()).unwrap();
-            for earlier in [0, at / 2, at.saturating_sub(1)].map(|it| moments[it].store()) {
+            for earlier in [0, at / 2, at.saturating_sub(1)].map(|moment| moments[moment].store()) {
                 for (line, _) in store.iter().filter(|(line, now)| earlier.get(line) != Some(now)) {
                     let mut store = store.clone();
                     store.insert(*line, earlier.get(line).copied().unwrap_or_default());
@@ -271,7 +275,8 @@ fn the_host_reads_only_written_pages_and_the_cost_is_of_them_all() {
         )
     };
     // 2 MiB has 32,768 lines with 4,096 of tags, and 512 leaves under 64 and 8 nodes.
-    let (lines, nodes) = (32_768, 512 + 64 + 8);
+    let lines = 32_768;
+    let nodes = 512 + 64 + 8;
     let scue = [512 + lines + 4096, nodes, 3 + 1 + (lines - 2) * 3, 512 + nodes];
     assert_eq!(recover("scue", SIZE), (2 * (64 + 8), scue));
     assert_eq!(recover("bmt-eager", SIZE), (2, [512, 64 + 8, 0, nodes]));

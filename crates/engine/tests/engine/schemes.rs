@@ -29,7 +29,8 @@ fn cramped(scheme: &Scheme, lines: u64, replacement: Replacement) -> Config {
     });
     let mut config = Config::new(scheme, SIZE);
     config.cache = CacheConfig::new(lines * 64, 2).unwrap().with_replacement(replacement);
-    (config.queue.data_entries, config.queue.node_entries) = (3, 2);
+    config.queue.data_entries = 3;
+    config.queue.node_entries = 2;
     config
 }
 
@@ -38,7 +39,7 @@ type Step = (u64, usize, u8);
 
 fn steps() -> impl Strategy<Value = Vec<Step>> {
     let hot = select(vec![0, 64, 4096 - 64, 4096, 128 << 10, SIZE - 128]);
-    let address = prop_oneof![hot, (0..24u64).prop_map(|it| it << 20), 0..SIZE - 128];
+    let address = prop_oneof![hot, (0..24u64).prop_map(|mebibytes| mebibytes << 20), 0..SIZE - 128];
     prop::collection::vec((address, prop_oneof![Just(64), 1..128usize], 0..100u8), 400)
 }
 
@@ -77,7 +78,7 @@ fn play(memory: &mut Memory, steps: &[Step]) -> Result<(), TestCaseError> {
 /// A random choice for every part. Most are refused.
 fn mixes() -> impl Strategy<Value = Config> {
     let formats = |names: &[&str]| {
-        select(names.iter().map(|it| it.parse().unwrap()).collect::<Vec<Counters>>())
+        select(names.iter().map(|name| name.parse().unwrap()).collect::<Vec<Counters>>())
     };
     let leaves = formats(&[
         "lfsr",
@@ -99,13 +100,17 @@ fn mixes() -> impl Strategy<Value = Config> {
     (select(vec!["sgx", "bmt-lazy", "scue", "mmt", "mac-only"]), parts, any::<[bool; 3]>())
         .prop_map(|(base, (counters, family, arities, mac, tags, update), flags)| {
             let scheme = Scheme::named(base).unwrap().variant("mix", |parts| {
-                (parts.counters, parts.family, parts.arities) = (counters, family, arities);
-                (parts.mac, parts.tags, parts.update) = (Some(mac), tags, update);
+                parts.counters = counters;
+                parts.family = family;
+                parts.arities = arities;
+                parts.mac = Some(mac);
+                parts.tags = tags;
+                parts.update = update;
                 [parts.write_through, parts.has_cache_per_level, _] = flags;
             });
             let mut config = Config::new(scheme, SIZE);
-            (config.cache, config.verify_old_data) =
-                (CacheConfig::new(24 * 64, 2).unwrap(), flags[2]);
+            config.cache = CacheConfig::new(24 * 64, 2).unwrap();
+            config.verify_old_data = flags[2];
             config
         })
 }
@@ -121,8 +126,9 @@ proptest! {
             let mut memory = memory(cramped(&scheme, 2 * sets, replacement));
             play(&mut memory, &steps)?;
             let Some(parts) = scheme.parts() else { continue };
-            let (name, events) = (scheme.name(), memory.observer());
-            let evicted_dirty = events.iter().any(|it| matches!(it, Event::Eviction { dirty: true, .. }));
+            let name = scheme.name();
+            let events = memory.observer();
+            let evicted_dirty = events.iter().any(|event| matches!(event, Event::Eviction { dirty: true, .. }));
             // AMNT has dirty nodes only in a subtree that has become hot.
             prop_assert!(evicted_dirty || name == "amnt", "{} evicted nothing dirty", name);
             for level in 0..2 {
@@ -152,11 +158,13 @@ proptest! {
         let mut plain = Scheme::sgx().variant("mix", |_| {});
         plain.parts_mut().unwrap().shape = config.scheme.parts().unwrap().shape;
         let known = if matches!(config.scheme.parts().unwrap().family, Family::None) { config.scheme.clone() } else { plain };
-        let (folder, mut memory) = (tempfile::tempdir()?, SecureMemory::new(config)?);
+        let folder = tempfile::tempdir()?;
+        let mut memory = SecureMemory::new(config)?;
         memory.write(SIZE - 70, b"two lines")?;
         DumpDir::create(folder.path())?.write(&memory.shut_down())?;
 
-        let (mut memory, mut text) = (PoweredOff::load_with(folder.path(), &[known], u64::MAX)?.recover()?.0, [0; 9]);
+        let mut memory = PoweredOff::load_with(folder.path(), &[known], u64::MAX)?.recover()?.0;
+        let mut text = [0; 9];
         memory.read(SIZE - 70, &mut text)?;
         prop_assert_eq!(&text, b"two lines");
     }
@@ -187,7 +195,8 @@ fn stored_path(memory: &Memory, address: u64) -> Vec<(LineAddr, usize)> {
 fn each_scheme_catches_the_attacks_that_it_claims_and_no_baseline_catches_more() {
     for scheme in Scheme::all() {
         let fresh = || written_twice(Config::new(scheme.clone(), 32 << 20));
-        let (ours, theirs) = (stored_path(&fresh().0, VICTIM), stored_path(&fresh().0, STRANGER));
+        let ours = stored_path(&fresh().0, VICTIM);
+        let theirs = stored_path(&fresh().0, STRANGER);
         let is_caught = |attack: &dyn Fn(&mut Image, &Image)| {
             let (mut memory, earlier) = fresh();
             attack(memory.store_mut(), &earlier);
@@ -217,7 +226,7 @@ fn each_scheme_catches_the_attacks_that_it_claims_and_no_baseline_catches_more()
             })
         });
         let claimed = [Property::Spoof, Property::Splice, Property::Replay]
-            .map(|it| scheme.claims().contains(&it));
+            .map(|property| scheme.claims().contains(&property));
         assert_eq!([spoof, splice, replay], claimed, "{}", scheme.name());
     }
 }
@@ -265,7 +274,7 @@ fn an_overflow_verifies_what_it_seals_again() {
 #[test]
 fn without_a_tree_a_store_of_zeros_is_blank_in_any_format() {
     let scheme =
-        Scheme::named("mac-only").unwrap().variant("lfsr", |it| it.counters = Counters::Lfsr);
+        Scheme::named("mac-only").unwrap().variant("lfsr", |parts| parts.counters = Counters::Lfsr);
     play(&mut memory(Config::new(scheme, SIZE)), &[(0, 64, 99), (60, 8, 1), (0, 0, 0)]).unwrap();
 }
 

@@ -135,14 +135,17 @@ impl Caches {
     /// # Errors
     /// If the budget has less than a line for each level, unless it is 0, for no caches.
     pub fn split(budget: CacheConfig, geometry: &Geometry) -> Result<Self, DesignError> {
-        let (levels, lines) = (geometry.stored_levels(), budget.bytes() / LINE);
+        let levels = geometry.stored_levels();
+        let lines = budget.bytes() / LINE;
         if lines == 0 {
             return Ok(Self::PerLevel(vec![CacheConfig::NONE; levels.len()]));
         } else if lines < levels.len() as u64 {
-            let (count, least) = (levels.len(), levels.len() as u64 * LINE);
+            let count = levels.len();
+            let least = levels.len() as u64 * LINE;
             return Err(DesignError(format!("{count} caches need at least {least} bytes in all")));
         }
-        let (mut caches, mut left) = (vec![CacheConfig::NONE; levels.len()], lines);
+        let mut caches = vec![CacheConfig::NONE; levels.len()];
+        let mut left = lines;
         for (number, level) in levels.iter().enumerate().rev() {
             let share = if number == 0 { left } else { lines >> (number + 1) };
             // Each level below keeps its line.

@@ -117,7 +117,8 @@ pub(crate) struct Plain {
 
 impl Plain {
     fn new(config: &CacheConfig) -> Box<Self> {
-        let (sets, ways) = (u64::from(config.sets), config.ways() as usize);
+        let sets = u64::from(config.sets);
+        let ways = config.ways() as usize;
         let all = vec![Way::EMPTY; sets as usize * ways];
         Box::new(Self { all, sets, ways, replacement: config.replacement(), random: GOLDEN })
     }
@@ -196,8 +197,8 @@ impl SetOfEight {
             if way.holds(number) {
                 let moved = u64::MAX >> (56 - shift);
                 let to_front = |word: u64| word & !moved | word << 8 & moved | word >> shift & 0xff;
-                (self.partial_tags, self.places) =
-                    (to_front(self.partial_tags), to_front(self.places));
+                self.partial_tags = to_front(self.partial_tags);
+                self.places = to_front(self.places);
                 return Some(way);
             }
             marks &= marks - 1;
@@ -242,17 +243,19 @@ mod tests {
         assert_eq!(evictions_of_the_first(Replacement::Lru), []);
         assert_eq!(evictions_of_the_first(Replacement::Fifo), [4, 9, 14, 19, 24]);
         let by_chance = evictions_of_the_first(Replacement::Random);
-        assert!(!by_chance.is_empty() && by_chance != [4, 9, 14, 19, 24]);
+        assert!(!by_chance.is_empty());
+        assert!(by_chance != [4, 9, 14, 19, 24]);
     }
 
     #[test]
     fn sets_of_eight_behave_as_plain_ones() {
         let config = CacheConfig::new(1024, 8).unwrap();
-        let (mut fast, mut plain) = (Sets::new(&config, FastPaths::default()), Plain::new(&config));
+        let mut fast = Sets::new(&config, FastPaths::default());
+        let mut plain = Plain::new(&config);
         assert!(matches!(fast, Sets::OfEight(_)));
         // Half of the nodes share a partial tag, so that false matches are common.
         let numbers: Vec<u64> =
-            (0..16).chain((16..).filter(|it| partial_tag(*it) == 0).take(16)).collect();
+            (0..16).chain((16..).filter(|number| partial_tag(*number) == 0).take(16)).collect();
         let mut hits = 0;
         for step in 0..20_000u64 {
             let number = numbers[partial_tag(step * step) as usize % numbers.len()];

@@ -51,7 +51,9 @@ impl Fetched {
     ) -> Result<Position, Error> {
         let (line, (parent, slot)) =
             (codec.levels().line_of(position), codec.levels().parent::<MEE>(position));
-        (self.position, self.line, self.slot) = (position, line, slot);
+        self.position = position;
+        self.line = line;
+        self.slot = slot;
         self.arrived = bus.read(Role::Tree(position.level), line, &mut self.packed)?;
         if !MEE && codec.design.side_band.is_some() {
             self.read_side_word(bus, codec)?;
@@ -143,7 +145,8 @@ impl Fetched {
         above: NodeStamps,
         content: &mut Line,
     ) -> Result<Stamp, Error> {
-        let (level, suite) = (self.position.level, &codec.suite);
+        let level = self.position.level;
+        let suite = &codec.suite;
         let layer = codec.layer(level);
         let (matches, checked) = match &layer.binding {
             // A store starts as zeros, which not every format takes for blank.
@@ -294,7 +297,9 @@ impl Fetched {
 
     fn tag_probe(&self, counter: Option<u64>, place: TagPlace) -> Probe {
         let (content, word) = self.untagged(place);
-        let (direction, role, line) = (Direction::Read, self.role(), self.line);
+        let direction = Direction::Read;
+        let role = self.role();
+        let line = self.line;
         Probe::Tag { direction, role, line, counter, content, word }
     }
 
@@ -325,14 +330,17 @@ pub(crate) fn tag<const N: usize>(
 ) -> (u64, Stamp) {
     let nonce = Nonce::new(codec.levels().line_of(position), counter);
     let event = Event::Tag { direction: Direction::Write, role: Role::Tree(position.level), nonce };
-    let (tag, tagged) = (codec.suite.tag(nonce, content), bus.step(event, after));
+    let tag = codec.suite.tag(nonce, content);
+    let tagged = bus.step(event, after);
     bus.probe(|| tagged_probe(position.level, nonce, content, tag));
     (tag, tagged)
 }
 
 /// The values of a node of `level` that has been given the tag `word`.
 pub(crate) fn tagged_probe(level: u8, nonce: Nonce, content: &Line, word: u64) -> Probe {
-    let (role, line, counter) = (Role::Tree(level), nonce.line(), Some(nonce.counter()));
+    let role = Role::Tree(level);
+    let line = nonce.line();
+    let counter = Some(nonce.counter());
     Probe::Tag { direction: Direction::Write, role, line, counter, content: *content, word }
 }
 
@@ -345,7 +353,8 @@ pub(crate) fn write<O: Observer, const N: usize>(
     tag: u64,
     after: [Stamp; N],
 ) -> Result<(), Error> {
-    let (line, mut packed) = (codec.levels().line_of(position), *content);
+    let line = codec.levels().line_of(position);
+    let mut packed = *content;
     let layer = codec.layer(position.level);
     match layer.binding {
         Binding::Tag { place: TagPlace::Packed, .. } => packed = Tag::from_word(tag).pack(content),

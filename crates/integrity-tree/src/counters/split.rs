@@ -84,7 +84,8 @@ impl Split {
     /// Whether any of 64 minors is `value`.
     #[inline(always)]
     fn has_minor(&self, node: &Line, value: u64) -> bool {
-        let (ones, mut borrows) = (self.ones(), 0);
+        let ones = self.ones();
+        let mut borrows = 0;
         for (offset, bits) in self.groups() {
             // Only a field of zeros gains its top bit by losing one.
             let differences = node.bits(offset, bits) ^ (value * ones);
@@ -191,8 +192,8 @@ impl CounterFormat for Split {
     }
 
     fn page(&self, node: &Line) -> Option<[u64; 64]> {
-        let (major, mut counters) =
-            (self.major(node).saturating_mul(1 << self.minor_bits), [0; 64]);
+        let major = self.major(node).saturating_mul(1 << self.minor_bits);
+        let mut counters = [0; 64];
         let vouches = self.overflow != Overflow::Sparse && major != 0;
         if self.arity != 64 || !vouches && self.has_minor(node, 0) {
             return None;
@@ -231,7 +232,7 @@ mod tests {
 
     #[test]
     fn a_whole_page_of_counters_agrees_with_each_by_itself() {
-        for (width, overflow) in (1..=7).flat_map(|width| Overflow::ALL.map(|it| (width, it))) {
+        for (width, overflow) in (1..=7).flat_map(|width| Overflow::ALL.map(|rule| (width, rule))) {
             let format = Split::new(64, width, 64, overflow).unwrap();
             let mut node = Line::ZERO;
             for step in 0..20_000 {

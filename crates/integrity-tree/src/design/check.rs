@@ -29,7 +29,8 @@ impl Design {
         for (level, below) in (1..).zip(stored) {
             self.check_arity(level, below.siblings())?;
         }
-        let has_room_for_tag = |level| self.counters_at(level).is_some_and(|it| !it.fills_line());
+        let has_room_for_tag =
+            |level| self.counters_at(level).is_some_and(|counters| !counters.fills_line());
         let is_counter_tree = matches!(self.family, Family::Counters(_));
         if self.node_code.is_some() && !(is_counter_tree && (0..stored.len()).all(has_room_for_tag))
         {

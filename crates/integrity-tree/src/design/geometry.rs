@@ -173,7 +173,9 @@ impl Geometry {
         } else if arities.contains(&0) {
             return Err(DesignError("a node has at least 1 child".to_owned()));
         }
-        let (mut levels, mut nodes, mut first_number) = (Vec::new(), leaves, 0);
+        let mut levels = Vec::new();
+        let mut nodes = leaves;
+        let mut first_number = 0;
         for &siblings in arities.iter().chain(&[1]) {
             let placement = Placement::contiguous(first.plus(first_number));
             levels.push(Level { nodes, siblings: Arity::new(siblings), placement, first_number });
@@ -192,7 +194,8 @@ impl Geometry {
     /// If there is not one for each, or levels in memory overlap or pass the top of the address space.
     pub fn placed(mut self, placements: &[Placement]) -> Result<Self, DesignError> {
         if placements.len() != self.levels.len() {
-            let (levels, given) = (self.levels.len(), placements.len());
+            let levels = self.levels.len();
+            let given = placements.len();
             return Err(DesignError(format!(
                 "{levels} levels need as many placements, not {given}"
             )));
@@ -293,14 +296,16 @@ impl Geometry {
     #[inline(always)]
     pub fn path(&self, mut index: u64) -> impl Iterator<Item = (LineAddr, usize)> {
         self.levels.iter().map(move |level| {
-            let (line, slot) = (level.placement.line(index), level.siblings.split(index).1);
+            let line = level.placement.line(index);
+            let slot = level.siblings.split(index).1;
             index = level.siblings.split(index).0;
             (line, slot)
         })
     }
 
     fn checked(self) -> Result<Self, DesignError> {
-        let (nodes, most) = (self.root().nodes, Self::MAX_ROOT_NODES);
+        let nodes = self.root().nodes;
+        let most = Self::MAX_ROOT_NODES;
         if nodes > most {
             return Err(DesignError(format!(
                 "the root would have {nodes} nodes and at most {most} fit on chip; add levels"
@@ -336,7 +341,8 @@ impl LevelTable {
     pub(crate) const LEVELS: usize = Geometry::MAX_LEVELS.next_power_of_two();
 
     pub(crate) fn new(geometry: &Geometry) -> Self {
-        let levels = std::array::from_fn(|it| *geometry.levels.get(it).unwrap_or(geometry.root()));
+        let levels =
+            std::array::from_fn(|level| *geometry.levels.get(level).unwrap_or(geometry.root()));
         Self { levels, root_level: geometry.stored_levels().len() as u8 }
     }
 

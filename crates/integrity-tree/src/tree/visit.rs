@@ -92,7 +92,8 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
             return Err(Error::Uncovered { index, count });
         }
         let (leaf, slot) = self.tree.locate(index);
-        let (leaf, count) = (self.load(leaf)?, self.tree.codec.leaf_arity.value());
+        let leaf = self.load(leaf)?;
+        let count = self.tree.codec.leaf_arity.value();
         if self.tree.design().fast_paths.has(FastPath::RecentLeaf) {
             self.tree.recent = RecentLeaf { leaf: leaf.0, first: index - slot as u64, count };
         }

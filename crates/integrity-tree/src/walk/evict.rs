@@ -33,7 +33,8 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
                 continue;
             }
             let resident = self.cache.resident(victim);
-            let (level, dirty) = (resident.position().level, resident.dirty);
+            let level = resident.position().level;
+            let dirty = resident.dirty;
             if self.cache.directory.keeps(level) {
                 self.bus.emit(Event::Eviction { level, dirty });
                 let line = || self.codec.levels().line_of(resident.position());

@@ -25,7 +25,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     pub(crate) fn advance_lfsr(&mut self, node: Trusted, slot: usize) -> Result<u64, Error> {
         let old = if O::PROBES { Lfsr.counter(self.cache.content(node), slot) } else { None };
         let new = Lfsr::step(self.cache.change(node), slot).ok_or_else(|| self.exhausted(node))?;
-        self.probe_counter((node, slot), || old, (new, false));
+        self.probe_counter(node, slot, || old, new, false);
         Ok(new)
     }
 
@@ -61,7 +61,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
                 {
                     self.bus.emit(Event::Stat(stat));
                 }
-                self.probe_counter((node, slot), || format.counter(&old, slot), (counter, false));
+                self.probe_counter(node, slot, || format.counter(&old, slot), counter, false);
                 Ok((counter, None))
             }
             Advance::Overflowed => {
@@ -74,7 +74,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
                 }
                 let counter = fresh(slot)?;
                 self.bus.emit(Event::Overflow { level });
-                self.probe_counter((node, slot), || format.counter(&old, slot), (counter, true));
+                self.probe_counter(node, slot, || format.counter(&old, slot), counter, true);
                 Ok((counter, Some(shifted)))
             }
         }
@@ -100,8 +100,8 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
             Binding::Tag { parent: counters, .. } => {
                 let old = *self.cache.content(parent);
                 self.cache.resident_mut(child).is_sealed = false;
-                for sibling in self.advance(parent, counters.format(), slot)?.1.unwrap_or_default()
-                {
+                let (_, shifted) = self.advance(parent, counters.format(), slot)?;
+                for sibling in shifted.unwrap_or_default() {
                     let index = position.index - slot as u64 + sibling.slot as u64;
                     self.retag(Position { index, ..position }, &old, parent, sibling.new)?;
                 }
@@ -131,7 +131,8 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
             self.tag_node(cached, counter, NodeStamps::default());
             return self.send(cached);
         }
-        let (mut fetched, above) = (Fetched::default(), self.stamps(parent));
+        let mut fetched = Fetched::default();
+        let above = self.stamps(parent);
         fetched.read::<false>(self.bus, self.codec, position)?;
         let mut verified = Verified::default();
         fetched.verify::<false>(self.bus, self.codec, was, above, &mut verified)?;
@@ -164,7 +165,8 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
 
     /// Writes `node` to memory, which makes it clean.
     pub(super) fn send(&mut self, node: Trusted) -> Result<(), Error> {
-        let (resident, stamps) = (*self.cache.resident(node), self.stamps(node));
+        let resident = *self.cache.resident(node);
+        let stamps = self.stamps(node);
         let position = resident.position();
         let binding = &self.codec.layer(position.level).binding;
         if position.level == self.codec.levels().root_level() {
@@ -181,13 +183,15 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     /// Links, seals and sends a node of the MEE, in one fused kernel.
     #[inline(always)]
     pub(super) fn commit_mee(&mut self, child: Trusted) -> Result<Trusted, Error> {
-        let (position, levels) = (self.checked_child(child)?, self.codec.levels());
+        let position = self.checked_child(child)?;
+        let levels = self.codec.levels();
         let (above, slot) = levels.parent::<true>(position);
         let parent = match self.find(above) {
             Some(parent) => parent,
             None => self.fetch_path::<true>(above)?,
         };
-        let (role, line) = (Role::Tree(position.level), levels.line_of(position));
+        let role = Role::Tree(position.level);
+        let line = levels.line_of(position);
         let nonce = Nonce::new(line, self.advance_lfsr(parent, slot)?);
         let own = self.stamps(child);
         self.note_change(parent, own.known);
@@ -209,13 +213,16 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
     #[inline(always)]
     pub(super) fn probe_counter(
         &mut self,
-        (node, slot): (Trusted, usize),
+        node: Trusted,
+        slot: usize,
         old: impl FnOnce() -> Option<u64>,
-        (new, overflowed): (u64, bool),
+        new: u64,
+        overflowed: bool,
     ) {
         self.bus.probe(|| {
             let position = self.cache.resident(node).position();
-            let (level, line) = (position.level, self.codec.levels().line_of(position));
+            let level = position.level;
+            let line = self.codec.levels().line_of(position);
             Probe::Counter { level, line, slot, old: old(), new, overflowed }
         });
     }

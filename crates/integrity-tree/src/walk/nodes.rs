@@ -111,7 +111,9 @@ impl<S: Store, O: Observer> Nodes for Walk<'_, S, O> {
 
     fn commit(&mut self, child: Trusted) -> Result<Trusted, Error> {
         if self.codec.is_mee {
-            let (cache, codec, bus) = (&mut *self.cache, self.codec, &mut *self.bus);
+            let cache = &mut *self.cache;
+            let codec = self.codec;
+            let bus = &mut *self.bus;
             return codec.suite.cipher().backend().run(
                 #[inline(always)]
                 move || Walk { cache, codec, bus }.commit_mee(child),

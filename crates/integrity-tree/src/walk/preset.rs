@@ -40,7 +40,7 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
 
         *self.cache.change(node) = after;
         self.note_change(node, Stamp::START);
-        self.probe_counter((node, slot), || format.counter(&before, slot), (counter, false));
+        self.probe_counter(node, slot, || format.counter(&before, slot), counter, false);
         if let Some(level) = position.level.checked_sub(1) {
             let first_child = design.geometry.descendants(position, level).start;
             for Shifted { slot, new, .. } in &changed {

@@ -35,7 +35,8 @@ pub(super) fn crypt_wired<const JOB: u8>(
 ) -> u64 {
     let blocks = _mm512_xor_si512(broadcast(nonce.counter_block(0)), block_numbers());
     let [pad] = encrypt(|round| load(&keys.wide_encryption[round]), wiring.byte_order, [blocks]);
-    let (input, mask) = (load(line), aesni::wired_mask(keys, wiring, nonce));
+    let input = load(line);
+    let mask = aesni::wired_mask(keys, wiring, nonce);
     let output = _mm512_xor_si512(input, pad);
     let hash = hash_register(keys, if JOB == job::SEAL { output } else { input });
     store(line, output);

@@ -63,7 +63,8 @@ fn compress(state: &mut [Word; 8], block: [Word; 16]) {
     let mut schedule = [splat(0); 64];
     schedule[..16].copy_from_slice(&block);
     for at in 16..64 {
-        let (back15, back2) = (schedule[at - 15], schedule[at - 2]);
+        let back15 = schedule[at - 15];
+        let back2 = schedule[at - 2];
         let sigma0 =
             xor(rotate::<7, 25>(back15), rotate::<18, 14>(back15), _mm256_srli_epi32::<3>(back15));
         let sigma1 =

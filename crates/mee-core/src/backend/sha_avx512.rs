@@ -43,7 +43,8 @@ impl ShaAvx512 {
 
 #[target_feature(enable = "avx512f,avx512bw")]
 fn tags(key: &KeyedStates, messages: &[(Nonce, &Line); LANES]) -> [u64; LANES] {
-    let (mut block, mut nonces) = ([splat(0); 16], [[0u32; LANES]; 4]);
+    let mut block = [splat(0); 16];
+    let mut nonces = [[0u32; LANES]; 4];
     for (lane, (nonce, line)) in messages.iter().enumerate() {
         block[lane] = swap_bytes(cast(**line));
         for (word, bytes) in nonces.iter_mut().zip(nonce.to_bytes().as_chunks().0) {
@@ -61,7 +62,8 @@ fn tags(key: &KeyedStates, messages: &[(Nonce, &Line); LANES]) -> [u64; LANES] {
 #[inline(never)]
 #[target_feature(enable = "avx512f,avx512bw")]
 fn compress(state: &mut [Word; 8], block: &[Word; 16]) {
-    let (mut working, mut schedule) = (*state, *block);
+    let mut working = *state;
+    let mut schedule = *block;
     for constants in ROUND_CONSTANTS.as_chunks::<16>().0 {
         // A loop would be left rolled, and the schedule would go through memory.
         macro_rules! unrolled {
@@ -84,7 +86,8 @@ fn round<const AT: usize>(state: &mut [Word; 8], schedule: &mut [Word; 16], cons
     let second = add(mix::<2, 13, 22>(a), _mm512_ternarylogic_epi32::<MAJORITY>(a, b, c));
     *state = [add(first, second), a, b, c, add(d, first), e, f, g];
 
-    let (back15, back2) = (schedule[(AT + 1) % 16], schedule[(AT + 14) % 16]);
+    let back15 = schedule[(AT + 1) % 16];
+    let back2 = schedule[(AT + 14) % 16];
     let spreads = add(spread::<7, 18, 3>(back15), spread::<17, 19, 10>(back2));
     schedule[AT] = add(add(schedule[AT], schedule[(AT + 9) % 16]), spreads);
 }
@@ -93,7 +96,8 @@ fn round<const AT: usize>(state: &mut [Word; 8], schedule: &mut [Word; 16], cons
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw")]
 fn mix<const A: i32, const B: i32, const C: i32>(word: Word) -> Word {
-    let (a, b) = (_mm512_ror_epi32::<A>(word), _mm512_ror_epi32::<B>(word));
+    let a = _mm512_ror_epi32::<A>(word);
+    let b = _mm512_ror_epi32::<B>(word);
     _mm512_ternarylogic_epi32::<XOR>(a, b, _mm512_ror_epi32::<C>(word))
 }
 
@@ -101,7 +105,8 @@ fn mix<const A: i32, const B: i32, const C: i32>(word: Word) -> Word {
 #[inline]
 #[target_feature(enable = "avx512f,avx512bw")]
 fn spread<const A: i32, const B: i32, const SHIFT: u32>(word: Word) -> Word {
-    let (a, b) = (_mm512_ror_epi32::<A>(word), _mm512_ror_epi32::<B>(word));
+    let a = _mm512_ror_epi32::<A>(word);
+    let b = _mm512_ror_epi32::<B>(word);
     _mm512_ternarylogic_epi32::<XOR>(a, b, _mm512_srli_epi32::<SHIFT>(word))
 }
 

@@ -44,8 +44,10 @@ impl ShaNi {
 #[inline(never)]
 #[target_feature(enable = "sha,ssse3,sse4.1")]
 fn hmac<const N: usize>(key: &KeyedStates, messages: [(Nonce, &Line); N]) -> [[u8; 32]; N] {
-    let (zero, end) = (_mm_setzero_si128(), cast([END_OF_MESSAGE, 0, 0, 0]));
-    let (mut states, mut blocks) = ([halves(&key.inner); N], [[zero; 4]; N]);
+    let zero = _mm_setzero_si128();
+    let end = cast([END_OF_MESSAGE, 0, 0, 0]);
+    let mut states = [halves(&key.inner); N];
+    let mut blocks = [[zero; 4]; N];
     // One copy of the rounds serves all three blocks. With three copies a pair takes a sixth longer.
     for stage in 0..3 {
         for ((state, block), (nonce, line)) in states.iter_mut().zip(&mut blocks).zip(messages) {
@@ -72,7 +74,8 @@ fn hmac<const N: usize>(key: &KeyedStates, messages: [(Nonce, &Line); N]) -> [[u
 #[inline]
 #[target_feature(enable = "sha,ssse3,sse4.1")]
 fn compress<const N: usize>(states: &mut [Halves; N], blocks: &[Block; N]) {
-    let (before, mut blocks) = (*states, *blocks);
+    let before = *states;
+    let mut blocks = *blocks;
     // A loop would be left rolled, and the blocks would go through memory.
     macro_rules! unrolled {
         ($($quarter:literal)*) => { $(four_rounds::<N, $quarter>(states, &mut blocks);)* };
@@ -107,7 +110,8 @@ fn halves(&[a, b, c, d, e, f, g, h]: &State) -> Halves {
 #[inline]
 #[target_feature(enable = "sha,ssse3,sse4.1")]
 fn in_order([abef, cdgh]: Halves) -> [__m128i; 2] {
-    let (abcd, efgh) = (_mm_unpackhi_epi64(cdgh, abef), _mm_unpacklo_epi64(cdgh, abef));
+    let abcd = _mm_unpackhi_epi64(cdgh, abef);
+    let efgh = _mm_unpacklo_epi64(cdgh, abef);
     [_mm_shuffle_epi32::<0b00_01_10_11>(abcd), _mm_shuffle_epi32::<0b00_01_10_11>(efgh)]
 }
 

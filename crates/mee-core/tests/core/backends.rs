@@ -4,8 +4,8 @@ use aes::Aes128;
 use aes::cipher::{BlockCipherEncrypt, KeyInit};
 use hmac::{Hmac, Mac as _};
 use mee_core::{
-    Backend, BackendError, ByteOrder, Cipher, CipherError, Keys, Lfsr56, Line, LineAddr, Mac,
-    Nonce, Suite, Tag, TagNonce, TreeHash, Wiring, reference,
+    Backend, BackendError, ByteOrder, Cipher, CipherError, Claim, Keys, Lfsr56, Line, LineAddr,
+    Mac, Nonce, Stored, Suite, Tag, TagNonce, TreeHash, Wiring, reference,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -67,7 +67,7 @@ proptest! {
         for backend in Backend::available() {
             let suite = Suite::new(&keys, Mac::HmacSha256, backend)?;
             let singly = nodes.map(|(at, line)| suite.hash(TreeHash::HmacSha256, at, line));
-            prop_assert!(singly.iter().zip(&expected).all(|(it, bytes)| it.matches(bytes)));
+            prop_assert!(singly.iter().zip(&expected).all(|(digest, bytes)| digest.matches(bytes)));
         }
     }
 
@@ -75,12 +75,29 @@ proptest! {
     fn a_batch_of_claims_gets_the_verdicts_of_single_ones(
         keys in keys(), lines in prop::collection::vec((coordinates(), line(), word()), 0..40),
     ) {
-        for (mac, backend) in Mac::ALL.iter().flat_map(|mac| Backend::available().map(|it| (*mac, it))) {
-            let (suite, mut verdicts) = (Suite::new(&keys, mac, backend)?, Vec::new());
+        for (mac, backend) in Mac::ALL.iter().flat_map(|mac| Backend::available().map(|backend| (*mac, backend))) {
+            let suite = Suite::new(&keys, mac, backend)?;
+            let mut verdicts = Vec::new();
             let error = |word: u64| if word.is_power_of_two() { word >> 8 } else { 0 };
             let claims: Vec<_> = lines.iter().map(|(at, line, word)| (nonce(*at), line, suite.tag(nonce(*at), line) ^ error(*word))).collect();
             suite.matches_batch(&claims, |verdict| verdicts.push(verdict));
-            prop_assert_eq!(verdicts, lines.iter().map(|it| error(it.2) == 0).collect::<Vec<_>>());
+            prop_assert_eq!(verdicts, lines.iter().map(|case| error(case.2) == 0).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn the_first_false_claim_is_found_in_whichever_lane_it_is(
+        keys in keys(), lines in prop::collection::vec((coordinates(), line()), 1..40),
+        wrong in any::<prop::sample::Index>(),
+    ) {
+        for backend in Backend::available() {
+            let suite = Suite::new(&keys, Mac::HmacSha256, backend)?;
+            let mut claims = Vec::from_iter(lines.iter().map(|(at, line)| {
+                Claim { line: *line, nonce: nonce(*at), stored: Stored::Tag(suite.tag(nonce(*at), line)) }
+            }));
+            prop_assert_eq!(suite.first_false(&claims), None);
+            wrong.get_mut(&mut claims).line.as_bytes_mut()[63] ^= 1;
+            prop_assert_eq!(suite.first_false(&claims), Some(wrong.index(claims.len())));
         }
     }
 
@@ -91,7 +108,8 @@ proptest! {
         let encrypted = reference::encrypt(&keys, wiring, x, y, &plain);
         let tag = Tag::from_word(reference::tag(&keys, wiring, x, y, &encrypted));
         for cipher in ciphers(&keys, wiring) {
-            let (nonce, mut line) = (nonce((x, y)), plain);
+            let nonce = nonce((x, y));
+            let mut line = plain;
             prop_assert_eq!(cipher.hash(&line), reference::hash(&keys, &line), "{:?}", cipher);
             prop_assert_eq!(cipher.seal(nonce, &mut line), tag, "{:?}", cipher);
             prop_assert_eq!(line, encrypted);
@@ -115,7 +133,8 @@ proptest! {
             (line, Tag::from_word(reference::tag(&keys, wiring, x, y, &line)))
         }).unzip();
         for cipher in ciphers(&keys, wiring) {
-            let (mut lines, mut tags) = (plain.clone(), vec![Tag::default(); plain.len()]);
+            let mut lines = plain.clone();
+            let mut tags = vec![Tag::default(); plain.len()];
             cipher.seal_batch(&nonces, &mut lines, &mut tags)?;
             prop_assert_eq!((&lines, &tags), (&encrypted, &expected_tags), "{:?}", cipher);
             cipher.check_batch(&nonces, &lines, &tags)?;
@@ -154,7 +173,8 @@ proptest! {
         let nonces: Vec<_> = (0..length as u64).map(|x| nonce((x, 2))).collect();
         let plain = Line::from([7; 64]);
         for cipher in ciphers(&keys, Wiring::default()) {
-            let (mut lines, mut tags) = (vec![plain; length], vec![Tag::default(); length]);
+            let mut lines = vec![plain; length];
+            let mut tags = vec![Tag::default(); length];
             cipher.seal_batch(&nonces, &mut lines, &mut tags)?;
             lines[index].as_bytes_mut()[bit / 8] ^= 1 << (bit % 8);
 
@@ -187,7 +207,8 @@ proptest! {
 #[test]
 fn an_uneven_batch_is_refused_untouched() {
     let cipher = Cipher::new(&Keys::from_bytes([1; 16], [2; 16], [3; 64]));
-    let (nonces, mut lines) = ([Nonce::default(); 2], [Line::ZERO; 2]);
+    let nonces = [Nonce::default(); 2];
+    let mut lines = [Line::ZERO; 2];
     assert_eq!(cipher.seal_batch(&nonces, &mut lines, &mut []), Err(CipherError::UnevenBatch));
     assert_eq!(cipher.open_batch(&[], &mut lines, &[]), Err(CipherError::UnevenBatch));
     assert_eq!(lines, [Line::ZERO; 2]);

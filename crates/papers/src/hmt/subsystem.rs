@@ -129,7 +129,8 @@ pub(super) fn latency() -> Result<Experiment, Error> {
             let timers =
                 time_trees("device.refi_ns=0", &[(Direction::Read, 0)], &[(direction, block)])?;
             let cycles = Vec::from_iter(timers.iter().map(latency));
-            let (lazy, hmt) = (cycles[LAZY], cycles[HMT]);
+            let lazy = cycles[LAZY];
+            let hmt = cycles[HMT];
             let what = format!("{kind} latency of bmt-lazy over hmt-paper's, {case}");
             experiment
                 .compare(what, claim, lazy / hmt)

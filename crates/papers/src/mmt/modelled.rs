@@ -86,7 +86,7 @@ fn figure_13(server: &TransferModel) -> Experiment {
     let mut figure = Experiment::new("Figure 13(a), modelled", method);
     let bytes = 128 << 20;
     let [plain, secure, ours] = [Channel::Plain, Channel::Secure, Channel::Delegation]
-        .map(|it| server.transfer(it, bytes).seconds());
+        .map(|channel| server.transfer(channel, bytes).seconds());
     let delegation = papers_delegation(server, bytes);
     let slowdown = |share: f64, seconds: f64| 1.0 - share + share * seconds / plain;
     figure.compare(

@@ -133,10 +133,12 @@ fn each_step_takes_what_its_slowest_part_allows() {
     assert!((1.14e-3..1.4e-3).contains(&delegation.remote_write), "{delegation:?}");
     assert!((2e-3..2.4e-3).contains(&delegation.verify), "{delegation:?}");
 
-    (model.link_bytes_per_second, model.cipher_bytes_per_second) = (1e8, 1e9);
+    model.link_bytes_per_second = 1e8;
+    model.cipher_bytes_per_second = 1e9;
     model.delay = Duration::from_millis(5);
     let secure = model.transfer(Channel::Secure, 1_000_000);
-    assert!(is_near(secure.remote_write, 0.01 + 0.01) && is_near(secure.cipher, 0.002));
+    assert!(is_near(secure.remote_write, 0.01 + 0.01));
+    assert!(is_near(secure.cipher, 0.002));
     assert!(is_near(
         model.transfer(Channel::Delegation, 1 << 21).remote_write,
         0.01 + 2_393_152e-8

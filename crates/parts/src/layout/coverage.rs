@@ -33,7 +33,8 @@ impl Layout {
 
     /// The addresses of the data that [a crash wipes](crate::Setup::volatile), if there is any.
     pub fn volatile_data(&self) -> Option<RangeInclusive<u64>> {
-        let (design, slots) = (self.design()?, &self.manifest.volatile_slots);
+        let design = self.design()?;
+        let slots = &self.manifest.volatile_slots;
         let level = design.geometry.root_level() - 1;
         let leaves_under = |index| design.geometry.descendants(Position { level, index }, 0);
         let leaves = leaves_under(slots.clone().next()?).start..leaves_under(slots.end - 1).end;

@@ -95,7 +95,8 @@ fn arities(parts: &Parts, leaves: u64, levels: Option<u8>) -> Result<Vec<u64>, C
     if (1..Geometry::MAX_LEVELS).any(|level| usual(level) < 2) {
         return Err(ConfigError::new(Some("tree.arity"), "a node has at least 2 children"));
     }
-    let nodes_on = |level: usize| (1..=level).fold(leaves, |nodes, it| nodes.div_ceil(usual(it)));
+    let nodes_on =
+        |level: usize| (1..=level).fold(leaves, |nodes, above| nodes.div_ceil(usual(above)));
     let fewest_with_root =
         |nodes| (1..Geometry::MAX_LEVELS).find(|level| nodes_on(*level) <= nodes).unwrap_or(1);
     let count = match (levels, parts.shape) {

@@ -5,7 +5,8 @@ use std::io::Cursor;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use sealmem_engine::LineAddr;
+use sealmem_engine::integrity_tree::{self, Nodes, Policy, Trusted};
+use sealmem_engine::{LineAddr, Scheme, Update};
 use sealmem_replay::{Error, Replay, Report, Settings};
 use sealmem_trace::{Pattern, Trace};
 
@@ -26,7 +27,8 @@ fn start(text: &str, keys: &str) -> Replay {
 
 fn run(text: &str, keys: &str) -> Report {
     let report = start(text, keys).run().unwrap();
-    assert!(report.passed() && report.complete, "{report}");
+    assert!(report.passed(), "{report}");
+    assert!(report.complete, "{report}");
     report
 }
 
@@ -57,7 +59,8 @@ fn a_tiny_trace_has_the_traffic_that_the_tree_dictates() {
     assert_eq!((traffic.data_reads, traffic.data_writes), (3, 2));
     assert_eq!((traffic.mac_reads, traffic.mac_writes), (4, 2));
     assert_eq!((traffic.tree_reads, traffic.tree_writes), (5, 0));
-    let levels: Vec<_> = sgx.levels.iter().map(|it| (&*it.name, it.reads, it.cache.hits)).collect();
+    let levels: Vec<_> =
+        sgx.levels.iter().map(|level| (&*level.name, level.reads, level.cache.hits)).collect();
     assert_eq!(levels, [("version", 2, 2), ("L0", 1, 1), ("L1", 1, 0), ("L2", 1, 0)]);
     assert_eq!(
         (sgx.metadata_cache.hit_rate, none.metadata_cache.hit_rate),
@@ -69,7 +72,8 @@ fn a_tiny_trace_has_the_traffic_that_the_tree_dictates() {
 
 #[test]
 fn only_a_cpu_level_trace_gets_a_cache_unless_one_is_asked_for() {
-    let (cpu, memory) = (" L 3c,8\n S 40,4\nI  00,4\n", "R 0x3c 8\nW 0x40 4\nR 0 4\n");
+    let cpu = " L 3c,8\n S 40,4\nI  00,4\n";
+    let memory = "R 0x3c 8\nW 0x40 4\nR 0 4\n";
     assert_eq!(requests(&run(cpu, "")), (2, 0));
     assert_eq!(requests(&run(cpu, "llc.size=off")), (3, 1));
     assert_eq!(requests(&run(memory, "")), (3, 1));
@@ -119,7 +123,8 @@ fn addresses_never_alias() {
         assert!(error.to_string().starts_with("input, line 2: the access at 0x"), "{error}");
     }
     let error = start("R 0\nR 4096\nR 8192\n", "memory.size=8KiB").run().unwrap_err().to_string();
-    assert!(error.contains("line 3") && error.contains("--size"), "{error}");
+    assert!(error.contains("line 3"), "{error}");
+    assert!(error.contains("--size"), "{error}");
 }
 
 #[test]
@@ -128,7 +133,8 @@ fn addresses_outside_the_region_can_pass_through() {
     let report = run("W 0x40\nR 0x40\nW 0x80000040\n", keys);
     assert_eq!((report.runs[1].traffic.data_writes, report.runs[1].traffic.mac_writes), (2, 1));
     let error = start("R 0x40\nR 0x86000000\n", keys).run().unwrap_err();
-    assert!(matches!(error, Error::Unplayable { .. }) && error.to_string().contains("record 2"));
+    assert!(matches!(error, Error::Unplayable { .. }));
+    assert!(error.to_string().contains("record 2"));
 }
 
 #[test]
@@ -153,7 +159,7 @@ fn a_trace_that_moves_no_data_is_refused() {
 
 #[test]
 fn tampering_is_a_mismatch_without_protection_and_a_violation_with_it() {
-    let mut replay = start(&format!("W 0x40\n{}R 0x40\n", "R 0x80\n".repeat(5000)), "");
+    let mut replay = start(&format!("W 0x40\n{}R 0x40\n", "R 0x80\n".repeat(100_000)), "");
     while replay.accesses() < 3000 {
         replay.step().unwrap();
     }
@@ -165,7 +171,8 @@ fn tampering_is_a_mismatch_without_protection_and_a_violation_with_it() {
     assert_eq!((outcomes, report.passed()), (vec![(2, 0), (0, 1)], false));
     for run in &report.runs {
         let failure = run.failure.as_ref().unwrap();
-        assert!(failure.starts_with("at record 5002") && failure.contains("0x40"), "{failure}");
+        assert!(failure.starts_with("at record 100002"), "{failure}");
+        assert!(failure.contains("0x40"), "{failure}");
     }
     assert!(report.to_string().contains("FAILED: sgx"));
 }
@@ -182,17 +189,20 @@ fn the_final_check_verifies_the_tree_from_memory() {
         .stores_mut()
         .for_each(|store| store.get_mut(first_versions).unwrap().as_bytes_mut()[0] ^= 1);
     let failure = replay.finish().unwrap().runs[0].failure.clone().unwrap();
-    assert!(failure.contains("final check") && failure.contains("version line"), "{failure}");
+    assert!(failure.contains("final check"), "{failure}");
+    assert!(failure.contains("version line"), "{failure}");
 }
 
 #[test]
 fn a_replay_that_is_stopped_reports_what_it_played() {
-    let settings = settings("");
+    let settings = settings("workload.accesses=1M");
     let mut replay = Replay::new(settings.workload(Pattern::Zipf).unwrap(), &settings).unwrap();
     replay.step().unwrap();
     let report = replay.finish().unwrap();
     let (reads, writes) = requests(&report);
-    assert!(!report.complete && reads > 0 && report.passed());
+    assert!(!report.complete);
+    assert!(reads > 0);
+    assert!(report.passed());
     assert_eq!(reads + writes, report.trace.accesses);
     assert!(!replay.step().unwrap());
 }
@@ -219,9 +229,64 @@ fn threads_change_nothing() {
 }
 
 #[test]
+fn a_timer_that_reads_a_log_agrees_with_one_that_observes_the_memory() {
+    let settings = settings("scheme=all warmup=1001 limit=4000 metadata_cache.size=8KiB");
+    let trace = || settings.workload(Pattern::Zipf).unwrap();
+    let logged = Replay::new(trace(), &settings).unwrap().run().unwrap();
+    let observed = Replay::keeping_traffic(trace(), &settings).unwrap().run().unwrap();
+    for (logged, observed) in logged.runs.iter().zip(&observed.runs) {
+        assert!(logged.timing.is_some());
+        assert_eq!(serde_json::json!(logged), serde_json::json!(observed));
+    }
+}
+
+/// A policy with a bug: after so many write-backs, it stores a node and does not tell its parent.
+#[derive(Clone, Debug)]
+struct Forgetful {
+    sound_write_backs: u32,
+}
+
+impl Policy for Forgetful {
+    fn write_back(
+        &mut self,
+        tree: &mut dyn Nodes,
+        node: Trusted,
+    ) -> Result<(), integrity_tree::Error> {
+        if self.sound_write_backs == 0 {
+            return tree.store(node);
+        }
+        self.sound_write_backs -= 1;
+        tree.commit(node).map(drop)
+    }
+}
+
+#[test]
+fn a_deferred_check_fails_where_an_immediate_one_does_on_any_threads() {
+    let run = |jobs: u32, defers: bool| {
+        let mut settings = settings(&format!("jobs={jobs} limit=40k metadata_cache.size=4KiB"));
+        let update =
+            Update::declaring("forgetful", |_, _, _| Ok(Forgetful { sound_write_backs: 3000 }));
+        let scheme =
+            Scheme::named("bmt-lazy").unwrap().variant("forgetful", |parts| parts.update = update);
+        settings.add_scheme(scheme).set("scheme", "forgetful").unwrap();
+        let mut replay = Replay::new(settings.workload(Pattern::Zipf).unwrap(), &settings).unwrap();
+        if !defers {
+            // Once an adversary has had the stores, every check is made at once.
+            assert_eq!(replay.stores_mut().count(), 1);
+        }
+        serde_json::json!(replay.run().unwrap().runs[0])
+    };
+    let deferred = run(1, true);
+    assert_eq!(deferred["violations"], 1);
+    assert_eq!(deferred["failure"], run(1, false)["failure"]);
+    assert_eq!(deferred, run(3, true));
+}
+
+#[test]
 fn a_name_stays_text_in_a_spreadsheet() {
     let trace = Trace::from_reader("=1+1,\"x\"", &b"R 0\n"[..], None).unwrap();
-    let (report, mut out) = (Replay::new(trace, &settings("")).unwrap().run().unwrap(), Vec::new());
+    let report = Replay::new(trace, &settings("")).unwrap().run().unwrap();
+    let mut out = Vec::new();
     report.write_csv(&mut out).unwrap();
     let rows: Vec<_> = csv::Reader::from_reader(&out[..]).records().map(Result::unwrap).collect();
     assert_eq!((rows.len(), &rows[1][0], &rows[1][1]), (2, "sgx", "'=1+1,\"x\""));
@@ -236,7 +301,8 @@ proptest! {
         llc in prop::sample::select(vec!["off", "64", "512"]),
     ) {
         // What each byte was last given, if its last write had data.
-        let (mut text, mut given) = (String::from("#sealmem 1\nR 0\n"), [None; 2048]);
+        let mut text = String::from("#sealmem 1\nR 0\n");
+        let mut given = [None; 2048];
         for (operation, address, size, byte) in steps {
             match operation {
                 0 => writeln!(text, "R {address} {size}"),

@@ -32,8 +32,9 @@ fn requests() -> impl Iterator<Item = (Direction, u64)> {
 #[test]
 fn every_scheme_gives_the_steps_that_a_replay_counts() {
     let letter = |direction| if direction == Direction::Read { 'R' } else { 'W' };
-    let text: String =
-        requests().map(|(it, address)| format!("{} {address:#x}\n", letter(it))).collect();
+    let text: String = requests()
+        .map(|(direction, address)| format!("{} {address:#x}\n", letter(direction)))
+        .collect();
     let trace = Trace::from_reader("requests", std::io::Cursor::new(text), None).unwrap();
     let report = Replay::new(trace, &with_keys(settings(), "scheme=all")).unwrap().run().unwrap();
     assert!(report.runs.iter().any(|run| run.overflows > 0));
@@ -48,9 +49,8 @@ fn every_scheme_gives_the_steps_that_a_replay_counts() {
             steps.extend(own);
         }
         for (id, step) in (1..).zip(&steps) {
-            assert!(
-                step.id == id && step.waits_for.iter().all(|earlier| (1..id).contains(earlier))
-            );
+            assert!(step.id == id);
+            assert!(step.waits_for.iter().all(|earlier| (1..id).contains(earlier)));
         }
         let count = |kind| of_kind(&steps, kind).count() as u64;
         let name = &run.scheme;
@@ -78,7 +78,8 @@ fn a_read_waits_for_a_check_that_an_earlier_request_began() {
             needed.extend(&step.waits_for);
         }
     }
-    assert!(!checks.is_empty() && checks.iter().all(|id| needed.contains(id)));
+    assert!(!checks.is_empty());
+    assert!(checks.iter().all(|id| needed.contains(id)));
 }
 
 #[test]
@@ -114,7 +115,7 @@ fn a_reset_clears_the_counters_and_keeps_the_cache_warm() {
     assert!(matches!(engine.submit(Direction::Read, 1 << 40), Err(Error::OutOfRange { .. })));
     engine.submit(Direction::Read, 0x1200).unwrap();
     let counters = ["reads", "levels.0.cache.hits", "traffic.tree_reads", "traffic", "nothing"];
-    assert_eq!(counters.map(|it| engine.counter(it)), [Some(1), Some(1), Some(0), None, None]);
+    assert_eq!(counters.map(|name| engine.counter(name)), [Some(1), Some(1), Some(0), None, None]);
 }
 
 #[test]
@@ -128,5 +129,6 @@ fn addresses_start_at_the_base_and_others_may_pass_through() {
     };
     assert_eq!(reads(0x40), [0x40]);
     let protected = reads(1 << 30);
-    assert!(protected.len() > 2 && protected.iter().all(|address| *address >= 1 << 30));
+    assert!(protected.len() > 2);
+    assert!(protected.iter().all(|address| *address >= 1 << 30));
 }

@@ -58,7 +58,8 @@ fn every_machine_runs_every_scheme_within_one_budget() {
                 keys.replace("size", "memory.size")
             );
             for config in configs(&keys).unwrap() {
-                let used = config.layout().unwrap().design().map_or(0, |it| it.caches.bytes());
+                let used =
+                    config.layout().unwrap().design().map_or(0, |design| design.caches.bytes());
                 assert!(used <= config.cache.bytes(), "{keys}: {}", config.scheme.name());
             }
         }
@@ -77,7 +78,7 @@ fn a_key_changes_each_scheme_that_has_its_part_and_no_other() {
     let keys = "scheme=none,sgx,hmt,mmt counters.minor_bits=3 tree.hash=sha1 tree.minor_bits=9";
     let configs = configs(keys).unwrap();
     let all = |pointer| -> Vec<_> {
-        configs.iter().map(|it| json!(it).pointer(pointer).cloned()).collect()
+        configs.iter().map(|config| json!(config).pointer(pointer).cloned()).collect()
     };
     assert_eq!(json!(all("/counters/format")), json!([null, "lfsr", "split:64x3", "sparse:64x3"]));
     assert_eq!(json!(all("/tree/counters/0")), json!([null, "lfsr", null, "sparse:32x9"]));
@@ -182,7 +183,9 @@ fn a_value_that_overrides_the_file_is_not_blamed_on_it() {
 #[test]
 fn a_scheme_that_is_added_replaces_the_chosen_one_of_its_name() {
     let mut settings = Settings::new();
-    settings.add_scheme(sealmem_engine::Scheme::sgx().variant("sgx", |it| it.write_through = true));
+    settings.add_scheme(
+        sealmem_engine::Scheme::sgx().variant("sgx", |parts| parts.write_through = true),
+    );
     assert!(settings.configs().unwrap()[0].scheme.parts().unwrap().write_through);
 }
 
@@ -193,7 +196,7 @@ fn a_policys_own_stop_loss_that_recovery_could_not_search_is_refused() {
         let mut settings = Settings::new();
         let policy = sealmem_engine::Shortcut::new(stop_loss, 4);
         let update = sealmem_engine::Update::new("mine", policy);
-        settings.add_scheme(scue.variant("mine", |it| it.update = update));
+        settings.add_scheme(scue.variant("mine", |parts| parts.update = update));
         let error = settings.set("scheme", "mine").unwrap().check().unwrap_err();
         assert!(error.to_string().contains("stop-loss must be from 1 to 4096"), "{error}");
     }

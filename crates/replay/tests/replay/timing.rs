@@ -223,7 +223,8 @@ fn on_every_machine_none_is_the_baseline_and_timing_changes_no_count() {
 #[test]
 fn a_scheme_that_stops_early_has_no_time() {
     let run = &replay(&"W 0\n".repeat(9), "scheme=bmt-lazy counters.format=mono:8x3").runs[0];
-    assert!(run.timing.is_none() && run.failure.as_ref().unwrap().contains("wider counters"));
+    assert!(run.timing.is_none());
+    assert!(run.failure.as_ref().unwrap().contains("wider counters"));
 }
 
 #[test]

@@ -120,7 +120,8 @@ impl Morphable {
         let mut node = Line::ZERO;
         node.set_word(0, 1 << FORMAT_BIT | major << BASE_BITS);
         for (half, minors) in minors.chunks(HALF).enumerate() {
-            let (smallest, largest) = (*minors.iter().min()?, *minors.iter().max()?);
+            let smallest = *minors.iter().min()?;
+            let largest = *minors.iter().max()?;
             let rise = if self.rebases && !fits(largest, MCR_MINOR_BITS) { smallest } else { 0 };
             let origin = origins[half] + rise;
             if origin >> BASE_BITS != major || !fits(largest - rise, MCR_MINOR_BITS) {

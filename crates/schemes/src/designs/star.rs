@@ -170,7 +170,8 @@ impl Star {
 
     /// Stores a restored `node` under the counter that its stale copy has. **This is unsound.**
     fn store_in_place(&mut self, tree: &mut dyn Nodes, node: Trusted) -> Result<(), Error> {
-        let (position, parent) = (tree.position(node)?, tree.parent(node)?);
+        let position = tree.position(node)?;
+        let parent = tree.parent(node)?;
         let format = self.formats[usize::from(position.level) + 1];
         // A counter of 0 says that the node was never written, so it has to advance.
         if format.get(&tree.content(parent)?, self.slot_in_parent(position)) == 0 {

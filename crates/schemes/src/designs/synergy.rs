@@ -236,7 +236,8 @@ impl Protection for Synergy {
     /// Its own counters never overflow, but `counters.format` can give it some that do.
     fn reencrypt(&mut self, port: &mut dyn Port, moved: &[Moved]) -> Result<(), Error> {
         for &Moved { index, old, new, .. } in moved {
-            let (line, old) = (port.line(index), Value::new(old));
+            let line = port.line(index);
+            let old = Value::new(old);
             let (plaintext, _) = self.fetch(port, line, old)?;
             self.store(port, line, old, plaintext, |_| Ok(Value::new(new)))?;
             port.hardware().end_group()?;

@@ -14,8 +14,8 @@ use crate::common::{self, TestBus};
 
 fn both(name: &str, change: impl Fn(&mut Design)) -> (Controller, (integrity_tree::Tree, TestBus)) {
     let layout = Scheme::named(name).unwrap().layout(&Dimensions::new(2 << 20)).unwrap();
-    let (mut design, policy) =
-        (layout.design().unwrap().clone(), layout.manifest().policy().unwrap());
+    let mut design = layout.design().unwrap().clone();
+    let policy = layout.manifest().policy().unwrap();
     change(&mut design);
     let keys = Keys::from_bytes([1; 16], [2; 16], [3; 64]);
     let suite = Suite::new(&keys, Mac::HmacSha256, Backend::fastest()).unwrap();

@@ -282,7 +282,9 @@ impl InFlight {
 
     /// Times all that can be, with the timer turned to each request in turn.
     fn time_ready_steps(&mut self, timer: &mut Timer) {
-        let (core, phase, is_tapped) = (timer.core_number, timer.phase, timer.tap.is_open);
+        let core = timer.core_number;
+        let phase = timer.phase;
+        let is_tapped = timer.tap.is_open;
         for pending in &mut self.requests {
             timer.select(pending.core);
             timer.phase = pending.phase;
