@@ -29,7 +29,7 @@ pub struct Authority {
     manufacturer: PublicKey,
     state: Mutex<State>,
     allowed: Vec<[u8; 32]>,
-    /// Two that ran from one folder would give out the same ids.
+    /// The folder's lock. Two authorities that ran from one folder would give out the same ids.
     _lock: LockFile,
 }
 
@@ -63,7 +63,8 @@ impl Authority {
             let problem = "another authority made it; delete it to get a new one".to_owned();
             return Err(Error::BadFile { path, problem });
         }
-        let (key, manufacturer) = (state.authority_key.clone(), state.manufacturer_key.public()?);
+        let key = state.authority_key.clone();
+        let manufacturer = state.manufacturer_key.public()?;
         Ok(Self { folder, key, manufacturer, state: state.into(), allowed, _lock: lock })
     }
 
@@ -83,7 +84,7 @@ impl Authority {
     pub fn revoke(folder: impl AsRef<Path>, machine: MachineId) -> Result<(), Error> {
         let folder = folder.as_ref();
         State::read(folder)?;
-        // Of two that wrote the list at once, one would be lost.
+        // Without the lock, one of two concurrent revocations would be lost.
         let lock = LockFile::try_acquire(folder.join("revoked.lock"));
         let lock = lock.map_err(|problem| files::unwritable(folder, problem))?;
         let _held = lock.ok_or_else(|| Error::InUse(folder.to_owned()))?;
@@ -108,7 +109,7 @@ impl Authority {
         Ok(())
     }
 
-    /// Serves at `address` until the server is dropped, and tells `heard` what came of each caller. Of a flood of
+    /// Serves at `address` until the server is dropped, and tells `on_caller` what came of each caller. Of a flood of
     /// failures it is told about ten a second.
     ///
     /// # Errors
@@ -116,15 +117,15 @@ impl Authority {
     pub fn serve(
         self,
         address: SocketAddr,
-        heard: impl Fn(SocketAddr, Result<Peer, Error>) + Send + Sync + 'static,
+        on_caller: impl Fn(SocketAddr, Result<Peer, Error>) + Send + Sync + 'static,
     ) -> Result<Server, Error> {
         let tls = Tls::new(&self.key, Service::Authority)?;
-        Server::start(address, move |stream| self.enrol(&tls, stream), heard)
+        Server::start(address, move |stream| self.enrol(&tls, stream), on_caller)
     }
 
     fn enrol(&self, tls: &Tls, stream: TcpStream) -> Result<Peer, Error> {
         let mut session = tls.accept(stream)?;
-        let Presentation { machine_key, certificate } = session.hear()?;
+        let Presentation { machine_key, certificate } = session.receive()?;
         if !self.manufacturer.has_signed(&Certificate(machine_key), &certificate) {
             return Err(session.refuse(Refusal::Machine));
         }
@@ -133,10 +134,10 @@ impl Authority {
         if revoked.contains(&machine_key.0) {
             return Err(session.refuse(Refusal::Revoked));
         }
-        session.say(&Answer::Ok(self.key.sign(&Report(machine_key))?))?;
+        session.send(&Answer::Ok(self.key.sign(&Report(machine_key))?))?;
 
-        let (Application { measurement, incarnation, quote }, node_key) =
-            (session.hear()?, session.peer_key);
+        let Application { measurement, incarnation, quote } = session.receive()?;
+        let node_key = session.peer_key;
         let due = Quote {
             measurement,
             node_key,
@@ -153,8 +154,8 @@ impl Authority {
         let identity = Identity { node_id, incarnation };
         let credential = Credential { identity, measurement, machine_key, node_key };
         session
-            .say(&Answer::Ok(Admission { node_id, endorsement: self.key.sign(&credential)? }))?;
-        session.say(&revoked)?;
+            .send(&Answer::Ok(Admission { node_id, endorsement: self.key.sign(&credential)? }))?;
+        session.send(&revoked)?;
         Ok(credential.peer())
     }
 

@@ -25,7 +25,7 @@ pub(crate) struct Application {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Admission {
     pub(crate) node_id: u64,
-    /// Of the node's [`Credential`](crate::evidence::Credential).
+    /// The authority's signature of the node's [`Credential`](crate::evidence::Credential).
     pub(crate) endorsement: Signature,
 }
 

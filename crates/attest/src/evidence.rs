@@ -7,15 +7,15 @@ use crate::tls::Session;
 use crate::wire::WireMeasurement;
 use crate::{Identity, MachineId, Measurement, Peer, Refusal};
 
-/// By the manufacturer: this is the key of a machine that it made.
+/// The manufacturer's statement that this is the key of a machine that it made.
 #[derive(Serialize)]
 pub(crate) struct Certificate(pub(crate) PublicKey);
 
-/// By the authority: it has checked that machine's certificate.
+/// The authority's statement that it has checked this machine's certificate.
 #[derive(Serialize)]
 pub(crate) struct Report(pub(crate) PublicKey);
 
-/// By a machine: it runs this, and the node with this key is at this end of this session. Only the
+/// A machine's statement that it runs this software, and that this node is at this end of this session. Only the
 /// signature travels, so a verifier can fill in nothing but what it knows itself.
 #[derive(Serialize)]
 pub(crate) struct Quote {
@@ -34,7 +34,7 @@ pub(crate) enum Role {
     Responder,
 }
 
-/// By the authority: it admitted this node.
+/// The authority's statement that it admitted this node.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Credential {
     pub(crate) identity: Identity,
@@ -71,7 +71,7 @@ impl Credential {
 }
 
 impl Evidence {
-    /// The peer that holds the other end of `session` in `role`.
+    /// Verifies the evidence, and returns the peer that holds the other end of `session` in `role`.
     pub(crate) fn check(
         &self,
         authority: PublicKey,

@@ -12,7 +12,7 @@ use zeroize::Zeroizing;
 use crate::Error;
 
 pub(crate) const VERSION: u32 = 1;
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Existing {
@@ -20,9 +20,9 @@ pub(crate) enum Existing {
     Replace,
 }
 
-/// `remedy` says where a good file comes from.
+/// Reads a small text file. `remedy` is added to any error, and says where a good file comes from.
 pub(crate) fn read(path: &Path, remedy: &str) -> Result<Zeroizing<String>, Error> {
-    let text = File::open(path).and_then(|file| sealmem_files::read_text(file, MOST_BYTES));
+    let text = File::open(path).and_then(|file| sealmem_files::read_text(file, MAX_BYTES));
     text.map(Zeroizing::new).map_err(|error| Error::BadFile {
         path: path.into(),
         problem: format!("{error}; {remedy}"),
@@ -60,7 +60,7 @@ pub(crate) fn write_json(
     write(path, &text, existing)
 }
 
-/// It is on the disk when this returns.
+/// Writes a file atomically. It is durable when this returns.
 pub(crate) fn write(path: &Path, bytes: &[u8], existing: Existing) -> Result<(), Error> {
     let write = || {
         let mut staged = StagedFile::owner_only(path)?;

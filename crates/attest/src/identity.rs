@@ -59,17 +59,17 @@ impl Measurement {
 }
 
 impl Peer {
-    /// Who it is.
+    /// The peer's identity.
     pub fn identity(&self) -> Identity {
         self.identity
     }
 
-    /// What it runs.
+    /// The software that the peer attested to.
     pub fn measurement(&self) -> Measurement {
         self.measurement
     }
 
-    /// What it runs on.
+    /// The machine that the peer runs on.
     pub fn machine(&self) -> MachineId {
         self.machine
     }

@@ -19,7 +19,7 @@ pub(crate) struct SecretKey(#[serde(with = "hex")] pub(crate) [u8; 32]);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct PublicKey(pub(crate) [u8; 32]);
 
-/// In halves, since serde's arrays end at 32.
+/// An Ed25519 signature. It is kept in halves, since serde's arrays end at 32.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Signature([[u8; 32]; 2]);
 

@@ -5,12 +5,14 @@
 //!
 //! use sealmem_attest::{Authority, Measurement, Node};
 //!
-//! let (folder, anywhere) = (tempfile::tempdir()?, "127.0.0.1:0".parse()?);
+//! let folder = tempfile::tempdir()?;
+//! let anywhere = "127.0.0.1:0".parse()?;
 //! let authority = Authority::open(folder.path())?;
 //! let machine = authority.machine()?;
 //! let authority = authority.serve(anywhere, |_, _| {})?;
 //! let enrol = || Node::enrol(&machine, Measurement::default(), authority.address());
-//! let (alice, bob) = (enrol()?, enrol()?);
+//! let alice = enrol()?;
+//! let bob = enrol()?;
 //!
 //! let (links, accepted) = mpsc::channel();
 //! let server = bob.listen(anywhere, move |_, link| _ = links.send(link))?;

@@ -22,7 +22,7 @@ pub struct Link {
     pub(crate) writer: LinkWriter,
 }
 
-/// It cuts a [`Link`] from any thread, which wakes whoever waits on it.
+/// A handle that cuts a [`Link`] from any thread, which wakes whoever waits on it.
 #[derive(Debug)]
 pub struct Closer(TcpStream);
 
@@ -62,7 +62,7 @@ impl Link {
         Ok(())
     }
 
-    /// A way to cut it later.
+    /// A handle that can cut the link later.
     ///
     /// # Errors
     /// If the process has no descriptor left.
@@ -70,12 +70,12 @@ impl Link {
         Ok(Closer(self.reader.stream.get_ref().try_clone()?))
     }
 
-    /// Its half that sends.
+    /// The half of the link that sends.
     pub fn writer(&mut self) -> &mut LinkWriter {
         &mut self.writer
     }
 
-    /// Its halves, for two threads.
+    /// Splits the link, so that one thread can receive while another sends.
     pub fn split(self) -> (LinkReader, LinkWriter) {
         (self.reader, self.writer)
     }

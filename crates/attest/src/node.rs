@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::enrolment::{Admission, Answer, Application, Presentation};
 use crate::evidence::{Credential, Evidence, Quote, Report, Role};
 use crate::keys::{PublicKey, SecretKey, Signature, random};
-use crate::socket::{self, USUAL_TIMEOUT};
+use crate::socket::{self, DEFAULT_TIMEOUT};
 use crate::tls::{Service, Session, Tls};
 use crate::{Error, Identity, Link, Machine, MachineId, Measurement, Peer, Refusal, Server};
 
@@ -47,19 +47,22 @@ impl Node {
         measurement: Measurement,
         address: SocketAddr,
     ) -> Result<Self, Error> {
-        let (key, incarnation, fuses) = (SecretKey::generate()?, random()?, &machine.0);
-        let stream = socket::connect(address, USUAL_TIMEOUT)?;
+        let key = SecretKey::generate()?;
+        let incarnation = random()?;
+        let fuses = &machine.0;
+        let stream = socket::connect(address, DEFAULT_TIMEOUT)?;
         let mut session = Tls::new(&key, Service::Authority)?.initiate(stream)?;
-        let (authority, machine_key, node_key) =
-            (PublicKey(fuses.authority), fuses.machine_key.public()?, key.public()?);
+        let authority = PublicKey(fuses.authority);
+        let machine_key = fuses.machine_key.public()?;
+        let node_key = key.public()?;
         if session.peer_key != authority {
             return Err(Error::UnknownAuthority);
         }
-        session.say(&Presentation {
+        session.send(&Presentation {
             machine_key,
             certificate: Signature::from_bytes(fuses.certificate),
         })?;
-        if !authority.has_signed(&Report(machine_key), &session.hear_answer()?) {
+        if !authority.has_signed(&Report(machine_key), &session.receive_answer()?) {
             return Err(Error::Malformed);
         }
         let quote = Quote {
@@ -69,25 +72,25 @@ impl Node {
             role: Role::Applicant,
             session: session.binding,
         };
-        session.say(&Application {
+        session.send(&Application {
             measurement,
             incarnation,
             quote: fuses.machine_key.sign(&quote)?,
         })?;
 
-        let Admission { node_id, endorsement } = session.hear_answer()?;
+        let Admission { node_id, endorsement } = session.receive_answer()?;
         let identity = Identity { node_id, incarnation };
         Ok(Self(Arc::new(Enrolled {
             machine: machine.clone(),
             tls: Tls::new(&key, Service::Link)?,
             credential: Credential { identity, measurement, machine_key, node_key },
             endorsement,
-            revoked: session.hear_up_to(Link::MAX_FRAME_BYTES)?,
+            revoked: session.receive_up_to(Link::MAX_FRAME_BYTES)?,
             is_claimed: false.into(),
         })))
     }
 
-    /// Who it is.
+    /// The node's identity.
     pub fn identity(&self) -> Identity {
         self.0.credential.identity
     }
@@ -109,10 +112,10 @@ impl Node {
     /// # Errors
     /// If it cannot be reached, or either side refuses the other.
     pub fn connect(&self, address: SocketAddr) -> Result<Link, Error> {
-        self.initiate(socket::connect(address, USUAL_TIMEOUT)?, &Expected::default())
+        self.initiate(socket::connect(address, DEFAULT_TIMEOUT)?, &Expected::default())
     }
 
-    /// Listens at `address` until the server is dropped, and gives `heard` the link of each caller, or why it
+    /// Listens at `address` until the server is dropped, and gives `on_caller` the link of each caller, or why it
     /// has none. With a link it is called on that caller's own thread, and should hand the link on and return. Of a flood of
     /// failures it is told about ten a second.
     ///
@@ -121,25 +124,25 @@ impl Node {
     pub fn listen(
         &self,
         address: SocketAddr,
-        heard: impl Fn(SocketAddr, Result<Link, Error>) + Send + Sync + 'static,
+        on_caller: impl Fn(SocketAddr, Result<Link, Error>) + Send + Sync + 'static,
     ) -> Result<Server, Error> {
-        self.listen_for(address, Expected::default(), heard)
+        self.listen_for(address, Expected::default(), on_caller)
     }
 
     pub(crate) fn listen_for(
         &self,
         address: SocketAddr,
         expected: Expected,
-        heard: impl Fn(SocketAddr, Result<Link, Error>) + Send + Sync + 'static,
+        on_caller: impl Fn(SocketAddr, Result<Link, Error>) + Send + Sync + 'static,
     ) -> Result<Server, Error> {
         let node = self.clone();
-        Server::start(address, move |stream| node.accept(stream, &expected), heard)
+        Server::start(address, move |stream| node.accept(stream, &expected), on_caller)
     }
 
     pub(crate) fn initiate(&self, stream: TcpStream, expected: &Expected) -> Result<Link, Error> {
         let mut session = self.0.tls.initiate(stream)?;
-        session.say(&self.evidence(Role::Initiator, &session)?)?;
-        let evidence: Evidence = session.hear_answer()?;
+        session.send(&self.evidence(Role::Initiator, &session)?)?;
+        let evidence: Evidence = session.receive_answer()?;
         let checked = evidence.check(self.authority(), Role::Responder, &session);
         let peer = checked.and_then(|peer| self.admit(peer, expected)).map_err(Error::Untrusted)?;
         Ok(session.into_link(peer))
@@ -147,15 +150,15 @@ impl Node {
 
     fn accept(&self, stream: TcpStream, expected: &Expected) -> Result<Link, Error> {
         let mut session = self.0.tls.accept(stream)?;
-        let evidence: Evidence = session.hear()?;
+        let evidence: Evidence = session.receive()?;
         let checked = evidence.check(self.authority(), Role::Initiator, &session);
         let admitted = checked.and_then(|peer| self.admit(peer, expected));
         let peer = admitted.map_err(|refusal| session.refuse(refusal))?;
-        session.say(&Answer::Ok(self.evidence(Role::Responder, &session)?))?;
+        session.send(&Answer::Ok(self.evidence(Role::Responder, &session)?))?;
         Ok(session.into_link(peer))
     }
 
-    /// Both ends of every link check their peer here.
+    /// Checks a peer against the revocation list and against `expected`. Both ends of every link call this.
     fn admit(&self, peer: Peer, expected: &Expected) -> Result<Peer, Refusal> {
         if self.0.revoked.contains(&peer.machine.0) {
             Err(Refusal::Revoked)

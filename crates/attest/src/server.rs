@@ -11,7 +11,7 @@ use std::time::Duration;
 use self::callers::Callers;
 use self::reporter::Reporter;
 use crate::Error;
-use crate::socket::USUAL_TIMEOUT;
+use crate::socket::DEFAULT_TIMEOUT;
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(20);
 
@@ -24,24 +24,25 @@ pub struct Server {
 }
 
 impl Server {
-    /// A caller may be hung up on during its `handshake`. One that passes is `heard` on its own thread. Failures are
-    /// heard on another, which anybody can give work and which may therefore leave some out.
+    /// Listens at `address`, and runs `handshake` for each caller, who may be hung up on during it. `on_caller` gets a
+    /// success on
+    /// that caller's thread. It gets failures on one rate-limited thread, which may leave some out.
     pub(crate) fn start<T: 'static>(
         address: SocketAddr,
         handshake: impl Fn(TcpStream) -> Result<T, Error> + Send + Sync + 'static,
-        heard: impl Fn(SocketAddr, Result<T, Error>) + Send + Sync + 'static,
+        on_caller: impl Fn(SocketAddr, Result<T, Error>) + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         let listener =
             TcpListener::bind(address).map_err(|problem| Error::Listen { address, problem })?;
         let address = listener.local_addr()?;
-        let heard = Arc::new(heard);
-        let heard_of_failure = heard.clone();
-        let reporter = Reporter::start(move |from, error| heard_of_failure(from, Err(error)))?;
+        let on_caller = Arc::new(on_caller);
+        let on_failure = on_caller.clone();
+        let reporter = Reporter::start(move |from, error| on_failure(from, Err(error)))?;
 
         let callers = Arc::new(Callers::default());
         let own_callers = callers.clone();
         let serve = move |from, outcome| match outcome {
-            Ok(passed) => heard(from, Ok(passed)),
+            Ok(passed) => on_caller(from, Ok(passed)),
             Err(error) => reporter.report(from, error),
         };
         let thread = thread::Builder::new()
@@ -61,12 +62,12 @@ fn accept<T>(
     listener: &TcpListener,
     callers: &Callers,
     handshake: &(impl Fn(TcpStream) -> Result<T, Error> + Sync),
-    heard: &(impl Fn(SocketAddr, Result<T, Error>) + Sync),
+    on_caller: &(impl Fn(SocketAddr, Result<T, Error>) + Sync),
 ) {
     thread::scope(|scope| {
         while callers.wait_for_room() {
             let accepted = listener.accept().and_then(|(stream, from)| {
-                stream.set_read_timeout(Some(USUAL_TIMEOUT))?;
+                stream.set_read_timeout(Some(DEFAULT_TIMEOUT))?;
                 Ok((callers.add(stream.try_clone()?, from.ip()), stream, from))
             });
             let Ok((caller, stream, from)) = accepted else {
@@ -76,11 +77,11 @@ fn accept<T>(
             };
             let serve = move || {
                 let outcome = stream.peek(&mut [0]).map_err(Error::from).and_then(|_| {
-                    caller.has_spoken();
+                    caller.note_first_byte();
                     handshake(stream)
                 });
                 if caller.end_handshake() {
-                    heard(from, outcome);
+                    on_caller(from, outcome);
                 }
             };
             // With no thread for it, the caller is hung up on.
@@ -103,7 +104,9 @@ impl Drop for Server {
         }
         // Only a caller wakes the thread. If none can get through, it ends at the next.
         let woken = TcpStream::connect_timeout(&own, Duration::from_secs(1));
-        if let Some(thread) = self.thread.take().filter(|it| woken.is_ok() || it.is_finished()) {
+        if let Some(thread) =
+            self.thread.take().filter(|thread| woken.is_ok() || thread.is_finished())
+        {
             let _ = thread.join();
         }
     }

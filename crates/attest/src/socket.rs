@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use crate::Error;
 
-pub(crate) const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A peer that trickles less than this in one timeout is taken to be silent.
-const LEAST_PROGRESS_BYTES: usize = 16 << 10;
+const MIN_PROGRESS_BYTES: usize = 16 << 10;
 
 /// Connects within `timeout`, which is then the socket's.
 pub(crate) fn connect(address: SocketAddr, timeout: Duration) -> Result<TcpStream, Error> {
@@ -27,16 +27,21 @@ pub(crate) fn fill(
     mut buffer: &mut [u8],
     timeout: Duration,
 ) -> io::Result<()> {
-    let (mut since, mut progress_bytes) = (Instant::now(), 0);
+    let mut since = Instant::now();
+    let mut progress_bytes = 0;
     while !buffer.is_empty() {
-        if progress_bytes >= LEAST_PROGRESS_BYTES {
-            (since, progress_bytes) = (Instant::now(), 0);
+        if progress_bytes >= MIN_PROGRESS_BYTES {
+            since = Instant::now();
+            progress_bytes = 0;
         } else if progress_bytes > 0 && since.elapsed() > timeout {
             return Err(ErrorKind::TimedOut.into());
         }
         match stream.read(buffer) {
             Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
-            Ok(bytes) => (buffer, progress_bytes) = (&mut buffer[bytes..], progress_bytes + bytes),
+            Ok(bytes) => {
+                buffer = &mut buffer[bytes..];
+                progress_bytes += bytes;
+            }
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) => return Err(error),
         }

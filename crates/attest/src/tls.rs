@@ -22,18 +22,18 @@ use rustls::{
 use zeroize::Zeroizing;
 
 pub(crate) use self::session::Session;
-use self::verifier::HoldsItsKey;
+use self::verifier::RawKeyVerifier;
 use crate::keys::{PublicKey, SecretKey};
-use crate::socket::{self, USUAL_TIMEOUT};
+use crate::socket::{self, DEFAULT_TIMEOUT};
 use crate::{Error, LinkReader, LinkWriter};
 
 /// The DER that comes before the 32 bytes of an Ed25519 key, from RFC 8410.
 const SECRET_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 const PUBLIC_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
-const MOST_RECORDS: usize = 16;
-const MOST_RECORD_BYTES: usize = (16 << 10) + 256;
+const MAX_RECORDS: usize = 16;
+const MAX_RECORD_BYTES: usize = (16 << 10) + 256;
 
-/// Its name in ALPN has the version of all that follows the handshake.
+/// The protocol that follows the handshake. Its ALPN name carries its version.
 #[derive(Clone, Copy)]
 pub(crate) enum Service {
     Authority,
@@ -59,7 +59,7 @@ impl Tls {
             vec![[PUBLIC_PREFIX, &key.public()?.0].concat().into()],
             signer,
         ));
-        let verifier = Arc::new(HoldsItsKey(provider.signature_verification_algorithms));
+        let verifier = Arc::new(RawKeyVerifier(provider.signature_verification_algorithms));
         let name = match service {
             Service::Authority => "sealmem-authority/2",
             Service::Link => "sealmem-link/2",
@@ -72,33 +72,34 @@ impl Tls {
             .with_client_cert_resolver(Arc::new(AlwaysResolvesClientRawPublicKeys::new(
                 own.clone(),
             )));
-        (client.resumption, client.alpn_protocols) = (Resumption::disabled(), vec![name.into()]);
+        client.resumption = Resumption::disabled();
+        client.alpn_protocols = vec![name.into()];
         let mut server = ServerConfig::builder_with_provider(provider)
             .with_protocol_versions(&[&version::TLS13])
             .map_err(failed)?
             .with_client_cert_verifier(verifier)
             .with_cert_resolver(Arc::new(AlwaysResolvesServerRawPublicKeys::new(own)));
-        (server.session_storage, server.send_tls13_tickets) =
-            (Arc::new(NoServerSessionStorage {}), 0);
+        server.session_storage = Arc::new(NoServerSessionStorage {});
+        server.send_tls13_tickets = 0;
         server.alpn_protocols = vec![name.into()];
         Ok(Self { client: client.into(), server: server.into() })
     }
 
-    /// `stream` has its timeout already.
+    /// Runs the client's side of the handshake. `stream` must have its timeout already.
     pub(crate) fn initiate(&self, stream: TcpStream) -> Result<Session, Error> {
         let name = stream.peer_addr()?.ip().into();
         establish(ClientConnection::new(self.client.clone(), name).map_err(failed)?.into(), stream)
     }
 
     pub(crate) fn accept(&self, stream: TcpStream) -> Result<Session, Error> {
-        socket::set_timeout(&stream, USUAL_TIMEOUT)?;
+        socket::set_timeout(&stream, DEFAULT_TIMEOUT)?;
         establish(ServerConnection::new(self.server.clone()).map_err(failed)?.into(), stream)
     }
 }
 
 fn establish(mut tls: Connection, mut stream: TcpStream) -> Result<Session, Error> {
     stream.set_nodelay(true)?;
-    shake_hands(&mut tls, &mut stream)?;
+    run_handshake(&mut tls, &mut stream)?;
     let key = tls
         .peer_certificates()
         .and_then(|keys| keys.first()?.strip_prefix(PUBLIC_PREFIX)?.try_into().ok());
@@ -108,7 +109,8 @@ fn establish(mut tls: Connection, mut stream: TcpStream) -> Result<Session, Erro
             .map(Zeroizing::new)
             .map_err(failed)
     };
-    let (up, down) = (export("EXPORTER-sealmem-initiator")?, export("EXPORTER-sealmem-responder")?);
+    let up = export("EXPORTER-sealmem-initiator")?;
+    let down = export("EXPORTER-sealmem-responder")?;
     let (sending, receiving) =
         if matches!(tls, Connection::Client(_)) { (up, down) } else { (down, up) };
     Ok(Session {
@@ -119,9 +121,9 @@ fn establish(mut tls: Connection, mut stream: TcpStream) -> Result<Session, Erro
     })
 }
 
-/// It reads one record at a time, or rustls would swallow the first frames of the link.
-fn shake_hands(tls: &mut Connection, stream: &mut TcpStream) -> Result<(), Error> {
-    for _ in 0..MOST_RECORDS {
+/// Completes the TLS handshake. It reads one record at a time, or rustls would swallow the first frames of the link.
+fn run_handshake(tls: &mut Connection, stream: &mut TcpStream) -> Result<(), Error> {
+    for _ in 0..MAX_RECORDS {
         while tls.wants_write() {
             tls.write_tls(stream)?;
         }
@@ -143,14 +145,14 @@ fn shake_hands(tls: &mut Connection, stream: &mut TcpStream) -> Result<(), Error
 
 fn read_record(stream: &mut TcpStream) -> Result<Vec<u8>, Error> {
     let mut header = [0; 5];
-    socket::fill(stream, &mut header, USUAL_TIMEOUT)?;
+    socket::fill(stream, &mut header, DEFAULT_TIMEOUT)?;
     let length = usize::from(u16::from_be_bytes([header[3], header[4]]));
-    if !matches!(header, [20..=23, 3, ..]) || length > MOST_RECORD_BYTES {
+    if !matches!(header, [20..=23, 3, ..]) || length > MAX_RECORD_BYTES {
         return Err(not_ours());
     }
     let mut record = header.to_vec();
     record.resize(header.len() + length, 0);
-    socket::fill(stream, &mut record[header.len()..], USUAL_TIMEOUT)?;
+    socket::fill(stream, &mut record[header.len()..], DEFAULT_TIMEOUT)?;
     Ok(record)
 }
 

@@ -18,18 +18,18 @@ pub use self::listener::{Listener, Queue, Sessions};
 pub use self::patience::{Outage, Patience};
 pub use self::report::Report;
 use crate::node::Expected;
-use crate::socket::USUAL_TIMEOUT;
+use crate::socket::DEFAULT_TIMEOUT;
 use crate::{Error, MachineId, Measurement, Node};
 
-/// Longer waits would overflow a clock.
+/// The longest wait: a year. Much longer ones would overflow a clock.
 pub const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
-/// A handshake sends no pings, so it gets this long even under a shorter timeout.
-const LEAST_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(1);
-const MOST_HELLO_BYTES: usize = 1024;
+/// The shortest timeout of a handshake. It sends no pings, so it needs this long even if the link's timeout is shorter.
+const MIN_HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(1);
+const MAX_HELLO_BYTES: usize = 1024;
 
 /// A protocol's error.
 pub trait Trouble: From<Error> + Send + 'static {
-    /// That a listener has turned away the caller at `from`, for this reason.
+    /// Wraps this error to say that a listener has turned away the caller at `from`.
     fn turned_away(self, from: SocketAddr) -> Self;
 }
 
@@ -48,7 +48,7 @@ pub struct Settings<E> {
 }
 
 impl<E> Settings<E> {
-    /// Tells of `error`, and waits only briefly for that.
+    /// Passes `error` to the user's log, and waits only briefly for that.
     pub fn report(&self, error: E)
     where
         E: Send + 'static,
@@ -69,7 +69,7 @@ impl<E> Settings<E> {
 impl<E> Default for Settings<E> {
     fn default() -> Self {
         Self {
-            timeout: USUAL_TIMEOUT,
+            timeout: DEFAULT_TIMEOUT,
             patience: Duration::from_secs(30),
             peer_software: None,
             peer_machines: Vec::new(),

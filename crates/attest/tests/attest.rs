@@ -29,7 +29,8 @@ fn enrol((machine, authority): &(Machine, Server)) -> Node {
 
 fn linked() -> (Link, Link) {
     let folder = tempdir().unwrap();
-    let (world, (links, accepted)) = (start(folder.path()), mpsc::channel());
+    let world = start(folder.path());
+    let (links, accepted) = mpsc::channel();
     let server =
         enrol(&world).listen(anywhere(), move |_, link| links.send(link).unwrap()).unwrap();
     (enrol(&world).connect(server.address()).unwrap(), accepted.recv().unwrap().unwrap())
@@ -37,7 +38,8 @@ fn linked() -> (Link, Link) {
 
 #[test]
 fn no_node_id_is_given_twice_across_restarts_and_one_folder_serves_one_authority() {
-    let (folder, mut ids) = (tempdir().unwrap(), Vec::new());
+    let folder = tempdir().unwrap();
+    let mut ids = Vec::new();
     for _ in 0..3 {
         let world = start(folder.path());
         assert!(matches!(Authority::open(&folder), Err(Error::InUse(_))));
@@ -52,7 +54,8 @@ fn no_node_id_is_given_twice_across_restarts_and_one_folder_serves_one_authority
 
 #[test]
 fn a_measurement_is_refused_until_it_is_allowed() {
-    let (folder, other) = (tempdir().unwrap(), Measurement::of("other"));
+    let folder = tempdir().unwrap();
+    let other = Measurement::of("other");
     let attempt = || {
         let (_, authority) = start(folder.path());
         Node::enrol(&Authority::manufacture(&folder).unwrap(), other, authority.address())
@@ -65,7 +68,7 @@ fn a_measurement_is_refused_until_it_is_allowed() {
 #[test]
 fn a_node_or_a_machine_of_another_authority_is_refused() {
     let folders = [(); 2].map(|()| tempdir().unwrap());
-    let [ours, theirs] = folders.each_ref().map(|it| start(it.path()));
+    let [ours, theirs] = folders.each_ref().map(|folder| start(folder.path()));
     let (links, heard) = mpsc::channel();
     let server = enrol(&ours).listen(anywhere(), move |_, link| _ = links.send(link)).unwrap();
     assert!(matches!(
@@ -100,8 +103,11 @@ fn silent_and_babbling_callers_hold_nobody_up() {
     }
     enrol(&world).connect(listener.address()).unwrap();
     // The oldest were hung up on, and the newest still wait.
-    silent.iter().for_each(|it| it.set_nonblocking(true).unwrap());
-    assert!(matches!(silent[0].read(&mut [0]), Ok(0)) && silent[199].read(&mut [0]).is_err());
+    for stream in silent.iter() {
+        stream.set_nonblocking(true).unwrap();
+    }
+    assert!(matches!(silent[0].read(&mut [0]), Ok(0)));
+    assert!(silent[199].read(&mut [0]).is_err());
 }
 
 #[test]
@@ -128,7 +134,8 @@ fn an_oversized_or_forged_frame_ends_the_link() {
 fn a_peer_that_trickles_times_out() {
     let (near, mut far) = linked();
     far.set_timeout(Duration::from_millis(100)).unwrap();
-    let (mut writer, closer) = (near.split().1, far.closer().unwrap());
+    let mut writer = near.split().1;
+    let closer = far.closer().unwrap();
     let trickle = std::thread::spawn(move || {
         for _ in 0..300 {
             writer.send_raw(&[0]).and_then(|()| writer.flush())?;
@@ -157,8 +164,12 @@ fn a_damaged_file_is_named_with_its_line_and_left_alone() {
     ] {
         let folder = tempdir().unwrap();
         fs::write(folder.path().join(name), text).unwrap();
-        let error = Authority::open(&folder).and_then(|it| it.machine()).unwrap_err().to_string();
-        assert!(error.contains(name) && parts.iter().all(|part| error.contains(part)), "{error}");
+        let error = Authority::open(&folder)
+            .and_then(|authority| authority.machine())
+            .unwrap_err()
+            .to_string();
+        assert!(error.contains(name), "{error}");
+        assert!(parts.iter().all(|part| error.contains(part)), "{error}");
         assert_eq!(fs::read_to_string(folder.path().join(name)).unwrap(), text);
     }
 }
@@ -183,7 +194,7 @@ fn a_revoked_machine_cannot_enrol_and_later_nodes_refuse_its_earlier_ones() {
 
     let honest = enrol(&world);
     let [at_thief, at_honest] =
-        [&thief, &honest].map(|it| it.listen(anywhere(), |_, _| {}).unwrap());
+        [&thief, &honest].map(|node| node.listen(anywhere(), |_, _| {}).unwrap());
     assert!(matches!(honest.connect(at_thief.address()), Err(Error::Untrusted(Refusal::Revoked))));
     assert!(matches!(thief.connect(at_honest.address()), Err(Error::Refused(Refusal::Revoked))));
 }
@@ -223,15 +234,16 @@ fn call<const VERSION: u8>(
 
 #[test]
 fn each_end_checks_the_software_the_machine_and_the_version_of_the_other() {
-    let (folder, other) = (tempdir().unwrap(), Measurement::of("other"));
+    let folder = tempdir().unwrap();
+    let other = Measurement::of("other");
     Authority::open(&folder).unwrap().allow(other).unwrap();
     let world = start(folder.path());
     let machine = Authority::manufacture(&folder).unwrap();
-    let (usual, unusual) =
-        (enrol(&world), Node::enrol(&machine, other, world.1.address()).unwrap());
+    let usual = enrol(&world);
+    let unusual = Node::enrol(&machine, other, world.1.address()).unwrap();
     let expecting = |software, machines: &[&Machine]| Settings {
         peer_software: Some(software),
-        peer_machines: machines.iter().map(|it| it.id().unwrap()).collect(),
+        peer_machines: machines.iter().map(|machine| machine.id().unwrap()).collect(),
         ..Settings::default()
     };
     let lenient = || (&unusual, expecting(Measurement::default(), &[]));
@@ -254,12 +266,16 @@ fn each_end_checks_the_software_the_machine_and_the_version_of_the_other() {
 #[test]
 fn silent_callers_go_before_a_slow_one_and_a_blocked_log_holds_nobody_up() {
     let folder = tempdir().unwrap();
-    let (world, log) = (start(folder.path()), std::sync::Arc::new(std::sync::Mutex::new(0)));
-    let (blocked, own_log) = (log.lock().unwrap(), log.clone());
-    let count =
-        move |_, link: Result<Link, Error>| link.is_err().then(|| *own_log.lock().unwrap() += 1);
-    let listener =
-        enrol(&world).listen(anywhere(), move |from, link| _ = count(from, link)).unwrap();
+    let world = start(folder.path());
+    let log = std::sync::Arc::new(std::sync::Mutex::new(0));
+    let blocked = log.lock().unwrap();
+    let own_log = log.clone();
+    let count = move |_, link: Result<Link, Error>| {
+        if link.is_err() {
+            *own_log.lock().unwrap() += 1;
+        }
+    };
+    let listener = enrol(&world).listen(anywhere(), count).unwrap();
     let caller = enrol(&world);
 
     let mut slow = TcpStream::connect(listener.address()).unwrap();

@@ -33,7 +33,7 @@ impl List {
         folder.join(self.file).exists()
     }
 
-    /// A list with no file is empty.
+    /// Reads the list's entries. A list with no file is empty.
     pub(super) fn read(&self, folder: &Path) -> Result<Vec<[u8; 32]>, Error> {
         self.parse(&self.text(folder)?)
             .map_err(|problem| Error::BadFile { path: folder.join(self.file), problem })
@@ -57,7 +57,7 @@ impl List {
 
     pub(crate) fn parse(&self, text: &str) -> Result<Vec<[u8; 32]>, String> {
         let version = text.lines().next().and_then(|first| first.strip_prefix(self.magic));
-        if version.is_some_and(|it| it.trim().parse() != Ok(files::VERSION)) {
+        if version.is_some_and(|version| version.trim().parse() != Ok(files::VERSION)) {
             return Err(format!(
                 "line 1: this release reads `{} {}`; use the sealmem that wrote it",
                 self.magic,

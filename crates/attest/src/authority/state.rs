@@ -12,7 +12,7 @@ use crate::{Error, Machine};
 
 const FILE: &str = "authority.json";
 
-/// It holds the emulated manufacturer's key too.
+/// The content of `authority.json`. It holds the emulated manufacturer's key too.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct State {
@@ -25,8 +25,8 @@ pub(crate) struct State {
 impl State {
     pub(super) fn open(folder: &Path) -> Result<Self, Error> {
         if !folder.join(FILE).exists() {
-            let (authority_key, manufacturer_key) =
-                (SecretKey::generate()?, SecretKey::generate()?);
+            let authority_key = SecretKey::generate()?;
+            let manufacturer_key = SecretKey::generate()?;
             let state =
                 Self { version: files::VERSION, authority_key, manufacturer_key, next_node_id: 1 };
             files::write_json(&folder.join(FILE), &state, Existing::Keep)?;
@@ -42,9 +42,10 @@ impl State {
         )
     }
 
-    /// The id is spent on the disk before anybody hears of it.
+    /// Issues the next node id. The counter is saved first, so that a crash cannot reuse the id.
     pub(super) fn issue_node_id(&mut self, folder: &Path) -> Result<u64, Error> {
-        let (node_id, path) = (self.next_node_id, folder.join(FILE));
+        let node_id = self.next_node_id;
+        let path = folder.join(FILE);
         let spent = || Error::BadFile {
             path: path.clone(),
             problem: "it has no node id left; start a new authority".into(),

@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use super::sealer::{Sealer, TAG_BYTES};
-use crate::socket::{self, USUAL_TIMEOUT};
+use crate::socket::{self, DEFAULT_TIMEOUT};
 use crate::{Error, Link};
 
 /// The half of a [`Link`] that receives. After any error it gives only errors.
@@ -28,8 +28,9 @@ pub struct UnopenedFrame<'a> {
 
 impl LinkReader {
     pub(crate) fn new(stream: TcpStream, secret: &[u8; 32]) -> Self {
-        let (stream, sealer) = (BufReader::new(stream), Sealer::new(secret));
-        Self { stream, timeout: USUAL_TIMEOUT, sealer, frame: Vec::new(), is_broken: false }
+        let stream = BufReader::new(stream);
+        let sealer = Sealer::new(secret);
+        Self { stream, timeout: DEFAULT_TIMEOUT, sealer, frame: Vec::new(), is_broken: false }
     }
 
     /// The next frame, which the caller may wipe.
@@ -45,7 +46,8 @@ impl LinkReader {
     /// # Errors
     /// If the frame has over `limit` bytes, or the socket fails.
     pub fn fetch(&mut self, limit: usize) -> Result<UnopenedFrame<'_>, Error> {
-        let (mut length, limit) = ([0; 4], limit.min(Link::MAX_FRAME_BYTES));
+        let mut length = [0; 4];
+        let limit = limit.min(Link::MAX_FRAME_BYTES);
         self.receive_raw(&mut length)?;
         self.is_broken = true;
         let bytes = u32::from_le_bytes(length) as usize;
@@ -64,9 +66,11 @@ impl LinkReader {
     /// # Errors
     /// If the socket fails.
     pub fn receive_raw(&mut self, buffer: &mut [u8]) -> Result<(), Error> {
-        if std::mem::replace(&mut self.is_broken, true) {
+        if self.is_broken {
             return Err(Error::Closed);
         }
+        // The link stays broken unless the read succeeds.
+        self.is_broken = true;
         socket::fill(&mut self.stream, buffer, self.timeout)?;
         self.is_broken = false;
         Ok(())

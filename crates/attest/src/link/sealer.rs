@@ -6,10 +6,11 @@ use ring::hkdf::{HKDF_SHA256, Prk};
 use crate::Error;
 
 pub(super) const TAG_BYTES: usize = 16;
-/// With the longest frames that is 256 GiB, within the limit that TLS 1.3 sets for one AES-GCM key.
+/// The frames between changes of key. That is at most 256 GiB, within the limit that TLS 1.3 sets for one AES-GCM key.
 const FRAMES_PER_KEY: u64 = 1 << 16;
 
-/// A frame's number is its nonce and never travels, so only the one that is due can open.
+/// Seals or opens the frames of one direction. A frame's number is its nonce and is never sent, so only the next frame
+/// opens.
 pub(super) struct Sealer {
     secret: Prk,
     key: Option<LessSafeKey>,
@@ -42,7 +43,7 @@ impl Sealer {
                 .secret
                 .expand(&[&epoch], &AES_128_GCM)
                 .ok()
-                .map(|it| LessSafeKey::new(UnboundKey::from(it)));
+                .map(|material| LessSafeKey::new(UnboundKey::from(material)));
         }
         let mut nonce = [0; 12];
         nonce[..8].copy_from_slice(&self.next.to_le_bytes());
@@ -68,16 +69,15 @@ mod tests {
             let mut receiver = Sealer::new(&[1; 32]);
             order.iter().all(|at| receiver.open(&mut { frames[*at] }).is_ok())
         };
-        assert!(
-            opens(&Vec::from_iter(0..frames.len()))
-                && !opens(&[1])
-                && !opens(&[0, 0])
-                && !opens(&[0, 2])
-        );
+        assert!(opens(&Vec::from_iter(0..frames.len())));
+        assert!(!opens(&[1]));
+        assert!(!opens(&[0, 0]));
+        assert!(!opens(&[0, 2]));
 
         let mut stale = Sealer::new(&[1; 32]);
         stale.advance().unwrap();
-        (stale.next, stale.secret) = (FRAMES_PER_KEY, Prk::new_less_safe(HKDF_SHA256, &[2; 32]));
+        stale.next = FRAMES_PER_KEY;
+        stale.secret = Prk::new_less_safe(HKDF_SHA256, &[2; 32]);
         assert!(stale.open(&mut { frames[FRAMES_PER_KEY as usize] }).is_err());
     }
 }

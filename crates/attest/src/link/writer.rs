@@ -32,7 +32,8 @@ impl LinkWriter {
     pub const FRAME_OVERHEAD_BYTES: usize = LENGTH_BYTES + TAG_BYTES;
 
     pub(crate) fn new(stream: TcpStream, secret: &[u8; 32]) -> Self {
-        let (stream, sealer) = (BufWriter::with_capacity(32 << 10, stream), Sealer::new(secret));
+        let stream = BufWriter::with_capacity(32 << 10, stream);
+        let sealer = Sealer::new(secret);
         Self { stream, sealer, frame: Vec::new(), sent_bytes: 0 }
     }
 

@@ -11,7 +11,7 @@ fn with_authority(test: impl FnOnce(&Machine, SocketAddr)) {
 }
 
 fn call(address: SocketAddr) -> TcpStream {
-    socket::connect(address, USUAL_TIMEOUT).unwrap()
+    socket::connect(address, DEFAULT_TIMEOUT).unwrap()
 }
 
 fn anywhere() -> SocketAddr {
@@ -26,13 +26,11 @@ fn evidence_serves_only_its_own_node_session_and_role() {
         let server = bob.listen(anywhere(), |_, _| {}).unwrap();
         let answer = |caller: &Node, evidence: &dyn Fn(&Session) -> Evidence| {
             let mut session = caller.0.tls.initiate(call(server.address())).unwrap();
-            session.say(&evidence(&session)).unwrap();
-            session.hear::<Answer<Evidence>>().unwrap().into_result().err()
+            session.send(&evidence(&session)).unwrap();
+            session.receive::<Answer<Evidence>>().unwrap().into_result().err()
         };
-        let (earlier, by_alice) =
-            (alice.0.tls.initiate(call(server.address())).unwrap(), |role, session: &Session| {
-                alice.evidence(role, session).unwrap()
-            });
+        let earlier = alice.0.tls.initiate(call(server.address())).unwrap();
+        let by_alice = |role, session: &Session| alice.evidence(role, session).unwrap();
         assert_eq!(answer(&alice, &|session| by_alice(Role::Initiator, session)), None);
         assert_eq!(answer(&alice, &|_| by_alice(Role::Initiator, &earlier)), Some(Refusal::Quote));
         assert_eq!(
@@ -59,9 +57,9 @@ fn a_listener_whose_quote_is_not_for_this_session_is_refused() {
             [(); 2].map(|()| Node::enrol(machine, Measurement::default(), authority).unwrap());
         let lie = move |stream| {
             let mut session = bob.0.tls.accept(stream)?;
-            session.hear::<Evidence>().unwrap();
+            session.receive::<Evidence>().unwrap();
             session.binding[0] ^= 1;
-            session.say(&Answer::Ok(bob.evidence(Role::Responder, &session).unwrap()))
+            session.send(&Answer::Ok(bob.evidence(Role::Responder, &session).unwrap()))
         };
         let server = Server::start(anywhere(), lie, |_, _| {}).unwrap();
         assert!(matches!(alice.connect(server.address()), Err(Error::Untrusted(Refusal::Quote))));
@@ -71,16 +69,19 @@ fn a_listener_whose_quote_is_not_for_this_session_is_refused() {
 #[test]
 fn the_authority_refuses_a_reused_quote_and_a_forged_machine() {
     with_authority(|machine, authority| {
-        let (key, fuses, measurement) =
-            (SecretKey::generate().unwrap(), &machine.0, Measurement::default());
-        let (tls, mut first_quote) = (Tls::new(&key, Service::Authority).unwrap(), None);
+        let key = SecretKey::generate().unwrap();
+        let fuses = &machine.0;
+        let measurement = Measurement::default();
+        let tls = Tls::new(&key, Service::Authority).unwrap();
+        let mut first_quote = None;
         let refusals = [(); 2].map(|()| {
             let mut session = tls.initiate(call(authority)).unwrap();
-            let (machine_key, certificate) =
-                (fuses.machine_key.public().unwrap(), Signature::from_bytes(fuses.certificate));
-            session.say(&Presentation { machine_key, certificate }).unwrap();
-            session.hear_answer::<Signature>().unwrap();
-            let (node_key, incarnation) = (key.public().unwrap(), [7; 16]);
+            let machine_key = fuses.machine_key.public().unwrap();
+            let certificate = Signature::from_bytes(fuses.certificate);
+            session.send(&Presentation { machine_key, certificate }).unwrap();
+            session.receive_answer::<Signature>().unwrap();
+            let node_key = key.public().unwrap();
+            let incarnation = [7; 16];
             let fresh = Quote {
                 measurement,
                 node_key,
@@ -89,8 +90,8 @@ fn the_authority_refuses_a_reused_quote_and_a_forged_machine() {
                 session: session.binding,
             };
             let quote = *first_quote.get_or_insert(fuses.machine_key.sign(&fresh).unwrap());
-            session.say(&Application { measurement, incarnation, quote }).unwrap();
-            session.hear::<Answer<Admission>>().unwrap().into_result().err()
+            session.send(&Application { measurement, incarnation, quote }).unwrap();
+            session.receive::<Answer<Admission>>().unwrap().into_result().err()
         });
         assert_eq!(refusals, [None, Some(Refusal::Quote)]);
 

@@ -7,9 +7,9 @@ use std::net::{IpAddr, Shutdown, TcpStream};
 use parking_lot::{Condvar, Mutex};
 
 /// With more callers in their handshakes than this, one is hung up on.
-const MOST_HANDSHAKES: usize = 64;
-/// This counts those that were just hung up on, and attested ones that are being answered.
-const MOST_THREADS: usize = 128;
+const MAX_HANDSHAKES: usize = 64;
+/// The most threads for callers. It counts those that were just hung up on, and attested ones that are being answered.
+const MAX_THREADS: usize = 128;
 
 #[derive(Debug, Default)]
 pub(super) struct Callers {
@@ -19,7 +19,7 @@ pub(super) struct Callers {
 
 #[derive(Debug, Default)]
 struct State {
-    /// By the order of their calls.
+    /// The handshakes under way, in the order of their calls.
     handshakes: BTreeMap<u64, Handshake>,
     calls: u64,
     threads: usize,
@@ -30,7 +30,7 @@ struct State {
 struct Handshake {
     stream: TcpStream,
     from: IpAddr,
-    has_spoken: bool,
+    has_sent_data: bool,
 }
 
 /// One caller's share of the threads, until it is dropped.
@@ -43,19 +43,20 @@ impl Callers {
     /// Waits until there may be one more thread. It gives false once the server is stopped.
     pub(super) fn wait_for_room(&self) -> bool {
         let mut state = self.state.lock();
-        self.changed.wait_while(&mut state, |it| it.threads >= MOST_THREADS && !it.is_stopped);
+        self.changed
+            .wait_while(&mut state, |state| state.threads >= MAX_THREADS && !state.is_stopped);
         !state.is_stopped
     }
 
     pub(super) fn add(&self, stream: TcpStream, from: IpAddr) -> Caller<'_> {
         let mut state = self.state.lock();
-        if state.handshakes.len() >= MOST_HANDSHAKES {
+        if state.handshakes.len() >= MAX_HANDSHAKES {
             state.hang_up_on_one();
         }
         state.calls += 1;
         state.threads += 1;
         let number = state.calls;
-        state.handshakes.insert(number, Handshake { stream, from, has_spoken: false });
+        state.handshakes.insert(number, Handshake { stream, from, has_sent_data: false });
         Caller { callers: self, number }
     }
 
@@ -70,11 +71,12 @@ impl Callers {
 }
 
 impl State {
-    /// It is from the address that has the most calls. Of those a silent one goes first, and then the oldest.
+    /// Hangs up on one caller from the address that has the most calls. A silent one goes first, and then the oldest.
     fn hang_up_on_one(&mut self) {
-        let calls_from = |from| self.handshakes.values().filter(|it| it.from == from).count();
-        let rank = |(number, it): &(&u64, &Handshake)| {
-            (Reverse(calls_from(it.from)), it.has_spoken, **number)
+        let calls_from =
+            |from| self.handshakes.values().filter(|handshake| handshake.from == from).count();
+        let rank = |(number, handshake): &(&u64, &Handshake)| {
+            (Reverse(calls_from(handshake.from)), handshake.has_sent_data, **number)
         };
         if let Some((&number, handshake)) = self.handshakes.iter().min_by_key(rank) {
             handshake.hang_up();
@@ -91,13 +93,13 @@ impl Handshake {
 }
 
 impl Caller<'_> {
-    pub(super) fn has_spoken(&self) {
+    pub(super) fn note_first_byte(&self) {
         if let Some(handshake) = self.callers.state.lock().handshakes.get_mut(&self.number) {
-            handshake.has_spoken = true;
+            handshake.has_sent_data = true;
         }
     }
 
-    /// From now on it is not hung up on. Says whether the server still runs.
+    /// Ends the handshake, after which the caller is not hung up on. Returns whether the server still runs.
     pub(super) fn end_handshake(&self) -> bool {
         let mut state = self.callers.state.lock();
         state.handshakes.remove(&self.number);

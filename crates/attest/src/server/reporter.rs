@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use crate::Error;
 
-const MOST_WAITING: usize = 16;
+const MAX_WAITING: usize = 16;
 const PAUSE_AFTER_REPORT: Duration = Duration::from_millis(100);
 
-/// It never waits, even if the log is blocked. What it has no room for is only counted.
+/// A queue of failures to log. It never blocks, even if the log does, and only counts what it has no room for.
 pub(super) struct Reporter {
     waiting: SyncSender<(SocketAddr, Error)>,
     left_out: Arc<AtomicU64>,
@@ -20,7 +20,7 @@ pub(super) struct Reporter {
 
 impl Reporter {
     pub(super) fn start(log: impl Fn(SocketAddr, Error) + Send + 'static) -> Result<Self, Error> {
-        let (waiting, failures) = mpsc::sync_channel(MOST_WAITING);
+        let (waiting, failures) = mpsc::sync_channel(MAX_WAITING);
         let reporter = Self { waiting, left_out: Arc::default() };
         let left_out = reporter.left_out.clone();
         let log_all = move || {

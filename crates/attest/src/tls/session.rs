@@ -7,8 +7,8 @@ use crate::enrolment::Answer;
 use crate::keys::PublicKey;
 use crate::{Error, Link, LinkReader, LinkWriter, Peer, Refusal};
 
-/// No message of attestation comes near it, but for the list of revoked machines.
-const MOST_MESSAGE_BYTES: usize = 1024;
+/// The size limit of an attestation message. The list of revoked machines has a larger one.
+const MAX_MESSAGE_BYTES: usize = 1024;
 
 pub(crate) struct Session {
     pub(crate) peer_key: PublicKey,
@@ -19,29 +19,29 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(crate) fn say(&mut self, message: &impl Serialize) -> Result<(), Error> {
+    pub(crate) fn send(&mut self, message: &impl Serialize) -> Result<(), Error> {
         self.writer.send(&postcard::to_stdvec(message).map_err(|_| Error::Malformed)?)?;
         self.writer.flush()
     }
 
-    pub(crate) fn hear<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
-        self.hear_up_to(MOST_MESSAGE_BYTES)
+    pub(crate) fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+        self.receive_up_to(MAX_MESSAGE_BYTES)
     }
 
-    pub(crate) fn hear_up_to<T: DeserializeOwned>(&mut self, bytes: usize) -> Result<T, Error> {
+    pub(crate) fn receive_up_to<T: DeserializeOwned>(&mut self, bytes: usize) -> Result<T, Error> {
         match postcard::take_from_bytes(self.reader.receive(bytes)?) {
             Ok((message, [])) => Ok(message),
             _ => Err(Error::Malformed),
         }
     }
 
-    pub(crate) fn hear_answer<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
-        self.hear::<Answer<T>>()?.into_result().map_err(Error::Refused)
+    pub(crate) fn receive_answer<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+        self.receive::<Answer<T>>()?.into_result().map_err(Error::Refused)
     }
 
-    /// Tells the peer why, if it is still there.
+    /// Sends `refusal` to the peer, if it is still there, and returns it as an error.
     pub(crate) fn refuse(&mut self, refusal: Refusal) -> Error {
-        let _ = self.say(&Answer::<()>::Err(refusal));
+        let _ = self.send(&Answer::<()>::Err(refusal));
         Error::Untrusted(refusal)
     }
 

@@ -15,20 +15,20 @@ fn a_caller_that_has_only_the_names_of_version_2_gets_the_same_keys() {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let mut stream = TcpStream::connect(address).unwrap();
-        socket::set_timeout(&stream, USUAL_TIMEOUT).unwrap();
+        socket::set_timeout(&stream, DEFAULT_TIMEOUT).unwrap();
         let accepting = thread::spawn(move || tls.accept(listener.accept().unwrap().0).unwrap());
 
         let mut caller = ClientConnection::new(config.into(), address.ip().into()).unwrap().into();
-        shake_hands(&mut caller, &mut stream).unwrap();
+        run_handshake(&mut caller, &mut stream).unwrap();
         let [up, down, binding] = [2, 3, 4]
             .map(|at| caller.export_keying_material([0; 32], names[at].as_bytes(), None).unwrap());
         let mut session = accepting.join().unwrap();
         assert_eq!(session.binding, binding);
-        session.say(&1u8).unwrap();
+        session.send(&1u8).unwrap();
         assert_eq!(LinkReader::new(stream.try_clone().unwrap(), &down).receive(1).unwrap(), [1]);
         let mut writer = LinkWriter::new(stream, &up);
         writer.send(&[2]).and_then(|()| writer.flush()).unwrap();
-        assert_eq!(session.hear::<u8>().unwrap(), 2);
+        assert_eq!(session.receive::<u8>().unwrap(), 2);
     }
 }
 
@@ -41,7 +41,7 @@ fn both_ends_are_told_that_a_peer_of_version_1_has_another_version() {
         Arc::make_mut(&mut old.server).alpn_protocols = vec![name.into()];
         for (caller, callee) in [(&old, &current), (&current, &old)] {
             let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-            let stream = socket::connect(listener.local_addr().unwrap(), USUAL_TIMEOUT).unwrap();
+            let stream = socket::connect(listener.local_addr().unwrap(), DEFAULT_TIMEOUT).unwrap();
             thread::scope(|scope| {
                 let accepted = scope.spawn(|| callee.accept(listener.accept().unwrap().0).err());
                 for error in [caller.initiate(stream).err(), accepted.join().unwrap()] {

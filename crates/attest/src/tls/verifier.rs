@@ -7,7 +7,7 @@ use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::{DigitallySignedStruct, DistinguishedName, Error, PeerIncompatible, SignatureScheme};
 
 #[derive(Debug)]
-pub(super) struct HoldsItsKey(pub(super) WebPkiSupportedAlgorithms);
+pub(super) struct RawKeyVerifier(pub(super) WebPkiSupportedAlgorithms);
 
 /// The two traits share these methods by name only.
 macro_rules! signature_checks {
@@ -41,7 +41,7 @@ macro_rules! signature_checks {
     };
 }
 
-impl ServerCertVerifier for HoldsItsKey {
+impl ServerCertVerifier for RawKeyVerifier {
     signature_checks!();
 
     fn verify_server_cert(
@@ -56,7 +56,7 @@ impl ServerCertVerifier for HoldsItsKey {
     }
 }
 
-impl ClientCertVerifier for HoldsItsKey {
+impl ClientCertVerifier for RawKeyVerifier {
     signature_checks!();
 
     fn root_hint_subjects(&self) -> &[DistinguishedName] {

@@ -8,10 +8,10 @@ use crate::{Error, Link, LinkReader, LinkWriter};
 
 /// The frames of one protocol. They may hold keys, so each copy of their bytes is wiped.
 pub trait Message: Serialize + DeserializeOwned {
-    /// It changes whenever the encoding or the meaning of any frame does.
+    /// The protocol's version. It changes whenever the encoding or the meaning of any frame does.
     const VERSION: u8;
 
-    /// Its bytes.
+    /// Encodes the message, after its version byte.
     ///
     /// # Errors
     /// If postcard cannot encode it.
@@ -51,7 +51,7 @@ pub trait Message: Serialize + DeserializeOwned {
         writer.flush()
     }
 
-    /// The next one from `reader`.
+    /// Receives the next message from `reader`.
     ///
     /// # Errors
     /// If the link fails, and as for [`decode`](Self::decode).

@@ -5,14 +5,14 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{LEAST_HANDSHAKE_TIMEOUT, MOST_HELLO_BYTES, Message, Outage, Settings};
+use super::{MAX_HELLO_BYTES, MIN_HANDSHAKE_TIMEOUT, Message, Outage, Settings};
 use crate::node::Expected;
 use crate::{Error, Link, Node, socket};
 
 /// How often a wait asks whether it is still wanted.
 const POLL: Duration = Duration::from_millis(10);
 
-/// One node's way to one [`Listener`](super::Listener).
+/// Makes links from one node to one [`Listener`](super::Listener).
 #[derive(Clone, Debug)]
 pub struct Dialler {
     node: Node,
@@ -21,14 +21,14 @@ pub struct Dialler {
     timeout: Duration,
 }
 
-/// What the thread of a call tells the one that waits for it.
-enum News<M> {
+/// A message from the thread that dials to the thread that waits for it.
+enum DialEvent<M> {
     Connected(TcpStream),
     Ended(Box<Result<(Link, M), Error>>),
 }
 
 impl Dialler {
-    /// It takes only a peer that `settings` expect.
+    /// A dialler of `address`, which accepts only a peer that `settings` expect.
     pub fn new<E>(node: &Node, address: SocketAddr, settings: &Settings<E>) -> Self {
         Self {
             node: node.clone(),
@@ -48,38 +48,43 @@ impl Dialler {
         goes_on: &dyn Fn() -> bool,
     ) -> Result<(Link, M), Error> {
         // A blocking connect cannot be interrupted, so it has a thread that can be left behind.
-        let ((news, heard), dialler) = (mpsc::channel(), self.clone());
+        let (event_sender, events) = mpsc::channel();
+        let dialler = self.clone();
         let call = move || {
-            let ended = dialler.greet(&hello, |stream| news.send(News::Connected(stream)).is_ok());
-            let _ = news.send(News::Ended(ended.into()));
+            let ended = dialler
+                .greet(&hello, |stream| event_sender.send(DialEvent::Connected(stream)).is_ok());
+            let _ = event_sender.send(DialEvent::Ended(ended.into()));
         };
         thread::Builder::new().name("dial".into()).spawn(call).map_err(Error::Io)?;
         let mut socket = None;
         loop {
-            match heard.recv_timeout(POLL) {
-                Ok(News::Connected(stream)) => socket = Some(stream),
-                Ok(News::Ended(ended)) => return *ended,
+            match events.recv_timeout(POLL) {
+                Ok(DialEvent::Connected(stream)) => socket = Some(stream),
+                Ok(DialEvent::Ended(ended)) => return *ended,
                 Err(RecvTimeoutError::Timeout) if goes_on() => {}
                 Err(_) => break,
             }
         }
-        socket.map(|socket| socket.shutdown(Shutdown::Both));
+        if let Some(socket) = socket {
+            let _ = socket.shutdown(Shutdown::Both);
+        }
         Err(Error::TimedOut)
     }
 
-    /// `connected` gets the socket, and says whether anybody still waits for it.
+    /// Connects, attests and exchanges hellos. `connected` gets the socket, and returns whether anybody still waits for
+    /// it.
     fn greet<M: Message>(
         &self,
         hello: &M,
         connected: impl FnOnce(TcpStream) -> bool,
     ) -> Result<(Link, M), Error> {
-        let stream = socket::connect(self.address, self.timeout.max(LEAST_HANDSHAKE_TIMEOUT))?;
+        let stream = socket::connect(self.address, self.timeout.max(MIN_HANDSHAKE_TIMEOUT))?;
         if !connected(stream.try_clone()?) {
             return Err(Error::TimedOut);
         }
         let mut link = self.node.initiate(stream, &self.expected)?;
         link.send(&hello.encode()?)?;
-        let answer = M::decode(link.receive(MOST_HELLO_BYTES)?)?;
+        let answer = M::decode(link.receive(MAX_HELLO_BYTES)?)?;
         link.set_timeout(self.timeout)?;
         Ok((link, answer))
     }

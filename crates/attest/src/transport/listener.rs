@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::{LONGEST, MOST_HELLO_BYTES, Message, Settings, Trouble};
+use super::{LONGEST, MAX_HELLO_BYTES, Message, Settings, Trouble};
 use crate::{Error, Link, Node, Server};
 
 /// With more than this waiting to be accepted, a new one is turned away.
@@ -21,7 +21,7 @@ pub struct Listener<T> {
     server: Arc<Server>,
 }
 
-/// What waits to be accepted. It is `None` once the listener is closed.
+/// The sessions that wait to be accepted. The list is `None` once the listener is closed.
 pub struct Queue<T> {
     waiting: Mutex<Option<VecDeque<T>>>,
     changed: Condvar,
@@ -44,9 +44,11 @@ impl<T: Send + 'static> Listener<T> {
     ) -> Result<Self, Error> {
         let queue =
             Arc::new(Queue { waiting: Some(VecDeque::new()).into(), changed: Condvar::new() });
-        let (own_queue, expected) = (queue.clone(), settings.expected_by(node));
+        let own_queue = queue.clone();
+        let expected = settings.expected_by(node);
         let server = node.listen_for(address, expected, move |from, link| {
-            let greeted = link.and_then(|link| hear_hello(link, settings.timeout)).map_err(E::from);
+            let greeted =
+                link.and_then(|link| receive_hello(link, settings.timeout)).map_err(E::from);
             if let Err(error) = greeted.and_then(|(link, hello)| answer(link, hello, &own_queue)) {
                 settings.report(error.turned_away(from));
             }
@@ -56,12 +58,12 @@ impl<T: Send + 'static> Listener<T> {
 }
 
 impl<T> Listener<T> {
-    /// Its socket. A session keeps that open, so that its peer can come back.
+    /// The listening socket. A session keeps it open, so that its peer can come back.
     pub fn server(&self) -> &Arc<Server> {
         &self.server
     }
 
-    /// The oldest that waits.
+    /// Takes the oldest session that waits.
     ///
     /// # Errors
     /// [`Error::TimedOut`] if none comes within `timeout`, and [`Error::NotAccepting`] once it is closed.
@@ -109,19 +111,19 @@ impl<K: Eq + Hash, S> Sessions<K, S> {
         sessions.insert(name, Arc::downgrade(session));
     }
 
-    /// The one of that name.
+    /// The session of that name, if it is still in use.
     pub fn get(&self, name: &K) -> Option<Arc<S>> {
         self.0.lock().get(name)?.upgrade()
     }
 
-    /// All of them.
+    /// Every session that is still in use.
     pub fn all(&self) -> Vec<Arc<S>> {
         self.0.lock().values().filter_map(Weak::upgrade).collect()
     }
 }
 
-fn hear_hello<M: Message>(mut link: Link, timeout: Duration) -> Result<(Link, M), Error> {
-    let hello = M::decode(link.receive(MOST_HELLO_BYTES)?);
+fn receive_hello<M: Message>(mut link: Link, timeout: Duration) -> Result<(Link, M), Error> {
+    let hello = M::decode(link.receive(MAX_HELLO_BYTES)?);
     if matches!(hello, Err(Error::Version { .. })) {
         // The version is all that such a caller can read, and with it both ends can name the two.
         link.send(&[M::VERSION])?;

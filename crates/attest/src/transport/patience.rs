@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
-/// One end's patience with its links.
+/// How long one end keeps trying to replace a lost link.
 #[derive(Debug)]
 pub struct Patience {
     longest: Duration,
@@ -20,14 +20,16 @@ pub struct Outage {
 }
 
 impl Patience {
-    /// With which each outage may last for `longest`.
+    /// Allows each outage to last for `longest`.
     pub fn new(longest: Duration) -> Self {
         Self { longest, outage: None }
     }
 
-    /// A link was lost at `now`. Unless it `made_progress`, the outage before it goes on.
+    /// Records that a link was lost at `now`. A new outage begins only if that link `made_progress`.
     pub fn lose_link(&mut self, made_progress: bool, now: Instant) -> &mut Outage {
-        self.outage.take_if(|_| made_progress);
+        if made_progress {
+            self.outage = None;
+        }
         self.outage.get_or_insert(Outage { deadline: now + self.longest, pause: FIRST_PAUSE })
     }
 }
@@ -49,7 +51,8 @@ impl Outage {
 
 #[test]
 fn only_progress_renews_the_patience() {
-    let (start, second) = (Instant::now(), Duration::from_secs(1));
+    let start = Instant::now();
+    let second = Duration::from_secs(1);
     let mut patience = Patience::new(2 * second);
     assert_eq!(patience.lose_link(false, start).next_call(start), Some(start + FIRST_PAUSE));
 

@@ -6,9 +6,9 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-/// With so many reports stuck, further ones are dropped.
-const MOST_UNFINISHED: usize = 16;
-/// A log that works keeps its order, and has each report before the process can end.
+/// The most reports that may be stuck in the log. Further ones are dropped.
+const MAX_UNFINISHED: usize = 16;
+/// How long to wait for a report. Waiting keeps a working log in order, and complete when the process ends.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
 /// A user's function for the errors that no call can return.
@@ -18,7 +18,7 @@ pub struct Report<E> {
 }
 
 impl<E: Send + 'static> Report<E> {
-    /// One that calls `log`.
+    /// A report that calls `log`.
     pub fn new(log: impl Fn(&E) + Send + Sync + 'static) -> Self {
         Self { log: Arc::new(log), unfinished: Arc::default() }
     }
@@ -28,15 +28,16 @@ impl<E: Send + 'static> Report<E> {
         (self.log)(error);
     }
 
-    /// Calls it on a thread of its own.
+    /// Calls the log on a thread of its own.
     pub(super) fn send(&self, error: E) {
-        let (own, (done, ended)) = (self.clone(), mpsc::channel());
+        let own = self.clone();
+        let (done, ended) = mpsc::channel();
         let report = move || {
             let _ = catch_unwind(AssertUnwindSafe(|| own.log(&error)));
             own.unfinished.fetch_sub(1, Ordering::Relaxed);
             let _ = done.send(());
         };
-        let has_room = self.unfinished.fetch_add(1, Ordering::Relaxed) < MOST_UNFINISHED;
+        let has_room = self.unfinished.fetch_add(1, Ordering::Relaxed) < MAX_UNFINISHED;
         if has_room && thread::Builder::new().name("report".into()).spawn(report).is_ok() {
             let _ = ended.recv_timeout(LONGEST_WAIT);
         } else {

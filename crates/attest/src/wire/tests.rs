@@ -10,7 +10,7 @@ use super::*;
 use crate::enrolment::{Admission, Answer, Application, Presentation};
 use crate::evidence::{Certificate, Credential, Evidence, Quote, Report, Role};
 use crate::keys::{PublicKey, SecretKey, Signature};
-use crate::socket::{USUAL_TIMEOUT, set_timeout};
+use crate::socket::{DEFAULT_TIMEOUT, set_timeout};
 use crate::{Identity, LinkReader, LinkWriter};
 
 const CREDENTIAL: Credential = Credential {
@@ -36,7 +36,9 @@ fn sockets() -> [TcpStream; 2] {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let ends =
         [TcpStream::connect(listener.local_addr().unwrap()).unwrap(), listener.accept().unwrap().0];
-    ends.iter().for_each(|end| set_timeout(end, USUAL_TIMEOUT).unwrap());
+    for end in ends.iter() {
+        set_timeout(end, DEFAULT_TIMEOUT).unwrap();
+    }
     ends
 }
 
@@ -44,8 +46,8 @@ fn sockets() -> [TcpStream; 2] {
 fn every_message_has_the_bytes_of_version_2() {
     use Refusal::{Credential, Machine, Measurement, Quote, Unavailable};
     let [endorsement, quote] = [5, 6].map(|byte| Signature::from_bytes([byte; 64]));
-    let (Identity { node_id, incarnation }, measurement) =
-        (CREDENTIAL.identity, CREDENTIAL.measurement);
+    let Identity { node_id, incarnation } = CREDENTIAL.identity;
+    let measurement = CREDENTIAL.measurement;
     let evidence = || Evidence { credential: CREDENTIAL, endorsement, quote };
     let mut messages = vec![
         encoded(Presentation { machine_key: CREDENTIAL.machine_key, certificate: endorsement }),
@@ -72,8 +74,8 @@ fn every_message_has_the_bytes_of_version_2() {
 
 #[test]
 fn every_statement_has_the_signature_of_version_1() {
-    let (key, Credential { identity, measurement, machine_key, node_key }) =
-        (SecretKey([9; 32]), CREDENTIAL);
+    let key = SecretKey([9; 32]);
+    let Credential { identity, measurement, machine_key, node_key } = CREDENTIAL;
     let incarnation = identity.incarnation;
     let quote =
         |role| key.sign(&Quote { measurement, node_key, incarnation, role, session: [7; 32] });
@@ -86,19 +88,23 @@ fn every_statement_has_the_signature_of_version_1() {
         quote(Role::Responder),
     ];
     let fixture = lines(include_str!("../../tests/fixtures/signatures-1.hex"));
-    assert_eq!(fixture, signatures.map(|it| it.unwrap().to_bytes()));
+    assert_eq!(fixture, signatures.map(|signature| signature.unwrap().to_bytes()));
 }
 
 #[test]
 fn a_link_seals_and_opens_the_frames_of_version_1_under_its_first_two_keys() {
     const MESSAGE: &[u8] = b"attack at dawn";
     const FIRST_OF_SECOND_KEY: usize = 1 << 16;
-    let (secret, fixture) = ([8; 32], lines(include_str!("../../tests/fixtures/link-1.hex")));
+    let secret = [8; 32];
+    let fixture = lines(include_str!("../../tests/fixtures/link-1.hex"));
 
-    let ([near, mut far], mut sent) = (sockets(), Vec::new());
+    let [near, mut far] = sockets();
+    let mut sent = Vec::new();
     let sending = thread::spawn(move || {
         let mut writer = LinkWriter::new(near, &secret);
-        (0..=FIRST_OF_SECOND_KEY).try_for_each(|_| writer.send(MESSAGE))?;
+        for _ in 0..=FIRST_OF_SECOND_KEY {
+            writer.send(MESSAGE)?;
+        }
         writer.finish()
     });
     far.read_to_end(&mut sent).unwrap();
