@@ -32,15 +32,15 @@ pub(crate) struct Body<'a> {
     pub(crate) observer: &'a Observer,
 }
 
-/// How one channel's bodies leave memory and enter it. It is all that the protocol knows of a channel.
+/// How one channel sends and receives the body of a transfer. The protocol knows nothing else of a channel.
 pub(crate) trait Carrier {
-    /// Takes what must be fixed when a transfer begins.
+    /// Takes a snapshot of what must not change once a transfer has begun.
     fn seal(&self, region: &Region) -> Result<Sealed, Error>;
 
-    /// What the body takes on the wire.
+    /// The body's size on the wire.
     fn bytes(&self, body: &Body<'_>) -> u64;
 
-    /// `frames` are those that `seal` gave.
+    /// Sends the body. `frames` are those that `seal` returned.
     fn send(
         &self,
         body: &Body<'_>,
@@ -49,7 +49,8 @@ pub(crate) trait Carrier {
         frames: Vec<Frame>,
     ) -> Result<(), Error>;
 
-    /// Puts it in `region`, and says whether it is whole and genuine. One that is refused is still read to its
+    /// Receives the body into `region`, and returns whether it is whole and genuine. A refused body is still read to
+    /// its
     /// end, so that only its transfer fails. The outer error is the link's.
     fn receive(
         &self,

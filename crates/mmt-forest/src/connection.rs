@@ -17,16 +17,16 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use self::hello::{End, Greeted};
+use self::hello::{End, GreetedLink};
 pub use self::listener::Listener;
 pub use self::options::Options;
-use self::shared::{Ending, Flight, Job, Shared};
+use self::shared::{Ending, Job, OpenTransfer, Shared};
 use self::transfer::Pending;
 pub use self::transfer::{Copying, Message, Moving, Outcome};
 use crate::attest::transport::Dialler;
 use crate::attest::{Measurement, Peer, Server};
 use crate::monitor::{Sealed, Tenant};
-use crate::protocol::{Fate, Mode};
+use crate::protocol::{Mode, TransferOutcome};
 use crate::wire::{Frame, Offer};
 use crate::{Enclave, Error, Object, Phase, Stats, Writable};
 
@@ -63,7 +63,7 @@ impl Connection {
         Self::start(end, greeted, Some(dialler))
     }
 
-    fn start(end: End, greeted: Greeted, dialler: Option<Dialler>) -> Result<Self, Error> {
+    fn start(end: End, greeted: GreetedLink, dialler: Option<Dialler>) -> Result<Self, Error> {
         let shared = Arc::new(Shared::new(end, &greeted));
         shared.state.lock().is_unaccepted = dialler.is_none();
         let own = shared.clone();
@@ -110,7 +110,7 @@ impl Connection {
         self.receive_by(None)
     }
 
-    /// The same, for at most `timeout`.
+    /// Like [`receive`](Self::receive), but waits at most `timeout`.
     ///
     /// # Errors
     /// As for [`receive`](Self::receive), and [`Error::TimedOut`].
@@ -136,14 +136,20 @@ impl Connection {
         }
     }
 
-    fn begin(&self, object: &Object, mode: Mode, label: u64) -> Result<Receiver<Fate>, Error> {
+    fn begin(
+        &self,
+        object: &Object,
+        mode: Mode,
+        label: u64,
+    ) -> Result<Receiver<TransferOutcome>, Error> {
         let End { tenant, options } = &self.shared.end;
         tenant.check_owns(object)?;
         if object.kind() != options.channel.memory() {
             return Err(Error::WrongMemory(object.kind()));
         }
         object.0.freeze(mode)?;
-        self.enqueue(object, mode, label).inspect_err(|_| object.0.settle(mode, Fate::Cancelled))
+        self.enqueue(object, mode, label)
+            .inspect_err(|_| object.0.finish_transfer(mode, TransferOutcome::Cancelled))
     }
 
     fn enqueue(
@@ -151,8 +157,9 @@ impl Connection {
         Object(region): &Object,
         mode: Mode,
         label: u64,
-    ) -> Result<Receiver<Fate>, Error> {
-        let (shared, shape) = (&*self.shared, region.shape());
+    ) -> Result<Receiver<TransferOutcome>, Error> {
+        let shared = &*self.shared;
+        let shape = region.shape();
         let Options { channel, observer, .. } = &shared.end.options;
         let Sealed { frames, roots, failures } =
             observer.during(Phase::Seal, || channel.carrier().seal(region))?;
@@ -160,10 +167,12 @@ impl Connection {
             return Err(Error::TooManyTrees);
         }
         let state = &mut *shared.state.lock();
-        state.ending.map_or(Ok(()), Err)?;
-        let (id, (done, pending)) =
-            (shared.ledger().lock().begin(shared.peer.identity(), mode), mpsc::sync_channel(1));
-        state.flights.insert(id, Flight { region: region.clone(), mode, done });
+        if let Some(ending) = state.ending {
+            return Err(ending.into());
+        }
+        let id = shared.ledger().lock().begin(shared.peer.identity(), mode);
+        let (done, pending) = mpsc::sync_channel(1);
+        state.transfers.insert(id, OpenTransfer { region: region.clone(), mode, done });
         let offer = Offer {
             id,
             settled_below: 0,
@@ -192,18 +201,21 @@ impl Drop for Connection {
     fn drop(&mut self) {
         let mut state = self.shared.state.lock();
         state.is_dropped = true;
-        self.shared.queue(&mut state, Job::Say(Frame::Bye));
+        self.shared.queue(&mut state, Job::Control(Frame::Bye));
         self.shared.arrival.notify_all();
         let link = &self.shared.end.options.link;
         while !state.is_over {
-            let (open, longest) = (state.flights.len(), link.patience + link.timeout);
+            let open = state.transfers.len();
+            let longest = link.patience + link.timeout;
             self.shared.arrival.wait_while_for(&mut state, |state| !state.is_over, longest);
-            if state.flights.len() == open {
+            if state.transfers.len() == open {
                 self.shared.cut(&mut state);
             }
         }
         drop(state);
-        self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
     }
 }
 

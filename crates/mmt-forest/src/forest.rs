@@ -15,8 +15,8 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use sealmem_engine::Size;
 
+use self::config::EventCallback;
 pub use self::config::ForestConfig;
-use self::config::Watcher;
 pub(crate) use self::frame::Frame;
 pub(crate) use self::granule::Granule;
 use self::granule::Slot;
@@ -26,8 +26,8 @@ pub use self::tree::GlobalAddress;
 pub(crate) use self::tree::Root;
 use crate::{Error, MemoryKind};
 
-const MOST_GRANULES: u64 = 1 << 20;
-/// Those of a small tree, which holds 64 KiB.
+const MAX_GRANULES: u64 = 1 << 20;
+/// The levels of a small tree, which holds 64 KiB.
 const SMALL_LEVELS: u8 = 2;
 
 type Slots = Box<[Mutex<Slot>]>;
@@ -40,7 +40,7 @@ type Slots = Box<[Mutex<Slot>]>;
 pub struct Forest {
     pub(crate) shape: Shape,
     small_shape: Shape,
-    watcher: Option<Watcher>,
+    watcher: Option<EventCallback>,
     slots: Slots,
     /// The slots of each granule's parts, once it has been divided.
     parts: Box<[OnceLock<Slots>]>,
@@ -51,7 +51,8 @@ impl Forest {
     pub(crate) fn new(node_id: u64, config: ForestConfig) -> Result<Self, Error> {
         let shape = Shape::new(config.levels)?;
         let granules_of = |what: &str, bytes: u64, most: u64| {
-            let (each, count) = (shape.data_bytes as u64, bytes / shape.data_bytes as u64);
+            let each = shape.data_bytes as u64;
+            let count = bytes / shape.data_bytes as u64;
             if !bytes.is_multiple_of(each) || !(1..=most).contains(&count) {
                 let fit = Size(count.clamp(1, most) * each);
                 return Err(Error::Config(format!(
@@ -62,7 +63,7 @@ impl Forest {
             }
             Ok(count as usize)
         };
-        let granules = granules_of("the memory", config.memory_bytes, MOST_GRANULES)?;
+        let granules = granules_of("the memory", config.memory_bytes, MAX_GRANULES)?;
         let pool = config.pool_bytes.map_or(Ok(granules.div_ceil(2)), |bytes| {
             granules_of("the pool", bytes, granules as u64)
         })?;
@@ -95,20 +96,21 @@ impl Forest {
         self.table.lock().free_roots
     }
 
-    /// That of the trees of an object of `bytes`.
+    /// The shape of the trees that hold an object of `bytes`.
     pub(crate) fn shape_for(&self, bytes: u64, kind: MemoryKind) -> &Shape {
         let is_small = kind == MemoryKind::Secure && bytes <= self.small_shape.data_bytes as u64;
         if is_small { &self.small_shape } else { &self.shape }
     }
 
-    /// All the granules that `bytes` need, or none. They hold whatever they held before.
+    /// Leases all the granules that `bytes` need, or none. They still hold their old content.
     pub(crate) fn lease(
         self: &Arc<Self>,
         bytes: u64,
         kind: MemoryKind,
     ) -> Result<Vec<Granule>, Error> {
         let shape = self.shape_for(bytes, kind);
-        let (count, is_part) = (shape.trees_for(bytes), shape.levels < self.shape.levels);
+        let count = shape.trees_for(bytes);
+        let is_part = shape.levels < self.shape.levels;
         let mut table = self.table.lock();
         let free_granules = table.free.len() as u64;
         if count > free_granules && (!is_part || table.free_parts.is_empty()) {
@@ -128,7 +130,9 @@ impl Forest {
             return Ok(Vec::from_iter(taken.map(|(index, part)| granule(index, Some(part)))));
         }
         let taken = table.free.split_off((free_granules - count) as usize);
-        taken.iter().take(needed).for_each(|index| table.make_secure(*index));
+        for index in taken.iter().take(needed) {
+            table.make_secure(*index);
+        }
         Ok(taken.into_iter().rev().map(|index| granule(index, None)).collect())
     }
 
@@ -165,8 +169,8 @@ pub(crate) fn pieces(
     let mut done = 0;
     std::iter::from_fn(move || {
         let at = start + done as u64;
-        let (index, offset) =
-            ((at / granule_bytes as u64) as usize, (at % granule_bytes as u64) as usize);
+        let index = (at / granule_bytes as u64) as usize;
+        let offset = (at % granule_bytes as u64) as usize;
         let part = done..done + (length - done).min(granule_bytes - offset);
         done = part.end;
         (!part.is_empty()).then_some((index, offset, part))

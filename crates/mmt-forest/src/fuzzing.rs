@@ -23,10 +23,12 @@ pub fn receive(frame: &[u8], mut body: &[u8]) {
         .check(Channel::Delegation, &forest.shape)
         .and_then(|()| forest.lease(offer.bytes, MemoryKind::Secure));
     for (granule, root) in granules.into_iter().flatten().zip(offer.roots) {
-        let mut ranges = forest.shape.ranges(&root.pages).into_iter();
+        let ranges = forest.shape.ranges(&root.pages);
         let filled = granule.take_frame().and_then(|mut frame| {
             let bytes = frame.bytes_mut()?;
-            ranges.try_for_each(|it| std::io::Read::read_exact(&mut body, &mut bytes[it]))?;
+            for range in ranges {
+                std::io::Read::read_exact(&mut body, &mut bytes[range])?;
+            }
             granule.put_frame(frame);
             granule.install(root)
         });

@@ -4,7 +4,8 @@
 //! use mmt_forest::attest::{Authority, Measurement, Node};
 //! use mmt_forest::{ForestConfig, Monitor, Options, Outcome};
 //!
-//! let (folder, anywhere) = (tempfile::tempdir()?, "127.0.0.1:0".parse()?);
+//! let folder = tempfile::tempdir()?;
+//! let anywhere = "127.0.0.1:0".parse()?;
 //! let authority = Authority::open(folder.path())?;
 //! let machine = authority.machine()?;
 //! let authority = authority.serve(anywhere, |_, _| {})?;
@@ -12,9 +13,11 @@
 //!     let node = Node::enrol(&machine, Measurement::default(), authority.address())?;
 //!     Ok(Monitor::new(node, ForestConfig::new())?.launch(Measurement::of("my enclave")))
 //! };
-//! let (alice, bob) = (launch()?, launch()?);
+//! let alice = launch()?;
+//! let bob = launch()?;
 //! let listener = bob.listen(anywhere, Options::new())?;
-//! let (to_bob, from_alice) = (alice.connect(listener.address(), Options::new())?, listener.accept()?);
+//! let to_bob = alice.connect(listener.address(), Options::new())?;
+//! let from_alice = listener.accept()?;
 //!
 //! let mut letter = alice.allocate(14)?;
 //! letter.write(0, b"attack at dawn")?;

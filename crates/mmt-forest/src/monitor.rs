@@ -34,7 +34,7 @@ pub(crate) struct Core {
 struct Registry {
     last_number: u64,
     enclaves: BTreeMap<u64, Measurement>,
-    /// Each with the enclave that owns it.
+    /// Each object, with the number of the enclave that owns it.
     objects: BTreeMap<ObjectId, (u64, Weak<Region>)>,
 }
 
@@ -86,10 +86,9 @@ impl Monitor {
     /// If this monitor has no such object.
     pub fn revoke(&self, id: ObjectId) -> Result<(), Error> {
         let entry = self.0.registry.lock().objects.remove(&id);
-        entry
-            .and_then(|(_, region)| region.upgrade())
-            .ok_or(Error::Revoked)
-            .map(|region| region.revoke())
+        let region = entry.and_then(|(_, region)| region.upgrade()).ok_or(Error::Revoked)?;
+        region.revoke();
+        Ok(())
     }
 }
 

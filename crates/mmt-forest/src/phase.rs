@@ -67,11 +67,15 @@ impl Phase {
 
 impl Observer {
     pub(crate) fn begin(&self, phase: Phase) {
-        self.0.iter().for_each(|observer| observer.begin(phase));
+        if let Some(observer) = &self.0 {
+            observer.begin(phase);
+        }
     }
 
     pub(crate) fn end(&self, phase: Phase) {
-        self.0.iter().for_each(|observer| observer.end(phase));
+        if let Some(observer) = &self.0 {
+            observer.end(phase);
+        }
     }
 
     pub(crate) fn during<T>(&self, phase: Phase, work: impl FnOnce() -> T) -> T {

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use self::rule::Rule;
 
-/// Of one sender. An older verdict is forgotten, which can leave its move in doubt but cannot fork it.
-const MOST_VERDICTS: usize = 1 << 16;
+/// The most verdicts kept for one sender. Forgetting an older one can leave its move in doubt, but cannot fork it.
+const MAX_VERDICTS: usize = 1 << 16;
 
 /// The state of a tree's root. All the trees of one object change state together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,7 +57,7 @@ pub(crate) enum Mode {
     Copy,
 }
 
-/// A party is one boot of a node, so an id outlasts a link but not a crash.
+/// Identifies a transfer. A party is one boot of a node, so an id outlasts a link but not a crash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TransferId<P> {
     pub(crate) sender: P,
@@ -84,7 +84,7 @@ enum WireRefusal {
 
 /// How a transfer ended for its sender.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum TransferOutcome {
     Delivered,
     Cancelled,
     Refused(Refusal),
@@ -97,7 +97,7 @@ pub(crate) struct Ledger<P> {
     own: P,
     next_number: u64,
     open: BTreeMap<u64, Open<P>>,
-    heard: BTreeMap<P, Heard>,
+    verdicts: BTreeMap<P, PeerVerdicts>,
     most_verdicts: usize,
 }
 
@@ -110,8 +110,8 @@ struct Open<P> {
 
 /// What a receiver has decided of one sender's transfers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-struct Heard {
-    /// The sender waits for none below this, so those are forgotten, and never taken.
+struct PeerVerdicts {
+    /// The sender waits for no transfer below this number, so those are forgotten and never accepted.
     settled_below: u64,
     decided: BTreeMap<u64, Verdict>,
 }
@@ -126,10 +126,12 @@ impl Mode {
     }
 
     /// The state of the sender's roots, which were in the state `before`.
-    pub(crate) fn after(self, fate: Fate, before: RootState) -> RootState {
-        match (self, fate) {
-            (Self::Move, Fate::Delivered) if Rule::DeliveredIsErased.holds() => RootState::Invalid,
-            (Self::Move, Fate::Unknown)
+    pub(crate) fn after(self, outcome: TransferOutcome, before: RootState) -> RootState {
+        match (self, outcome) {
+            (Self::Move, TransferOutcome::Delivered) if Rule::DeliveredIsErased.holds() => {
+                RootState::Invalid
+            }
+            (Self::Move, TransferOutcome::Unknown)
                 if before == RootState::Valid && Rule::DoubtIsReadOnly.holds() =>
             {
                 RootState::ReadOnly
@@ -139,7 +141,7 @@ impl Mode {
     }
 }
 
-impl Fate {
+impl TransferOutcome {
     pub(crate) fn may_hide_a_forgery(self) -> bool {
         matches!(self, Self::Unknown | Self::Refused(Refusal::BadClosure | Refusal::Interrupted))
     }
@@ -151,8 +153,8 @@ impl<P: Copy + Ord> Ledger<P> {
             own,
             next_number: 0,
             open: BTreeMap::new(),
-            heard: BTreeMap::new(),
-            most_verdicts: MOST_VERDICTS,
+            verdicts: BTreeMap::new(),
+            most_verdicts: MAX_VERDICTS,
         }
     }
 
@@ -163,7 +165,8 @@ impl<P: Copy + Ord> Ledger<P> {
         TransferId { sender: self.own, receiver, number }
     }
 
-    /// Must come before the roots go to `peer`. If they may, it gives the lowest number that is open with it.
+    /// Marks a transfer as sent, before its roots go to `peer`. Returns the lowest number that is open with that
+    /// receiver, or `None` if the roots must not go.
     pub(crate) fn depart(&mut self, id: TransferId<P>, peer: P) -> Option<u64> {
         if peer != id.receiver && Rule::RootsGoToTheReceiver.holds() {
             return None;
@@ -178,16 +181,16 @@ impl<P: Copy + Ord> Ledger<P> {
     }
 
     /// Ends a transfer that has not left.
-    pub(crate) fn cancel(&mut self, id: TransferId<P>) -> Option<Fate> {
+    pub(crate) fn cancel(&mut self, id: TransferId<P>) -> Option<TransferOutcome> {
         if self.find(id)?.has_left && Rule::NoCancelAfterLeaving.holds() {
             return None;
         }
         self.open.remove(&id.number);
-        Some(Fate::Cancelled)
+        Some(TransferOutcome::Cancelled)
     }
 
-    /// Its link has failed or timed out. A move that has left stays open, in doubt, and is to be queried.
-    pub(crate) fn lose_link(&mut self, id: TransferId<P>) -> Option<Fate> {
+    /// Handles a failed link. A move that has left stays open and in doubt, and must be queried.
+    pub(crate) fn lose_link(&mut self, id: TransferId<P>) -> Option<TransferOutcome> {
         let open = self.find(id)?;
         if open.has_left && open.mode == Mode::Move && Rule::MoveOutlastsItsLink.holds() {
             return None;
@@ -195,40 +198,45 @@ impl<P: Copy + Ord> Ledger<P> {
         self.give_up(id)
     }
 
-    /// The patience has run out.
-    pub(crate) fn give_up(&mut self, id: TransferId<P>) -> Option<Fate> {
+    /// Ends a transfer because the patience has run out.
+    pub(crate) fn give_up(&mut self, id: TransferId<P>) -> Option<TransferOutcome> {
         let has_left = self.find(id)?.has_left;
         self.open.remove(&id.number);
         Some(if has_left && Rule::GivingUpIsInDoubt.holds() {
-            Fate::Unknown
+            TransferOutcome::Unknown
         } else {
-            Fate::Cancelled
+            TransferOutcome::Cancelled
         })
     }
 
-    /// Only the receiver can know. Whoever has taken its place can say no more than that it is gone.
-    pub(crate) fn hear(&mut self, from: P, id: TransferId<P>, verdict: Verdict) -> Option<Fate> {
+    /// Handles an answer. Only the receiver can commit or abort; any other peer can only say that it does not know.
+    pub(crate) fn on_answer(
+        &mut self,
+        from: P,
+        id: TransferId<P>,
+        verdict: Verdict,
+    ) -> Option<TransferOutcome> {
         self.find(id).filter(|open| open.has_left)?;
-        let fate = match verdict {
-            Verdict::Unknown => Fate::Unknown,
+        let outcome = match verdict {
+            Verdict::Unknown => TransferOutcome::Unknown,
             _ if from != id.receiver && Rule::OnlyTheReceiverDecides.holds() => return None,
-            Verdict::Committed => Fate::Delivered,
-            Verdict::Aborted(reason) => Fate::Refused(reason),
+            Verdict::Committed => TransferOutcome::Delivered,
+            Verdict::Aborted(reason) => TransferOutcome::Refused(reason),
         };
         self.open.remove(&id.number);
-        Some(fate)
+        Some(outcome)
     }
 
-    /// Hears an offer, and gives its answer if that is settled already.
+    /// Handles an offer, and returns its verdict if that is decided already.
     pub(crate) fn offered(
         &mut self,
         from: P,
         id: TransferId<P>,
         settled_below: u64,
     ) -> Option<Verdict> {
-        let heard = self.heard.entry(from).or_default();
-        heard.settled_below = heard.settled_below.max(settled_below);
-        heard.decided = heard.decided.split_off(&heard.settled_below);
+        let verdicts = self.verdicts.entry(from).or_default();
+        verdicts.settled_below = verdicts.settled_below.max(settled_below);
+        verdicts.decided = verdicts.decided.split_off(&verdicts.settled_below);
         self.verdict(from, id)
     }
 
@@ -244,18 +252,18 @@ impl<P: Copy + Ord> Ledger<P> {
             return (verdict, false);
         }
         let verdict = closure.map_or_else(Verdict::Aborted, |()| Verdict::Committed);
-        let heard = self.heard.entry(from).or_default();
-        heard.decided.insert(id.number, verdict);
-        if heard.decided.len() > self.most_verdicts
-            && let Some((oldest, _)) = heard.decided.pop_first()
+        let verdicts = self.verdicts.entry(from).or_default();
+        verdicts.decided.insert(id.number, verdict);
+        if verdicts.decided.len() > self.most_verdicts
+            && let Some((oldest, _)) = verdicts.decided.pop_first()
             && Rule::DroppedIsNeverTaken.holds()
         {
-            heard.settled_below = oldest + 1;
+            verdicts.settled_below = oldest + 1;
         }
         (verdict, closure.is_ok())
     }
 
-    /// A transfer that is undecided is aborted first, since its closure may yet come.
+    /// Answers a query. An undecided transfer is aborted first, since its closure may yet come.
     pub(crate) fn queried(&mut self, from: P, id: TransferId<P>) -> Verdict {
         if !Rule::QueryIsRecorded.holds() {
             return self.verdict(from, id).unwrap_or(Verdict::Aborted(Refusal::Interrupted));
@@ -263,17 +271,17 @@ impl<P: Copy + Ord> Ledger<P> {
         self.decide(from, id, Err(Refusal::Interrupted)).0
     }
 
-    /// An id for an earlier boot is unknown: that one may have passed the tree on before it crashed.
+    /// The verdict so far, if any. An id for an earlier boot is unknown, since that boot may have passed the tree on.
     fn verdict(&self, from: P, id: TransferId<P>) -> Option<Verdict> {
-        let heard = self.heard.get(&from);
-        let is_forgotten = heard.is_some_and(|heard| id.number < heard.settled_below);
+        let verdicts = self.verdicts.get(&from);
+        let is_forgotten = verdicts.is_some_and(|verdicts| id.number < verdicts.settled_below);
         if id.receiver != self.own && Rule::IdNamesTheReceiver.holds()
             || id.sender != from && Rule::IdNamesTheSender.holds()
             || is_forgotten && Rule::ForgottenIsNeverTaken.holds()
         {
             return Some(Verdict::Unknown);
         }
-        heard?.decided.get(&id.number).copied().filter(|_| Rule::DecidedOnce.holds())
+        verdicts?.decided.get(&id.number).copied().filter(|_| Rule::DecidedOnce.holds())
     }
 
     fn find(&mut self, id: TransferId<P>) -> Option<&mut Open<P>> {
@@ -289,13 +297,15 @@ mod tests {
 
     #[test]
     fn a_flood_of_queries_is_forgotten_and_what_was_forgotten_is_never_taken() {
-        let (mut ledger, id) =
-            (Ledger::new(1), |number| TransferId { sender: 0, receiver: 1, number });
+        let mut ledger = Ledger::new(1);
+        let id = |number| TransferId { sender: 0, receiver: 1, number };
         assert_eq!(ledger.decide(0, id(0), Ok(())), (Verdict::Committed, true));
-        (1..2 * MOST_VERDICTS as u64).for_each(|number| _ = ledger.queried(0, id(number)));
-        assert_eq!(ledger.heard[&0].decided.len(), MOST_VERDICTS);
+        for number in 1..2 * MAX_VERDICTS as u64 {
+            let _ = ledger.queried(0, id(number));
+        }
+        assert_eq!(ledger.verdicts[&0].decided.len(), MAX_VERDICTS);
         assert_eq!(
-            [0, 1].map(|it| ledger.decide(0, id(it), Ok(()))),
+            [0, 1].map(|number| ledger.decide(0, id(number), Ok(()))),
             [(Verdict::Unknown, false); 2]
         );
     }

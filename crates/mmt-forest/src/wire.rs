@@ -16,7 +16,7 @@ pub(crate) type Id = TransferId<Identity>;
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Frame {
     Hello(Hello),
-    /// Its body follows.
+    /// The start of a transfer. Its body follows.
     Offer(Offer),
     Answer(Id, Verdict),
     Query(Id),
@@ -57,7 +57,7 @@ pub(crate) struct Offer {
     pub(crate) bytes: u64,
     pub(crate) levels: u8,
     pub(crate) failures: u8,
-    /// Only delegation has any.
+    /// The roots of the object's trees. Only delegation sends any.
     pub(crate) roots: Vec<Root>,
 }
 
@@ -68,14 +68,14 @@ impl Message for Frame {
 impl Offer {
     /// Whether the roots of so many trees are sure to fit one frame.
     pub(crate) fn has_room(trees: usize, shape: &Shape) -> bool {
-        const MOST_BYTES_BESIDE_ROOTS: usize = 128;
-        const MOST_BYTES_BESIDE_PAGES: usize = 64;
+        const MAX_BYTES_BESIDE_ROOTS: usize = 128;
+        const MAX_BYTES_BESIDE_PAGES: usize = 64;
         trees
-            <= (Link::MAX_FRAME_BYTES - MOST_BYTES_BESIDE_ROOTS)
-                / (MOST_BYTES_BESIDE_PAGES + shape.bitmap_bytes())
+            <= (Link::MAX_FRAME_BYTES - MAX_BYTES_BESIDE_ROOTS)
+                / (MAX_BYTES_BESIDE_PAGES + shape.bitmap_bytes())
     }
 
-    /// Its lengths are used only after this.
+    /// Checks that the offer's lengths agree with each other. They must not be used before this.
     pub(crate) fn check(&self, channel: Channel, shape: &Shape) -> Result<(), Error> {
         let fits = match channel {
             Channel::Delegation => {

@@ -10,7 +10,7 @@ use crate::monitor::{Region, Sealed};
 use crate::wire::malformed;
 use crate::{Error, Phase, Refusal};
 
-/// One of the secure channel's frames stays in the host's L2 cache from the engine to the socket.
+/// The secure channel's frame size. One frame stays in the host's L2 cache from the engine to the socket.
 const SECURE_FRAME_BYTES: usize = 128 << 10;
 
 /// The object's bytes, with no protection.

@@ -54,9 +54,9 @@ pub(super) fn send_frames(
 ) -> Result<(), Error> {
     body.observer.during(Phase::Send, || {
         for (index, frame) in frames.into_iter().enumerate() {
-            ranges(index)
-                .into_iter()
-                .try_for_each(|range| writer.send_raw(&frame.bytes()[range]))?;
+            for range in ranges(index) {
+                writer.send_raw(&frame.bytes()[range])?;
+            }
         }
         Ok(())
     })
@@ -77,12 +77,14 @@ pub(super) fn receive_frames(
                 taken => region = taken.map(|()| target).map_err(|error| Refusal::of(&error)),
             }
         }
-        ranges.try_for_each(|range| skip(reader, range.len()))?;
+        for range in ranges {
+            skip(reader, range.len())?;
+        }
     }
     Ok(region.map(drop))
 }
 
-/// A tree is verified as soon as it has come, while the host's caches still have it.
+/// Receives one granule. Its tree is verified at once, while the host's caches still have it.
 fn receive_frame(
     body: &Body<'_>,
     reader: &mut LinkReader,

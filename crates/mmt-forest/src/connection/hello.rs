@@ -16,7 +16,7 @@ pub(super) struct End {
 }
 
 /// A link on which both ends have said hello, and what the other said.
-pub(super) struct Greeted {
+pub(super) struct GreetedLink {
     pub(super) link: Link,
     pub(super) hello: Hello,
 }
@@ -28,17 +28,17 @@ impl End {
         connection: u64,
         is_resumed: bool,
         goes_on: &dyn Fn() -> bool,
-    ) -> Result<Greeted, Error> {
+    ) -> Result<GreetedLink, Error> {
         let (link, answer) = dialler.call(self.hello(connection, is_resumed), goes_on)?;
         let Frame::Hello(hello) = answer else { return Err(malformed()) };
-        self.check(Greeted { link, hello })
+        self.check(GreetedLink { link, hello })
     }
 
-    /// It answers even a caller that does not fit, which can then tell why.
-    pub(super) fn answer(&self, mut link: Link, first: &Frame) -> Result<Greeted, Error> {
+    /// Answers a caller's hello. Even a caller that does not fit gets an answer, so that it can tell why.
+    pub(super) fn answer(&self, mut link: Link, first: &Frame) -> Result<GreetedLink, Error> {
         let &Frame::Hello(hello) = first else { return Err(malformed()) };
         self.hello(hello.connection, hello.is_resumed).send(link.writer())?;
-        self.check(Greeted { link, hello })
+        self.check(GreetedLink { link, hello })
     }
 
     fn hello(&self, connection: u64, is_resumed: bool) -> Frame {
@@ -52,19 +52,21 @@ impl End {
         })
     }
 
-    fn check(&self, greeted: Greeted) -> Result<Greeted, Error> {
-        let (Hello { channel, levels, .. }, own) = (greeted.hello, &self.options);
+    fn check(&self, greeted: GreetedLink) -> Result<GreetedLink, Error> {
+        let Hello { channel, levels, .. } = greeted.hello;
+        let own = &self.options;
         let enclave = greeted.enclave();
         if !own.admits(enclave, self.tenant.measurement) {
             return Err(Error::WrongEnclave(enclave));
         }
-        Err(Error::Mismatch(if channel != own.channel {
+        let problem = if channel != own.channel {
             format!("uses the {channel} channel, not {}; give both ends the same", own.channel)
         } else if channel == Channel::Delegation && levels != self.levels() {
             format!("has trees of {levels} levels, not {}; give both ends the same", self.levels())
         } else {
             return Ok(greeted);
-        }))
+        };
+        Err(Error::Mismatch(problem))
     }
 
     fn levels(&self) -> u8 {
@@ -72,7 +74,7 @@ impl End {
     }
 }
 
-impl Greeted {
+impl GreetedLink {
     pub(super) fn peer(&self) -> Peer {
         self.link.peer()
     }
@@ -81,7 +83,7 @@ impl Greeted {
         Measurement::from_bytes(self.hello.enclave)
     }
 
-    /// The peer may miss a few.
+    /// How often to ping: a quarter of the peer's timeout, so that a few pings may be late.
     pub(super) fn ping_interval(&self) -> Duration {
         Duration::from_millis((self.hello.timeout_ms / 4).clamp(1, 60_000))
     }

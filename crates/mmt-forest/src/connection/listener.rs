@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use super::hello::{End, Greeted};
+use super::hello::{End, GreetedLink};
 use super::shared::Shared;
 use crate::attest::transport::{self, LONGEST, Queue, Sessions};
 use crate::attest::{Identity, Link};
@@ -15,9 +15,10 @@ use crate::{Connection, Enclave, Error, Options};
 #[derive(Debug)]
 pub struct Listener(transport::Listener<Connection>);
 
-struct Switchboard {
+/// Routes each incoming link to a new or an existing connection.
+struct Acceptor {
     end: End,
-    /// By their dialler, and its number for each.
+    /// The open connections, by their dialler and its number for each.
     connections: Sessions<(Identity, u64), Shared>,
 }
 
@@ -29,8 +30,8 @@ impl Enclave {
     pub fn listen(&self, address: SocketAddr, options: Options) -> Result<Listener, Error> {
         let settings = options.link.clone();
         let end = End { tenant: self.0.clone(), options };
-        let board = Switchboard { end, connections: Sessions::default() };
-        let answer = move |link, first: Frame, queue: &_| board.put_through(link, &first, queue);
+        let acceptor = Acceptor { end, connections: Sessions::default() };
+        let answer = move |link, first: Frame, queue: &_| acceptor.route_link(link, &first, queue);
         Ok(Listener(transport::Listener::start(self.monitor().node(), address, settings, answer)?))
     }
 }
@@ -49,7 +50,7 @@ impl Listener {
         self.accept_within(LONGEST)
     }
 
-    /// The same, for at most `timeout`.
+    /// Like [`accept`](Self::accept), but waits at most `timeout`.
     ///
     /// # Errors
     /// [`Error::TimedOut`].
@@ -62,8 +63,8 @@ impl Listener {
     }
 }
 
-impl Switchboard {
-    fn put_through(
+impl Acceptor {
+    fn route_link(
         &self,
         link: Link,
         first: &Frame,
@@ -80,7 +81,7 @@ impl Switchboard {
         Ok(queue.push(connection)?)
     }
 
-    fn resume(&self, name: (Identity, u64), greeted: Greeted) {
+    fn resume(&self, name: (Identity, u64), greeted: GreetedLink) {
         if let Some(shared) = self.connections.get(&name)
             && let state = &mut *shared.state.lock()
             && !(state.is_over || state.is_dropped)

@@ -38,7 +38,7 @@ impl Options {
         }
     }
 
-    /// Both ends must choose the same.
+    /// Sets the channel. Both ends must choose the same.
     pub fn channel(self, channel: Channel) -> Self {
         Self { channel, ..self }
     }

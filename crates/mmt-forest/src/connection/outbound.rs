@@ -19,30 +19,33 @@ impl Shared {
         mut writer: LinkWriter,
         ping_interval: Duration,
     ) -> Result<(), Error> {
-        let mut has_said_bye = false;
-        while let Some(job) = self.next_job(has_said_bye, Instant::now() + ping_interval) {
+        let mut has_sent_bye = false;
+        while let Some(job) = self.next_job(has_sent_bye, Instant::now() + ping_interval) {
             match job {
-                Job::Say(Frame::Bye) if std::mem::replace(&mut has_said_bye, true) => {}
-                Job::Say(frame) => frame.send(&mut writer)?,
+                Job::Control(Frame::Bye) if has_sent_bye => {}
+                Job::Control(frame) => {
+                    has_sent_bye |= matches!(frame, Frame::Bye);
+                    frame.send(&mut writer)?;
+                }
                 Job::Send(offer, region, frames) => {
-                    self.offer(to, &mut writer, offer, (&region, frames))?
+                    self.offer(to, &mut writer, offer, &region, frames)?
                 }
             }
         }
         Ok(writer.finish()?)
     }
 
-    fn next_job(&self, has_said_bye: bool, ping_at: Instant) -> Option<Job> {
+    fn next_job(&self, has_sent_bye: bool, ping_at: Instant) -> Option<Job> {
         let mut state = self.state.lock();
         loop {
             if state.closer.is_none()
-                || has_said_bye && state.has_heard_bye && state.urgent.is_empty()
+                || has_sent_bye && state.has_received_bye && state.urgent.is_empty()
             {
                 return None;
             } else if let Some(job) = state.urgent.pop_front().or_else(|| state.jobs.pop_front()) {
                 return Some(job);
             } else if Instant::now() >= ping_at {
-                return Some(Job::Say(Frame::Ping));
+                return Some(Job::Control(Frame::Ping));
             }
             self.work.wait_until(&mut state, ping_at);
         }
@@ -53,17 +56,19 @@ impl Shared {
         to: Identity,
         writer: &mut LinkWriter,
         mut offer: Offer,
-        (region, frames): (&Region, Vec<forest::Frame>),
+        region: &Region,
+        frames: Vec<forest::Frame>,
     ) -> Result<(), Error> {
         let is_revoked = region.state() == RootState::Invalid;
         let departure = if is_revoked { None } else { self.ledger().lock().depart(offer.id, to) };
         let Some(settled_below) = departure else {
-            self.settle(&mut self.state.lock(), offer.id, Ledger::cancel);
+            self.finish_transfer(&mut self.state.lock(), offer.id, Ledger::cancel);
             return Ok(());
         };
         offer.settled_below = settled_below;
         let Options { channel, observer, .. } = &self.end.options;
-        let (carrier, sent_before) = (channel.carrier(), writer.sent_bytes());
+        let carrier = channel.carrier();
+        let sent_before = writer.sent_bytes();
         observer.during(Phase::Encrypt, || Frame::Offer(offer.clone()).write(writer))?;
 
         let body = Body { offer: &offer, shape: region.shape(), observer };

@@ -1,4 +1,4 @@
-//! What a connection's threads have in common. Its lock comes before the ledger's, and that before an object's.
+//! The state that a connection's threads share. Locks are taken in this order: this state, the ledger, an object.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -6,11 +6,11 @@ use std::sync::mpsc::SyncSender;
 
 use parking_lot::{Condvar, Mutex};
 
-use super::hello::{End, Greeted};
+use super::hello::{End, GreetedLink};
 use crate::attest::{Closer, Identity, Measurement, Peer};
 use crate::forest;
 use crate::monitor::Region;
-use crate::protocol::{Fate, Ledger, Mode};
+use crate::protocol::{Ledger, Mode, TransferOutcome};
 use crate::wire::{Frame, Id, Offer};
 use crate::{Message, Stats};
 
@@ -19,9 +19,9 @@ pub(super) struct Shared {
     pub(super) peer: Peer,
     pub(super) peer_enclave: Measurement,
     pub(super) state: Mutex<State>,
-    /// For the thread that writes, or that waits for a link.
+    /// Wakes the thread that writes, or that waits for a link.
     pub(super) work: Condvar,
-    /// For the enclave.
+    /// Wakes the enclave's threads, and a reader that waits for the connection to be accepted.
     pub(super) arrival: Condvar,
 }
 
@@ -30,21 +30,21 @@ pub(super) struct State {
     pub(super) jobs: VecDeque<Job>,
     /// Answers and queries, which go before the other jobs.
     pub(super) urgent: VecDeque<Job>,
-    /// The transfers that it has begun, and that are open.
-    pub(super) flights: BTreeMap<Id, Flight>,
+    /// The open transfers that this end has begun.
+    pub(super) transfers: BTreeMap<Id, OpenTransfer>,
     pub(super) arrived: VecDeque<Message>,
-    /// Present for as long as a link is up.
+    /// The closer of the present link, for as long as one is up.
     pub(super) closer: Option<Closer>,
-    /// From the listener.
-    pub(super) next_link: Option<Greeted>,
-    /// It waits in a listener, and takes nothing until the enclave has it.
+    /// A new link that the listener has handed over.
+    pub(super) next_link: Option<GreetedLink>,
+    /// Whether the connection still waits in a listener. It receives nothing until the enclave accepts it.
     pub(super) is_unaccepted: bool,
-    /// The enclave has let go of it.
+    /// Whether the enclave has dropped the connection.
     pub(super) is_dropped: bool,
     /// Why nothing more will arrive, and nothing more can be sent.
     pub(super) ending: Option<Ending>,
-    pub(super) has_heard_bye: bool,
-    /// Its last link has ended.
+    pub(super) has_received_bye: bool,
+    /// Whether the connection's last link has ended.
     pub(super) is_over: bool,
     pub(super) stats: Stats,
 }
@@ -56,19 +56,20 @@ pub(super) enum Ending {
 }
 
 pub(super) enum Job {
-    Say(Frame),
+    Control(Frame),
     Send(Offer, Arc<Region>, Vec<forest::Frame>),
 }
 
-pub(super) struct Flight {
+pub(super) struct OpenTransfer {
     pub(super) region: Arc<Region>,
     pub(super) mode: Mode,
-    pub(super) done: SyncSender<Fate>,
+    pub(super) done: SyncSender<TransferOutcome>,
 }
 
 impl Shared {
-    pub(super) fn new(end: End, greeted: &Greeted) -> Self {
-        let (peer, peer_enclave) = (greeted.peer(), greeted.enclave());
+    pub(super) fn new(end: End, greeted: &GreetedLink) -> Self {
+        let peer = greeted.peer();
+        let peer_enclave = greeted.enclave();
         Self {
             end,
             peer,
@@ -84,52 +85,57 @@ impl Shared {
     }
 
     pub(super) fn queue(&self, state: &mut State, job: Job) {
-        let is_urgent = matches!(job, Job::Say(Frame::Answer(..) | Frame::Query(_)));
+        let is_urgent = matches!(job, Job::Control(Frame::Answer(..) | Frame::Query(_)));
         let queue = if is_urgent { &mut state.urgent } else { &mut state.jobs };
         queue.push_back(job);
         self.work.notify_all();
     }
 
-    /// Tells the ledger of `event`, and carries out what it decides.
-    pub(super) fn settle(
+    /// Applies `event` to the ledger. If that ends the transfer, it updates the object and wakes the sender.
+    pub(super) fn finish_transfer(
         &self,
         state: &mut State,
         id: Id,
-        event: impl FnOnce(&mut Ledger<Identity>, Id) -> Option<Fate>,
+        event: impl FnOnce(&mut Ledger<Identity>, Id) -> Option<TransferOutcome>,
     ) {
-        let fate =
-            state.flights.contains_key(&id).then(|| event(&mut self.ledger().lock(), id)).flatten();
-        if let Some(fate) = fate
-            && let Some(Flight { region, mode, done }) = state.flights.remove(&id)
+        if !state.transfers.contains_key(&id) {
+            return;
+        }
+        let outcome = event(&mut self.ledger().lock(), id);
+        if let Some(outcome) = outcome
+            && let Some(OpenTransfer { region, mode, done }) = state.transfers.remove(&id)
         {
-            region.settle(mode, fate);
+            region.finish_transfer(mode, outcome);
             drop(region);
             // Its sender need not be waiting.
-            let _ = done.try_send(fate);
+            let _ = done.try_send(outcome);
         }
     }
 
-    pub(super) fn settle_all(
+    pub(super) fn finish_all_transfers(
         &self,
         state: &mut State,
-        event: fn(&mut Ledger<Identity>, Id) -> Option<Fate>,
+        event: fn(&mut Ledger<Identity>, Id) -> Option<TransferOutcome>,
     ) {
-        Vec::from_iter(state.flights.keys().copied())
-            .into_iter()
-            .for_each(|id| self.settle(state, id, event));
+        let ids: Vec<Id> = state.transfers.keys().copied().collect();
+        for id in ids {
+            self.finish_transfer(state, id, event);
+        }
     }
 
-    /// Nothing more will arrive, so all that has not left is cancelled.
+    /// Ends the connection, and cancels every transfer that has not left.
     pub(super) fn stop(&self, state: &mut State, ending: Ending) {
         state.ending.get_or_insert(ending);
         state.jobs.clear();
-        self.settle_all(state, Ledger::cancel);
+        self.finish_all_transfers(state, Ledger::cancel);
         self.arrival.notify_all();
     }
 
-    /// Wakes both threads of the link.
+    /// Cuts the link, and wakes both of its threads.
     pub(super) fn cut(&self, state: &mut State) {
-        state.closer.take().inspect(Closer::close);
+        if let Some(closer) = state.closer.take() {
+            closer.close();
+        }
         self.arrival.notify_all();
         self.work.notify_all();
     }

@@ -3,12 +3,12 @@
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use crate::protocol::{Fate, Mode};
+use crate::protocol::{Mode, TransferOutcome};
 use crate::{Error, Object, Writable};
 
 #[derive(Debug)]
 pub(super) enum Pending {
-    Open(Receiver<Fate>),
+    Open(Receiver<TransferOutcome>),
     Ended(Result<(), Error>),
 }
 
@@ -124,16 +124,18 @@ impl Message {
 }
 
 impl Pending {
-    /// The error is that of a transfer which could not begin.
-    pub(super) fn new(begun: Result<Receiver<Fate>, Error>) -> Self {
+    /// Wraps a transfer that has begun, or the error that kept it from beginning.
+    pub(super) fn new(begun: Result<Receiver<TransferOutcome>, Error>) -> Self {
         begun.map_or_else(|error| Self::Ended(Err(error)), Self::Open)
     }
 
     fn ends_within(&mut self, timeout: Duration) -> bool {
-        if let Self::Open(fate) = self {
-            match fate.recv_timeout(timeout) {
+        if let Self::Open(outcome) = self {
+            match outcome.recv_timeout(timeout) {
                 Err(RecvTimeoutError::Timeout) => return false,
-                fate => *self = Self::Ended(result_of(fate.unwrap_or(Fate::Unknown))),
+                outcome => {
+                    *self = Self::Ended(result_of(outcome.unwrap_or(TransferOutcome::Unknown)))
+                }
             }
         }
         true
@@ -141,17 +143,17 @@ impl Pending {
 
     fn wait(self) -> Result<(), Error> {
         match self {
-            Self::Open(fate) => result_of(fate.recv().unwrap_or(Fate::Unknown)),
+            Self::Open(outcome) => result_of(outcome.recv().unwrap_or(TransferOutcome::Unknown)),
             Self::Ended(result) => result,
         }
     }
 }
 
-fn result_of(fate: Fate) -> Result<(), Error> {
-    match fate {
-        Fate::Delivered => Ok(()),
-        Fate::Cancelled => Err(Error::Cancelled),
-        Fate::Refused(reason) => Err(Error::Refused(reason)),
-        Fate::Unknown => Err(Error::InDoubt),
+fn result_of(outcome: TransferOutcome) -> Result<(), Error> {
+    match outcome {
+        TransferOutcome::Delivered => Ok(()),
+        TransferOutcome::Cancelled => Err(Error::Cancelled),
+        TransferOutcome::Refused(reason) => Err(Error::Refused(reason)),
+        TransferOutcome::Unknown => Err(Error::InDoubt),
     }
 }

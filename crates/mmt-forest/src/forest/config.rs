@@ -7,7 +7,7 @@ use sealmem_engine::Event;
 
 use super::GlobalAddress;
 
-pub(super) type Watcher = Arc<dyn Fn(GlobalAddress, Event) + Send + Sync>;
+pub(super) type EventCallback = Arc<dyn Fn(GlobalAddress, Event) + Send + Sync>;
 
 /// The trees and the memory of one node. The defaults are the paper's: trees of 3 levels in 2 GiB.
 ///
@@ -19,7 +19,7 @@ pub struct ForestConfig {
     pub(super) memory_bytes: u64,
     pub(super) pool_bytes: Option<u64>,
     pub(super) roots: Option<usize>,
-    pub(super) watcher: Option<Watcher>,
+    pub(super) watcher: Option<EventCallback>,
 }
 
 impl ForestConfig {

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use sealmem_engine::{Line, LineAddr, MappedStore, Store};
 
-/// It is lent to a thread that sends it, and is copied if it must change before that thread has let go.
+/// A granule's bytes, copied on write. They are lent to the thread that sends them, and copied if they must change
+/// meanwhile.
 #[derive(Debug)]
 pub(crate) enum Frame {
     Own(MappedStore),
@@ -13,7 +14,7 @@ pub(crate) enum Frame {
 }
 
 impl Frame {
-    /// Gives it zeros, unless it has memory already.
+    /// Maps `bytes` of zeros, unless the frame has memory already.
     pub(super) fn map(&mut self, bytes: usize) -> io::Result<&mut Self> {
         if self.bytes().is_empty() {
             *self = Self::Own(MappedStore::new(bytes)?);
@@ -69,7 +70,7 @@ fn take_back(shared: &mut Arc<MappedStore>) -> io::Result<MappedStore> {
     Ok(copy)
 }
 
-/// It has no memory yet.
+/// A frame that has no memory yet.
 impl Default for Frame {
     fn default() -> Self {
         Self::Own(MappedStore::default())

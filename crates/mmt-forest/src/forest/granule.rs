@@ -12,12 +12,12 @@ use crate::{Error, MemoryKind};
 
 /// What is at one granule of physical memory.
 pub(super) enum Slot {
-    /// It is normal memory, or it waits for a closure.
+    /// Memory with no tree: it is normal memory, or it waits for a closure.
     Bare(Frame),
-    Planted(Box<Tree>),
+    Tree(Box<Tree>),
 }
 
-/// Dropping it erases any key, and makes it normal memory again.
+/// A leased granule. Dropping it erases any key, and makes it normal memory again.
 pub(crate) struct Granule {
     pub(super) forest: Arc<Forest>,
     pub(super) index: usize,
@@ -36,14 +36,14 @@ impl Slot {
     pub(super) fn frame(&mut self, bytes: usize) -> Result<&mut Frame, Error> {
         Ok(match self {
             Self::Bare(frame) => frame.map(bytes)?,
-            Self::Planted(tree) => tree.memory.store_mut(),
+            Self::Tree(tree) => tree.memory.store_mut(),
         })
     }
 
-    fn uproot(&mut self) -> Frame {
+    fn take_frame(&mut self) -> Frame {
         match std::mem::take(self) {
             Self::Bare(frame) => frame,
-            Self::Planted(tree) => tree.memory.into_parts().0,
+            Self::Tree(tree) => tree.memory.into_parts().0,
         }
     }
 }
@@ -55,7 +55,7 @@ impl Granule {
     }
 
     pub(crate) fn global_address(&self) -> Option<GlobalAddress> {
-        if let Slot::Planted(tree) = &*self.slot() { Some(tree.root.address) } else { None }
+        if let Slot::Tree(tree) = &*self.slot() { Some(tree.root.address) } else { None }
     }
 
     /// Makes it read as zeros: secure memory by a new tree, with a new address and a new key.
@@ -66,15 +66,15 @@ impl Granule {
         self.slot().frame(shape.frame_bytes)?.bytes_mut()?[stale].fill(0);
         match self.kind {
             MemoryKind::Normal => Ok(()),
-            _ => self.plant(Root::generate(self.forest.next_address(), shape)?),
+            _ => self.attach_tree(Root::generate(self.forest.next_address(), shape)?),
         }
     }
 
     /// Takes the root of the closure that is in its frame, and verifies all under it.
     pub(crate) fn install(&self, root: Root) -> Result<(), Error> {
-        self.plant(root)?;
+        self.attach_tree(root)?;
         match &mut *self.slot() {
-            Slot::Planted(tree) => Ok(tree.memory.verify()?),
+            Slot::Tree(tree) => Ok(tree.memory.verify()?),
             Slot::Bare(_) => Err(Error::Revoked),
         }
     }
@@ -83,7 +83,7 @@ impl Granule {
     pub(crate) fn take_frame(&self) -> Result<Frame, Error> {
         let mut slot = self.slot();
         slot.frame(self.shape().frame_bytes)?;
-        Ok(slot.uproot())
+        Ok(slot.take_frame())
     }
 
     pub(crate) fn put_frame(&self, frame: Frame) {
@@ -93,13 +93,13 @@ impl Granule {
     /// Its frame as it is now, and its root if it has one.
     pub(crate) fn seal(&self) -> Result<(Frame, Option<Root>), Error> {
         let slot = &mut *self.slot();
-        let root = if let Slot::Planted(tree) = slot { Some(tree.seal()?) } else { None };
+        let root = if let Slot::Tree(tree) = slot { Some(tree.seal()?) } else { None };
         Ok((slot.frame(self.shape().frame_bytes)?.lend(), root))
     }
 
     pub(crate) fn read(&self, offset: usize, buffer: &mut [u8]) -> Result<(), Error> {
         match (&mut *self.slot(), self.kind) {
-            (Slot::Planted(tree), _) => tree.memory.read(offset as u64, buffer)?,
+            (Slot::Tree(tree), _) => tree.memory.read(offset as u64, buffer)?,
             (bare, MemoryKind::Normal) => buffer.copy_from_slice(
                 &bare.frame(self.shape().frame_bytes)?.bytes()[offset..][..buffer.len()],
             ),
@@ -110,7 +110,7 @@ impl Granule {
 
     pub(crate) fn write(&self, offset: usize, data: &[u8]) -> Result<(), Error> {
         match (&mut *self.slot(), self.kind) {
-            (Slot::Planted(tree), _) => tree.write(self.shape(), offset, data)?,
+            (Slot::Tree(tree), _) => tree.write(self.shape(), offset, data)?,
             (bare, MemoryKind::Normal) => bare.frame(self.shape().frame_bytes)?.bytes_mut()?
                 [offset..][..data.len()]
                 .copy_from_slice(data),
@@ -122,7 +122,7 @@ impl Granule {
     /// Encrypts all that was written again, into a new tree in another granule.
     pub(crate) fn rekey(&mut self) -> Result<(), Error> {
         let pages = match &*self.slot() {
-            Slot::Planted(tree) => tree.root.pages.clone(),
+            Slot::Tree(tree) => tree.root.pages.clone(),
             Slot::Bare(_) => return Ok(()),
         };
         let mut page = Zeroizing::new([0; PAGE]);
@@ -136,11 +136,12 @@ impl Granule {
         Ok(())
     }
 
-    fn plant(&self, root: Root) -> Result<(), Error> {
-        let (shape, watcher) = (self.shape(), &self.forest.watcher);
+    fn attach_tree(&self, root: Root) -> Result<(), Error> {
+        let shape = self.shape();
+        let watcher = &self.forest.watcher;
         let mut slot = self.slot();
         slot.frame(shape.frame_bytes)?;
-        *slot = Slot::Planted(Tree::new(shape, root, slot.uproot(), watcher.clone())?.into());
+        *slot = Slot::Tree(Tree::new(shape, root, slot.take_frame(), watcher.clone())?.into());
         Ok(())
     }
 
@@ -156,7 +157,7 @@ impl Granule {
 impl Drop for Granule {
     fn drop(&mut self) {
         let mut slot = self.slot();
-        *slot = Slot::Bare(slot.uproot());
+        *slot = Slot::Bare(slot.take_frame());
         drop(slot);
         self.forest.give_back(self.index, self.part);
     }

@@ -11,10 +11,12 @@ impl Forest {
     /// What is at `address`, by the type bitmap. The meta-zone follows the memory.
     pub fn kind_at(&self, address: u64) -> Option<MemoryKind> {
         let (index, offset) = self.locate(address)?;
-        Some(match offset < self.shape.data_bytes {
-            true if self.table.lock().is_secure(index) => MemoryKind::Secure,
-            true => MemoryKind::Normal,
-            false => MemoryKind::MetaZone,
+        Some(if offset >= self.shape.data_bytes {
+            MemoryKind::MetaZone
+        } else if self.table.lock().is_secure(index) {
+            MemoryKind::Secure
+        } else {
+            MemoryKind::Normal
         })
     }
 
@@ -73,9 +75,11 @@ impl Forest {
         })?;
         let (part, offset) = self.part_at(index, offset);
         let (slot, shape) = self.slot(index, part);
-        let (at, mut line) = (LineAddr::containing(offset as u64), Line::ZERO);
+        let at = LineAddr::containing(offset as u64);
+        let mut line = Line::ZERO;
         slot.lock().frame(shape.frame_bytes)?.read(at, &mut line)?;
-        let (before, found) = (line, probe(&mut line));
+        let before = line;
+        let found = probe(&mut line);
         if line != before {
             slot.lock().frame(shape.frame_bytes)?.write(at, &line)?;
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 
 pub(crate) const PAGE: usize = PAGE_BYTES as usize;
-/// A few paths. Each tree has a cache of its own, so none of its nodes outlasts it.
+/// The size of a tree's metadata cache: a few paths. Each tree has its own, so no cached node outlasts its tree.
 const CACHE_BYTES: u64 = 1 << 10;
 
 /// A tree's data, then its MACs, its leaves and its other nodes, with no gaps.
@@ -28,17 +28,16 @@ pub(crate) struct Pages(pub(crate) Vec<u8>);
 impl Shape {
     pub(crate) fn new(levels: u8) -> Result<Self, Error> {
         let unfit = || Error::Config(format!("a tree has 2, 3 or 4 levels, not {levels}"));
-        let data_bytes = if (2..=4).contains(&levels) {
-            64 << 10 << (5 * (levels - 2))
-        } else {
+        if !(2..=4).contains(&levels) {
             return Err(unfit());
-        };
+        }
+        let data_bytes = 64 << 10 << (5 * (levels - 2));
         let mut config = Config::new(Scheme::named("mmt").ok_or_else(unfit)?, data_bytes);
-        (config.levels, config.cache) =
-            (Some(levels), CacheConfig::new(CACHE_BYTES, 4).map_err(|_| unfit())?);
+        config.levels = Some(levels);
+        config.cache = CacheConfig::new(CACHE_BYTES, 4).map_err(|_| unfit())?;
         let layout = config.layout().map_err(sealmem_engine::Error::from)?;
         let [data_bytes, mac_bytes, tree_bytes] =
-            [data_bytes, layout.mac_bytes(), layout.tree_bytes()].map(|it| it as usize);
+            [data_bytes, layout.mac_bytes(), layout.tree_bytes()].map(|bytes| bytes as usize);
         Ok(Self {
             levels,
             data_bytes,
@@ -48,7 +47,7 @@ impl Shape {
         })
     }
 
-    /// Even an empty object has a tree, so the pool bounds how many there are.
+    /// How many trees hold `bytes`. Even an empty object has one, so the pool bounds the number of objects.
     pub(crate) fn trees_for(&self, bytes: u64) -> u64 {
         bytes.div_ceil(self.data_bytes as u64).max(1)
     }
@@ -113,8 +112,9 @@ impl Shape {
 impl Pages {
     pub(super) fn add(&mut self, bytes: Range<usize>) {
         if !bytes.is_empty() {
-            (bytes.start / PAGE..bytes.end.div_ceil(PAGE))
-                .for_each(|page| self.0[page / 8] |= 1 << (page % 8));
+            for page in bytes.start / PAGE..bytes.end.div_ceil(PAGE) {
+                self.0[page / 8] |= 1 << (page % 8);
+            }
         }
     }
 

@@ -7,18 +7,19 @@ use super::GlobalAddress;
 pub(super) struct Table {
     /// The type bitmap: a bit for each granule, set if it is secure.
     secure: Vec<u64>,
-    /// The last is taken first, since the host has mapped it most recently.
+    /// The free granules. The last is taken first, since the host has mapped it most recently.
     pub(super) free: Vec<usize>,
     /// The granules that are divided among small trees, each with how many of its parts are in use.
     divided: BTreeMap<usize, usize>,
-    /// Each is a divided granule and one of its parts. The lowest is taken first, so that the others can empty.
+    /// The free parts, each as a granule and a part's number. The lowest is taken first, so that other granules can
+    /// empty.
     pub(super) free_parts: BTreeSet<(usize, usize)>,
     pub(super) free_roots: usize,
     pub(super) last_address: GlobalAddress,
 }
 
 impl Table {
-    /// The lowest of all `granules` are the `pool`.
+    /// A table of `granules`, of which the lowest `pool` are free to lease.
     pub(super) fn new(node_id: u64, granules: usize, pool: usize, roots: usize) -> Self {
         Self {
             secure: vec![0; granules.div_ceil(64)],
@@ -47,7 +48,7 @@ impl Table {
         self.free.push(granule);
     }
 
-    /// A free part. If there is none, it divides a free granule into so many `parts`.
+    /// Takes a free part. If there is none, it first divides a free granule into `parts`.
     pub(super) fn take_part(&mut self, parts: usize) -> Option<(usize, usize)> {
         if self.free_parts.is_empty() {
             let granule = self.free.pop()?;
@@ -59,7 +60,7 @@ impl Table {
         Some((granule, part))
     }
 
-    /// With its last part, the granule is whole and free again.
+    /// Frees a part. With its last part, the granule is whole and free again.
     pub(super) fn give_back_part(&mut self, granule: usize, part: usize) {
         self.free_parts.insert((granule, part));
         let in_use = self.divided.entry(granule).or_insert(1);

@@ -8,7 +8,7 @@ use sealmem_engine::{Event, Keys, Line, Observer, SecureMemory};
 use serde::{Deserialize, Serialize};
 use zeroize::{Zeroize, Zeroizing};
 
-use super::config::Watcher;
+use super::config::EventCallback;
 use super::shape::PAGE;
 use super::{Frame, Pages, Shape};
 use crate::{Error, attest};
@@ -41,17 +41,18 @@ pub(crate) struct Root {
     pub(crate) pages: Pages,
 }
 
-/// It is boxed so that a list of roots leaves no copy behind when it grows.
+/// A tree's key. It is boxed so that a list of roots leaves no copy behind when it grows.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct TreeKey(pub(crate) Box<[u8; 32]>);
 
 pub(super) struct Tree {
-    /// Its counter is that of the last [`seal`](Self::seal).
+    /// The tree's root, with the counter as of the last [`seal`](Self::seal).
     pub(super) root: Root,
     pub(super) memory: SecureMemory<Frame, Tap>,
 }
 
-pub(super) struct Tap(GlobalAddress, Option<Watcher>);
+/// Passes the engine's events to the user's callback, with the tree's address.
+pub(super) struct Tap(GlobalAddress, Option<EventCallback>);
 
 impl GlobalAddress {
     /// The node that planted the tree.
@@ -61,14 +62,14 @@ impl GlobalAddress {
 }
 
 impl Root {
-    /// Of a tree in which nothing was written.
+    /// A root with a new key, for a tree in which nothing was written.
     pub(super) fn generate(address: GlobalAddress, shape: &Shape) -> Result<Self, Error> {
         let mut key = TreeKey(Box::default());
         SystemRandom::new().fill(&mut *key.0).map_err(|_| attest::Error::Crypto)?;
         Ok(Self { address, key, counter: 0, pages: shape.no_pages() })
     }
 
-    /// A nonce has no room for the global address, so that enters here.
+    /// Derives the engine's keys. They depend on the global address, since a nonce has no room for it.
     pub(crate) fn derive_keys(&self, levels: u8) -> Result<Keys, Error> {
         struct Length;
         impl KeyType for Length {
@@ -76,13 +77,13 @@ impl Root {
                 DERIVED_BYTES
             }
         }
-        let (GlobalAddress { node_id, serial }, mut bytes) =
-            (self.address, Zeroizing::new([0; DERIVED_BYTES]));
+        let GlobalAddress { node_id, serial } = self.address;
+        let mut bytes = Zeroizing::new([0; DERIVED_BYTES]);
         let info = [&[levels][..], &node_id.to_le_bytes(), &serial.to_le_bytes()];
         let secret = Salt::new(HKDF_SHA256, b"sealmem tree 1").extract(&*self.key.0);
         secret
             .expand(&info, Length)
-            .and_then(|it| it.fill(&mut *bytes))
+            .and_then(|material| material.fill(&mut *bytes))
             .map_err(|_| attest::Error::Crypto)?;
         use std::array::from_fn;
         Ok(Keys::from_bytes(
@@ -100,12 +101,12 @@ impl Drop for TreeKey {
 }
 
 impl Tree {
-    /// Nothing of `frame` is believed until it has been verified from `root`.
+    /// Builds a tree over `frame`, none of which is trusted until it has been verified against `root`.
     pub(super) fn new(
         shape: &Shape,
         root: Root,
         frame: Frame,
-        watcher: Option<Watcher>,
+        watcher: Option<EventCallback>,
     ) -> Result<Self, Error> {
         let builder =
             SecureMemory::builder(shape.config.clone()).keys(root.derive_keys(shape.levels)?);
@@ -121,9 +122,9 @@ impl Tree {
         for edge in [offset, end].into_iter().filter(|edge| !edge.is_multiple_of(PAGE)) {
             if !self.root.pages.has(edge / PAGE) {
                 let frame = self.memory.store_mut().bytes_mut()?;
-                shape.parts_of(edge / PAGE)[..2]
-                    .iter()
-                    .for_each(|part| frame[part.clone()].fill(0));
+                for part in shape.parts_of(edge / PAGE)[..2].iter() {
+                    frame[part.clone()].fill(0);
+                }
             }
         }
         self.root.pages.add(offset..end);

@@ -14,7 +14,7 @@ const COPIED_BYTES: usize = 64 << 10;
 #[derive(Debug)]
 pub struct Enclave(pub(crate) Tenant);
 
-/// An enclave's name with its monitor, which may outlast it.
+/// Identifies an enclave to its monitor. A connection keeps one, so it may outlast the enclave.
 #[derive(Clone, Debug)]
 pub(crate) struct Tenant {
     pub(crate) monitor: Monitor,
@@ -43,8 +43,8 @@ impl Enclave {
     /// As for [`allocate`](Self::allocate) and [`Object::read`].
     pub fn duplicate(&self, object: &Object) -> Result<Writable, Error> {
         self.0.check_owns(object)?;
-        let (mut new, mut buffer) =
-            (self.allocate(object.len())?, Zeroizing::new(vec![0; COPIED_BYTES]));
+        let mut new = self.allocate(object.len())?;
+        let mut buffer = Zeroizing::new(vec![0; COPIED_BYTES]);
         for offset in (0..object.len()).step_by(COPIED_BYTES) {
             let part = &mut buffer[..(object.len() - offset).min(COPIED_BYTES as u64) as usize];
             object.read(offset, part).and_then(|()| new.write(offset, part))?;
@@ -77,7 +77,7 @@ impl Tenant {
         Ok(Writable(Object(region)))
     }
 
-    /// Memory that waits for its content.
+    /// Reserves memory that cannot be used until its content has arrived.
     pub(crate) fn reserve(&self, bytes: u64, kind: MemoryKind) -> Result<Arc<Region>, Error> {
         let core = &self.monitor.0;
         let granules = core.forest.lease(bytes, kind)?;
@@ -86,7 +86,7 @@ impl Tenant {
             return Err(Error::Revoked);
         }
         let id = ObjectId { node: core.node.identity(), number: registry.next_number() };
-        let region = Arc::new(Region::new(self.monitor.clone(), id, (bytes, kind), granules));
+        let region = Arc::new(Region::new(self.monitor.clone(), id, bytes, kind, granules));
         registry.objects.insert(id, (self.number, Arc::downgrade(&region)));
         Ok(region)
     }
@@ -106,9 +106,10 @@ impl Drop for Enclave {
         let owned: Vec<_> =
             registry.objects.extract_if(.., |_, entry| entry.0 == self.0.number).collect();
         drop(registry);
-        owned
-            .into_iter()
-            .filter_map(|(_, (_, region))| region.upgrade())
-            .for_each(|region| region.revoke());
+        for (_, (_, region)) in owned {
+            if let Some(region) = region.upgrade() {
+                region.revoke();
+            }
+        }
     }
 }

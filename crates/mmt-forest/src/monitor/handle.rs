@@ -33,7 +33,7 @@ pub struct Writable(pub(crate) Object);
 /// The name by which a monitor knows an object. It gives no access, and names nothing at another monitor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectId {
-    /// Nodes of two authorities can have one id, but not one incarnation.
+    /// The node's whole identity, since nodes of two authorities can share an id but not an incarnation.
     pub(super) node: Identity,
     pub(super) number: u64,
 }
@@ -44,17 +44,17 @@ impl Object {
         self.0.id
     }
 
-    /// Its bytes.
+    /// The object's size in bytes.
     pub fn len(&self) -> u64 {
         self.0.bytes
     }
 
-    /// Whether it has none.
+    /// Whether the object's size is zero.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// It is secure memory, unless it is for the [plain](crate::Channel::Plain) channel.
+    /// The kind of memory. It is secure, unless the object is for the [plain](crate::Channel::Plain) channel.
     pub fn kind(&self) -> MemoryKind {
         self.0.kind
     }
@@ -67,7 +67,7 @@ impl Object {
     /// The global address of each of its trees.
     pub fn trees(&self) -> Vec<GlobalAddress> {
         self.0.with_granules(|granules| {
-            granules.iter().filter_map(|it| it.global_address()).collect()
+            granules.iter().filter_map(|granule| granule.global_address()).collect()
         })
     }
 

@@ -4,11 +4,11 @@ use parking_lot::Mutex;
 
 use super::{Monitor, ObjectId};
 use crate::forest::{Frame, Granule, Root, Shape, pieces};
-use crate::protocol::{Fate, Mode};
+use crate::protocol::{Mode, TransferOutcome};
 use crate::{Error, MemoryKind, RootState};
 
-/// Each closure that leaves and is not taken may have been a guess at a tag. The MAC's bound assumes few.
-const MOST_FAILURES_PER_KEY: u8 = 16;
+/// The failed transfers after which a key is replaced. Each may have been a guess at a MAC, whose bound assumes few.
+const MAX_FAILURES_PER_KEY: u8 = 16;
 
 pub(crate) struct Region {
     pub(super) monitor: Monitor,
@@ -19,15 +19,15 @@ pub(crate) struct Region {
 }
 
 struct Inner {
-    /// Apart from any transfer.
+    /// The state of the roots, leaving aside any open transfer.
     state: RootState,
-    /// One move, or any number of copies.
+    /// The open transfers: one move, or any number of copies.
     sending: Vec<Mode>,
     failures: u8,
     granules: Vec<Granule>,
 }
 
-/// An object as it leaves.
+/// A snapshot of an object that is being sent.
 #[derive(Default)]
 pub(crate) struct Sealed {
     pub(crate) frames: Vec<Frame>,
@@ -39,14 +39,15 @@ impl Region {
     pub(super) fn new(
         monitor: Monitor,
         id: ObjectId,
-        (bytes, kind): (u64, MemoryKind),
+        bytes: u64,
+        kind: MemoryKind,
         granules: Vec<Granule>,
     ) -> Self {
         let inner = Inner { state: RootState::Waiting, sending: Vec::new(), failures: 0, granules };
         Self { monitor, id, bytes, kind, inner: inner.into() }
     }
 
-    /// That of its trees.
+    /// The shape of the region's trees.
     pub(crate) fn shape(&self) -> &Shape {
         self.monitor.forest().shape_for(self.bytes, self.kind)
     }
@@ -60,7 +61,7 @@ impl Region {
         }
     }
 
-    /// There are none once it has been revoked.
+    /// Calls `use_them` with the region's granules, under its lock. A revoked region has none.
     pub(crate) fn with_granules<T>(&self, use_them: impl FnOnce(&[Granule]) -> T) -> T {
         use_them(&self.inner.lock().granules)
     }
@@ -76,7 +77,7 @@ impl Region {
         self.inner.lock().failures = failures;
     }
 
-    /// Its content has come.
+    /// Makes the region usable in `state`, once its content has arrived.
     pub(crate) fn open(&self, state: RootState) {
         let mut inner = self.inner.lock();
         if inner.state == RootState::Waiting {
@@ -106,7 +107,7 @@ impl Region {
         self.check(&inner, 0, 0).and_then(|()| inner.rekey())
     }
 
-    /// Stops all writers, until the transfer is [settled](Self::settle).
+    /// Stops all writers, until the transfer has [finished](Self::finish_transfer).
     pub(crate) fn freeze(&self, mode: Mode) -> Result<(), Error> {
         let mut inner = self.inner.lock();
         self.check(&inner, 0, 0)?;
@@ -114,13 +115,17 @@ impl Region {
             Mode::Move => inner.sending.is_empty() && inner.state == RootState::Valid,
             Mode::Copy => !inner.sending.contains(&Mode::Move),
         };
-        is_free.then(|| inner.sending.push(mode)).ok_or(Error::Busy)
+        if !is_free {
+            return Err(Error::Busy);
+        }
+        inner.sending.push(mode);
+        Ok(())
     }
 
     pub(crate) fn seal(&self) -> Result<Sealed, Error> {
         let mut inner = self.inner.lock();
         self.check(&inner, 0, 0)?;
-        if inner.failures >= MOST_FAILURES_PER_KEY {
+        if inner.failures >= MAX_FAILURES_PER_KEY {
             inner.rekey()?;
         }
         let (frames, roots): (_, Vec<_>) =
@@ -132,11 +137,11 @@ impl Region {
         })
     }
 
-    pub(crate) fn settle(&self, mode: Mode, fate: Fate) {
+    pub(crate) fn finish_transfer(&self, mode: Mode, outcome: TransferOutcome) {
         let mut inner = self.inner.lock();
         inner.sending.pop();
-        inner.failures = inner.failures.saturating_add(fate.may_hide_a_forgery().into());
-        inner.state = mode.after(fate, inner.state);
+        inner.failures = inner.failures.saturating_add(outcome.may_hide_a_forgery().into());
+        inner.state = mode.after(outcome, inner.state);
         if inner.state == RootState::Invalid {
             inner.granules.clear();
         }
@@ -165,7 +170,9 @@ impl Region {
 
 impl Inner {
     fn rekey(&mut self) -> Result<(), Error> {
-        self.granules.iter_mut().try_for_each(Granule::rekey).map(|()| self.failures = 0)
+        self.granules.iter_mut().try_for_each(Granule::rekey)?;
+        self.failures = 0;
+        Ok(())
     }
 }
 

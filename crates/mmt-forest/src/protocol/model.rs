@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use stateright::{Checker, Model, Property};
 
 use super::rule::{BROKEN, Rule};
-use super::{Fate, Ledger, MOST_VERDICTS, Mode, Refusal, RootState, TransferId, Verdict};
+use super::{Ledger, MAX_VERDICTS, Mode, Refusal, RootState, TransferId, TransferOutcome, Verdict};
 
 /// A node, and its incarnation.
 type Party = (u8, u8);
@@ -33,7 +33,7 @@ const FORWARDING: World = World {
     trees: 1,
     transfers: 2,
     crashes: 2,
-    most_verdicts: MOST_VERDICTS,
+    most_verdicts: MAX_VERDICTS,
     has_liar: false,
     broken: None,
 };
@@ -91,11 +91,15 @@ enum Action {
 }
 
 impl Node {
-    fn settle(&mut self, id: Id, event: impl FnOnce(&mut Ledger<Party>, Id) -> Option<Fate>) {
-        let Some(fate) = event(&mut self.ledger, id) else { return };
+    fn finish_transfer(
+        &mut self,
+        id: Id,
+        event: impl FnOnce(&mut Ledger<Party>, Id) -> Option<TransferOutcome>,
+    ) {
+        let Some(outcome) = event(&mut self.ledger, id) else { return };
         for held in &mut self.held {
             if let Some((_, mode)) = held.transfer.take_if(|transfer| transfer.0 == id) {
-                held.root = mode.after(fate, held.root);
+                held.root = mode.after(outcome, held.root);
             }
         }
         self.held.retain(|held| held.root != RootState::Invalid);
@@ -131,18 +135,16 @@ impl State {
         let node = &mut self.nodes[to];
         let (id, verdict) = match packet {
             Packet::Answer(from, id, verdict) => {
-                node.settle(id, |ledger, id| ledger.hear(from, id, verdict));
+                node.finish_transfer(id, |ledger, id| ledger.on_answer(from, id, verdict));
                 return None;
             }
             Packet::Query(from, id) => (id, node.ledger.queried(from, id)),
             Packet::Offer { id, tree, mode, settled_below, .. } => {
                 node.ledger.offered(id.sender, id, settled_below);
                 let (verdict, installs) = node.ledger.decide(id.sender, id, closure);
-                node.held.extend(installs.then_some(Held {
-                    tree,
-                    root: mode.on_arrival(),
-                    transfer: None,
-                }));
+                if installs {
+                    node.held.push(Held { tree, root: mode.on_arrival(), transfer: None });
+                }
                 (id, verdict)
             }
         };
@@ -153,7 +155,7 @@ impl State {
     fn healed(&self) -> Self {
         let mut state = self.clone();
         for id in self.open() {
-            state.sender(id).settle(id, Ledger::lose_link);
+            state.sender(id).finish_transfer(id, Ledger::lose_link);
             let answer = state.deliver(Packet::Query(id.sender, id), id.receiver.0.into(), Ok(()));
             state.deliver(answer.unwrap(), id.sender.0.into(), Ok(()));
         }
@@ -222,7 +224,9 @@ impl Model for World {
             if state.transfers < self.transfers {
                 actions.extend(self.beginnings(node, held));
             }
-            actions.extend((state.crashes < self.crashes).then_some(Action::Crash(node)));
+            if state.crashes < self.crashes {
+                actions.push(Action::Crash(node));
+            }
         }
         let liar = state.nodes[self.nodes - 1].ledger.own;
         for id in state.open() {
@@ -249,15 +253,17 @@ impl Model for World {
         let mut state = before.clone();
         match action {
             Action::Begin { node, held, to, mode } => {
-                let (receiver, node) = (state.nodes[to].ledger.own, &mut state.nodes[node]);
+                let receiver = state.nodes[to].ledger.own;
+                let node = &mut state.nodes[node];
                 node.held[held].transfer = Some((node.ledger.begin(receiver, mode), mode));
                 state.transfers += 1;
             }
             Action::Depart(id) => {
                 let to = state.nodes[usize::from(id.receiver.0)].ledger.own;
                 let settled_below = state.sender(id).ledger.depart(id, to)?;
-                let held =
-                    before.all_held().find(|held| held.transfer.is_some_and(|it| it.0 == id))?;
+                let held = before
+                    .all_held()
+                    .find(|held| held.transfer.is_some_and(|transfer| transfer.0 == id))?;
                 state.network.insert(Packet::Offer {
                     id,
                     tree: held.tree,
@@ -266,14 +272,16 @@ impl Model for World {
                     to,
                 });
             }
-            Action::Cancel(id) => state.sender(id).settle(id, Ledger::cancel),
+            Action::Cancel(id) => state.sender(id).finish_transfer(id, Ledger::cancel),
             Action::LoseLink(id) => {
-                state.sender(id).settle(id, Ledger::lose_link);
+                state.sender(id).finish_transfer(id, Ledger::lose_link);
                 let is_in_doubt = state.open().contains(&id);
-                state.network.extend(is_in_doubt.then_some(Packet::Query(id.sender, id)));
+                if is_in_doubt {
+                    state.network.insert(Packet::Query(id.sender, id));
+                }
             }
             Action::GiveUp(id) => {
-                state.sender(id).settle(id, Ledger::give_up);
+                state.sender(id).finish_transfer(id, Ledger::give_up);
                 state.has_given_up = true;
             }
             Action::Deliver(packet, to, closure) => {
@@ -298,10 +306,9 @@ impl Model for World {
                 (0..world.trees).all(|tree| state.writers(tree) <= 1)
             }),
             Property::always("keys reach only their receiver", |_, state: &State| {
-                !state
-                    .network
-                    .iter()
-                    .any(|it| matches!(it, Packet::Offer { id, to, .. } if id.receiver != *to))
+                !state.network.iter().any(
+                    |packet| matches!(packet, Packet::Offer { id, to, .. } if id.receiver != *to),
+                )
             }),
             Property::always("settles", |world: &Self, state: &State| {
                 BROKEN.set(world.broken);

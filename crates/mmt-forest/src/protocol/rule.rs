@@ -18,11 +18,11 @@ pub(super) enum Rule {
     QueryIsRecorded,
     /// A party does not decide a transfer for another, such as its own earlier boot.
     IdNamesTheReceiver,
-    /// Nor one from a peer other than the sender that it names.
+    /// A party does not decide a transfer that comes from a peer other than the sender that it names.
     IdNamesTheSender,
     /// A verdict that the sender no longer waits for is forgotten, and that transfer is never taken.
     ForgottenIsNeverTaken,
-    /// Nor is one that was forgotten for want of room.
+    /// A transfer whose verdict was forgotten for want of room is never taken.
     DroppedIsNeverTaken,
     /// The sender lets the receiver forget only what lies below all its open transfers.
     OpenIsNeverForgotten,
@@ -38,7 +38,7 @@ pub(super) enum Rule {
 thread_local!(pub(super) static BROKEN: std::cell::Cell<Option<Rule>> = const { std::cell::Cell::new(None) });
 
 impl Rule {
-    /// It is always true outside the model.
+    /// Whether the rule is enforced. Only the model checker ever turns one off.
     pub(super) fn holds(self) -> bool {
         #[cfg(test)]
         return BROKEN.get() != Some(self);

@@ -18,8 +18,8 @@ fn anywhere() -> SocketAddr {
 fn enclaves() -> [Enclave; 2] {
     let folder = tempfile::tempdir().unwrap();
     let authority = Authority::open(&folder).unwrap();
-    let (machine, server) =
-        (authority.machine().unwrap(), authority.serve(anywhere(), |_, _| {}).unwrap());
+    let machine = authority.machine().unwrap();
+    let server = authority.serve(anywhere(), |_, _| {}).unwrap();
     [(); 2].map(|()| {
         let node = Node::enrol(&machine, Measurement::default(), server.address()).unwrap();
         Monitor::new(node, ForestConfig::new().levels(2)).unwrap().launch(Measurement::default())
@@ -37,9 +37,12 @@ fn fixture() -> (Offer, [Vec<u8>; 2]) {
 fn every_frame_has_the_bytes_of_version_2() {
     use Refusal::{BadClosure, Closed, Interrupted, NoRoom};
     let [sender, receiver] = [1, 2].map(|byte| postcard::from_bytes(&[byte; 17]).unwrap());
-    let (id, mut root) = (Id { sender, receiver, number: 300 }, fixture().0.roots.remove(0));
-    (root.address, root.counter) = (GlobalAddress { node_id: 8, serial: 9 }, 400);
-    (*root.key.0, root.pages.0) = ([6; 32], vec![3, 0]);
+    let id = Id { sender, receiver, number: 300 };
+    let mut root = fixture().0.roots.remove(0);
+    root.address = GlobalAddress { node_id: 8, serial: 9 };
+    root.counter = 400;
+    *root.key.0 = [6; 32];
+    root.pages.0 = vec![3, 0];
     let hello = |channel| Hello {
         connection: 300,
         is_resumed: true,
@@ -80,19 +83,20 @@ fn every_frame_has_the_bytes_of_version_2() {
 
 #[test]
 fn a_closure_of_version_2_opens() {
-    let ([enclave, _], (offer, [sealed, body])) = (enclaves(), fixture());
+    let [enclave, _] = enclaves();
+    let (offer, [sealed, body]) = fixture();
     let shape = &enclave.monitor().forest().shape;
-    assert!(
-        offer.check(Channel::Delegation, shape).is_ok()
-            && *Frame::Offer(offer.clone()).encode().unwrap() == sealed
-    );
-    let (region, mut rest) =
-        (enclave.0.reserve(offer.bytes, MemoryKind::Secure).unwrap(), &body[..]);
+    assert!(offer.check(Channel::Delegation, shape).is_ok());
+    assert!(*Frame::Offer(offer.clone()).encode().unwrap() == sealed);
+    let region = enclave.0.reserve(offer.bytes, MemoryKind::Secure).unwrap();
+    let mut rest = &body[..];
     region.with_granules(|granules| {
         let ranges = shape.ranges(&offer.roots[0].pages);
         let mut frame = granules[0].take_frame().unwrap();
         let bytes = frame.bytes_mut().unwrap();
-        ranges.into_iter().for_each(|it| rest.read_exact(&mut bytes[it]).unwrap());
+        for range in ranges {
+            rest.read_exact(&mut bytes[range]).unwrap();
+        }
         granules[0].put_frame(frame);
         granules[0].install(offer.roots[0].clone()).unwrap();
     });
@@ -103,12 +107,13 @@ fn a_closure_of_version_2_opens() {
 
 #[test]
 fn an_offer_whose_lengths_do_not_agree_is_refused_and_so_is_version_1() {
-    let (shape, (offer, [mut sealed, _])) = (Shape::new(2).unwrap(), fixture());
+    let shape = Shape::new(2).unwrap();
+    let (offer, [mut sealed, _]) = fixture();
     let changes: [fn(&mut Offer); 4] = [
-        |it| it.bytes = u64::MAX,
-        |it| it.levels = 3,
-        |it| it.roots.clear(),
-        |it| it.roots[0].pages.0.push(1),
+        |offer| offer.bytes = u64::MAX,
+        |offer| offer.levels = 3,
+        |offer| offer.roots.clear(),
+        |offer| offer.roots[0].pages.0.push(1),
     ];
     for change in changes {
         let mut offer = offer.clone();
@@ -126,15 +131,16 @@ fn an_offer_whose_lengths_do_not_agree_is_refused_and_so_is_version_1() {
 #[test]
 fn no_key_is_on_the_wire() {
     let [alice, bob] = enclaves();
-    let (listener, tap) =
-        (bob.listen(anywhere(), Options::new()).unwrap(), TcpListener::bind(anywhere()).unwrap());
-    let (mut object, addresses) =
-        (alice.allocate(5000).unwrap(), [tap.local_addr().unwrap(), listener.address()]);
+    let listener = bob.listen(anywhere(), Options::new()).unwrap();
+    let tap = TcpListener::bind(anywhere()).unwrap();
+    let mut object = alice.allocate(5000).unwrap();
+    let addresses = [tap.local_addr().unwrap(), listener.address()];
     object.write(4090, b"attack at dawn").unwrap();
     let root = object.0.0.seal().unwrap().roots.remove(0);
 
     let relay = |mut from: &TcpStream, mut to: &TcpStream| {
-        let (mut seen, mut buffer) = (Vec::new(), [0; 4096]);
+        let mut seen = Vec::new();
+        let mut buffer = [0; 4096];
         while let Ok(bytes @ 1..) = from.read(&mut buffer) {
             seen.extend(&buffer[..bytes]);
             to.write_all(&buffer[..bytes]).unwrap();
@@ -153,10 +159,11 @@ fn no_key_is_on_the_wire() {
                 .unwrap()
         });
         scope.spawn(|| listener.accept().unwrap().receive().unwrap());
-        let (near, far) = (tap.accept().unwrap().0, TcpStream::connect(addresses[1]).unwrap());
+        let near = tap.accept().unwrap().0;
+        let far = TcpStream::connect(addresses[1]).unwrap();
         thread::scope(|scope| {
             [scope.spawn(|| relay(&near, &far)), scope.spawn(|| relay(&far, &near))]
-                .map(|it| it.join().unwrap())
+                .map(|relay| relay.join().unwrap())
                 .concat()
         })
     });
@@ -171,7 +178,7 @@ fn no_key_is_on_the_wire() {
     assert!(
         secrets
             .iter()
-            .flat_map(|it| it.chunks(8))
+            .flat_map(|secret| secret.chunks(8))
             .all(|part| !seen.windows(8).any(|window| window == part))
     );
 }

@@ -10,7 +10,7 @@ use mmt_forest::{
 };
 use sealmem_engine::{Direction, Event, Role};
 
-use crate::{AGES, TREE, World, anywhere, connect, filled, kept, pass, small, text};
+use crate::{TEST_TIMEOUT, TREE, World, anywhere, connect, filled, kept, pass, small, text};
 
 type Log = Arc<Mutex<Vec<(GlobalAddress, Event)>>>;
 
@@ -22,7 +22,8 @@ fn watched(log: &Log) -> ForestConfig {
 #[test]
 fn every_channel_carries_objects_of_any_size_both_ways_and_in_order() {
     let world = World::new();
-    let (alice, bob) = (world.enclave(small()), world.enclave(small()));
+    let alice = world.enclave(small());
+    let bob = world.enclave(small());
     let sizes = [0, 1, 63, 4096, TREE - 1, TREE, TREE + 1, 5 * TREE + 77];
     for channel in Channel::ALL {
         let (near, far) = connect(&alice, &bob, &Options::new().channel(*channel));
@@ -34,20 +35,23 @@ fn every_channel_carries_objects_of_any_size_both_ways_and_in_order() {
         let moves = [start(&near), start(&far)];
         for end in [&near, &far] {
             for (label, size) in (0..).zip(sizes) {
-                let message = end.receive_within(AGES).unwrap();
-                assert!(
-                    message.label() == label
-                        && message.object().to_vec().unwrap() == text(label, size)
-                );
+                let message = end.receive_within(TEST_TIMEOUT).unwrap();
+                assert!(message.label() == label);
+                assert!(message.object().to_vec().unwrap() == text(label, size));
                 message.into_writable().unwrap().write(0, &text(9, size)).unwrap();
             }
         }
-        moves.into_iter().flatten().for_each(|it| it.wait().into_result().unwrap());
+        for moving in moves.into_iter().flatten() {
+            moving.wait().into_result().unwrap();
+        }
         drop(near);
-        assert!(matches!(far.receive_within(AGES), Err(Error::Closed)));
+        assert!(matches!(far.receive_within(TEST_TIMEOUT), Err(Error::Closed)));
         assert!(matches!(kept(far.send(filled(&far, b"late"), 0).wait()).1, Error::Closed));
     }
-    assert_eq!([&alice, &bob].map(|it| it.monitor().forest().free_bytes()), [128 * TREE; 2]);
+    assert_eq!(
+        [&alice, &bob].map(|enclave| enclave.monitor().forest().free_bytes()),
+        [128 * TREE; 2]
+    );
 }
 
 #[test]
@@ -55,12 +59,13 @@ fn only_written_pages_travel_in_trees_of_each_depth() {
     let world = World::new();
     for (levels, other_nodes) in [(2, 1), (3, 17), (4, 529)] {
         let [alice, bob] = [(); 2].map(|()| world.enclave(ForestConfig::new().levels(levels)));
-        let (links, size) =
-            (connect(&alice, &bob, &Options::new()), alice.monitor().forest().tree_bytes());
+        let links = connect(&alice, &bob, &Options::new());
+        let size = alice.monitor().forest().tree_bytes();
         let mut object = alice.allocate(size).unwrap();
         object.write(4090, b"two pages").and_then(|()| object.write(size - 3, b"end")).unwrap();
         let content = pass(object, &links).to_vec().unwrap();
-        assert!(content[4090..].starts_with(b"two pages") && content.ends_with(b"\0end"));
+        assert!(content[4090..].starts_with(b"two pages"));
+        assert!(content.ends_with(b"\0end"));
         assert_eq!(content.iter().filter(|byte| **byte != 0).count(), 12);
 
         let body = 3 * (4096 + 512 + 64) + other_nodes * 64;
@@ -71,7 +76,8 @@ fn only_written_pages_travel_in_trees_of_each_depth() {
 
 #[test]
 fn a_tree_goes_round_three_nodes_with_writes_at_each_and_repeats_no_nonce() {
-    let (world, log) = (World::new(), Log::default());
+    let world = World::new();
+    let log = Log::default();
     let nodes = [(); 3].map(|()| world.enclave(watched(&log)));
     let links = [0, 1, 2].map(|at| connect(&nodes[at], &nodes[(at + 1) % 3], &Options::new()));
     let mut expected = text(0, 2 * TREE);
@@ -81,13 +87,16 @@ fn a_tree_goes_round_three_nodes_with_writes_at_each_and_repeats_no_nonce() {
         object = pass(object, link);
         // Two stops together overflow a minor.
         for round in 0..40 {
-            let (at, new) = (TREE as usize - 100, text(stop + round, 300));
+            let at = TREE as usize - 100;
+            let new = text(stop + round, 300);
             object.write(at as u64, &new).unwrap();
             expected[at..][..300].copy_from_slice(&new);
         }
-        assert!(object.to_vec().unwrap() == expected && object.trees() == trees);
+        assert!(object.to_vec().unwrap() == expected);
+        assert!(object.trees() == trees);
     }
-    let (log, mut ledger) = (log.lock().unwrap(), HashSet::new());
+    let log = log.lock().unwrap();
+    let mut ledger = HashSet::new();
     for (tree, event) in &*log {
         if let Event::Pad { direction: Direction::Write, nonce }
         | Event::Tag { direction: Direction::Write, nonce, .. } = event
@@ -96,10 +105,8 @@ fn a_tree_goes_round_three_nodes_with_writes_at_each_and_repeats_no_nonce() {
             assert!(ledger.insert((tree, nonce, is_pad)), "{tree} repeats {nonce:?}");
         }
     }
-    assert!(
-        ledger.len() > 2 * (2048 + 6 * 40 * 6)
-            && log.iter().any(|it| matches!(it.1, Event::Overflow { .. }))
-    );
+    assert!(ledger.len() > 2 * (2048 + 6 * 40 * 6));
+    assert!(log.iter().any(|entry| matches!(entry.1, Event::Overflow { .. })));
 }
 
 #[test]
@@ -107,14 +114,17 @@ fn the_sender_of_a_delegation_makes_no_cipher_call_on_data() {
     let world = World::new();
     let calls = [Channel::Delegation, Channel::Secure].map(|channel| {
         let log = Log::default();
-        let (alice, bob) = (world.enclave(watched(&log)), world.enclave(small()));
+        let alice = world.enclave(watched(&log));
+        let bob = world.enclave(small());
         let links = connect(&alice, &bob, &Options::new().channel(channel));
         let object = filled(&links.0, &text(0, TREE));
         log.lock().unwrap().clear();
         pass(object, &links);
         let log = log.lock().unwrap();
         log.iter()
-            .filter(|it| matches!(it.1, Event::Pad { .. } | Event::Tag { role: Role::Data, .. }))
+            .filter(|entry| {
+                matches!(entry.1, Event::Pad { .. } | Event::Tag { role: Role::Data, .. })
+            })
             .count()
     });
     assert_eq!(calls, [0, 2 * 1024]);
@@ -124,11 +134,13 @@ fn the_sender_of_a_delegation_makes_no_cipher_call_on_data() {
 fn a_copy_is_read_only_for_ever_and_can_be_forwarded_or_duplicated() {
     let world = World::new();
     let [alice, bob, carol] = [(); 3].map(|()| world.enclave(small()));
-    let (first, second) =
-        (connect(&alice, &bob, &Options::new()), connect(&bob, &carol, &Options::new()));
+    let first = connect(&alice, &bob, &Options::new());
+    let second = connect(&bob, &carol, &Options::new());
     let mut original = filled(&first.0, b"first draft");
     let copies = [0, 1].map(|label| first.0.send_copy(&original, label));
-    copies.into_iter().for_each(|it| it.wait().unwrap());
+    for copying in copies {
+        copying.wait().unwrap();
+    }
     original.write(0, b"final").unwrap();
 
     let copy = first.1.receive().unwrap().into_writable().unwrap_err();
@@ -149,33 +161,34 @@ fn a_copy_is_read_only_for_ever_and_can_be_forwarded_or_duplicated() {
         [own.to_vec().unwrap(), original.to_vec().unwrap()],
         [b"third draft", b"final draft"]
     );
-    assert!(own.trees() != forwarded.trees() && original.trees() != forwarded.trees());
+    assert!(own.trees() != forwarded.trees());
+    assert!(original.trees() != forwarded.trees());
 }
 
 #[test]
 fn a_receiver_with_no_room_refuses_that_transfer_and_takes_the_next() {
     let world = World::new();
-    let (alice, bob) = (world.enclave(small()), world.enclave(small().pool_bytes(2 * TREE)));
+    let alice = world.enclave(small());
+    let bob = world.enclave(small().pool_bytes(2 * TREE));
     for channel in Channel::ALL {
         let links = connect(&alice, &bob, &Options::new().channel(*channel));
         let held = pass(filled(&links.0, b"x"), &links);
         let (object, error) = kept(links.0.send(filled(&links.0, &text(1, 2 * TREE)), 0).wait());
         assert!(matches!(error, Error::Refused(Refusal::NoRoom)));
         drop(held);
-        assert!(
-            pass(object, &links).to_vec().unwrap() == text(1, 2 * TREE)
-                && links.0.stats().reconnections == 0
-        );
+        assert!(pass(object, &links).to_vec().unwrap() == text(1, 2 * TREE));
+        assert!(links.0.stats().reconnections == 0);
     }
 }
 
 #[test]
 fn ends_that_do_not_fit_are_told_why_and_secure_memory_never_takes_the_plain_channel() {
     let world = World::new();
-    let (alice, bob, deep) =
-        (world.enclave(small()), world.enclave(small()), world.enclave(ForestConfig::new()));
-    let (listener, plain) =
-        (bob.listen(anywhere(), Options::new()).unwrap(), Options::new().channel(Channel::Plain));
+    let alice = world.enclave(small());
+    let bob = world.enclave(small());
+    let deep = world.enclave(ForestConfig::new());
+    let listener = bob.listen(anywhere(), Options::new()).unwrap();
+    let plain = Options::new().channel(Channel::Plain);
     let refusal = |from: &mmt_forest::Enclave, options| {
         from.connect(listener.address(), options).unwrap_err().to_string()
     };
@@ -196,11 +209,10 @@ fn ends_that_do_not_fit_are_told_why_and_secure_memory_never_takes_the_plain_cha
 
 #[test]
 fn an_unlike_enclave_is_refused_unless_it_is_asked_for() {
-    let (world, stranger) = (World::new(), Measurement::of("stranger"));
-    let (alice, bob) = (
-        world.enclave(small()),
-        mmt_forest::Monitor::new(world.node(), small()).unwrap().launch(stranger),
-    );
+    let world = World::new();
+    let stranger = Measurement::of("stranger");
+    let alice = world.enclave(small());
+    let bob = mmt_forest::Monitor::new(world.node(), small()).unwrap().launch(stranger);
     let any = || Options::new().any_peer_enclave();
 
     let listener = bob.listen(anywhere(), any()).unwrap();
@@ -221,7 +233,8 @@ fn an_unlike_enclave_is_refused_unless_it_is_asked_for() {
 #[test]
 fn an_idle_link_outlasts_its_timeout() {
     let world = World::new();
-    let (alice, bob) = (world.enclave(small()), world.enclave(small()));
+    let alice = world.enclave(small());
+    let bob = world.enclave(small());
     let links = connect(
         &alice,
         &bob,
@@ -244,16 +257,19 @@ fn an_object_that_is_revoked_while_it_is_queued_never_leaves() {
     assert!(!first.ends_within(Duration::from_millis(10)));
 
     let to = listener.accept().unwrap();
-    assert!(first.ends_within(AGES) && matches!(first.wait(), Outcome::Moved));
+    assert!(first.ends_within(TEST_TIMEOUT));
+    assert!(matches!(first.wait(), Outcome::Moved));
     assert!(matches!(kept(moving.wait()).1, Error::Cancelled));
-    assert!(to.receive().unwrap().label() == 0 && to.receive_within(Duration::ZERO).is_err());
+    assert!(to.receive().unwrap().label() == 0);
+    assert!(to.receive_within(Duration::ZERO).is_err());
 }
 
 #[test]
 fn small_objects_share_a_granule_and_travel_in_small_trees() {
     let world = World::new();
     let one_granule = || ForestConfig::new().pool_bytes(2 << 20);
-    let (alice, bob) = (world.enclave(one_granule()), world.enclave(one_granule()));
+    let alice = world.enclave(one_granule());
+    let bob = world.enclave(one_granule());
     let links = connect(&alice, &bob, &Options::new());
     let mut arrived =
         Vec::from_iter((0..31).map(|seed| pass(filled(&links.0, &text(seed, TREE)), &links)));
@@ -262,7 +278,7 @@ fn small_objects_share_a_granule_and_travel_in_small_trees() {
 
     arrived.pop();
     arrived[0].rekey().unwrap();
-    assert!((0..).zip(&arrived).all(|(seed, it)| it.to_vec().unwrap() == text(seed, TREE)));
+    assert!((0..).zip(&arrived).all(|(seed, object)| object.to_vec().unwrap() == text(seed, TREE)));
     // Each has its own data, and its own part of the meta-zone.
     let forest = bob.monitor().forest();
     let [data, other] = [3, 7].map(|at| arrived[at].physical_address(0).unwrap());
@@ -278,18 +294,22 @@ fn small_objects_share_a_granule_and_travel_in_small_trees() {
 #[test]
 fn nothing_moves_to_a_connection_that_nobody_has_accepted() {
     let world = World::new();
-    let (alice, bob) = (world.enclave(small()), world.enclave(small()));
+    let alice = world.enclave(small());
+    let bob = world.enclave(small());
     for is_accepted in [true, false] {
         let listener = bob.listen(anywhere(), Options::new()).unwrap();
         let from = alice.connect(listener.address(), Options::new()).unwrap();
         let moving = from.send(filled(&from, b"early"), 0);
         std::thread::sleep(Duration::from_millis(100));
         assert_eq!(moving.object().state(), RootState::Sending);
-        let to = is_accepted.then(|| listener.accept().unwrap());
+        let to = if is_accepted { Some(listener.accept().unwrap()) } else { None };
         drop(listener);
         match (moving.wait(), to) {
             (Outcome::Moved, Some(to)) => assert_eq!(to.receive().unwrap().object().len(), 5),
-            (outcome, to) => assert!(to.is_none() && kept(outcome).0.to_vec().unwrap() == b"early"),
+            (outcome, to) => {
+                assert!(to.is_none());
+                assert!(kept(outcome).0.to_vec().unwrap() == b"early");
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use mmt_forest::{
 };
 
 use crate::proxy::{BODY, Kind, Proxy};
-use crate::{AGES, TREE, World, anywhere, filled, kept, pass, small, text};
+use crate::{TEST_TIMEOUT, TREE, World, anywhere, filled, kept, pass, small, text};
 
 struct Scene {
     links: (Connection, Connection),
@@ -26,11 +26,14 @@ impl Scene {
 
     fn with(options: Options) -> Self {
         let world = World::new();
-        let (alice, bob) = (world.enclave(small()), world.enclave(small()));
+        let alice = world.enclave(small());
+        let bob = world.enclave(small());
         let listener = bob.listen(anywhere(), options.clone()).unwrap();
         let proxy = Proxy::to(listener.address());
-        let links =
-            (alice.connect(proxy.address, options).unwrap(), listener.accept_within(AGES).unwrap());
+        let links = (
+            alice.connect(proxy.address, options).unwrap(),
+            listener.accept_within(TEST_TIMEOUT).unwrap(),
+        );
         Self { links, proxy, listener, bob, alice, world }
     }
 
@@ -43,7 +46,8 @@ impl Scene {
     fn refuses(&self, object: Writable) -> (Writable, Refusal) {
         let content = object.to_vec().unwrap();
         let (object, error) = kept(self.links.0.send(object, 0).wait());
-        assert!(object.to_vec().unwrap() == content && object.state() == RootState::Valid);
+        assert!(object.to_vec().unwrap() == content);
+        assert!(object.state() == RootState::Valid);
         self.assert_nothing_arrived();
         let Error::Refused(reason) = error else { panic!("{error}") };
         (object, reason)
@@ -132,7 +136,8 @@ fn a_stale_closure_is_refused_whole_or_under_a_fresh_root() {
     let scene = Scene::new();
     let (stale, mut object) = scene.record(Kind::Offer, scene.object(0));
     object.write(0, b"newer").unwrap();
-    let (mut object, mut reasons) = (scene.send_back(object), Vec::new());
+    let mut object = scene.send_back(object);
+    let mut reasons = Vec::new();
     for replaced in [BODY, usize::MAX] {
         let stale = stale.clone();
         scene.proxy.once(Kind::Offer, move |bytes| {
@@ -166,7 +171,9 @@ fn a_closure_that_comes_twice_is_installed_once() {
 
 #[test]
 fn closures_that_change_places_are_both_refused() {
-    let (scene, mut held, mut count) = (Scene::new(), Vec::new(), 0);
+    let scene = Scene::new();
+    let mut held = Vec::new();
+    let mut count = 0;
     scene.proxy.follow(move |kind, bytes| {
         count += usize::from(kind == Kind::Offer);
         match (kind, count) {
@@ -177,12 +184,10 @@ fn closures_that_change_places_are_both_refused() {
         true
     });
     let moves = [0, 1].map(|seed| scene.object(seed)).map(|object| scene.links.0.send(object, 0));
-    let [first, second] = moves.map(|it| kept(it.wait()).0);
+    let [first, second] = moves.map(|moving| kept(moving.wait()).0);
     scene.assert_nothing_arrived();
-    assert!(
-        pass(first, &scene.links).to_vec().unwrap() == text(0, TREE)
-            && second.to_vec().unwrap() == text(1, TREE)
-    );
+    assert!(pass(first, &scene.links).to_vec().unwrap() == text(0, TREE));
+    assert!(second.to_vec().unwrap() == text(1, TREE));
 }
 
 #[test]
@@ -207,7 +212,8 @@ fn a_closure_that_is_dropped_cut_or_left_hanging_comes_back_to_its_sender() {
 fn a_forged_ack_does_not_make_the_sender_give_up_its_data() {
     let scene = Scene::new();
     let (ack, _held) = scene.record(Kind::Answer, scene.object(0));
-    let (mut ack, mut is_altered) = (Some(ack), false);
+    let mut ack = Some(ack);
+    let mut is_altered = false;
     scene.proxy.follow(move |kind, bytes| {
         match kind {
             Kind::Offer if !std::mem::replace(&mut is_altered, true) => _ = flip(BODY)(bytes),
@@ -251,10 +257,8 @@ fn a_move_in_doubt_can_only_be_read_and_settles_when_the_link_heals() {
     lose_the_next_answer(&scene.proxy);
     let moving = scene.links.0.send(scene.object(0), 0);
     scene.links.1.receive().unwrap().into_writable().unwrap().write(0, b"mine").unwrap();
-    assert!(
-        moving.object().state() == RootState::Sending
-            && moving.object().to_vec().unwrap() == text(0, TREE)
-    );
+    assert!(moving.object().state() == RootState::Sending);
+    assert!(moving.object().to_vec().unwrap() == text(0, TREE));
     assert!(matches!(scene.links.0.send_copy(moving.object(), 0).wait(), Err(Error::Busy)));
 
     // The ledger answers, though the receiver has let go of the connection.
@@ -266,18 +270,22 @@ fn a_move_in_doubt_can_only_be_read_and_settles_when_the_link_heals() {
 #[test]
 fn with_no_answer_a_move_leaves_its_object_read_only_and_a_copy_does_not() {
     let scene = Scene::with(hasty().patience(Duration::from_millis(200)));
-    let (mut copied, mut answers) = (scene.object(0), 0);
+    let mut copied = scene.object(0);
+    let mut answers = 0;
     scene.proxy.aim_at(None);
     scene.proxy.follow(move |kind, bytes| {
         answers += usize::from(kind == Kind::Answer);
         bytes.retain(|_| kind != Kind::Answer);
         answers < 2
     });
-    let (moved, copying) = (scene.object(1), scene.links.0.send_copy(&copied, 0));
+    let moved = scene.object(1);
+    let copying = scene.links.0.send_copy(&copied, 0);
     assert!(matches!(copied.write(0, b"x"), Err(Error::Busy)));
     let Outcome::InDoubt(object) = scene.links.0.send(moved, 0).wait() else { panic!() };
-    assert!(object.state() == RootState::ReadOnly && object.to_vec().unwrap() == text(1, TREE));
-    assert!(matches!(copying.wait(), Err(Error::InDoubt)) && copied.write(0, b"x").is_ok());
+    assert!(object.state() == RootState::ReadOnly);
+    assert!(object.to_vec().unwrap() == text(1, TREE));
+    assert!(matches!(copying.wait(), Err(Error::InDoubt)));
+    assert!(copied.write(0, b"x").is_ok());
     assert!(matches!(scene.links.0.receive(), Err(Error::PeerGone)));
 }
 
@@ -310,7 +318,8 @@ fn the_wire_has_the_ciphertext_as_it_lay_in_memory_and_no_plaintext() {
         .unwrap();
     let seen = scene.proxy.seen();
     let has = |bytes: &[u8]| seen.windows(bytes.len()).any(|window| window == bytes);
-    assert!(has(line.as_bytes()) && !has(b"SECRET"));
+    assert!(has(line.as_bytes()));
+    assert!(!has(b"SECRET"));
 }
 
 #[test]
@@ -319,7 +328,9 @@ fn lines_that_were_never_written_do_not_carry_off_the_hosts_old_data() {
     scene.alice.monitor().forest().write(0, &text(0, TREE)).unwrap();
     let mut object = scene.links.0.allocate(TREE).unwrap();
     assert_eq!(object.physical_address(0), Some(0));
-    (100..TREE).step_by(8192).for_each(|offset| object.write(offset, &[1; 4096]).unwrap());
+    for offset in (100..TREE).step_by(8192) {
+        object.write(offset, &[1; 4096]).unwrap();
+    }
     pass(object, &scene.links);
     assert!(!scene.proxy.seen().windows(6).any(|window| window == b"SECRET"));
 }
@@ -337,11 +348,13 @@ fn links_that_come_back_and_never_answer_use_up_the_patience() {
 
 #[test]
 fn a_call_that_hangs_ends_with_the_patience() {
-    let scene =
-        Scene::with(Options::new().timeout(AGES * 100).patience(Duration::from_millis(200)));
+    let scene = Scene::with(
+        Options::new().timeout(TEST_TIMEOUT * 100).patience(Duration::from_millis(200)),
+    );
     let stopped = std::net::TcpListener::bind(anywhere()).unwrap();
     scene.proxy.aim_at(Some(stopped.local_addr().unwrap()));
     lose_the_next_answer(&scene.proxy);
     let mut moving = scene.links.0.send(scene.object(0), 0);
-    assert!(moving.ends_within(AGES) && matches!(moving.wait(), Outcome::InDoubt(_)));
+    assert!(moving.ends_within(TEST_TIMEOUT));
+    assert!(matches!(moving.wait(), Outcome::InDoubt(_)));
 }

@@ -18,7 +18,7 @@ use tempfile::TempDir;
 /// The data of a tree of two levels, which most tests use.
 const TREE: u64 = 64 << 10;
 /// No test waits this long unless it is about to fail.
-const AGES: Duration = Duration::from_secs(20);
+const TEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 struct World {
     machine: Machine,
@@ -61,7 +61,7 @@ fn connect(from: &Enclave, to: &Enclave, options: &Options) -> (Connection, Conn
     let listener = to.listen(anywhere(), options.clone()).unwrap();
     (
         from.connect(listener.address(), options.clone()).unwrap(),
-        listener.accept_within(AGES).unwrap(),
+        listener.accept_within(TEST_TIMEOUT).unwrap(),
     )
 }
 
@@ -82,7 +82,7 @@ fn filled(connection: &Connection, content: &[u8]) -> Writable {
 #[track_caller]
 fn pass(object: Writable, (from, to): &(Connection, Connection)) -> Writable {
     from.send(object, 0).wait().into_result().unwrap();
-    to.receive_within(AGES).unwrap().into_writable().unwrap()
+    to.receive_within(TEST_TIMEOUT).unwrap().into_writable().unwrap()
 }
 
 #[track_caller]

@@ -20,9 +20,11 @@ fn trees_of_each_depth_have_the_papers_sizes() {
 #[test]
 fn the_host_may_use_only_normal_memory_and_the_bus_shows_only_ciphertext() {
     let enclave = World::new().enclave(small());
-    let (forest, mut object) = (enclave.monitor().forest(), enclave.allocate(100).unwrap());
+    let forest = enclave.monitor().forest();
+    let mut object = enclave.allocate(100).unwrap();
     object.write(0, &text(0, 100)).unwrap();
-    let (secure, normal) = (object.physical_address(0).unwrap(), 3 * TREE - 5);
+    let secure = object.physical_address(0).unwrap();
+    let normal = 3 * TREE - 5;
     let meta = forest.metadata_of(secure).unwrap().start;
     let kinds = [normal, secure, meta, u64::MAX].map(|address| forest.kind_at(address));
     assert_eq!(
@@ -41,7 +43,8 @@ fn the_host_may_use_only_normal_memory_and_the_bus_shows_only_ciphertext() {
     assert!(forest.probe(secure, |line| !line.as_bytes().starts_with(b"SECRET")).unwrap());
 
     forest.probe(meta, |line| line.as_bytes_mut()[0] ^= 1).unwrap();
-    assert!(matches!(object.read(0, &mut found), Err(Error::Engine(_))) && found == [0; 10]);
+    assert!(matches!(object.read(0, &mut found), Err(Error::Engine(_))));
+    assert!(found == [0; 10]);
     drop(object);
     assert_eq!(forest.kind_at(secure), Some(MemoryKind::Normal));
 }
@@ -51,10 +54,12 @@ fn a_granule_that_is_used_again_is_blank_under_a_new_address() {
     let enclave = World::new().enclave(small());
     let mut first = enclave.allocate(TREE).unwrap();
     first.write(0, &text(0, TREE)).unwrap();
-    let (place, trees) = (first.physical_address(0), first.trees());
+    let place = first.physical_address(0);
+    let trees = first.trees();
     drop(first);
     let second = enclave.allocate(TREE).unwrap();
-    assert!(second.physical_address(0) == place && second.trees() != trees);
+    assert!(second.physical_address(0) == place);
+    assert!(second.trees() != trees);
     assert!(second.to_vec().unwrap().iter().all(|byte| *byte == 0));
     assert!(matches!(second.read(TREE - 1, &mut [0; 2]), Err(Error::OutOfRange { .. })));
 }
@@ -62,7 +67,8 @@ fn a_granule_that_is_used_again_is_blank_under_a_new_address() {
 #[test]
 fn what_travels_of_a_granule_that_is_used_again_has_nothing_of_its_earlier_tenant() {
     let enclave = World::new().enclave(ForestConfig::new());
-    let (forest, bytes) = (enclave.monitor().forest(), 2 << 20);
+    let forest = enclave.monitor().forest();
+    let bytes = 2 << 20;
     let mut first = enclave.allocate(bytes).unwrap();
     first.write(0, &text(0, bytes)).unwrap();
     let metadata = forest.metadata_of(first.physical_address(0).unwrap()).unwrap();
@@ -107,9 +113,12 @@ fn a_full_pool_or_root_storage_refuses_and_takes_nothing() {
 #[test]
 fn an_object_has_one_owner_and_ends_with_it_or_when_it_is_revoked() {
     let world = World::new();
-    let (first, far) = (world.enclave(small()), world.enclave(small()));
-    let (monitor, links) = (first.monitor().clone(), connect(&first, &far, &Options::new()));
-    let (second, free) = (monitor.launch(Measurement::of("second")), monitor.forest().free_bytes());
+    let first = world.enclave(small());
+    let far = world.enclave(small());
+    let monitor = first.monitor().clone();
+    let links = connect(&first, &far, &Options::new());
+    let second = monitor.launch(Measurement::of("second"));
+    let free = monitor.forest().free_bytes();
     let [given, mut revoked, orphan] = [(); 3].map(|()| first.allocate(1).unwrap());
 
     assert!(first.assign(&given, &far).is_err());
@@ -119,16 +128,12 @@ fn an_object_has_one_owner_and_ends_with_it_or_when_it_is_revoked() {
     assert!(matches!(error, Error::NotOwner));
 
     monitor.revoke(revoked.id()).unwrap();
-    assert!(
-        matches!(revoked.write(0, b"x"), Err(Error::Revoked))
-            && monitor.revoke(revoked.id()).is_err()
-    );
+    assert!(matches!(revoked.write(0, b"x"), Err(Error::Revoked)));
+    assert!(monitor.revoke(revoked.id()).is_err());
     drop(first);
-    assert!(
-        orphan.state() == RootState::Invalid
-            && orphan.to_vec().is_err()
-            && links.0.allocate(1).is_err()
-    );
+    assert!(orphan.state() == RootState::Invalid);
+    assert!(orphan.to_vec().is_err());
+    assert!(links.0.allocate(1).is_err());
     assert!(links.1.send(far.allocate(1).unwrap(), 0).wait().into_result().is_err());
     given.write(0, b"x").unwrap();
     assert_eq!(
@@ -140,11 +145,14 @@ fn an_object_has_one_owner_and_ends_with_it_or_when_it_is_revoked() {
 #[test]
 fn a_monitor_under_another_authority_is_not_taken_for_one_with_the_same_node_id() {
     let [ours, theirs] = [(); 2].map(|()| World::new().enclave(small()));
-    let [our_id, their_id] = [&ours, &theirs].map(|it| it.monitor().node().identity().node_id());
+    let [our_id, their_id] =
+        [&ours, &theirs].map(|enclave| enclave.monitor().node().identity().node_id());
     assert_eq!(our_id, their_id);
-    let mut objects = [&ours, &theirs].map(|it| it.allocate(1).unwrap());
+    let mut objects = [&ours, &theirs].map(|enclave| enclave.allocate(1).unwrap());
 
     assert!(matches!(ours.assign(&objects[0], &theirs), Err(Error::Config(_))));
     assert!(matches!(theirs.monitor().revoke(objects[0].id()), Err(Error::Revoked)));
-    objects.iter_mut().for_each(|object| object.write(0, b"x").unwrap());
+    for object in objects.iter_mut() {
+        object.write(0, b"x").unwrap();
+    }
 }

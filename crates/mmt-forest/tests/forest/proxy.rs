@@ -54,8 +54,9 @@ impl Proxy {
                     continue;
                 };
                 for (from, to, is_back) in [(&near, &far, false), (&far, &near, true)] {
-                    let (from, to, shared) =
-                        (from.try_clone().unwrap(), to.try_clone().unwrap(), shared.clone());
+                    let from = from.try_clone().unwrap();
+                    let to = to.try_clone().unwrap();
+                    let shared = shared.clone();
                     thread::spawn(move || {
                         let is_cut = relay(&from, &to, is_back, &shared).is_ok();
                         let _ = to.shutdown(if is_cut { Shutdown::Both } else { Shutdown::Write });
@@ -83,7 +84,12 @@ impl Proxy {
     ) {
         let mut rule = Some(rule);
         self.follow(move |kind, bytes| {
-            rule.take_if(|_| kind == wanted).is_none_or(|rule| rule(bytes))
+            if kind == wanted
+                && let Some(rule) = rule.take()
+            {
+                return rule(bytes);
+            }
+            true
         });
     }
 

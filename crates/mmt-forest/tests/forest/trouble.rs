@@ -5,23 +5,25 @@ use std::sync::mpsc;
 use mmt_forest::attest::{Measurement, Node};
 use mmt_forest::{Error, Monitor, Options, Refusal};
 
-use crate::{AGES, TREE, World, anywhere, connect, kept, pass, small};
+use crate::{TEST_TIMEOUT, TREE, World, anywhere, connect, kept, pass, small};
 
 #[test]
 fn a_listener_reports_a_caller_of_another_version_and_answers_with_its_own() {
-    let (world, (report, reports)) = (World::new(), mpsc::channel());
+    let world = World::new();
+    let (report, reports) = mpsc::channel();
     let options = Options::new().on_trouble(move |error| _ = report.send(error.to_string()));
     let listener = world.enclave(small()).listen(anywhere(), options).unwrap();
     let mut caller = world.node().connect(listener.address()).unwrap();
     caller.send(&[1, 0]).unwrap();
     assert_eq!(caller.receive(256).unwrap(), [2]);
-    let report = reports.recv_timeout(AGES).unwrap();
+    let report = reports.recv_timeout(TEST_TIMEOUT).unwrap();
     assert!(report.contains("speaks version 1, not 2"), "{report}");
 }
 
 #[test]
 fn a_node_with_other_software_is_refused_at_either_end_unless_it_is_asked_for() {
-    let (world, other) = (World::new(), Measurement::of("other"));
+    let world = World::new();
+    let other = Measurement::of("other");
     let node = Node::enrol(&world.machine, other, world.authority.address()).unwrap();
     let unusual = Monitor::new(node, small()).unwrap().launch(Measurement::of("test"));
     let usual = world.enclave(small());
@@ -43,12 +45,13 @@ fn a_panic_in_on_trouble_stops_no_transfer() {
     // On a thread of its own, so that a hang fails the test.
     std::thread::spawn(move || {
         let world = World::new();
-        let (alice, bob) = (world.enclave(small()), world.enclave(small().pool_bytes(TREE)));
+        let alice = world.enclave(small());
+        let bob = world.enclave(small().pool_bytes(TREE));
         let links = connect(&alice, &bob, &Options::new().on_trouble(|error| panic!("{error}")));
         let (_, error) = kept(links.0.send(alice.allocate(2 * TREE).unwrap(), 0).wait());
         pass(alice.allocate(1).unwrap(), &links);
         drop(links);
         finish.send(error).unwrap();
     });
-    assert!(matches!(finished.recv_timeout(AGES), Ok(Error::Refused(Refusal::NoRoom))));
+    assert!(matches!(finished.recv_timeout(TEST_TIMEOUT), Ok(Error::Refused(Refusal::NoRoom))));
 }
