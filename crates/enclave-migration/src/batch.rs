@@ -1,4 +1,4 @@
-//! Pages of one span on their way, and a queue of them between two threads.
+//! A batch of pages from one span, and a pipeline that passes batches between two threads.
 
 use std::sync::mpsc;
 use std::thread;
@@ -14,26 +14,26 @@ use crate::pages::{PAGE, Pages, SPAN, SPAN_PAGES};
 use crate::wire::Frame;
 use crate::{Error, Method};
 
-/// The MACs of one page.
+/// The size of one page's MACs.
 pub(crate) const MAC_BYTES: usize = PAGE / 8;
-/// So many stay in the host's caches from one thread to the other.
+/// The number of batches in a pipeline. This few stay in the CPU's caches from one thread to the other.
 const QUEUED_BATCHES: usize = 4;
 
 /// How the content of pages crosses a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Wrapping {
-    /// As it is, since it is ciphertext already. The network can alter it, and then it does not verify.
+    /// Sent unchanged, since it is ciphertext already. If the network alters it, it fails to verify.
     Raw,
-    /// In the link's sealed frames, which takes longer and gives the network no guess at a tag.
+    /// Sent in the link's sealed frames. This is slower, but gives the network no guess at a MAC.
     Framed,
 }
 
-/// Each page has its own place in both arrays.
+/// Some pages of one span, in transit. Each page has a fixed place in `data` and in `tags`.
 pub(crate) struct Batch {
     pub(crate) pages: Pages,
-    /// The others have no content.
+    /// The pages that were ever written. The others have no content.
     pub(crate) written: Pages,
-    /// How they came.
+    /// How the pages crossed the link.
     pub(crate) wrapping: Wrapping,
     pub(crate) data: Zeroizing<Vec<u8>>,
     /// A tag for each page if they are sealed, or else the MACs of each that is written.
@@ -42,7 +42,8 @@ pub(crate) struct Batch {
 
 impl Batch {
     pub(crate) fn new() -> Self {
-        let (data, tags) = (vec![0; SPAN].into(), vec![0; SPAN_PAGES * MAC_BYTES]);
+        let data = vec![0; SPAN].into();
+        let tags = vec![0; SPAN_PAGES * MAC_BYTES];
         Self {
             pages: Pages::default(),
             written: Pages::default(),
@@ -52,7 +53,7 @@ impl Batch {
         }
     }
 
-    /// Fills it with `pages` of `memory`.
+    /// Fills the batch with `pages` of `memory`, encrypted by `sealer`.
     pub(crate) fn seal(
         &mut self,
         memory: &Memory,
@@ -60,7 +61,7 @@ impl Batch {
         pages: Pages,
     ) -> Result<(), Error> {
         self.pages = pages;
-        self.written = memory.save(sealer, pages, [&mut self.data, &mut self.tags])?;
+        self.written = memory.save(sealer, pages, &mut self.data, &mut self.tags)?;
         Ok(())
     }
 
@@ -77,11 +78,10 @@ impl Batch {
     /// Reads the content of its pages, which follows their frame.
     pub(crate) fn receive(&mut self, reader: &mut LinkReader, method: Method) -> Result<(), Error> {
         self.wrapping.receive(reader, self.written, &mut self.data)?;
-        match method.moves_roots() {
-            true => self.wrapping.receive(reader, self.written, &mut self.tags),
-            false => {
-                self.wrapping.receive(reader, self.pages, &mut self.tags[..SPAN_PAGES * TAG_BYTES])
-            }
+        if method.moves_roots() {
+            self.wrapping.receive(reader, self.written, &mut self.tags)
+        } else {
+            self.wrapping.receive(reader, self.pages, &mut self.tags[..SPAN_PAGES * TAG_BYTES])
         }
     }
 
@@ -98,13 +98,13 @@ impl Batch {
     }
 }
 
-/// Of the page at `place` in a span's `data`.
+/// The content of the page at `place` in a span's `data`. It is empty if the page was never written.
 pub(crate) fn content(data: &mut [u8], written: Pages, place: usize) -> &mut [u8] {
     &mut data[place * PAGE..][..PAGE * (written.mask >> place & 1) as usize]
 }
 
 impl Wrapping {
-    /// `array` has an equal part for every page of a span.
+    /// Sends the parts of `array` that belong to `pages`. The array has an equal part for every page of a span.
     pub(crate) fn send(
         self,
         writer: &mut LinkWriter,
@@ -140,23 +140,26 @@ impl Wrapping {
 }
 
 pub(crate) fn copy_runs(pages: Pages, from: &[u8], to: &mut [u8]) {
-    pages
-        .ranges(from.len() / SPAN_PAGES)
-        .for_each(|range| to[range.clone()].copy_from_slice(&from[range]));
+    for range in pages.ranges(from.len() / SPAN_PAGES) {
+        to[range.clone()].copy_from_slice(&from[range]);
+    }
 }
 
-/// Calls `fill` until it says that there is no more, while a thread of that `name` drains what it has filled.
+/// Calls `fill` until it returns false, while a thread called `name` passes each filled batch to `drain`.
 pub(crate) fn pipeline(
     name: &str,
     mut fill: impl FnMut(&mut Batch) -> Result<bool, Error>,
     mut drain: impl FnMut(&mut Batch) -> Result<(), Error> + Send,
 ) -> Result<(), Error> {
-    let ((full, filled), (empty, emptied)) = (mpsc::channel::<Batch>(), mpsc::channel());
+    let (full, filled) = mpsc::channel::<Batch>();
+    let (empty, emptied) = mpsc::channel();
     thread::scope(|scope| {
         let drain_all = move || {
-            filled
-                .into_iter()
-                .try_for_each(|mut batch| drain(&mut batch).map(|()| _ = empty.send(batch)))
+            for mut batch in filled {
+                drain(&mut batch)?;
+                let _ = empty.send(batch);
+            }
+            Ok(())
         };
         let drainer = thread::Builder::new()
             .name(name.into())

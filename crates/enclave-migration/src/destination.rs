@@ -1,10 +1,10 @@
 //! The side that an enclave comes to.
 
+mod acceptor;
+mod control_writer;
 mod host;
 mod inbox;
-mod intake;
-mod switchboard;
-mod voice;
+mod page_receiver;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use self::host::{Host, News};
+use self::acceptor::Acceptor;
+use self::host::{Host, HostEvent};
 use self::inbox::Inbox;
-use self::switchboard::Switchboard;
 use crate::attest::transport::{LONGEST, Listener, Message};
 use crate::attest::{self, Measurement, Node};
 use crate::heap::{Map, Mapping, Memory, Residency, Roots, Trees};
@@ -27,7 +27,7 @@ use crate::{Config, Enclave, Error, Heap, Method, Options, Stats, Tracker};
 /// come back.
 pub struct Destination {
     listener: Listener<Arc<Inbox>>,
-    switchboard: Arc<Switchboard>,
+    acceptor: Arc<Acceptor>,
     options: Options,
 }
 
@@ -51,12 +51,13 @@ impl Destination {
         measurement: Measurement,
         options: Options,
     ) -> Result<Self, Error> {
-        let switchboard = Arc::new(Switchboard::new(measurement, options.clone()));
-        let board = switchboard.clone();
-        let answer = move |link, first: Frame, queue: &_| board.put_through(link, &first, queue);
+        let acceptor = Arc::new(Acceptor::new(measurement, options.clone()));
+        let own_acceptor = acceptor.clone();
+        let answer =
+            move |link, first: Frame, queue: &_| own_acceptor.route_link(link, &first, queue);
         Ok(Self {
             listener: Listener::start(node, address, options.link.clone(), answer)?,
-            switchboard,
+            acceptor,
             options,
         })
     }
@@ -76,7 +77,7 @@ impl Destination {
         self.accept_within(LONGEST)
     }
 
-    /// The same, if a source calls within `timeout`.
+    /// Like [`accept`](Self::accept), but waits at most `timeout` for a source to call.
     ///
     /// # Errors
     /// As for [`accept`](Self::accept), and [`Error::TimedOut`].
@@ -92,8 +93,8 @@ impl Destination {
         let hello = inbox.hello;
         let residency = self.make_memory(hello).map_err(|error| self.turn_away(&inbox, error))?;
 
-        let (news, heard) = mpsc::channel();
-        let host = Host::new(inbox, residency.clone(), self.options.clone(), news)?;
+        let (event_sender, events) = mpsc::channel();
+        let host = Host::new(inbox, residency.clone(), self.options.clone(), event_sender)?;
         let server = self.listener.server().clone();
         let task = Task::spawn(move || {
             let _listening = server;
@@ -101,11 +102,12 @@ impl Destination {
         })?;
         let mut globals = None;
         let (regions, untrusted) = loop {
-            match heard.recv() {
-                Ok(News::Globals(encoded, verdict)) => {
-                    _ = verdict.send(encoded.decode().map(|it| globals = Some(it)))
+            match events.recv() {
+                Ok(HostEvent::Globals(encoded, verdict)) => {
+                    let decoded = encoded.decode().map(|value| globals = Some(value));
+                    let _ = verdict.send(decoded);
                 }
-                Ok(News::Running(regions, untrusted)) => break (regions, untrusted),
+                Ok(HostEvent::Running(regions, untrusted)) => break (regions, untrusted),
                 Err(_) => return Err(task.join().err().unwrap_or(Error::Protocol)),
             }
         };
@@ -125,19 +127,24 @@ impl Destination {
     /// [`accept`](Self::accept) then gives [`Error::Closed`], once its source has been told. An enclave that runs goes on arriving.
     pub fn close(&self) {
         self.listener.close();
-        self.switchboard.migrations.all().iter().for_each(|inbox| inbox.close());
+        for inbox in self.acceptor.migrations.all() {
+            inbox.close();
+        }
     }
 
     fn make_memory(&self, hello: Hello) -> Result<Arc<Residency>, Error> {
         let map = Map::new(hello.capacity_bytes)?;
-        let (spans, is_watched) = (map.spans(), self.options.tracker == Tracker::Fault);
+        let spans = map.spans();
+        let is_watched = self.options.tracker == Tracker::Fault;
         let memory = if is_watched || hello.is_plain {
             Memory::Mapping(Mapping::new(map.capacity(), is_watched)?)
         } else {
             Memory::Trees(Trees::new(map)?)
         };
-        if let (Memory::Trees(trees), false) = (&memory, hello.method.moves_roots()) {
-            trees.plant(Roots::generate()?);
+        if let Memory::Trees(trees) = &memory
+            && !hello.method.moves_roots()
+        {
+            trees.set_roots(Roots::generate()?);
         }
         // Most neighbours of a page that pre-copy lacks have come early.
         let prefetches = self.options.prefetches && hello.method != Method::PreCopy;
@@ -157,12 +164,12 @@ impl Destination {
 }
 
 impl Arrival {
-    /// The one that its source chose.
+    /// The method that the source chose.
     pub fn method(&self) -> Method {
         self.method
     }
 
-    /// How far it has come.
+    /// The migration's progress so far.
     pub fn stats(&self) -> Stats {
         *self.residency.stats.lock()
     }
@@ -172,7 +179,7 @@ impl Arrival {
         self.task.has_ended()
     }
 
-    /// The same, after waiting for its end for at most `timeout`.
+    /// Waits at most `timeout` for the migration to end, and returns whether it has.
     pub fn ends_within(&self, timeout: Duration) -> bool {
         self.task.ends_within(timeout)
     }

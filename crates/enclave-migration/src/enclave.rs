@@ -36,7 +36,7 @@ pub(crate) struct Core<G: ?Sized = dyn Globals> {
     pub(crate) globals: G,
 }
 
-/// All that a migration needs of them, whatever their type.
+/// What a migration does with an enclave's globals, whatever their type.
 pub(crate) trait Globals: Send + Sync {
     fn save(&self) -> Result<Encoded, Error>;
     fn wipe(&self);
@@ -57,7 +57,8 @@ impl<G> Enclave<G> {
     }
 
     pub(crate) fn assemble(config: Config, heap: Heap, globals: G, untrusted: Vec<u8>) -> Self {
-        let (untrusted, globals) = (untrusted.into(), Some(globals).into());
+        let untrusted = untrusted.into();
+        let globals = Some(globals).into();
         Self(Arc::new(Core { config, gate: Gate::default(), heap, untrusted, globals }))
     }
 
@@ -71,7 +72,7 @@ impl<G> Enclave<G> {
         self.enter_within(LONGEST)
     }
 
-    /// The same, if any pause ends within `timeout`.
+    /// Like [`enter`](Self::enter), but waits at most `timeout` for a pause to end.
     ///
     /// # Errors
     /// As for [`enter`](Self::enter), and [`Error::TimedOut`].

@@ -112,8 +112,8 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether a migration goes on after it, with new links. A thread that could not be started now may start then.
-    pub(crate) fn only_costs_the_links(&self) -> bool {
+    /// Whether a migration can go on after this error, with new links. A thread that failed to start may start then.
+    pub(crate) fn is_recoverable(&self) -> bool {
         matches!(self, Self::Link(_) | Self::Host(_))
     }
 }

@@ -2,7 +2,7 @@
 
 mod handoff;
 mod heat;
-mod landing;
+mod incoming;
 mod map;
 mod mapping;
 mod memory;
@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::handoff::Ciphertext;
 use self::heat::Heat;
-pub(crate) use self::landing::{COUNTER_BYTES, Counters};
+pub(crate) use self::incoming::{COUNTER_BYTES, Counters};
 pub(crate) use self::map::Map;
 use self::mapping::Borrower;
 pub(crate) use self::mapping::Mapping;
@@ -37,7 +37,7 @@ use crate::{Config, Error};
 pub struct Heap {
     pub(crate) regions: Mutex<Regions>,
     pub(crate) memory: Arc<Memory>,
-    /// Of the migration that brought it.
+    /// Which pages have arrived, if a migration brought this heap.
     pub(crate) residency: Option<Arc<Residency>>,
     pub(crate) heat: Heat,
 }
@@ -51,7 +51,7 @@ impl Heap {
         } else {
             let trees = Trees::new(map)?;
             trees.commit(config.committed_bytes);
-            trees.plant(Roots::generate()?);
+            trees.set_roots(Roots::generate()?);
             Memory::Trees(trees)
         };
         Ok(Self::assemble(regions, memory.into(), None))
@@ -118,14 +118,15 @@ impl Heap {
     /// If the heap is not plain, or the region was freed or is lent to be written. If a page of it is [lost](Error::Lost)
     /// while `read` runs, that reads as zeros, and what `read` gives is dropped.
     pub fn with_slice<T>(&self, region: Region, read: impl FnOnce(&[u8]) -> T) -> Result<T, Error> {
-        let (mapping, length) = (self.memory.mapping()?, region.len() as usize);
+        let mapping = self.memory.mapping()?;
+        let length = region.len() as usize;
         let address = self.locate(region, 0, length)?;
         self.tracked(address, length, || {
             mapping.lend(address..address + length, Borrower::Application, read)
         })
     }
 
-    /// The same, to be written.
+    /// Like [`with_slice`](Self::with_slice), but lends the region to be written.
     ///
     /// # Errors
     /// As for [`with_slice`](Self::with_slice), and if the region is lent at all. What `write` wrote after a page was lost
@@ -135,7 +136,8 @@ impl Heap {
         region: Region,
         write: impl FnOnce(&mut [u8]) -> T,
     ) -> Result<T, Error> {
-        let (mapping, length) = (self.memory.mapping()?, region.len() as usize);
+        let mapping = self.memory.mapping()?;
+        let length = region.len() as usize;
         let address = self.locate(region, 0, length)?;
         self.tracked(address, length, || {
             mapping.lend_mut(address..address + length, Borrower::Application, write)
@@ -152,7 +154,7 @@ impl Heap {
         self.regions.lock().locate(region, offset, length)
     }
 
-    /// This is the access check, in place of the paper's compiler pass.
+    /// Runs `access` once its pages are present. This check stands in for the paper's compiler pass.
     #[inline(always)]
     fn tracked<T>(
         &self,
@@ -161,10 +163,14 @@ impl Heap {
         access: impl FnOnce() -> Result<T, Error>,
     ) -> Result<T, Error> {
         self.heat.note(address);
-        let arriving = self.residency.as_deref().filter(|it| !it.is_complete());
-        arriving.map_or(Ok(()), |it| it.before_access(address, length))?;
+        let arriving = self.residency.as_deref().filter(|residency| !residency.is_complete());
+        if let Some(residency) = arriving {
+            residency.before_access(address, length)?;
+        }
         let result = access()?;
-        arriving.map_or(Ok(()), |it| it.after_access(address, length))?;
+        if let Some(residency) = arriving {
+            residency.after_access(address, length)?;
+        }
         Ok(result)
     }
 }

@@ -21,7 +21,7 @@ pub fn read_unchecked(
         .inspect_err(|_| buffer.fill(0))
 }
 
-/// The memory under a heap, with no table of regions either.
+/// Reads the memory under a heap, with neither the access check nor the table of regions.
 ///
 /// # Errors
 /// If it was altered.
@@ -37,11 +37,12 @@ pub fn decode(bytes: &[u8]) {
     const CAPACITY: usize = 96 << 20;
     if let Ok(frame) = Frame::decode(bytes) {
         let again = frame.encode().and_then(|bytes| Frame::decode(&bytes)?.encode());
-        assert!(again.is_ok() && again.ok() == frame.encode().ok());
+        assert!(again.is_ok());
+        assert!(again.ok() == frame.encode().ok());
         match (frame, Map::new(CAPACITY as u64)) {
             (Frame::Hello(hello), _) => drop(Map::new(hello.capacity_bytes)),
             (Frame::Nodes(group), Ok(map)) => {
-                assert!(map.nodes(group).map_or(0, |it| it.len()) <= 4096)
+                assert!(map.nodes(group).map_or(0, |range| range.len()) <= 4096)
             }
             (Frame::Pages { pages, .. }, _) => {
                 assert_eq!(pages.places().count() as u64, pages.count())

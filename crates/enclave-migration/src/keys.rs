@@ -15,7 +15,7 @@ pub(crate) const TAG_BYTES: usize = 16;
 /// The name of one attempt to migrate, or of the one instance that a destination spawns for it.
 pub(crate) type Id = [u8; 16];
 
-/// It is boxed so that a move leaves no copy behind.
+/// A 256-bit key. It is boxed so that a move leaves no copy behind.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Secret(pub(crate) Box<[u8; 32]>);
 
@@ -44,7 +44,7 @@ impl Secret {
         self.derive(&[b"metadata"])
     }
 
-    /// What shows the source that "done" comes from the holder of the key.
+    /// The receipt, which proves to the source that "done" comes from the holder of the key.
     pub(crate) fn receipt(&self) -> Result<[u8; 32], Error> {
         Ok(*self.derive(&[b"control"])?.0)
     }
@@ -52,7 +52,8 @@ impl Secret {
     pub(crate) fn for_tree(&self, tree: u8) -> Result<Keys, Error> {
         use std::array::from_fn;
         let part = |number| self.derive(&[b"tree", &[tree, number]]);
-        let (ciphers, hash) = (part(0)?, [part(1)?, part(2)?]);
+        let ciphers = part(0)?;
+        let hash = [part(1)?, part(2)?];
         Ok(Keys::from_bytes(
             from_fn(|at| ciphers.0[at]),
             from_fn(|at| ciphers.0[16 + at]),
@@ -66,8 +67,11 @@ impl Secret {
     }
 
     fn derive(&self, info: &[&[u8]]) -> Result<Self, Error> {
-        let (key, mut derived) = (Prk::new_less_safe(HKDF_SHA256, &*self.0), Self(Box::default()));
-        key.expand(info, HKDF_SHA256).and_then(|it| it.fill(&mut *derived.0)).map_err(failed)?;
+        let key = Prk::new_less_safe(HKDF_SHA256, &*self.0);
+        let mut derived = Self(Box::default());
+        key.expand(info, HKDF_SHA256)
+            .and_then(|material| material.fill(&mut *derived.0))
+            .map_err(failed)?;
         Ok(derived)
     }
 }
@@ -79,7 +83,8 @@ impl Drop for Secret {
 }
 
 impl Sealer {
-    /// A page that was never written is sealed with no content, so its absence is authenticated too.
+    /// Encrypts a page in place, and returns its tag. An unwritten page is sealed with no content, so its absence is
+    /// authenticated too.
     pub(crate) fn seal(&self, page: usize, content: &mut [u8]) -> Result<[u8; TAG_BYTES], Error> {
         let (nonce, context) = self.context(page, content.len());
         let tag = self.key.seal_in_place_separate_tag(nonce, context, content).map_err(failed)?;
@@ -99,7 +104,8 @@ impl Sealer {
     }
 
     fn context(&self, page: usize, length: usize) -> (Nonce, Aad<[u8; 32]>) {
-        let (mut nonce, mut context) = ([0; 12], [0; 32]);
+        let mut nonce = [0; 12];
+        let mut context = [0; 32];
         nonce[..8].copy_from_slice(&(page as u64).to_le_bytes());
         context[..16].copy_from_slice(&self.migration);
         context[16..24].copy_from_slice(&((page * PAGE) as u64).to_le_bytes());

@@ -4,7 +4,8 @@
 //! use enclave_migration::attest::{Authority, Measurement, Node};
 //! use enclave_migration::{Config, Destination, Enclave, Method, Options, Region};
 //!
-//! let (folder, anywhere) = (tempfile::tempdir()?, "127.0.0.1:0".parse()?);
+//! let folder = tempfile::tempdir()?;
+//! let anywhere = "127.0.0.1:0".parse()?;
 //! let authority = Authority::open(folder.path())?;
 //! let machine = authority.machine()?;
 //! let authority = authority.serve(anywhere, |_, _| {})?;
@@ -21,7 +22,8 @@
 //! let departure = enclave.migrate(&enrol()?, destination.address(), Method::RootHandoff, Options::new())?;
 //! let (moved, arrival) = destination.accept::<Region>()?;
 //!
-//! let (call, mut text) = (moved.enter()?, [0; 14]);
+//! let call = moved.enter()?;
+//! let mut text = [0; 14];
 //! call.read(*call.globals(), 0, &mut text)?;
 //! assert_eq!(&text, b"attack at dawn");
 //!

@@ -10,14 +10,14 @@ use crate::keys::{Id, Secret, TAG_BYTES};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Metadata {
-    /// It fixes the pages to expect.
+    /// The allocator's table, which fixes the pages to expect.
     pub(crate) table: Table,
-    /// Only if they move.
+    /// The heap's roots, if the method moves them.
     pub(crate) roots: Option<Roots>,
 }
 
 impl Metadata {
-    /// Once for each key.
+    /// Encrypts the buffer. Call it only once for each key, since the nonce is fixed.
     pub(crate) fn seal(&self, key: &Secret, migration: Id) -> Result<Vec<u8>, Error> {
         let mut sealed = encode_after(&[0; TAG_BYTES], self)?;
         let (tag, content) = sealed.split_at_mut(TAG_BYTES);

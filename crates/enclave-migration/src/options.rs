@@ -17,7 +17,7 @@ pub enum Method {
     PostCopy,
     /// The heap's roots move, the enclave resumes, and the ciphertext follows as it is.
     RootHandoff,
-    /// The same, after rounds that send the ciphertext of changed pages while the enclave runs.
+    /// Root handoff, after rounds that send the ciphertext of changed pages while the enclave runs.
     PreCopy,
 }
 
@@ -127,7 +127,7 @@ impl Options {
         self
     }
 
-    /// At the destination: the same for the source's node.
+    /// At the destination: the software that the source's node must have attested to. The default is its own node's.
     pub fn source_node(self, measurement: Measurement) -> Self {
         self.destination_node(measurement)
     }

@@ -25,13 +25,13 @@ impl Pages {
         let spans = numbers.start / SPAN_PAGES..numbers.end.div_ceil(SPAN_PAGES);
         let pages = spans.map(move |span| {
             let [start, end] =
-                [numbers.start, numbers.end].map(|it| it.saturating_sub(span * SPAN_PAGES));
+                [numbers.start, numbers.end].map(|number| number.saturating_sub(span * SPAN_PAGES));
             Self { span, mask: below(end) & !below(start) }
         });
         pages.filter(|pages| !pages.is_empty())
     }
 
-    /// Those that hold any of `length` bytes.
+    /// The pages that hold any of the `length` bytes at `address`.
     pub(crate) fn under(address: usize, length: usize) -> impl Iterator<Item = Self> + Clone {
         Self::all(address / PAGE..if length == 0 { 0 } else { (address + length).div_ceil(PAGE) })
     }
@@ -48,12 +48,12 @@ impl Pages {
         Self { mask: self.mask & mask, ..self }
     }
 
-    /// The place of each in the span.
+    /// The index of each page within the span.
     pub(crate) fn places(self) -> impl Iterator<Item = usize> {
         self.runs().flatten()
     }
 
-    /// The places of each run of neighbours.
+    /// The index range of each run of adjacent pages.
     pub(crate) fn runs(self) -> impl Iterator<Item = Range<usize>> {
         let mut rest = self.mask;
         std::iter::from_fn(move || {
@@ -101,7 +101,9 @@ pub(crate) fn pieces(
 
 /// Makes the host give memory for pages that hold nothing yet.
 pub(crate) fn commit_pages(bytes: &mut [u8]) {
-    bytes.chunks_mut(PAGE).for_each(|page| page[0] = std::hint::black_box(0));
+    for page in bytes.chunks_mut(PAGE) {
+        page[0] = std::hint::black_box(0);
+    }
 }
 
 #[cfg(test)]
@@ -113,7 +115,7 @@ mod tests {
         let edges = [0, 1, 62, 63, 64, 65, 127, 128, 200];
         for (start, end) in edges.into_iter().flat_map(|start| edges.map(|end| (start, end))) {
             let numbers = Pages::all(start..end)
-                .flat_map(|it| it.places().map(move |place| it.number(place)));
+                .flat_map(|pages| pages.places().map(move |place| pages.number(place)));
             assert!(numbers.eq(start..end), "{start}..{end}");
         }
         assert!(Pages { span: 0, mask: 1 << 63 | 0b110 }.runs().eq([1..3, 63..64]));

@@ -74,7 +74,9 @@ impl Departure {
         method: Method,
         options: Options,
     ) -> Result<Self, Error> {
-        if let Some(arriving) = core.heap.residency.as_ref().filter(|it| !it.is_complete()) {
+        if let Some(arriving) =
+            core.heap.residency.as_ref().filter(|residency| !residency.is_complete())
+        {
             return Err(arriving.failure().unwrap_or(Error::Busy));
         } else if method.moves_roots() {
             core.heap.memory.trees()?;
@@ -93,7 +95,7 @@ impl Departure {
         self.shared.cancel(Error::Cancelled)
     }
 
-    /// How far it has come.
+    /// The migration's progress so far.
     pub fn stats(&self) -> Stats {
         *self.shared.stats.lock()
     }
@@ -103,7 +105,7 @@ impl Departure {
         self.task.has_ended()
     }
 
-    /// The same, after waiting for its end for at most `timeout`.
+    /// Waits at most `timeout` for the migration to end, and returns whether it has.
     pub fn ends_within(&self, timeout: Duration) -> bool {
         self.task.ends_within(timeout)
     }

@@ -10,7 +10,7 @@ use crate::Error;
 
 pub(crate) struct Task<T> {
     thread: JoinHandle<T>,
-    /// Nothing comes on it. The thread hangs up when it ends.
+    /// A channel that carries nothing. It disconnects when the thread ends.
     running: Mutex<Receiver<()>>,
 }
 
@@ -32,7 +32,9 @@ impl<T: Send + 'static> Task<T> {
 
     pub(crate) fn ends_within(&self, timeout: Duration) -> bool {
         let running = self.running.try_lock_for(timeout);
-        running.is_some_and(|it| it.recv_timeout(timeout) == Err(RecvTimeoutError::Disconnected))
+        running.is_some_and(|receiver| {
+            receiver.recv_timeout(timeout) == Err(RecvTimeoutError::Disconnected)
+        })
     }
 
     pub(crate) fn join(self) -> T {

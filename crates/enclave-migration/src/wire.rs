@@ -15,28 +15,28 @@ use crate::pages::Pages;
 use crate::protocol::Status;
 use crate::{Error, Method};
 
-pub(crate) const MOST_WANTED_SPANS: usize = 1 << 16;
-/// Of the metadata buffer, of the globals, and of the untrusted state.
-pub(crate) const MOST_BLOB_BYTES: usize = 256 << 20;
-/// Each frame of those shows that a slow link still makes progress.
+pub(crate) const MAX_WANTED_SPANS: usize = 1 << 16;
+/// The size limit of each blob: the metadata buffer, the globals and the untrusted state.
+pub(crate) const MAX_BLOB_BYTES: usize = 256 << 20;
+/// The frame size for blobs. Each frame shows that a slow link still makes progress.
 pub(crate) const BLOB_FRAME_BYTES: usize = 256 << 10;
-/// An end that is busy says so this often, which is within the least timeout.
+/// How often a busy end pings. It is shorter than the shortest timeout.
 pub(crate) const PING_INTERVAL: Duration = Duration::from_millis(50);
-const LONGEST_FAREWELL: Duration = Duration::from_secs(1);
+const HANG_UP_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Frame {
     Hello(Hello),
-    /// The answer to a hello that was put through.
+    /// The answer to a hello that was accepted.
     Welcome,
     /// The destination cannot go on. It promises nothing about whether the enclave has run.
     Failed(String),
-    /// Any but the last two, which have frames of their own.
+    /// An instance's status, other than `Done` and `Refused`, which have frames of their own.
     Status {
         instance: Id,
         status: Status,
     },
-    /// Only the key gives the receipt.
+    /// The instance has verified every page. Only a holder of the key can compute the receipt.
     Done {
         instance: Id,
         receipt: [u8; 32],
@@ -46,7 +46,7 @@ pub(crate) enum Frame {
         instance: Id,
         reason: String,
     },
-    /// It lets stop-and-copy's pages be restored as they come. They cannot run without the metadata buffer.
+    /// The key that lets stop-and-copy's pages be restored as they come. They cannot run without the metadata buffer.
     PageKey {
         key: Secret,
         pages: usize,
@@ -64,17 +64,17 @@ pub(crate) enum Frame {
         neighbours: Vec<Pages>,
         wrapping: Wrapping,
     },
-    /// Their lines follow, in a frame.
+    /// A group of tree nodes. Their lines follow in a frame.
     Nodes(Group),
-    /// Their content follows. Those that are not `written` have none.
+    /// Some pages. Their content follows, except for those that are not `written`.
     Pages {
         pages: Pages,
         written: u64,
         wrapping: Wrapping,
     },
-    /// The same for pre-copy, raw, with the counters of each.
+    /// Some pages of a pre-copy round. Their content and counters follow, raw.
     Early(Pages),
-    /// Of a round, or of what was wanted.
+    /// The end of a pre-copy round, or of a push.
     End,
     Ping,
     /// A ping from a destination that has taken more of the enclave since the last.
@@ -86,7 +86,7 @@ pub(crate) enum Frame {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Want {
     pub(crate) spans: Vec<Pages>,
-    /// Only those that have changed since they were sent early.
+    /// Whether to push only the pages that have changed since they were sent early.
     pub(crate) only_changed: bool,
     pub(crate) wrapping: Wrapping,
 }
@@ -106,7 +106,7 @@ pub(crate) struct Hello {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Purpose {
-    /// It is dialled first, and waits for its main link.
+    /// The fault link. It is dialled first, and waits for its main link.
     Faults,
     Begin,
     Resume,
@@ -132,19 +132,19 @@ pub(crate) struct Group {
     pub(crate) index: usize,
 }
 
-/// It keeps a link from timing out during long work.
-pub(crate) struct Pulse(Instant);
+/// Sends pings that keep a link from timing out during long work.
+pub(crate) struct KeepAlive(Instant);
 
 impl Message for Frame {
     const VERSION: u8 = 2;
 }
 
-impl Pulse {
+impl KeepAlive {
     pub(crate) fn new() -> Self {
         Self(Instant::now())
     }
 
-    pub(crate) fn beat(&mut self, writer: &mut LinkWriter) -> Result<(), Error> {
+    pub(crate) fn ping_if_due(&mut self, writer: &mut LinkWriter) -> Result<(), Error> {
         if self.0.elapsed() >= PING_INTERVAL {
             self.0 = Instant::now();
             Frame::Ping.send(writer)?;
@@ -153,8 +153,10 @@ impl Pulse {
     }
 }
 
-/// After a last word. Hanging up at once could end the peer's other link first, and it would never read that.
+/// Waits briefly for the peer to hang up after our final frame. Hanging up first could end the peer's other link before
+/// it has read that frame.
 pub(crate) fn await_hang_up(reader: &mut LinkReader) {
-    let (started, mut scrap) = (Instant::now(), [0; 16]);
-    while reader.receive_raw(&mut scrap).is_ok() && started.elapsed() < LONGEST_FAREWELL {}
+    let started = Instant::now();
+    let mut scrap = [0; 16];
+    while reader.receive_raw(&mut scrap).is_ok() && started.elapsed() < HANG_UP_TIMEOUT {}
 }

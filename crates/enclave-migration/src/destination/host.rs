@@ -1,13 +1,13 @@
-//! The destination's thread for one instance. It tells the protocol what happens, and does what its state calls for.
+//! The destination's thread for one instance. It feeds events to the state machine, and acts on its state.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::control_writer::ControlWriter;
 use super::inbox::Inbox;
-use super::intake::Intake;
-use super::voice::Voice;
+use super::page_receiver::PageReceiver;
 use crate::attest::Link;
 use crate::attest::transport::{Message, Patience};
 use crate::batch::Batch;
@@ -21,9 +21,10 @@ use crate::protocol::instance::{Event, Instance};
 use crate::wire::{Frame, Hello, await_hang_up};
 use crate::{Error, Options};
 
-/// A source that is alive dials again within this time.
+/// How long a live source may take to dial again.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// Drives one incoming migration, from its first links to its end.
 pub(super) struct Host {
     residency: Arc<Residency>,
     id: Id,
@@ -32,19 +33,19 @@ pub(super) struct Host {
     instance: Instance,
     is_committed: bool,
     early_pages: u64,
-    /// It has said that it is ready, so the source may have released the key.
+    /// Whether the instance has reported `Ready`, after which the source may have released the key.
     was_ready: bool,
-    /// Why it has refused.
+    /// Why the instance refused the enclave, if it did.
     refusal: Option<Error>,
     sealed_metadata: Vec<u8>,
     untrusted: Vec<u8>,
     receipt: [u8; 32],
-    news: Sender<News>,
+    events: Sender<HostEvent>,
 }
 
-/// What it tells the thread that accepts the enclave, which alone knows the type of the globals.
-pub(super) enum News {
-    /// That thread is to decode them, and say whether they are of its type.
+/// A message to the thread that accepts the enclave, which alone knows the type of the globals.
+pub(super) enum HostEvent {
+    /// Asks that thread to decode the globals, and to answer whether they are of its type.
     Globals(Encoded, Sender<Result<(), Error>>),
     /// The enclave runs, with these regions and this untrusted state.
     Running(Regions, Vec<u8>),
@@ -55,7 +56,7 @@ impl Host {
         inbox: Arc<Inbox>,
         residency: Arc<Residency>,
         options: Options,
-        news: Sender<News>,
+        events: Sender<HostEvent>,
     ) -> Result<Self, Error> {
         Ok(Self {
             residency,
@@ -70,7 +71,7 @@ impl Host {
             sealed_metadata: Vec::new(),
             untrusted: Vec::new(),
             receipt: [0; 32],
-            news,
+            events,
         })
     }
 
@@ -79,8 +80,9 @@ impl Host {
         thread::scope(|scope| {
             if let Some(userfault) = residency.memory.userfault() {
                 let ask = || {
-                    std::iter::from_fn(|| userfault.next_fault())
-                        .for_each(|page| residency.ask(vec![Pages::one(page)]))
+                    while let Some(page) = userfault.next_fault() {
+                        residency.ask(vec![Pages::one(page)]);
+                    }
                 };
                 if let Err(error) =
                     thread::Builder::new().name("fault tracker".into()).spawn_scoped(scope, ask)
@@ -88,11 +90,11 @@ impl Host {
                     self.give_up(Error::Host(error))?;
                 }
             }
-            let ended = self.outlast_links().or_else(|error| self.give_up(error));
+            let ended = self.run_with_reconnects().or_else(|error| self.give_up(error));
             match self.instance.status() {
                 Status::Running => Err(residency.fail(ended.err().unwrap_or(Error::Protocol))),
                 status => {
-                    self.inbox.leave_last_word(&self.status_frame());
+                    self.inbox.record_final_status(&self.status_frame());
                     // An enclave that is whole stays so, whether or not the source gets to hear of it.
                     if status == Status::Done {
                         return Ok(());
@@ -104,17 +106,19 @@ impl Host {
         })
     }
 
-    /// Refuses the enclave for this `cause`, and gives that back if it is too late.
+    /// Refuses the enclave because of `cause`. If it is too late to refuse, it returns `cause` as the error.
     fn give_up(&mut self, cause: Error) -> Result<(), Error> {
         let Some(refused) = self.instance.on(Event::GiveUp) else { return Err(cause) };
-        (self.instance, self.refusal) = (refused, Some(cause));
+        self.instance = refused;
+        self.refusal = Some(cause);
         Ok(())
     }
 
-    /// Takes one pair of links after another, until the source has said goodbye.
-    fn outlast_links(&mut self) -> Result<(), Error> {
+    /// Serves one pair of links after another, until the source has said goodbye.
+    fn run_with_reconnects(&mut self) -> Result<(), Error> {
         let mut patience = Patience::new(self.options.link.patience);
-        let (mut deadline, mut reached) = (Instant::now() + self.options.link.timeout, None);
+        let mut deadline = Instant::now() + self.options.link.timeout;
+        let mut reached = None;
         loop {
             let links = match self.next_links(deadline) {
                 Err(Error::Closed) => {
@@ -124,13 +128,14 @@ impl Host {
                 links => links?,
             };
             self.residency.stats.lock().reconnections += u64::from(reached.is_some());
-            match self.converse(links) {
-                Err(error) if error.only_costs_the_links() => self.options.link.report(error),
+            match self.serve_links(links) {
+                Err(error) if error.is_recoverable() => self.options.link.report(error),
                 ended => return ended,
             }
-            self.keep_what_has_come()?;
+            self.verify_received_pages()?;
             let progress = (self.instance, self.early_pages, self.residency.progress());
-            let made_progress = reached.replace(progress) != Some(progress);
+            let made_progress = reached != Some(progress);
+            reached = Some(progress);
             deadline = patience.lose_link(made_progress, Instant::now()).deadline();
             if self.instance == Instance::Done {
                 // A source that misses this is wiped all the same.
@@ -142,8 +147,8 @@ impl Host {
         }
     }
 
-    /// With no link, it verifies the pages that are in place. They may be all that the enclave needs.
-    fn keep_what_has_come(&mut self) -> Result<(), Error> {
+    /// Verifies the pages that arrived before the links were lost. They may be all that the enclave needs.
+    fn verify_received_pages(&mut self) -> Result<(), Error> {
         if self.instance.status() == Status::Running && self.residency.adopt_all()?.is_empty() {
             self.residency.complete();
             self.instance = self.after(Event::AllPages)?;
@@ -151,8 +156,9 @@ impl Host {
         Ok(())
     }
 
-    /// No key can have left for an instance that was never ready. So it does not wait long to tell of its refusal, and it
-    /// makes way for a source that calls, which is most often its own source, started again.
+    /// Waits for new links. The key cannot have left for an instance that was never ready, so such an instance gives up
+    /// early
+    /// if it has refused, or if another source calls. That is most often its own source, restarted.
     fn next_links(&self, deadline: Instant) -> Result<[Link; 2], Error> {
         let since = Instant::now();
         let makes_way = || {
@@ -167,29 +173,31 @@ impl Host {
         }
     }
 
-    fn converse(&mut self, [main, faults]: [Link; 2]) -> Result<(), Error> {
-        let (residency, inbox) = (self.residency.clone(), self.inbox.clone());
-        let ((reader, writer), (fault_reader, fault_writer)) = (main.split(), faults.split());
-        let voice = Voice::new(writer);
-        let intake = |reader| Intake {
+    fn serve_links(&mut self, [main, faults]: [Link; 2]) -> Result<(), Error> {
+        let residency = self.residency.clone();
+        let inbox = self.inbox.clone();
+        let (reader, writer) = main.split();
+        let (fault_reader, fault_writer) = faults.split();
+        let control = ControlWriter::new(writer);
+        let receiver = |reader| PageReceiver {
             reader,
             method: inbox.hello.method,
             residency: &residency,
-            voice: &voice,
+            control: &control,
         };
         thread::scope(|scope| {
             let (_pinging, stop) = mpsc::channel();
             thread::Builder::new()
                 .name("pings".into())
-                .spawn_scoped(scope, || voice.keep_alive(stop))
+                .spawn_scoped(scope, || control.keep_alive(stop))
                 .map_err(Error::Host)?;
-            let serve = || intake(fault_reader).serve_faults().inspect_err(|_| inbox.cut());
+            let serve = || receiver(fault_reader).serve_faults().inspect_err(|_| inbox.cut());
             let faults = thread::Builder::new()
                 .name("faults".into())
                 .spawn_scoped(scope, serve)
                 .map_err(Error::Host)?;
             residency.attach(Some(fault_writer));
-            let ended = self.lead_to_the_end(&mut intake(reader));
+            let ended = self.drive_to_end(&mut receiver(reader));
             inbox.cut();
             residency.attach(None);
             match (ended, faults.join()) {
@@ -201,22 +209,21 @@ impl Host {
         })
     }
 
-    /// Goes as far as it can, and then tells the source how it ended.
-    fn lead_to_the_end(&mut self, intake: &mut Intake<'_>) -> Result<(), Error> {
-        match self.lead(intake) {
+    /// Drives the migration as far as it can go, and then tells the source how it ended.
+    fn drive_to_end(&mut self, receiver: &mut PageReceiver<'_>) -> Result<(), Error> {
+        match self.drive(receiver) {
             Ok(()) => {}
-            Err(error) if error.only_costs_the_links() => return Err(error),
+            Err(error) if error.is_recoverable() => return Err(error),
             Err(error) => self.give_up(error).inspect_err(|fatal| {
-                let _ = intake
-                    .voice
-                    .say(&Frame::Failed(fatal.to_string()))
-                    .map(|()| await_hang_up(&mut intake.reader));
+                if receiver.control.send(&Frame::Failed(fatal.to_string())).is_ok() {
+                    await_hang_up(&mut receiver.reader);
+                }
             })?,
         }
-        intake.voice.say(&self.status_frame())?;
+        receiver.control.send(&self.status_frame())?;
         // After a refusal, other frames may still be on their way. They only cost the links.
         loop {
-            match Frame::receive(&mut intake.reader)? {
+            match Frame::receive(&mut receiver.reader)? {
                 Frame::Bye => return Ok(()),
                 Frame::Ping | Frame::Key(_) => {}
                 _ => return Err(crate::attest::Error::Malformed.into()),
@@ -224,7 +231,7 @@ impl Host {
         }
     }
 
-    fn lead(&mut self, intake: &mut Intake<'_>) -> Result<(), Error> {
+    fn drive(&mut self, receiver: &mut PageReceiver<'_>) -> Result<(), Error> {
         let mut batch = Batch::new();
         loop {
             let status = self.instance.status();
@@ -234,35 +241,38 @@ impl Host {
                 _ => {}
             }
             self.was_ready |= status == Status::Ready;
-            intake.voice.say(&self.status_frame())?;
+            receiver.control.send(&self.status_frame())?;
             if matches!(status, Status::Filling | Status::Running) {
-                intake.pull()?;
+                receiver.pull()?;
                 if status == Status::Running {
                     self.residency.complete();
                 }
                 self.instance = self.after(Event::AllPages)?;
             } else {
-                self.prepare(intake, &mut batch)?;
+                self.prepare(receiver, &mut batch)?;
             }
         }
     }
 
-    /// The source still runs meanwhile.
+    /// Commits host memory for the heap, once. The enclave still runs at the source, so this adds no downtime.
     fn commit(&mut self) {
-        if let (Memory::Trees(trees), false) = (&*self.residency.memory, self.is_committed) {
+        if let Memory::Trees(trees) = &*self.residency.memory
+            && !self.is_committed
+        {
             trees.commit(self.inbox.hello.committed_bytes);
         }
         self.is_committed = true;
     }
 
-    /// Takes the source's answer to a status from before the enclave runs. The state changes only if all of that goes well.
-    fn prepare(&mut self, intake: &mut Intake<'_>, batch: &mut Batch) -> Result<(), Error> {
+    /// Handles the source's answer to a status from before the enclave runs. The state changes only if every step
+    /// succeeds.
+    fn prepare(&mut self, receiver: &mut PageReceiver<'_>, batch: &mut Batch) -> Result<(), Error> {
         loop {
-            match Frame::receive(&mut intake.reader)? {
+            match Frame::receive(&mut receiver.reader)? {
                 Frame::Ping => continue,
                 Frame::Early(pages) => {
                     self.after(Event::Early)?;
-                    intake.keep_early(pages, batch)?;
+                    receiver.keep_early(pages, batch)?;
                     self.early_pages += pages.count();
                     continue;
                 }
@@ -274,7 +284,7 @@ impl Host {
                 }
                 Frame::Metadata { lengths, fingerprint } => {
                     let ready = self.after(Event::Metadata)?;
-                    self.take_metadata(intake, lengths, fingerprint)?;
+                    self.take_metadata(receiver, lengths, fingerprint)?;
                     self.instance = ready;
                 }
                 Frame::Key(key) => {
@@ -282,8 +292,8 @@ impl Host {
                     let regions = self.open_metadata(&key)?;
                     self.inbox.begin_to_run()?;
                     self.instance = running;
-                    let news = News::Running(regions, std::mem::take(&mut self.untrusted));
-                    self.news.send(news).map_err(|_| Error::Cancelled)?;
+                    let events = HostEvent::Running(regions, std::mem::take(&mut self.untrusted));
+                    self.events.send(events).map_err(|_| Error::Cancelled)?;
                 }
                 _ => return Err(Error::Protocol),
             }
@@ -293,16 +303,16 @@ impl Host {
 
     fn take_metadata(
         &mut self,
-        intake: &mut Intake<'_>,
+        receiver: &mut PageReceiver<'_>,
         lengths: [usize; 3],
         fingerprint: u64,
     ) -> Result<(), Error> {
-        self.sealed_metadata = std::mem::take(&mut *intake.receive_blob(lengths[0])?);
-        let globals = Encoded { bytes: intake.receive_blob(lengths[1])?, fingerprint };
-        self.untrusted = std::mem::take(&mut *intake.receive_blob(lengths[2])?);
-        let (verdict, heard) = mpsc::channel();
-        self.news.send(News::Globals(globals, verdict)).map_err(|_| Error::Cancelled)?;
-        heard.recv().unwrap_or(Err(Error::Globals))
+        self.sealed_metadata = std::mem::take(&mut *receiver.receive_blob(lengths[0])?);
+        let globals = Encoded { bytes: receiver.receive_blob(lengths[1])?, fingerprint };
+        self.untrusted = std::mem::take(&mut *receiver.receive_blob(lengths[2])?);
+        let (verdict, decoded) = mpsc::channel();
+        self.events.send(HostEvent::Globals(globals, verdict)).map_err(|_| Error::Cancelled)?;
+        decoded.recv().unwrap_or(Err(Error::Globals))
     }
 
     fn open_metadata(&mut self, key: &Secret) -> Result<Regions, Error> {
@@ -311,7 +321,7 @@ impl Host {
             Metadata::open(std::mem::take(&mut self.sealed_metadata), key, migration)?;
         let sealer = match (roots, method.moves_roots()) {
             (Some(roots), true) => {
-                self.residency.memory.trees()?.plant(roots);
+                self.residency.memory.trees()?.set_roots(roots);
                 None
             }
             (None, false) => Some(key.for_pages()?.sealer(migration)?),

@@ -1,4 +1,4 @@
-//! Where one migration finds its links, and hears that it is called off.
+//! The inbox through which one migration receives new links, and learns that it is cancelled.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -12,19 +12,19 @@ use crate::attest::{Closer, Identity, Link};
 use crate::keys::Id;
 use crate::wire::{Frame, Hello};
 
-/// A source that asks about an older migration is left in doubt.
-const MOST_LAST_WORDS: usize = 1024;
+/// How many final statuses are kept. A source that asks about an older migration is left in doubt.
+const MAX_FINAL_STATUSES: usize = 1024;
 
-/// A source's boot, and its attempt.
+/// Identifies a caller: one boot of the source's node, and one attempt to migrate.
 pub(super) type Caller = (Identity, Id);
 
-/// What the migrations of one destination leave for each other, and for their sources.
+/// The records of callers that all the migrations of one destination share.
 #[derive(Default)]
-pub(super) struct Noticeboard {
+pub(super) struct CallerRegistry {
     /// The latest call of a migration that waits to be accepted.
-    knock: Mutex<Option<(Caller, Instant)>>,
+    pending_connection: Mutex<Option<(Caller, Instant)>>,
     /// The frames that say how instances ended, the latest first.
-    last_words: Mutex<VecDeque<(Caller, Vec<u8>)>>,
+    final_statuses: Mutex<VecDeque<(Caller, Vec<u8>)>>,
 }
 
 pub(super) struct Inbox {
@@ -32,14 +32,14 @@ pub(super) struct Inbox {
     pub(super) hello: Hello,
     state: Mutex<State>,
     changed: Condvar,
-    noticeboard: Arc<Noticeboard>,
+    registry: Arc<CallerRegistry>,
 }
 
 #[derive(Default)]
 struct State {
-    /// The main link, and that for faults.
+    /// The next links to use: the main link, and the fault link.
     next: Option<[Link; 2]>,
-    /// Of those that are in use.
+    /// The closers of the links that are in use.
     closers: Vec<Closer>,
     is_accepted: bool,
     is_cancelled: bool,
@@ -48,9 +48,9 @@ struct State {
     has_run: bool,
 }
 
-impl Noticeboard {
-    pub(super) fn last_word(&self, caller: Caller) -> Option<Vec<u8>> {
-        self.last_words
+impl CallerRegistry {
+    pub(super) fn final_status(&self, caller: Caller) -> Option<Vec<u8>> {
+        self.final_statuses
             .lock()
             .iter()
             .find(|(other, _)| *other == caller)
@@ -59,35 +59,38 @@ impl Noticeboard {
 }
 
 impl Inbox {
-    pub(super) fn new(caller: Caller, hello: Hello, noticeboard: Arc<Noticeboard>) -> Self {
-        Self { caller, hello, state: Mutex::default(), changed: Condvar::new(), noticeboard }
+    pub(super) fn new(caller: Caller, hello: Hello, registry: Arc<CallerRegistry>) -> Self {
+        Self { caller, hello, state: Mutex::default(), changed: Condvar::new(), registry }
     }
 
     pub(super) fn leave_the_queue(&self) {
         self.state.lock().is_accepted = true;
-        self.noticeboard.knock.lock().take_if(|(caller, _)| *caller == self.caller);
+        let mut pending = self.registry.pending_connection.lock();
+        if pending.is_some_and(|(caller, _)| caller == self.caller) {
+            *pending = None;
+        }
     }
 
-    /// An older call proves nothing, since its source may have died. One that lives calls again at each timeout.
+    /// Whether a waiting source has called after `since`. An older call proves nothing, since its source may have died.
+    /// A live source calls again at each timeout.
     pub(super) fn has_another_called_since(&self, since: Instant) -> bool {
-        self.noticeboard.knock.lock().is_some_and(|(_, at)| at > since)
+        self.registry.pending_connection.lock().is_some_and(|(_, at)| at > since)
     }
 
-    /// The switchboard says `frame` to the source if that calls again.
-    pub(super) fn leave_last_word(&self, frame: &Frame) {
-        let mut last_words = self.noticeboard.last_words.lock();
-        last_words.truncate(MOST_LAST_WORDS - 1);
-        frame
-            .encode()
-            .into_iter()
-            .for_each(|bytes| last_words.push_front((self.caller, bytes.to_vec())));
+    /// Records how the instance ended. The acceptor sends `frame` to the source if that calls again.
+    pub(super) fn record_final_status(&self, frame: &Frame) {
+        let mut final_statuses = self.registry.final_statuses.lock();
+        final_statuses.truncate(MAX_FINAL_STATUSES - 1);
+        if let Ok(bytes) = frame.encode() {
+            final_statuses.push_front((self.caller, bytes.to_vec()));
+        }
     }
 
     pub(super) fn put(&self, links: [Link; 2]) {
         self.change(|state| {
             state.next = Some(links);
             if !state.is_accepted {
-                *self.noticeboard.knock.lock() = Some((self.caller, Instant::now()));
+                *self.registry.pending_connection.lock() = Some((self.caller, Instant::now()));
             }
         });
     }
@@ -104,20 +107,24 @@ impl Inbox {
         }
     }
 
-    /// The last chance to refuse.
+    /// Marks the enclave as running, unless the destination was closed. This is the last chance to refuse.
     pub(super) fn begin_to_run(&self) -> Result<(), Error> {
         let mut state = self.state.lock();
-        state.has_run = !std::mem::take(&mut state.is_closed);
+        state.has_run = !state.is_closed;
+        state.is_closed = false;
         if state.has_run { Ok(()) } else { Err(Error::Closed) }
     }
 
     pub(super) fn next_links(&self, deadline: Instant) -> Result<[Link; 2], Error> {
         let mut state = self.state.lock();
-        let has_no_news = |it: &mut State| it.next.is_none() && !it.is_cancelled && !it.is_closed;
-        self.changed.wait_while_until(&mut state, has_no_news, deadline);
+        let is_unchanged =
+            |state: &mut State| state.next.is_none() && !state.is_cancelled && !state.is_closed;
+        self.changed.wait_while_until(&mut state, is_unchanged, deadline);
         if state.is_cancelled {
             return Err(Error::Cancelled);
-        } else if std::mem::take(&mut state.is_closed) {
+        }
+        if state.is_closed {
+            state.is_closed = false;
             return Err(Error::Closed);
         }
         let links = state.next.take().ok_or(Error::PeerGone)?;
@@ -129,11 +136,13 @@ impl Inbox {
         self.change(|_| {});
     }
 
-    /// Any news means that the links in use are given up.
+    /// Applies `change`, cuts the links in use, and wakes the migration. Every change makes those links obsolete.
     fn change(&self, change: impl FnOnce(&mut State)) {
         let mut state = self.state.lock();
         change(&mut state);
-        state.closers.drain(..).for_each(|closer| closer.close());
+        for closer in state.closers.drain(..) {
+            closer.close();
+        }
         self.changed.notify_all();
     }
 }

@@ -13,7 +13,7 @@ use crate::Heap;
 pub struct Call<'a, G>(pub(super) &'a Core<Mutex<Option<G>>>);
 
 impl<G> Call<'_, G> {
-    /// They are locked until the result is dropped, so a thread that asks again before that waits for ever.
+    /// The enclave's globals. They are locked until the result is dropped, so a thread that asks twice waits for ever.
     /// They travel sealed, as `serde` writes them.
     pub fn globals(&self) -> impl DerefMut<Target = G> + '_ {
         MutexGuard::map(self.0.globals.lock(), |globals| match globals {

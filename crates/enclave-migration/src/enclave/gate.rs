@@ -14,15 +14,15 @@ pub(crate) struct Gate {
 
 #[derive(Default)]
 struct State {
-    door: Door,
+    gate: GateState,
     inside: usize,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Door {
+enum GateState {
     #[default]
     Open,
-    /// It is open, and a migration has the right to close it.
+    /// The gate is open, and a migration has the right to close it.
     Reserved,
     Closed,
     Gone,
@@ -31,13 +31,17 @@ enum Door {
 impl Gate {
     pub(super) fn enter(&self, timeout: Duration) -> Result<(), Error> {
         let mut state = self.state.lock();
-        if state.door == Door::Closed {
-            self.changed.wait_while_for(&mut state, |state| state.door == Door::Closed, timeout);
+        if state.gate == GateState::Closed {
+            self.changed.wait_while_for(
+                &mut state,
+                |state| state.gate == GateState::Closed,
+                timeout,
+            );
         }
-        match state.door {
-            Door::Closed => return Err(Error::TimedOut),
-            Door::Gone => return Err(Error::Migrated),
-            Door::Open | Door::Reserved => state.inside += 1,
+        match state.gate {
+            GateState::Closed => return Err(Error::TimedOut),
+            GateState::Gone => return Err(Error::Migrated),
+            GateState::Open | GateState::Reserved => state.inside += 1,
         }
         Ok(())
     }
@@ -45,39 +49,39 @@ impl Gate {
     pub(super) fn leave(&self) {
         let mut state = self.state.lock();
         state.inside -= 1;
-        if state.door == Door::Closed {
+        if state.gate == GateState::Closed {
             self.changed.notify_all();
         }
     }
 
     pub(crate) fn reserve(&self) -> Result<(), Error> {
         let mut state = self.state.lock();
-        match state.door {
-            Door::Open => state.door = Door::Reserved,
-            Door::Gone => return Err(Error::Migrated),
-            Door::Reserved | Door::Closed => return Err(Error::Busy),
+        match state.gate {
+            GateState::Open => state.gate = GateState::Reserved,
+            GateState::Gone => return Err(Error::Migrated),
+            GateState::Reserved | GateState::Closed => return Err(Error::Busy),
         }
         Ok(())
     }
 
-    /// Lets no new call in, and says whether the last has ended within `timeout`.
+    /// Closes the gate to new calls, and returns whether the open ones ended within `timeout`.
     pub(crate) fn close(&self, timeout: Duration) -> bool {
         let mut state = self.state.lock();
-        state.door = Door::Closed;
+        state.gate = GateState::Closed;
         self.changed.wait_while_for(&mut state, |state| state.inside > 0, timeout);
         state.inside == 0
     }
 
     pub(crate) fn reopen(&self) {
-        self.set(Door::Open);
+        self.set(GateState::Open);
     }
 
     pub(crate) fn shut_for_good(&self) {
-        self.set(Door::Gone);
+        self.set(GateState::Gone);
     }
 
-    fn set(&self, door: Door) {
-        self.state.lock().door = door;
+    fn set(&self, gate: GateState) {
+        self.state.lock().gate = gate;
         self.changed.notify_all();
     }
 }

@@ -18,7 +18,7 @@ use crate::Error;
 const FNV_BASIS: u64 = 0xcbf2_9ce4_8422_2325;
 const FNV_PRIME: u64 = 0x0100_0000_01b3;
 
-/// Globals on their way.
+/// Serialised globals, with the fingerprint of their type.
 pub(crate) struct Encoded {
     pub(crate) bytes: Zeroizing<Vec<u8>>,
     pub(crate) fingerprint: u64,
@@ -34,46 +34,53 @@ impl Encoded {
 
 /// The value that is all of `bytes`, and the fingerprint of its type.
 pub(crate) fn decode<G: DeserializeOwned>(bytes: &[u8]) -> Result<(G, u64), Error> {
-    let (mut postcard, hash) = (postcard::Deserializer::from_bytes(bytes), Cell::new(FNV_BASIS));
-    let globals = G::deserialize(Noted(&mut postcard, Notes(&hash)));
+    let mut postcard = postcard::Deserializer::from_bytes(bytes);
+    let hash = Cell::new(FNV_BASIS);
+    let globals = G::deserialize(Hashing(&mut postcard, TypeHasher(&hash)));
     match (globals, postcard.finalize()) {
         (Ok(globals), Ok([])) => Ok((globals, hash.get())),
         _ => Err(Error::Globals),
     }
 }
 
+/// The running hash of what a type asks its deserialiser for.
 #[derive(Clone, Copy)]
-struct Notes<'a>(&'a Cell<u64>);
+struct TypeHasher<'a>(&'a Cell<u64>);
 
-/// One of serde's parties to a decoding. It passes every call on, and wraps each party that it hands out.
-struct Noted<'a, T>(T, Notes<'a>);
+/// Wraps a deserialiser, a visitor or an accessor. It hashes each request, passes it on, and wraps what it hands out.
+struct Hashing<'a, T>(T, TypeHasher<'a>);
 
-impl Notes<'_> {
+impl TypeHasher<'_> {
     fn add(self, word: u64) {
         self.0.set((self.0.get().rotate_left(23) ^ word).wrapping_mul(FNV_PRIME));
     }
 
     fn add_names(self, names: &[&str]) {
-        names.iter().for_each(|name| self.add(hash_of(name)));
+        for name in names {
+            self.add(hash_of(name));
+        }
     }
 }
 
 const fn hash_of(name: &str) -> u64 {
-    let (mut hash, mut rest) = (FNV_BASIS, name.as_bytes());
+    let mut hash = FNV_BASIS;
+    let mut rest = name.as_bytes();
     while let [byte, others @ ..] = rest {
-        (hash, rest) = ((hash ^ *byte as u64).wrapping_mul(FNV_PRIME), others);
+        hash = (hash ^ *byte as u64).wrapping_mul(FNV_PRIME);
+        rest = others;
     }
     hash
 }
 
-/// Each method notes its own name, and its list of `names` or its `length` if it has one. A type's own name may differ between programs.
-macro_rules! note_requests {
+/// Defines methods that hash their own name, and their `names` or `length` if any. A type's name is left out, since it
+/// may differ between programs.
+macro_rules! hash_requests {
     ($($method:ident($($argument:ident: $type:ty),*) $(with $names:ident)? $(of $length:ident)?;)*) => {$(
         fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, Self::Error> {
             self.1.add(const { hash_of(stringify!($method)) });
             $(self.1.add_names($names);)?
             $(self.1.add($length as u64);)?
-            self.0.$method($($argument,)* Noted(visitor, self.1))
+            self.0.$method($($argument,)* Hashing(visitor, self.1))
         }
     )*};
 }
@@ -88,10 +95,10 @@ macro_rules! pass_values {
 
 type Names = &'static [&'static str];
 
-impl<'de, D: Deserializer<'de>> Deserializer<'de> for Noted<'_, D> {
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for Hashing<'_, D> {
     type Error = D::Error;
 
-    note_requests! {
+    hash_requests! {
         deserialize_any(); deserialize_ignored_any(); deserialize_identifier();
         deserialize_i8(); deserialize_i16(); deserialize_i32(); deserialize_i64(); deserialize_i128();
         deserialize_u8(); deserialize_u16(); deserialize_u32(); deserialize_u64(); deserialize_u128();
@@ -111,7 +118,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Noted<'_, D> {
     }
 }
 
-impl<'de, V: Visitor<'de>> Visitor<'de> for Noted<'_, V> {
+impl<'de, V: Visitor<'de>> Visitor<'de> for Hashing<'_, V> {
     type Value = V::Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -134,42 +141,42 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Noted<'_, V> {
     }
 
     fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<Self::Value, D::Error> {
-        self.0.visit_some(Noted(inner, self.1))
+        self.0.visit_some(Hashing(inner, self.1))
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Self::Value, D::Error> {
-        self.0.visit_newtype_struct(Noted(inner, self.1))
+        self.0.visit_newtype_struct(Hashing(inner, self.1))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, elements: A) -> Result<Self::Value, A::Error> {
-        self.0.visit_seq(Noted(elements, self.1))
+        self.0.visit_seq(Hashing(elements, self.1))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<Self::Value, A::Error> {
-        self.0.visit_map(Noted(entries, self.1))
+        self.0.visit_map(Hashing(entries, self.1))
     }
 
     fn visit_enum<A: EnumAccess<'de>>(self, variants: A) -> Result<Self::Value, A::Error> {
-        self.0.visit_enum(Noted(variants, self.1))
+        self.0.visit_enum(Hashing(variants, self.1))
     }
 }
 
-impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Noted<'_, S> {
+impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Hashing<'_, S> {
     type Value = S::Value;
 
     fn deserialize<D: Deserializer<'de>>(self, inner: D) -> Result<Self::Value, D::Error> {
-        self.0.deserialize(Noted(inner, self.1))
+        self.0.deserialize(Hashing(inner, self.1))
     }
 }
 
-impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Noted<'_, A> {
+impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Hashing<'_, A> {
     type Error = A::Error;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, A::Error> {
-        self.0.next_element_seed(Noted(seed, self.1))
+        self.0.next_element_seed(Hashing(seed, self.1))
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -177,18 +184,18 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Noted<'_, A> {
     }
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Noted<'_, A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Hashing<'_, A> {
     type Error = A::Error;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
     ) -> Result<Option<S::Value>, A::Error> {
-        self.0.next_key_seed(Noted(seed, self.1))
+        self.0.next_key_seed(Hashing(seed, self.1))
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, A::Error> {
-        self.0.next_value_seed(Noted(seed, self.1))
+        self.0.next_value_seed(Hashing(seed, self.1))
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -196,22 +203,22 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Noted<'_, A> {
     }
 }
 
-impl<'de, 'a, A: EnumAccess<'de>> EnumAccess<'de> for Noted<'a, A> {
+impl<'de, 'a, A: EnumAccess<'de>> EnumAccess<'de> for Hashing<'a, A> {
     type Error = A::Error;
-    type Variant = Noted<'a, A::Variant>;
+    type Variant = Hashing<'a, A::Variant>;
 
     fn variant_seed<S: DeserializeSeed<'de>>(
         self,
         seed: S,
     ) -> Result<(S::Value, Self::Variant), A::Error> {
-        self.0.variant_seed(seed).map(|(name, content)| (name, Noted(content, self.1)))
+        self.0.variant_seed(seed).map(|(name, content)| (name, Hashing(content, self.1)))
     }
 }
 
-impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Noted<'_, A> {
+impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Hashing<'_, A> {
     type Error = A::Error;
 
-    note_requests! {
+    hash_requests! {
         tuple_variant(length: usize) of length;
         struct_variant(fields: Names) with fields;
     }
@@ -221,6 +228,6 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Noted<'_, A> {
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, A::Error> {
-        self.0.newtype_variant_seed(Noted(seed, self.1))
+        self.0.newtype_variant_seed(Hashing(seed, self.1))
     }
 }

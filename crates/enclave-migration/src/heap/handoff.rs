@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sealmem_engine::{LINE_BYTES, Line, MappedStore};
 
-use super::landing::{COUNTER_BYTES, Counters, Landing};
+use super::incoming::{COUNTER_BYTES, Counters, IncomingTree};
 use super::map::TREES;
 use super::trees::{Engine, Tree};
 use super::{Map, Trees};
@@ -14,10 +14,11 @@ use crate::pages::{PAGE, Pages, SPAN, SPAN_PAGES};
 use crate::vector::PageVector;
 use crate::wire::Group;
 
-/// A raw page with the wrong MACs may be a guess at a tag, and a key can bear few. After so many, a tree tests only framed pages.
-const MOST_FORGERIES: u8 = 16;
+/// After this many failed pages, a tree verifies only framed ones. Each bad raw page may be a guess at a MAC, and a key
+/// can bear few.
+const MAX_FORGERIES: u8 = 16;
 
-/// A heap whose keys have left. Serving it takes no cryptography, and no trust.
+/// The ciphertext of a heap whose keys have left. Serving it takes no cryptography, and no trust.
 #[derive(Clone)]
 pub(crate) struct Ciphertext {
     pub(crate) map: Map,
@@ -25,7 +26,7 @@ pub(crate) struct Ciphertext {
 }
 
 impl Ciphertext {
-    /// The data and the MACs.
+    /// The data and the MACs of `span`.
     pub(crate) fn span(&self, span: usize) -> [&[u8]; 2] {
         let [data, macs, _] = self.map.parts(span);
         [data, macs].map(|part| &self.trees[span % TREES].bytes()[part])
@@ -35,13 +36,15 @@ impl Ciphertext {
         self.map.nodes(group).map(|range| &self.trees[group.tree].bytes()[range])
     }
 
-    /// Those of `pages` whose counters are not `known`, or with none, that were ever written.
-    pub(crate) fn unlike(&self, pages: Pages, known: Option<&Counters>) -> Pages {
+    /// Those of `pages` whose counters differ from `known`. With no `known` counters, those that were ever written.
+    pub(crate) fn changed_pages(&self, pages: Pages, known: Option<&Counters>) -> Pages {
         let [.., leaves] = self.map.parts(pages.span);
         let leaves = self.trees[pages.span % TREES].bytes()[leaves].chunks(LINE_BYTES);
         let differs = |(place, leaf): (usize, &[u8])| {
-            u64::from(leaf[..COUNTER_BYTES] != known.map_or([0; COUNTER_BYTES], |it| it[place]))
-                << place
+            u64::from(
+                leaf[..COUNTER_BYTES]
+                    != known.map_or([0; COUNTER_BYTES], |counters| counters[place]),
+            ) << place
         };
         pages.within(leaves.enumerate().map(differs).sum())
     }
@@ -49,7 +52,7 @@ impl Ciphertext {
 
 impl Trees {
     pub(crate) fn release(&self) -> Ciphertext {
-        Ciphertext { map: self.map.clone(), trees: self.uproot().into() }
+        Ciphertext { map: self.map.clone(), trees: self.take_ciphertext().into() }
     }
 
     /// Copies those of `pages` that have changed since their counters were `sent`, and brings those up to date.
@@ -65,7 +68,8 @@ impl Trees {
             let now = counters(engine, pages, place)?;
             Ok::<_, Error>(std::mem::replace(&mut sent[place], now) != now)
         })?;
-        let ([data, macs, _], frame) = (self.map.parts(pages.span), engine.store().bytes());
+        let [data, macs, _] = self.map.parts(pages.span);
+        let frame = engine.store().bytes();
         copy_runs(batch.pages, &frame[data], &mut batch.data);
         copy_runs(batch.pages, &frame[macs], &mut batch.tags);
         Ok(())
@@ -73,31 +77,39 @@ impl Trees {
 
     /// Keeps pages that cannot be verified yet, since the roots have not come.
     pub(crate) fn keep_early(&self, batch: &Batch, counters: &Counters) {
-        let (span, mut tree) = (batch.pages.span, self.lock(batch.pages.span));
+        let span = batch.pages.span;
+        let mut tree = self.lock(batch.pages.span);
         self.copy_in(&mut tree, batch.written, batch);
-        let early = &mut tree.landing.early;
+        let early = &mut tree.incoming.early;
         early.resize(early.len().max(span / TREES + 1), [[0; COUNTER_BYTES]; SPAN_PAGES]);
-        batch.pages.places().for_each(|place| early[span / TREES][place] = counters[place]);
+        for place in batch.pages.places() {
+            early[span / TREES][place] = counters[place];
+        }
     }
 
-    /// A group that has come before is dropped, since the engine may have changed it.
+    /// Stores a group of tree nodes. A repeat is dropped, since the engine may have changed the first copy.
     pub(crate) fn install_nodes(&self, group: Group, lines: &[u8]) -> Result<(), Error> {
-        let (range, mut tree) = (self.map.nodes(group)?, self.lock(group.tree));
+        let range = self.map.nodes(group)?;
+        let mut tree = self.lock(group.tree);
         if lines.len() != range.len() {
             return Err(Error::Protocol);
-        } else if !tree.landing.is_over && tree.landing.groups.insert(group) {
+        } else if !tree.incoming.is_over && tree.incoming.groups.insert(group) {
             tree.dram().bytes_mut()[range].copy_from_slice(lines);
         }
         Ok(())
     }
 
     /// Puts pages in place with no check, to be [adopted](Self::adopt) later.
-    pub(super) fn land(&self, batch: &Batch, restored: &PageVector) -> Result<(), Error> {
+    pub(super) fn store_unverified(
+        &self,
+        batch: &Batch,
+        restored: &PageVector,
+    ) -> Result<(), Error> {
         let mut tree = self.lock(batch.pages.span);
         if self.awaits(&tree, batch.pages)? {
             let missing = restored.missing(batch.pages);
             self.copy_in(&mut tree, missing.within(batch.written.mask), batch);
-            *tree.landing.unverified.entry(missing.span).or_default() |= missing.mask;
+            *tree.incoming.unverified.entry(missing.span).or_default() |= missing.mask;
         }
         Ok(())
     }
@@ -109,19 +121,20 @@ impl Trees {
             return Ok(());
         }
         let may_test =
-            batch.wrapping == Wrapping::Framed || tree.landing.forgeries < MOST_FORGERIES;
+            batch.wrapping == Wrapping::Framed || tree.incoming.forgeries < MAX_FORGERIES;
         let installed = restored.install(batch.pages, |own| {
-            tree.landing.forget(own);
+            tree.incoming.forget(own);
             self.copy_in(&mut tree, own.within(batch.written.mask), batch);
             let engine = self.engine(own.span, &mut tree)?;
             own.places().try_for_each(|place| {
-                match may_test && engine.is_intact(offset(own, place))? {
-                    true => Ok(()),
-                    false => Err(Error::BadPage { address: (own.number(place) * PAGE) as u64 }),
+                if may_test && engine.is_intact(offset(own, place))? {
+                    Ok(())
+                } else {
+                    Err(Error::BadPage { address: (own.number(place) * PAGE) as u64 })
                 }
             })
         });
-        tree.landing.forgeries = tree.landing.forgeries.saturating_add(installed.is_err().into());
+        tree.incoming.forgeries = tree.incoming.forgeries.saturating_add(installed.is_err().into());
         installed.map(drop)
     }
 
@@ -132,46 +145,49 @@ impl Trees {
         if !self.has_path(&tree, pages) {
             return Ok(true);
         }
-        let landing = &tree.landing;
-        let landed = landing.unverified.get(&pages.span).copied().unwrap_or(0);
-        let (early, mut forgeries) =
-            (landing.early.get(pages.span / TREES).copied(), landing.forgeries);
+        let incoming = &tree.incoming;
+        let landed = incoming.unverified.get(&pages.span).copied().unwrap_or(0);
+        let early = incoming.early.get(pages.span / TREES).copied();
+        let mut forgeries = incoming.forgeries;
         let engine = self.engine(pages.span, &mut tree)?;
         let candidates = restored.missing(pages).try_filter(|place| {
-            let as_sent = early.map_or([0; COUNTER_BYTES], |it| it[place]);
+            let as_sent = early.map_or([0; COUNTER_BYTES], |counters| counters[place]);
             Ok::<_, Error>(landed >> place & 1 == 1 || counters(engine, pages, place)? == as_sent)
         })?;
         let good = candidates.try_filter(|place| {
-            let is_good = forgeries < MOST_FORGERIES && engine.is_intact(offset(pages, place))?;
+            let is_good = forgeries < MAX_FORGERIES && engine.is_intact(offset(pages, place))?;
             forgeries = forgeries.saturating_add(u8::from(!is_good));
             Ok::<_, Error>(is_good)
         })?;
-        tree.landing.forgeries = forgeries;
-        tree.landing.forget(candidates.within(!good.mask));
+        tree.incoming.forgeries = forgeries;
+        tree.incoming.forget(candidates.within(!good.mask));
         restored.install(good, |_| Ok(())).map(|_| good == candidates)
     }
 
-    pub(super) fn end_landing(&self) {
-        (0..TREES).for_each(|tree| {
-            self.lock(tree).landing = Landing { is_over: true, ..Landing::default() }
-        });
+    pub(super) fn end_incoming(&self) {
+        for tree in 0..TREES {
+            self.lock(tree).incoming = IncomingTree { is_over: true, ..IncomingTree::default() };
+        }
     }
 
-    /// Whether `tree` still takes pages. Their nodes must have come first.
+    /// Whether `tree` still accepts pages. It is an error if `pages` come before their nodes.
     fn awaits(&self, tree: &Tree, pages: Pages) -> Result<bool, Error> {
-        if tree.landing.is_over || self.has_path(tree, pages) {
-            Ok(!tree.landing.is_over)
+        if tree.incoming.is_over {
+            Ok(false)
+        } else if self.has_path(tree, pages) {
+            Ok(true)
         } else {
             Err(Error::Protocol)
         }
     }
 
     fn has_path(&self, tree: &Tree, pages: Pages) -> bool {
-        self.map.path(pages.span).all(|group| tree.landing.groups.contains(&group))
+        self.map.path(pages.span).all(|group| tree.incoming.groups.contains(&group))
     }
 
     fn copy_in(&self, tree: &mut Tree, pages: Pages, batch: &Batch) {
-        let ([data, macs, _], frame) = (self.map.parts(pages.span), tree.dram().bytes_mut());
+        let [data, macs, _] = self.map.parts(pages.span);
+        let frame = tree.dram().bytes_mut();
         copy_runs(pages, &batch.data, &mut frame[data]);
         copy_runs(pages, &batch.tags, &mut frame[macs]);
     }

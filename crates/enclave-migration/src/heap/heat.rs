@@ -6,18 +6,20 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 
 use crate::pages::{Pages, SPAN};
 
-/// Threads may lose each other's counts, which only changes an order.
+/// Access counts for each span. Racing threads may lose counts, which only changes the order of the push.
 #[derive(Default)]
 pub(crate) struct Heat {
     is_counting: AtomicBool,
-    /// By span.
+    /// The count of each span.
     accesses: OnceLock<Box<[AtomicU8]>>,
 }
 
 impl Heat {
     pub(crate) fn start(&self, spans: usize) {
         let accesses = self.accesses.get_or_init(|| (0..spans).map(|_| AtomicU8::new(0)).collect());
-        accesses.iter().for_each(|count| count.store(0, Ordering::Relaxed));
+        for count in accesses {
+            count.store(0, Ordering::Relaxed);
+        }
         self.is_counting.store(true, Ordering::Relaxed);
     }
 

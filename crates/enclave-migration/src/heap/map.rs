@@ -13,18 +13,18 @@ use crate::pages::{SPAN, SPAN_PAGES};
 use crate::wire::Group;
 
 pub(crate) const TREES: usize = 32;
-const MOST_BYTES: u64 = 512 << 30;
-/// Of each tree. All that is dirty in it is written back within the downtime.
+const MAX_BYTES: u64 = 512 << 30;
+/// The size of each tree's metadata cache. It is small, since its dirty nodes are written back within the downtime.
 const CACHE_BYTES: u64 = 2 << 10;
 const THREE_LEVELS_BYTES: u64 = 2 << 20;
 
-/// It is the same for every tree of a heap.
+/// The layout of a heap's trees, which is the same for each of them.
 #[derive(Clone)]
 pub(crate) struct Map {
     pub(super) config: Config,
     pub(super) frame_bytes: usize,
     data_bytes: usize,
-    /// From the leaves up.
+    /// The stored levels, from the leaves up.
     levels: Vec<Level>,
 }
 
@@ -41,11 +41,11 @@ impl Map {
         let unfit = || {
             Error::Config(format!(
                 "a heap has 1 byte to {}, not {}",
-                Size(MOST_BYTES),
+                Size(MAX_BYTES),
                 Size(capacity_bytes)
             ))
         };
-        if !(1..=MOST_BYTES).contains(&capacity_bytes)
+        if !(1..=MAX_BYTES).contains(&capacity_bytes)
             || usize::try_from(2 * capacity_bytes).is_err()
         {
             return Err(unfit());
@@ -56,8 +56,9 @@ impl Map {
         config.cache = CacheConfig::new(CACHE_BYTES, 8).map_err(|_| unfit())?;
         let layout = config.layout().map_err(sealmem_engine::Error::from)?;
 
-        let (mut levels, mut end, mut node_leaves) =
-            (Vec::new(), (data_bytes + layout.mac_bytes()) as usize, 1);
+        let mut levels = Vec::new();
+        let mut end = (data_bytes + layout.mac_bytes()) as usize;
+        let mut node_leaves = 1;
         for level in layout.geometry().ok_or_else(unfit)?.stored_levels() {
             let group_nodes =
                 if levels.is_empty() { SPAN_PAGES } else { level.siblings() as usize };
@@ -96,9 +97,10 @@ impl Map {
 
     /// All the nodes that an access to `span` can touch.
     pub(crate) fn path(&self, span: usize) -> impl Iterator<Item = Group> {
-        let (tree, leaf) = (span % TREES, span / TREES * SPAN_PAGES);
+        let tree = span % TREES;
+        let leaf = span / TREES * SPAN_PAGES;
         let groups = self.levels.iter().enumerate();
-        groups.map(move |(level, it)| Group { tree, level, index: leaf / it.group_leaves })
+        groups.map(move |(level, layout)| Group { tree, level, index: leaf / layout.group_leaves })
     }
 
     /// Where `group` is in the frame of its tree, if there is such a group.
@@ -107,7 +109,7 @@ impl Map {
             let level = self.levels.get(group.level).filter(|_| group.tree < TREES)?;
             let size = level.group_nodes * LINE_BYTES;
             let start = level.bytes.start
-                + group.index.checked_mul(size).filter(|it| *it < level.bytes.len())?;
+                + group.index.checked_mul(size).filter(|offset| *offset < level.bytes.len())?;
             Some(start..level.bytes.end.min(start + size))
         };
         find().ok_or(Error::Protocol)

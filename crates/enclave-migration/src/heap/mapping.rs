@@ -10,16 +10,16 @@ use parking_lot::{Condvar, Mutex};
 use super::Userfault;
 use crate::Error;
 
-/// Every reference into it is made under a [`Loan`], and none outlasts that.
+/// The memory of a plain heap. Every reference into it is made under a [`Loan`], and none outlasts that.
 pub(crate) struct Mapping {
-    /// With the fault tracker.
+    /// Present only under the fault tracker.
     pub(crate) userfault: Option<Userfault>,
     state: Mutex<State>,
     returned: Condvar,
 }
 
 struct State {
-    /// There is none once it is destroyed.
+    /// The mapped bytes, or `None` once the heap is destroyed.
     memory: Option<MmapRaw>,
     loans: Vec<Terms>,
 }
@@ -27,9 +27,10 @@ struct State {
 /// Who borrows, which decides what another borrower of the same bytes does.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Borrower {
-    /// A read or a write. It is short, so the other waits.
+    /// A read or a write by the heap. It is short, so a conflicting borrower waits.
     Heap,
-    /// The application's code. It may be the other's own thread, so the other fails.
+    /// The application's code. A conflicting borrower fails, since it may be on the same thread and would wait for
+    /// ever.
     Application,
 }
 
@@ -47,12 +48,12 @@ struct Loan<'a> {
 }
 
 impl Mapping {
-    /// If it `is_watched`, the kernel reports each missing page that is touched.
+    /// Maps `bytes` of zeros. If `is_watched`, the kernel reports each missing page that is touched.
     pub(crate) fn new(bytes: usize, is_watched: bool) -> Result<Self, Error> {
         let memory =
             MmapOptions::new().len(bytes).no_reserve_swap().map_anon().map_err(Error::Host)?.into();
         Ok(Self {
-            userfault: is_watched.then(|| Userfault::new(&memory)).transpose()?,
+            userfault: if is_watched { Some(Userfault::new(&memory)?) } else { None },
             state: State { memory: Some(memory), loans: Vec::new() }.into(),
             returned: Condvar::new(),
         })
@@ -94,7 +95,9 @@ impl Mapping {
 
     /// Gives its memory back to the host.
     pub(super) fn destroy(&self) {
-        self.userfault.iter().for_each(Userfault::unwatch);
+        if let Some(userfault) = &self.userfault {
+            userfault.unwatch();
+        }
         let mut state = self.state.lock();
         self.returned.wait_while(&mut state, |state| !state.loans.is_empty());
         state.memory = None;
@@ -108,8 +111,8 @@ impl Mapping {
             }
             self.returned.wait(&mut state);
         }
-        let (memory, Range { start, end }) =
-            (state.memory.as_ref().ok_or(Error::Migrated)?, terms.range.clone());
+        let memory = state.memory.as_ref().ok_or(Error::Migrated)?;
+        let Range { start, end } = terms.range.clone();
         if start > end || end > memory.len() {
             return Err(Error::OutOfRange {
                 offset: start as u64,

@@ -33,7 +33,7 @@ impl Memory {
         Ok(mapping)
     }
 
-    /// It has one under the fault tracker.
+    /// The userfaultfd handle, which exists only under the fault tracker.
     pub(crate) fn userfault(&self) -> Option<&Userfault> {
         if let Self::Mapping(mapping) = self { mapping.userfault.as_ref() } else { None }
     }
@@ -68,12 +68,13 @@ impl Memory {
         &self,
         sealer: &Sealer,
         pages: Pages,
-        [data, tags]: [&mut [u8]; 2],
+        data: &mut [u8],
+        tags: &mut [u8],
     ) -> Result<Pages, Error> {
         let written = pages.try_filter(|place| self.is_written(pages.number(place) * PAGE))?;
-        written
-            .ranges(PAGE)
-            .try_for_each(|run| self.read(pages.span * SPAN + run.start, &mut data[run]))?;
+        for run in written.ranges(PAGE) {
+            self.read(pages.span * SPAN + run.start, &mut data[run])?;
+        }
         for place in pages.places() {
             tags.as_chunks_mut::<TAG_BYTES>().0[place] =
                 sealer.seal(pages.number(place), content(data, written, place))?;
@@ -89,12 +90,14 @@ impl Memory {
         batch: &mut Batch,
     ) -> Result<(), Error> {
         batch.open(sealer, pages)?;
-        let (start, mut written) =
-            (pages.span * SPAN, pages.within(batch.written.mask).ranges(PAGE));
+        let start = pages.span * SPAN;
+        let mut written = pages.within(batch.written.mask).ranges(PAGE);
         let Some(userfault) = self.userfault() else {
             return written.try_for_each(|run| self.write(start + run.start, &batch.data[run]));
         };
-        written.try_for_each(|run| userfault.install(start + run.start, &batch.data[run]))?;
+        for run in written {
+            userfault.install(start + run.start, &batch.data[run])?;
+        }
         let mut blank = pages.within(!batch.written.mask).ranges(PAGE);
         blank.try_for_each(|run| userfault.install_zeros(start + run.start, run.len()))
     }
@@ -102,7 +105,7 @@ impl Memory {
     /// Erases its keys and gives its memory back to the host.
     pub(crate) fn destroy(&self) {
         match self {
-            Self::Trees(trees) => drop(trees.uproot()),
+            Self::Trees(trees) => drop(trees.take_ciphertext()),
             Self::Mapping(mapping) => mapping.destroy(),
         }
     }

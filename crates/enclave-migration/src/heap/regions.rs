@@ -22,10 +22,10 @@ pub struct Region {
     bytes: usize,
 }
 
-/// What travels of an allocator.
+/// The part of the allocator that migrates.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Table {
-    /// The id and the size of each, by its address.
+    /// The id and the size of each region, by its address.
     regions: BTreeMap<usize, (u64, usize)>,
     last_id: u64,
     /// No page from this one up was ever allocated.
@@ -35,24 +35,24 @@ pub(crate) struct Table {
 pub(crate) struct Regions {
     pub(crate) table: Table,
     capacity: usize,
-    /// The length and the start of each.
+    /// The length and the start of each free range.
     gaps: BTreeSet<(usize, usize)>,
 }
 
 impl Region {
-    /// Its bytes.
+    /// The region's size in bytes.
     pub fn len(&self) -> u64 {
         self.bytes as u64
     }
 
-    /// Whether it has none.
+    /// Whether the region's size is zero.
     pub fn is_empty(&self) -> bool {
         self.bytes == 0
     }
 }
 
 impl Table {
-    /// Its ids start anywhere, so that another heap's handles are not taken for its own.
+    /// An empty table. Its ids start at random, so that another heap's handles are not taken for its own.
     pub(crate) fn generate() -> Result<Self, Error> {
         Ok(Self { regions: BTreeMap::new(), last_id: u64::from_le_bytes(random()?), pages: 0 })
     }
@@ -60,9 +60,13 @@ impl Table {
 
 impl Regions {
     pub(crate) fn new(capacity: usize, table: Table) -> Result<Self, Error> {
-        let used =
-            table.pages.checked_mul(PAGE).filter(|it| *it <= capacity).ok_or(Error::Protocol)?;
-        let (mut gaps, mut end) = (BTreeSet::new(), 0);
+        let used = table
+            .pages
+            .checked_mul(PAGE)
+            .filter(|bytes| *bytes <= capacity)
+            .ok_or(Error::Protocol)?;
+        let mut gaps = BTreeSet::new();
+        let mut end = 0;
         for (&address, &(_, bytes)) in &table.regions {
             if !(end..used).contains(&address)
                 || bytes > used - address
@@ -77,13 +81,14 @@ impl Regions {
         Ok(Self { table, capacity, gaps })
     }
 
-    /// It takes the smallest gap that fits.
+    /// Allocates `wanted` bytes in the smallest gap that fits.
     pub(crate) fn allocate(&mut self, wanted: u64) -> Result<Region, Error> {
         let bytes = usize::try_from(wanted)
             .ok()
-            .filter(|it| *it <= self.capacity)
+            .filter(|bytes| *bytes <= self.capacity)
             .ok_or(Error::HeapFull { needed_bytes: wanted })?;
-        let (size, alignment) = (footprint(bytes), if bytes < PAGE { LINE_BYTES } else { PAGE });
+        let size = footprint(bytes);
+        let alignment = if bytes < PAGE { LINE_BYTES } else { PAGE };
         let fits = |(length, start): &&(usize, usize)| {
             start.next_multiple_of(alignment) + size <= start + length
         };
@@ -92,7 +97,8 @@ impl Regions {
             .range((size, 0)..)
             .find(fits)
             .ok_or(Error::HeapFull { needed_bytes: wanted })?;
-        let (address, table) = (start.next_multiple_of(alignment), &mut self.table);
+        let address = start.next_multiple_of(alignment);
+        let table = &mut self.table;
         self.gaps.remove(&(length, start));
         self.gaps.extend([gap(start..address), gap(address + size..start + length)]);
         table.last_id = table.last_id.wrapping_add(1);
@@ -102,7 +108,8 @@ impl Regions {
     }
 
     pub(crate) fn free(&mut self, region: Region) -> Result<(), Error> {
-        let (address, regions) = (self.locate(region, 0, 0)?, &mut self.table.regions);
+        let address = self.locate(region, 0, 0)?;
+        let regions = &mut self.table.regions;
         regions.remove(&address);
         let start = regions
             .range(..address)

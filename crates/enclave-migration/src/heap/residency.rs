@@ -13,9 +13,10 @@ use crate::batch::{Batch, Wrapping};
 use crate::keys::Sealer;
 use crate::pages::{PAGE, Pages, SPAN_PAGES};
 use crate::vector::PageVector;
-use crate::wire::{Frame, MOST_WANTED_SPANS};
+use crate::wire::{Frame, MAX_WANTED_SPANS};
 use crate::{Error, Stats};
 
+/// Tracks which pages of an arriving heap are present, and fetches those that an access needs.
 pub(crate) struct Residency {
     is_complete: AtomicBool,
     pub(crate) memory: Arc<Memory>,
@@ -25,7 +26,7 @@ pub(crate) struct Residency {
     seen: Box<[AtomicU64]>,
     /// Whether a fault asks for the rest of its span too.
     prefetches: bool,
-    /// With none, the roots move and pages come as they are.
+    /// The cipher of sealed pages. It is unset if the roots move, since pages then come as the trees' ciphertext.
     sealer: OnceLock<Sealer>,
     expected_pages: OnceLock<usize>,
     failure: OnceLock<Arc<Error>>,
@@ -53,7 +54,7 @@ impl Residency {
         }
     }
 
-    /// It may be told again, but nothing else.
+    /// Sets how many pages to expect, and their cipher. A later call must give the same number.
     pub(crate) fn expect(&self, pages: usize, sealer: Option<Sealer>) -> Result<(), Error> {
         if pages > self.spans * SPAN_PAGES || *self.expected_pages.get_or_init(|| pages) != pages {
             return Err(Error::Protocol);
@@ -75,13 +76,15 @@ impl Residency {
         [self.stats.lock().pages_done, self.missing().map(Pages::count).sum()]
     }
 
-    /// Once the network has altered a page, it gets no more chances to.
+    /// How to ask for pages: raw at first, and framed once the network has altered one, so that it gets no more
+    /// guesses.
     pub(crate) fn wrapping(&self) -> Wrapping {
         if self.stats.lock().refetches == 0 { Wrapping::Raw } else { Wrapping::Framed }
     }
 
-    /// A page that has come before is dropped. One that does not verify is fetched again, unless it came in a frame: it was
-    /// then altered at the source, which fails the migration.
+    /// Takes a batch, and drops duplicates. A raw page that does not verify is fetched again. A framed one must have
+    /// been
+    /// altered at the source, which fails the migration.
     pub(crate) fn take(&self, batch: &mut Batch) -> Result<(), Error> {
         let taken = match self.sealer.get() {
             Some(sealer) => self
@@ -90,7 +93,7 @@ impl Residency {
                 .map(drop),
             // The enclave is up to speed as soon as its pages are here, so they are verified afterwards, or when it needs them.
             None if batch.wrapping == Wrapping::Raw && !self.is_awaited(batch.pages) => {
-                self.memory.trees()?.land(batch, &self.restored)
+                self.memory.trees()?.store_unverified(batch, &self.restored)
             }
             None => self.memory.trees()?.install(batch, &self.restored),
         };
@@ -106,12 +109,9 @@ impl Residency {
     /// Installs what it can of `pages` from what is in their place already.
     pub(crate) fn adopt(&self, pages: Pages) -> Result<(), Error> {
         if self.sealer.get().is_none() {
-            if !self
-                .memory
-                .trees()?
-                .adopt(pages, &self.restored)
-                .map_err(|error| self.fail(error))?
-            {
+            let adopted = self.memory.trees()?.adopt(pages, &self.restored);
+            let all_verified = adopted.map_err(|error| self.fail(error))?;
+            if !all_verified {
                 self.refetch();
             }
             self.end_faults();
@@ -119,19 +119,26 @@ impl Residency {
         Ok(())
     }
 
-    /// The same for all pages. It gives those that are still missing.
+    /// Calls [`adopt`](Self::adopt) on every missing page, and returns those that are still missing.
     pub(crate) fn adopt_all(&self) -> Result<Vec<Pages>, Error> {
-        self.missing().try_for_each(|pages| self.adopt(pages))?;
-        self.failure().map_or_else(|| Ok(self.missing().collect()), Err)
+        for pages in self.missing() {
+            self.adopt(pages)?;
+        }
+        match self.failure() {
+            Some(failure) => Err(failure),
+            None => Ok(self.missing().collect()),
+        }
     }
 
-    /// From now on no access is checked.
+    /// Marks the heap as complete. No access is checked after this.
     pub(crate) fn complete(&self) {
-        // First, or a page that is still in flight could land on an unchecked write.
+        // This comes first, or a page that is still in flight could overwrite an unchecked write.
         if let Memory::Trees(trees) = &*self.memory {
-            trees.end_landing();
+            trees.end_incoming();
         }
-        self.memory.userfault().inspect(|userfault| userfault.unwatch());
+        if let Some(userfault) = self.memory.userfault() {
+            userfault.unwatch();
+        }
         let mut stats = self.stats.lock();
         stats.pages_done = stats.pages;
         drop(stats);
@@ -145,12 +152,14 @@ impl Residency {
         self.is_complete.load(Ordering::Acquire)
     }
 
-    /// Gives the error of each access to a missing page from now on. The first cause stands.
+    /// Fails the migration, and returns the error that each access to a missing page now gets. The first cause is kept.
     pub(crate) fn fail(&self, cause: Error) -> Error {
         let cause = if let Error::Lost(cause) = cause { cause } else { cause.into() };
         let cause = self.failure.get_or_init(|| cause).clone();
         self.restored.abandon();
-        self.memory.userfault().inspect(|userfault| userfault.unwatch());
+        if let Some(userfault) = self.memory.userfault() {
+            userfault.unwatch();
+        }
         Error::Lost(cause)
     }
 
@@ -158,7 +167,7 @@ impl Residency {
         self.failure.get().cloned().map(Error::Lost)
     }
 
-    /// Asks again, on a new link, for all that is open.
+    /// Replaces the fault link, and sends every open fault again.
     pub(crate) fn attach(&self, link: Option<LinkWriter>) {
         *self.fault_link.lock() = link;
         self.ask_again();
@@ -171,18 +180,22 @@ impl Residency {
         self.send(&spans);
     }
 
-    /// The access tracker.
+    /// The access tracker: fetches the missing pages of a range, and waits for them.
     #[inline(never)]
     pub(super) fn before_access(&self, address: usize, length: usize) -> Result<(), Error> {
         let mut missing = self.missing_under(address, length);
         if missing.clone().next().is_none() {
             return Ok(());
         }
-        self.failure().map_or(Ok(()), Err)?;
+        if let Some(failure) = self.failure() {
+            return Err(failure);
+        }
         if self.memory.userfault().is_some() {
             return Ok(());
         }
-        missing.clone().try_for_each(|pages| self.adopt(pages))?;
+        for pages in missing.clone() {
+            self.adopt(pages)?;
+        }
         let wanted = Vec::from_iter(missing.clone());
         if !wanted.is_empty() {
             self.ask(wanted);
@@ -193,12 +206,14 @@ impl Residency {
         Err(self.failure().unwrap_or(Error::Protocol))
     }
 
-    /// When the fault tracker fails, the kernel lets its threads go on with zeros. They must not be believed.
+    /// Fails an access that touched a lost page. After a failure the kernel lets the fault tracker's threads go on with
+    /// zeros.
     #[inline(never)]
     pub(super) fn after_access(&self, address: usize, length: usize) -> Result<(), Error> {
-        self.failure()
-            .filter(|_| self.missing_under(address, length).next().is_some())
-            .map_or(Ok(()), Err)
+        match self.failure() {
+            Some(failure) if self.missing_under(address, length).next().is_some() => Err(failure),
+            _ => Ok(()),
+        }
     }
 
     fn missing_under(&self, address: usize, length: usize) -> impl Iterator<Item = Pages> + Clone {
@@ -228,7 +243,7 @@ impl Residency {
     }
 
     fn send(&self, spans: &[Pages]) {
-        for spans in spans.chunks(MOST_WANTED_SPANS) {
+        for spans in spans.chunks(MAX_WANTED_SPANS) {
             let neighbours = spans
                 .iter()
                 .filter(|_| self.prefetches)
@@ -239,7 +254,11 @@ impl Residency {
                 wrapping: self.wrapping(),
             };
             // If this link has failed, the next is asked.
-            self.fault_link.lock().take_if(|link| fault.send(link).is_err());
+            let mut fault_link = self.fault_link.lock();
+            let has_failed = fault_link.as_mut().is_some_and(|link| fault.send(link).is_err());
+            if has_failed {
+                *fault_link = None;
+            }
         }
     }
 
@@ -261,7 +280,7 @@ impl Residency {
     /// Ends each fault whose pages are all present.
     fn end_faults(&self) {
         let is_over = |(spans, _): &mut (Vec<Pages>, _)| {
-            spans.iter().all(|it| self.restored.missing(*it).is_empty())
+            spans.iter().all(|pages| self.restored.missing(*pages).is_empty())
         };
         let stalled =
             self.asked.lock().extract_if(.., is_over).map(|(_, since)| since.elapsed()).sum();

@@ -5,7 +5,7 @@ use sealmem_engine::{Line, MappedStore, SecureMemory};
 use serde::{Deserialize, Serialize};
 
 use super::Map;
-use super::landing::Landing;
+use super::incoming::IncomingTree;
 use super::map::TREES;
 use crate::Error;
 use crate::keys::Secret;
@@ -16,28 +16,29 @@ pub(super) type Engine = SecureMemory<MappedStore>;
 pub(crate) struct Trees {
     pub(crate) map: Map,
     trees: Box<[Mutex<Tree>]>,
-    /// Its lock comes after a tree's. A counter is out of date once its tree is in use.
+    /// The roots, which are locked after a tree and never before. A counter here is out of date once its tree is in
+    /// use.
     roots: Mutex<Option<Roots>>,
 }
 
-/// All that the chip knows of a heap.
+/// The on-chip state of a heap: its key, and the root counter of each tree.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Roots {
     pub(crate) key: Secret,
     counters: [u64; TREES],
 }
 
-/// Its engine is made when it is first used, so that no downtime goes on the others.
+/// One tree. Its engine is made on first use, so that unused trees add no downtime.
 #[derive(Default)]
 pub(super) struct Tree {
     engine: Option<Box<Engine>>,
-    /// Until then.
+    /// The tree's memory, until the engine takes it over.
     dram: MappedStore,
-    pub(super) landing: Landing,
+    pub(super) incoming: IncomingTree,
 }
 
 impl Roots {
-    /// Of trees in which nothing was written.
+    /// New roots, for trees in which nothing was written.
     pub(crate) fn generate() -> Result<Self, Error> {
         Ok(Self { key: Secret::generate()?, counters: [0; TREES] })
     }
@@ -75,8 +76,8 @@ impl Trees {
         }
     }
 
-    /// Nothing in memory is believed until it has been verified from `roots`.
-    pub(crate) fn plant(&self, roots: Roots) {
+    /// Sets the roots. Nothing in memory is trusted until it has been verified against them.
+    pub(crate) fn set_roots(&self, roots: Roots) {
         *self.roots.lock() = Some(roots);
     }
 
@@ -93,7 +94,7 @@ impl Trees {
     }
 
     /// Erases every key, and gives up the ciphertext.
-    pub(super) fn uproot(&self) -> Vec<MappedStore> {
+    pub(super) fn take_ciphertext(&self) -> Vec<MappedStore> {
         *self.roots.lock() = None;
         self.trees
             .iter()
@@ -112,7 +113,7 @@ impl Trees {
         Ok(access(self.engine(index, &mut self.lock(index))?, offset as u64)?)
     }
 
-    /// The tree of that number, or of that span.
+    /// Locks the tree that holds `span`. A tree's own number also selects it.
     #[inline]
     pub(super) fn lock(&self, span: usize) -> MutexGuard<'_, Tree> {
         self.trees[span % TREES].lock()

@@ -22,11 +22,12 @@ use rustix::mm::{Advice, UserfaultfdFlags, madvise, munlock, userfaultfd};
 use crate::Error;
 use crate::pages::PAGE;
 
-/// Of the address in a `uffd_msg` for a page fault, after its event and its flags.
+/// The offset of the address in a `uffd_msg` for a page fault, after its event and its flags.
 const ADDRESS_OFFSET: usize = 16;
 
-/// Its mapping lasts until it has been [unwatched](Self::unwatch). It owns the descriptor, since closing that would make
-/// each missing page read as zeros.
+/// A userfaultfd over one mapping, which must last until it is [unwatched](Self::unwatch). Closing the descriptor would
+/// make
+/// each missing page read as zeros, so this owns it.
 pub(crate) struct Userfault {
     /// The address and the length of the mapping.
     start: usize,
@@ -34,12 +35,12 @@ pub(crate) struct Userfault {
     faults: OwnedFd,
     is_watched: AtomicBool,
     is_unwatched: AtomicBool,
-    /// It wakes the thread that waits for faults.
+    /// An eventfd that wakes the thread which waits for faults.
     unwatched: OwnedFd,
 }
 
 impl Userfault {
-    /// Nobody may have used `memory`, or use it before it is [watched](Self::watch).
+    /// Opens a userfaultfd for `memory`, which must stay unused until it is [watched](Self::watch).
     pub(super) fn new(memory: &MmapRaw) -> Result<Self, Error> {
         if rustix::param::page_size() != PAGE {
             return Err(Error::Userfaultfd(io::Error::other("this host's pages are larger")));
@@ -69,7 +70,7 @@ impl Userfault {
 
     /// From now on, a thread that touches a missing page of the first `bytes` waits.
     pub(super) fn watch(&self, bytes: usize) -> Result<(), Error> {
-        // It would erase the pages that have come.
+        // A second call would erase the pages that have arrived.
         if self.is_watched.swap(true, Ordering::SeqCst) {
             return Err(Error::Protocol);
         }
@@ -83,7 +84,7 @@ impl Userfault {
         self.empty()
     }
 
-    /// `mlockall` fills a mapping with zeros, and a page that is there never faults.
+    /// Drops every page of the mapping. `mlockall` fills a mapping with zeros, and a page that is present never faults.
     fn empty(&self) -> Result<(), Error> {
         let start = std::ptr::with_exposed_provenance_mut(self.start);
         // SAFETY: the mapping is ours, and there is no reference into it yet.
@@ -94,7 +95,7 @@ impl Userfault {
         .map_err(refused)
     }
 
-    /// Each thread that waits goes on, **with zeros**.
+    /// Stops watching. Each thread that waits for a page goes on, **with zeros**.
     pub(super) fn unwatch(&self) {
         if !self.is_unwatched.swap(true, Ordering::SeqCst)
             && let Ok(mut range) = self.range(0, self.bytes)
@@ -114,14 +115,15 @@ impl Userfault {
                 return Some((address as usize).checked_sub(self.start)? / PAGE);
             }
             let _ = poll(
-                &mut [&self.faults, &self.unwatched].map(|it| PollFd::new(it, PollFlags::IN)),
+                &mut [&self.faults, &self.unwatched]
+                    .map(|descriptor| PollFd::new(descriptor, PollFlags::IN)),
                 None,
             );
         }
         None
     }
 
-    /// Each page appears whole, and wakes whoever waits for it.
+    /// Copies `pages` to `address`. Each page appears atomically, and wakes the threads that wait for it.
     pub(super) fn install(&self, address: usize, pages: &[u8]) -> Result<(), Error> {
         self.fill(address, pages.len(), |uffdio_range { start, len }, done| {
             let src = pages[done..].as_ptr().expose_provenance() as u64;
@@ -143,7 +145,8 @@ impl Userfault {
         })
     }
 
-    /// The kernel may do a part and ask to be called again. `request` gives its answer, and the bytes done.
+    /// Repeats `request` until the range is filled, since the kernel may do only a part. `request` returns its result
+    /// and the bytes done.
     fn fill(
         &self,
         address: usize,

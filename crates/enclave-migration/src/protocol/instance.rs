@@ -36,7 +36,7 @@ pub(crate) struct Spawned(Method);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Filling;
 
-/// It has them all, and waits for the metadata.
+/// The instance has all of stop-and-copy's pages, and waits for the metadata.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Filled;
 
@@ -53,7 +53,7 @@ impl Instance {
         Self::Spawned(Spawned(method))
     }
 
-    /// Its next state, unless the event is out of turn.
+    /// The state after `event`, or `None` if the event is not allowed in this state.
     pub(crate) fn on(self, event: Event) -> Option<Self> {
         match self {
             Self::Spawned(state) => state.on(event),

@@ -18,7 +18,7 @@ use crate::keys::{Sealer, Secret, TAG_BYTES};
 
 const ATTEMPTS: u8 = 2;
 /// The source writes once before each attempt's pause, and once after the last has failed.
-const MOST_WRITES: u8 = ATTEMPTS + 1;
+const MAX_WRITES: u8 = ATTEMPTS + 1;
 
 #[derive(Clone, Copy, Debug)]
 struct World {
@@ -96,8 +96,9 @@ impl World {
     /// Does what the source's driver does with each action.
     fn at_source(self, state: &mut State, event: Event<usize>) {
         let action = state.source.on(event);
-        let (attempt, bound) = (state.attempt, state.source.instance().unwrap_or_default());
-        let to = if let Event::Heard(from, _) = event { from } else { bound };
+        let attempt = state.attempt;
+        let bound = state.source.instance().unwrap_or_default();
+        let to = if let Event::Status(from, _) = event { from } else { bound };
         let sent = match action {
             Action::Nothing | Action::Ignore => None,
             Action::SendRound => {
@@ -167,8 +168,9 @@ impl State {
     /// Each destination says its status whenever that changes.
     fn announce(&mut self, own: usize) {
         let destination = self.destinations[own].as_ref();
-        self.network
-            .extend(destination.map(|it| Packet::Status(it.attempt, own, it.instance.status())));
+        self.network.extend(destination.map(|destination| {
+            Packet::Status(destination.attempt, own, destination.instance.status())
+        }));
     }
 }
 
@@ -206,7 +208,7 @@ impl Model for World {
                 continue;
             };
             if attempt == state.attempt {
-                moves.push(Move::AtSource(Event::Heard(from, status)));
+                moves.push(Move::AtSource(Event::Status(from, status)));
                 // Only the node that the source is bound to gets links.
                 let wants = matches!(status, Status::Filling | Status::Running)
                     && state.source.instance() == Some(from);
@@ -223,14 +225,16 @@ impl Model for World {
             Move::Write
                 if state.is_running && state.writes <= state.attempt + u8::from(has_stayed) =>
             {
-                state.writes = MOST_WRITES.min(state.writes + 1);
+                state.writes = MAX_WRITES.min(state.writes + 1);
             }
             Move::ReachSafePoint if state.is_pausing => {
-                (state.is_pausing, state.is_running) = (false, false);
+                state.is_pausing = false;
+                state.is_running = false;
                 self.at_source(&mut state, Event::AtSafePoint);
             }
             Move::TryAgain if has_stayed && state.attempt + 1 < ATTEMPTS => {
-                (state.source, state.attempt) = (Source::new(self.method, 1), state.attempt + 1);
+                state.source = Source::new(self.method, 1);
+                state.attempt += 1;
             }
             Move::AtSource(event) => self.at_source(&mut state, event),
             Move::Spawn(own) if state.destinations[own].is_none() => {
@@ -266,27 +270,34 @@ impl Model for World {
     fn properties(&self) -> Vec<Property<Self>> {
         let mut properties = vec![
             Property::always("one place", |_, state: &State| {
-                state.destinations().filter(|it| it.has_run).count() + usize::from(state.is_running)
+                state.destinations().filter(|destination| destination.has_run).count()
+                    + usize::from(state.is_running)
                     <= 1
             }),
             Property::always("no pad repeats", |world: &Self, state: &State| {
-                let written =
-                    state.destinations().filter(|it| it.has_written && world.method.moves_roots());
+                let written = state
+                    .destinations()
+                    .filter(|destination| destination.has_written && world.method.moves_roots());
                 let mut counters = BTreeSet::from_iter(1..=state.writes);
-                written.filter_map(|it| it.page).all(|page| counters.insert(page + 1))
+                written
+                    .filter_map(|destination| destination.page)
+                    .all(|page| counters.insert(page + 1))
             }),
             Property::always("fresh", |_, state: &State| {
                 state
                     .destinations()
-                    .filter(|it| it.has_run)
-                    .all(|it| it.page.is_none_or(|page| page == state.writes))
+                    .filter(|destination| destination.has_run)
+                    .all(|destination| destination.page.is_none_or(|page| page == state.writes))
             }),
             Property::always("wiped last", |_, state: &State| {
                 state.source.ending() != Some(Ending::Moved)
-                    || state.destinations().any(|it| it.has_run && it.page.is_some())
+                    || state
+                        .destinations()
+                        .any(|destination| destination.has_run && destination.page.is_some())
             }),
             Property::always("a way back until it has run", |_, state: &State| {
-                !state.has_handed_over || state.destinations().any(|it| it.has_run)
+                !state.has_handed_over
+                    || state.destinations().any(|destination| destination.has_run)
             }),
         ];
         if self.broken.is_none() && !self.reuses_key {

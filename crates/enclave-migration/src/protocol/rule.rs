@@ -8,17 +8,17 @@ pub(super) enum Rule {
     MarkedBeforeSending,
     /// A source whose key has left cannot cancel.
     NoCancelAfterRelease,
-    /// Nor does it run again when its patience runs out.
+    /// A source whose key has left does not run again when its patience runs out.
     GivingUpIsInDoubt,
-    /// It keeps its heap until it hears that the destination runs, so that a refusal finds it whole.
+    /// The source keeps its heap until it hears that the destination runs, so that a refusal finds it whole.
     HeapIsKeptUntilItRuns,
-    /// It is wiped only when the destination has every page.
+    /// The source is wiped only when the destination has every page.
     WipedLast,
     /// Nothing is sealed while the enclave runs.
     PausedBeforeSealing,
     /// An instance that has run never refuses.
     NoRefusalAfterRunning,
-    /// One that has refused never runs.
+    /// An instance that has refused never runs.
     NoRunningAfterRefusal,
 }
 
@@ -26,7 +26,7 @@ pub(super) enum Rule {
 thread_local!(pub(super) static BROKEN: std::cell::Cell<Option<Rule>> = const { std::cell::Cell::new(None) });
 
 impl Rule {
-    /// It is always true outside the model.
+    /// Whether the rule is enforced. Only the model checker ever turns one off.
     pub(super) fn holds(self) -> bool {
         #[cfg(test)]
         return BROKEN.get() != Some(self);

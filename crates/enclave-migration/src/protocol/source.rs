@@ -7,7 +7,7 @@ use crate::Method;
 /// A round of pre-copy that sends no more than this is the last.
 const FEW_PAGES: u64 = 64;
 
-/// `I` names an instance.
+/// The source's state machine. `I` identifies an instance at the destination.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Source<I> {
     method: Method,
@@ -17,7 +17,8 @@ pub(crate) struct Source<I> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Event<I> {
-    Heard(I, Status),
+    /// An instance has reported its status.
+    Status(I, Status),
     /// The instance asks for pages.
     Wanted,
     /// A round of pre-copy has sent so many pages.
@@ -98,7 +99,7 @@ impl<I: Copy + Eq> Source<I> {
         }
     }
 
-    /// The one that it is bound to.
+    /// The instance that the source is bound to, which is the first that answered.
     pub(crate) fn instance(&self) -> Option<I> {
         self.instance
     }
@@ -108,7 +109,7 @@ impl<I: Copy + Eq> Source<I> {
     }
 
     pub(crate) fn on(&mut self, event: Event<I>) -> Action {
-        if let Event::Heard(from, _) = event
+        if let Event::Status(from, _) = event
             && *self.instance.get_or_insert(from) != from
             && Rule::OneInstance.holds()
         {
@@ -131,11 +132,11 @@ impl Running {
     fn on<I>(self, method: Method, event: Event<I>) -> Step {
         let stay = |action| Some((State::Running(self), action));
         match event {
-            Event::Heard(_, Status::Spawned) if self.rounds_left > 0 => stay(Action::SendRound),
-            Event::Heard(_, Status::Spawned) if Rule::PausedBeforeSealing.holds() => {
+            Event::Status(_, Status::Spawned) if self.rounds_left > 0 => stay(Action::SendRound),
+            Event::Status(_, Status::Spawned) if Rule::PausedBeforeSealing.holds() => {
                 stay(Action::Pause)
             }
-            Event::Heard(_, Status::Spawned) | Event::AtSafePoint => {
+            Event::Status(_, Status::Spawned) | Event::AtSafePoint => {
                 Some((State::Paused(Paused), first_message(method)))
             }
             Event::RoundSent(pages) => {
@@ -148,7 +149,9 @@ impl Running {
                     Action::Nothing,
                 ))
             }
-            Event::Heard(_, Status::Refused) | Event::Cancel | Event::GiveUp => end(Ending::Stayed),
+            Event::Status(_, Status::Refused) | Event::Cancel | Event::GiveUp => {
+                end(Ending::Stayed)
+            }
             _ => None,
         }
     }
@@ -158,15 +161,17 @@ impl Paused {
     fn on<I>(self, method: Method, event: Event<I>) -> Step {
         let stay = |action| Some((State::Paused(self), action));
         match event {
-            Event::Heard(_, Status::Spawned) => stay(first_message(method)),
-            Event::Heard(_, Status::Filling) => stay(Action::Nothing),
+            Event::Status(_, Status::Spawned) => stay(first_message(method)),
+            Event::Status(_, Status::Filling) => stay(Action::Nothing),
             Event::Wanted if method == Method::StopAndCopy => stay(Action::SendPages),
-            Event::Heard(_, Status::Filled) => stay(Action::SendMetadata),
-            Event::Heard(_, Status::Ready) if !Rule::MarkedBeforeSending.holds() => {
+            Event::Status(_, Status::Filled) => stay(Action::SendMetadata),
+            Event::Status(_, Status::Ready) if !Rule::MarkedBeforeSending.holds() => {
                 stay(Action::SendKey)
             }
-            Event::Heard(_, Status::Ready) => Some((State::Released(Released), Action::SendKey)),
-            Event::Heard(_, Status::Refused) | Event::Cancel | Event::GiveUp => end(Ending::Stayed),
+            Event::Status(_, Status::Ready) => Some((State::Released(Released), Action::SendKey)),
+            Event::Status(_, Status::Refused) | Event::Cancel | Event::GiveUp => {
+                end(Ending::Stayed)
+            }
             _ => None,
         }
     }
@@ -176,13 +181,13 @@ impl Released {
     fn on<I>(self, method: Method, event: Event<I>) -> Step {
         let hand_over = Some((State::Serving(Serving), Action::HandOver));
         match event {
-            Event::Heard(_, Status::Ready) if !Rule::HeapIsKeptUntilItRuns.holds() => hand_over,
-            Event::Heard(_, Status::Ready) => Some((State::Released(self), Action::SendKey)),
-            Event::Heard(_, Status::Running) => hand_over,
+            Event::Status(_, Status::Ready) if !Rule::HeapIsKeptUntilItRuns.holds() => hand_over,
+            Event::Status(_, Status::Ready) => Some((State::Released(self), Action::SendKey)),
+            Event::Status(_, Status::Running) => hand_over,
             // A fault, on its own link, can overtake the status.
             Event::Wanted if method != Method::StopAndCopy => hand_over,
-            Event::Heard(_, Status::Done) => end(Ending::Moved),
-            Event::Heard(_, Status::Refused) => end(Ending::Stayed),
+            Event::Status(_, Status::Done) => end(Ending::Moved),
+            Event::Status(_, Status::Refused) => end(Ending::Stayed),
             Event::Cancel if !Rule::NoCancelAfterRelease.holds() => end(Ending::Stayed),
             Event::GiveUp if !Rule::GivingUpIsInDoubt.holds() => end(Ending::Stayed),
             Event::GiveUp => end(Ending::InDoubt),
@@ -194,18 +199,18 @@ impl Released {
 impl Serving {
     fn on<I>(self, event: Event<I>) -> Step {
         match event {
-            Event::Heard(_, Status::Running) if !Rule::WipedLast.holds() => end(Ending::Moved),
-            Event::Heard(_, Status::Running) | Event::Wanted => {
+            Event::Status(_, Status::Running) if !Rule::WipedLast.holds() => end(Ending::Moved),
+            Event::Status(_, Status::Running) | Event::Wanted => {
                 Some((State::Serving(self), Action::HandOver))
             }
-            Event::Heard(_, Status::Done) => end(Ending::Moved),
+            Event::Status(_, Status::Done) => end(Ending::Moved),
             Event::GiveUp => end(Ending::InDoubt),
             _ => None,
         }
     }
 }
 
-/// Of the pause. Stop-and-copy sends its pages before the metadata.
+/// The first message to send in the pause. Stop-and-copy sends its pages before the metadata.
 fn first_message(method: Method) -> Action {
     if method == Method::StopAndCopy { Action::SendPageKey } else { Action::SendMetadata }
 }

@@ -1,4 +1,4 @@
-//! The source's main thread. It tells the protocol what happens, and does what that decides.
+//! The source's main thread. It feeds events to the state machine, and carries out its actions.
 
 use std::net::SocketAddr;
 use std::sync::mpsc::Sender;
@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::Outcome;
 use super::links::{Links, Route, printable, refused};
-use super::manager::{Manager, SentPages, Supply};
+use super::manager::{Manager, PageSource, SentPages};
 use super::rounds::send_round;
 use super::shared::Shared;
 use crate::attest::transport::{Dialler, Message, Patience};
@@ -22,7 +22,7 @@ use crate::metadata::Metadata;
 use crate::protocol::Status;
 use crate::protocol::source::{Action, Ending, Event, Source};
 use crate::wire::{
-    BLOB_FRAME_BYTES, Frame, Hello, MOST_BLOB_BYTES, PING_INTERVAL, Purpose, await_hang_up,
+    BLOB_FRAME_BYTES, Frame, Hello, MAX_BLOB_BYTES, PING_INTERVAL, Purpose, await_hang_up,
 };
 use crate::{Error, Method, Options};
 
@@ -30,15 +30,15 @@ pub(super) struct Attempt {
     pub(super) shared: Arc<Shared>,
     route: Route,
     options: Options,
-    /// Each attempt draws its own, and keeps it only until the destination has it.
+    /// The migration key. Each attempt draws its own, and keeps it only until the destination has it.
     key: Option<Secret>,
     receipt: [u8; 32],
-    /// It bounds the pause for as long as it is kept.
-    alarm: Option<Sender<()>>,
+    /// The timer that cancels an overlong pause. Dropping it stops the timer.
+    pause_timer: Option<Sender<()>>,
     /// The sealed metadata and the globals. They are made once, and may have to be sent again.
     saved: Option<(Vec<u8>, Encoded)>,
-    /// The destination has said its status on the present links.
-    is_heard: bool,
+    /// Whether the destination has sent its status on the present links.
+    has_received_status: bool,
 }
 
 impl Attempt {
@@ -49,7 +49,8 @@ impl Attempt {
         method: Method,
         options: Options,
     ) -> Result<Self, Error> {
-        let (config, key) = (core.config.clone(), Secret::generate()?);
+        let config = core.config.clone();
+        let key = Secret::generate()?;
         let hello = Hello {
             migration: random()?,
             purpose: Purpose::Begin,
@@ -59,12 +60,11 @@ impl Attempt {
             committed_bytes: config.committed_bytes,
             is_plain: config.is_plain,
         };
-        let supply = match method.moves_roots() {
-            true => OnceLock::new(),
-            false => {
-                Supply::Sealed(core.heap.memory.clone(), key.for_pages()?.sealer(hello.migration)?)
-                    .into()
-            }
+        let page_source = if method.moves_roots() {
+            OnceLock::new()
+        } else {
+            PageSource::Sealed(core.heap.memory.clone(), key.for_pages()?.sealer(hello.migration)?)
+                .into()
         };
         let shared = Shared {
             core,
@@ -74,7 +74,7 @@ impl Attempt {
             closers: Mutex::default(),
             stats: Mutex::default(),
             early_counters: Mutex::default(),
-            supply,
+            page_source,
             last_progress: Instant::now().into(),
         };
         Ok(Self {
@@ -83,9 +83,9 @@ impl Attempt {
             options,
             receipt: key.receipt()?,
             key: Some(key),
-            alarm: None,
+            pause_timer: None,
             saved: None,
-            is_heard: false,
+            has_received_status: false,
         })
     }
 
@@ -102,33 +102,37 @@ impl Attempt {
         if ending == Some(Ending::Stayed) {
             core.gate.reopen();
             if !matches!(error, Some(Error::PeerGone | Error::Refused(_) | Error::Link(_))) {
-                self.route.say_cancelled();
+                self.route.notify_cancelled();
             }
             return Outcome::Stayed(error.unwrap_or(Error::Protocol));
         }
         core.gate.shut_for_good();
         core.globals.wipe();
         core.heap.memory.destroy();
-        error.map_or_else(|| Outcome::Moved(*shared.stats.lock()), Outcome::InDoubt)
+        match error {
+            Some(error) => Outcome::InDoubt(error),
+            None => Outcome::Moved(*shared.stats.lock()),
+        }
     }
 
     fn migrate(&mut self) -> Result<(), Error> {
         let mut links = self.route.dial(&self.shared, &|| !self.shared.has_ended())?;
         let mut patience = Patience::new(self.options.link.patience);
         loop {
-            match self.converse(links) {
-                Err(error) if error.only_costs_the_links() && !self.shared.has_ended() => {
+            match self.serve_links(links) {
+                Err(error) if error.is_recoverable() && !self.shared.has_ended() => {
                     self.options.link.report(error)
                 }
                 ended => return ended,
             }
             // The destination gives up by itself if its answers lead nowhere.
-            let outage = patience.lose_link(std::mem::take(&mut self.is_heard), Instant::now());
+            let outage =
+                patience.lose_link(std::mem::take(&mut self.has_received_status), Instant::now());
             links = self.route.dial_again(&self.shared, outage)?;
         }
     }
 
-    fn converse(&mut self, Links { peer, main, faults }: Links) -> Result<(), Error> {
+    fn serve_links(&mut self, Links { peer, main, faults }: Links) -> Result<(), Error> {
         let shared = self.shared.clone();
         let sent = SentPages::default();
         thread::scope(|scope| {
@@ -152,7 +156,7 @@ impl Attempt {
         })
     }
 
-    /// Does as the destination's messages ask, until it is done.
+    /// Handles the destination's messages until the migration ends.
     fn follow(
         &mut self,
         peer: Identity,
@@ -187,10 +191,10 @@ impl Attempt {
                 Frame::Ping => continue,
                 _ => return Err(Error::Protocol),
             };
-            self.is_heard = true;
-            let action = self.shared.on(Event::Heard((peer, instance), status));
+            self.has_received_status = true;
+            let action = self.shared.on(Event::Status((peer, instance), status));
             if let Action::End(ending) = action {
-                // That holds, whether or not the destination gets to hear this. An enclave that stays must not wait for it.
+                // The ending stands even if the goodbye is lost. An enclave that stays must not wait for the hang-up.
                 if Frame::Bye.send(&mut manager.writer).is_ok() && ending == Ending::Moved {
                     await_hang_up(&mut reader);
                 }
@@ -205,7 +209,8 @@ impl Attempt {
         match action {
             Action::Nothing => {}
             Action::SendRound => {
-                _ = self.shared.on(Event::RoundSent(send_round(&self.shared, manager)?))
+                let sent_pages = send_round(&self.shared, manager)?;
+                self.shared.on(Event::RoundSent(sent_pages));
             }
             Action::Pause => {
                 self.pause(writer)?;
@@ -219,7 +224,8 @@ impl Attempt {
             Action::SendKey => Frame::Key(self.key()?.clone()).send(writer)?,
             Action::HandOver => {
                 self.shared.hand_over()?;
-                (self.key, self.saved) = (None, None);
+                self.key = None;
+                self.saved = None;
             }
             Action::SendPages | Action::End(_) | Action::Ignore => return Err(Error::Protocol),
         }
@@ -227,8 +233,8 @@ impl Attempt {
     }
 
     fn pause(&mut self, writer: &mut LinkWriter) -> Result<(), Error> {
-        if self.alarm.is_none() {
-            self.alarm = Some(self.shared.clone().bound_pause(self.options.max_pause)?);
+        if self.pause_timer.is_none() {
+            self.pause_timer = Some(self.shared.clone().bound_pause(self.options.max_pause)?);
         }
         // A cancellation cuts the link, which ends this wait.
         while !self.shared.core.gate.close(PING_INTERVAL) {
@@ -243,7 +249,7 @@ impl Attempt {
         let (sealed, globals) = self.saved.insert(saved);
         let untrusted = self.shared.core.untrusted.lock();
         let blobs = [&sealed[..], &globals.bytes, &untrusted];
-        if blobs.iter().any(|blob| blob.len() > MOST_BLOB_BYTES) {
+        if blobs.iter().any(|blob| blob.len() > MAX_BLOB_BYTES) {
             let problem =
                 "the globals or the untrusted state are over 256 MiB; keep more in the heap";
             return Err(Error::Config(problem.to_owned()));
@@ -258,9 +264,10 @@ impl Attempt {
     }
 
     fn save(&self) -> Result<(Vec<u8>, Encoded), Error> {
-        let (core, hello) = (&self.shared.core, self.route.hello);
+        let core = &self.shared.core;
+        let hello = self.route.hello;
         let roots =
-            hello.method.moves_roots().then(|| core.heap.memory.trees()?.seal()).transpose()?;
+            if hello.method.moves_roots() { Some(core.heap.memory.trees()?.seal()?) } else { None };
         let table = core.heap.regions.lock().table.clone();
         Ok((Metadata { table, roots }.seal(self.key()?, hello.migration)?, core.globals.save()?))
     }

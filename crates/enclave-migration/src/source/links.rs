@@ -8,15 +8,15 @@ use crate::attest::transport::{Dialler, LONGEST, Outage, redial};
 use crate::attest::{Identity, Link, LinkReader, LinkWriter};
 use crate::wire::{Frame, Hello, Purpose};
 
-const LONGEST_NOTICE: Duration = Duration::from_secs(1);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// The way to one destination.
+/// What is needed to call one destination.
 pub(super) struct Route {
     pub(super) dialler: Dialler,
     pub(super) hello: Hello,
 }
 
-/// Faults have a link of their own, or they would queue behind the push.
+/// The two links of a migration. Faults have their own, or they would queue behind the push.
 pub(super) struct Links {
     pub(super) peer: Identity,
     pub(super) main: (LinkReader, LinkWriter),
@@ -52,9 +52,9 @@ impl Route {
         Ok(links)
     }
 
-    /// It spares the destination its wait.
-    pub(super) fn say_cancelled(&self) {
-        let deadline = Instant::now() + LONGEST_NOTICE;
+    /// Tells the destination that the migration is cancelled, so that it need not wait.
+    pub(super) fn notify_cancelled(&self) {
+        let deadline = Instant::now() + CANCEL_TIMEOUT;
         let _ = self.call(Purpose::Cancel, None, &|| Instant::now() < deadline);
     }
 

@@ -14,13 +14,13 @@ use crate::heap::{Ciphertext, Counters, Memory};
 use crate::keys::Sealer;
 use crate::pages::Pages;
 use crate::protocol::source::{Action, Event};
-use crate::wire::{Frame, Group, Pulse, Want};
+use crate::wire::{Frame, Group, KeepAlive, Want};
 
-/// Where it gets its ciphertext.
-pub(super) enum Supply {
+/// Where a manager gets the ciphertext of pages.
+pub(super) enum PageSource {
     /// Each page is sealed when it is wanted. The enclave is paused, so one that is sealed again gives the very same bytes.
     Sealed(Arc<Memory>, Sealer),
-    /// With the counters of the pages that went early.
+    /// The trees' own ciphertext, and the counters of the pages that pre-copy sent early.
     Trees(Ciphertext, Vec<Counters>),
 }
 
@@ -33,20 +33,22 @@ pub(super) struct Manager<'a> {
     shared: &'a Shared,
     sent: &'a SentPages,
     counted_bytes: u64,
-    /// On this link, where each comes before the first page under it.
+    /// The groups of nodes already sent on this link. Each goes before the first page under it.
     sent_groups: HashSet<Group>,
     batch: Batch,
 }
 
 impl SentPages {
-    /// Those of `pages` that have not gone, which now count as gone.
+    /// Marks `pages` as sent, and returns those that were not yet.
     fn claim(&self, pages: Pages) -> Pages {
         let mut sent = self.0.lock();
         let mask = sent.entry(pages.span).or_default();
-        pages.within(!std::mem::replace(mask, *mask | pages.mask))
+        let unsent = pages.within(!*mask);
+        *mask |= pages.mask;
+        unsent
     }
 
-    /// After a push, any page that is wanted again did not arrive well.
+    /// Forgets what was sent. After a push, a page is requested again only if it did not arrive intact.
     fn forget(&self) {
         self.0.lock().clear();
     }
@@ -64,23 +66,23 @@ impl<'a> Manager<'a> {
         }
     }
 
-    /// The pages that a thread waits for go first, and then their neighbours.
+    /// Answers faults. The pages that a thread waits for go first, and then their neighbours.
     pub(super) fn serve_faults(mut self, mut reader: LinkReader) -> Result<(), Error> {
         loop {
             let Frame::Fault { spans, neighbours, wrapping } = Frame::receive(&mut reader)? else {
                 return Err(Error::Protocol);
             };
-            let supply = self.supply_of(spans.iter().chain(&neighbours))?;
+            let page_source = self.page_source_for(spans.iter().chain(&neighbours))?;
             for pages in spans {
                 self.sent.claim(pages);
-                self.send(supply, pages, wrapping)?;
+                self.send(page_source, pages, wrapping)?;
             }
             self.writer.flush()?;
             for pages in neighbours {
-                self.send(supply, self.sent.claim(pages), wrapping)?;
+                self.send(page_source, self.sent.claim(pages), wrapping)?;
             }
             self.writer.flush()?;
-            self.tally(0);
+            self.update_stats(0);
         }
     }
 
@@ -88,40 +90,43 @@ impl<'a> Manager<'a> {
         &mut self,
         Want { mut spans, only_changed, wrapping }: Want,
     ) -> Result<(), Error> {
-        let (supply, sent) = (self.supply_of(spans.iter())?, self.sent);
+        let page_source = self.page_source_for(spans.iter())?;
+        let sent = self.sent;
         self.shared.core.heap.heat.sort_hottest_first(&mut spans);
-        match supply {
-            Supply::Sealed(memory, sealer) => {
+        match page_source {
+            PageSource::Sealed(memory, sealer) => {
                 let mut unsent =
                     spans.iter().map(|pages| sent.claim(*pages)).filter(|pages| !pages.is_empty());
                 let save = |batch: &mut Batch| {
-                    unsent
-                        .next()
-                        .map_or(Ok(false), |pages| batch.seal(memory, sealer, pages).map(|()| true))
+                    let Some(pages) = unsent.next() else { return Ok(false) };
+                    batch.seal(memory, sealer, pages)?;
+                    Ok(true)
                 };
                 pipeline("transfer", save, |batch| {
-                    batch
-                        .send_sealed(&mut self.writer, wrapping)
-                        .map(|()| self.tally(batch.pages.count()))
+                    batch.send_sealed(&mut self.writer, wrapping)?;
+                    self.update_stats(batch.pages.count());
+                    Ok(())
                 })?;
             }
-            Supply::Trees(trees, early) if only_changed => {
+            PageSource::Trees(trees, early) if only_changed => {
                 // With the nodes, the destination can use what it has without asking.
-                spans.iter().try_for_each(|pages| self.send_path(trees, *pages))?;
-                let mut pulse = Pulse::new();
+                for pages in &spans {
+                    self.send_path(trees, *pages)?;
+                }
+                let mut keep_alive = KeepAlive::new();
                 for pages in spans {
                     self.send(
-                        supply,
-                        sent.claim(trees.unlike(pages, early.get(pages.span))),
+                        page_source,
+                        sent.claim(trees.changed_pages(pages, early.get(pages.span))),
                         wrapping,
                     )?;
-                    pulse.beat(&mut self.writer)?;
+                    keep_alive.ping_if_due(&mut self.writer)?;
                 }
             }
-            Supply::Trees(..) => {
+            PageSource::Trees(..) => {
                 for pages in spans {
-                    self.send(supply, sent.claim(pages), wrapping)?;
-                    self.tally(pages.count());
+                    self.send(page_source, sent.claim(pages), wrapping)?;
+                    self.update_stats(pages.count());
                 }
             }
         }
@@ -129,40 +134,46 @@ impl<'a> Manager<'a> {
         Ok(Frame::End.send(&mut self.writer)?)
     }
 
-    pub(super) fn tally(&mut self, pushed_pages: u64) {
+    pub(super) fn update_stats(&mut self, pushed_pages: u64) {
         let sent_bytes = self.writer.sent_bytes();
         let mut stats = self.shared.stats.lock();
-        stats.sent_bytes += sent_bytes - std::mem::replace(&mut self.counted_bytes, sent_bytes);
+        stats.sent_bytes += sent_bytes - self.counted_bytes;
+        self.counted_bytes = sent_bytes;
         stats.pages_done = stats.pages.min(stats.pages_done + pushed_pages);
         if pushed_pages > 0 {
             self.shared.note_progress();
         }
     }
 
-    fn supply_of<'p>(
+    fn page_source_for<'p>(
         &self,
         mut wanted: impl Iterator<Item = &'p Pages>,
-    ) -> Result<&'a Supply, Error> {
+    ) -> Result<&'a PageSource, Error> {
         if !wanted.all(|pages| pages.span < self.shared.spans) {
             return Err(Error::Protocol);
         }
         match self.shared.on(Event::Wanted) {
-            Action::SendPages => self.shared.supply.get().ok_or(Error::Protocol),
+            Action::SendPages => self.shared.page_source.get().ok_or(Error::Protocol),
             Action::HandOver => self.shared.hand_over(),
             _ => Err(Error::Protocol),
         }
     }
 
-    fn send(&mut self, supply: &Supply, pages: Pages, wrapping: Wrapping) -> Result<(), Error> {
-        match supply {
+    fn send(
+        &mut self,
+        page_source: &PageSource,
+        pages: Pages,
+        wrapping: Wrapping,
+    ) -> Result<(), Error> {
+        match page_source {
             _ if pages.is_empty() => Ok(()),
-            Supply::Sealed(memory, sealer) => {
+            PageSource::Sealed(memory, sealer) => {
                 self.batch.seal(memory, sealer, pages)?;
                 self.batch.send_sealed(&mut self.writer, wrapping)
             }
-            Supply::Trees(trees, _) => {
+            PageSource::Trees(trees, _) => {
                 self.send_path(trees, pages)?;
-                let written = trees.unlike(pages, None);
+                let written = trees.changed_pages(pages, None);
                 Frame::Pages { pages, written: written.mask, wrapping }.write(&mut self.writer)?;
                 trees
                     .span(pages.span)
@@ -172,7 +183,8 @@ impl<'a> Manager<'a> {
         }
     }
 
-    /// Nodes go in frames, since one that was altered on its way would lock its tree.
+    /// Sends the nodes above `pages` that are still unsent. They go in frames, since an altered node would lock its
+    /// tree.
     fn send_path(&mut self, trees: &Ciphertext, pages: Pages) -> Result<(), Error> {
         for group in trees.map.path(pages.span).filter(|group| self.sent_groups.insert(*group)) {
             Frame::Nodes(group).write(&mut self.writer)?;
@@ -184,6 +196,6 @@ impl<'a> Manager<'a> {
 
 impl Drop for Manager<'_> {
     fn drop(&mut self) {
-        self.tally(0);
+        self.update_stats(0);
     }
 }

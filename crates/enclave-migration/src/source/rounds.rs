@@ -7,7 +7,7 @@ use crate::attest::transport::Message;
 use crate::batch::{Batch, Wrapping};
 use crate::heap::COUNTER_BYTES;
 use crate::pages::{Pages, SPAN_PAGES};
-use crate::wire::{Frame, Pulse};
+use crate::wire::{Frame, KeepAlive};
 
 /// Sends each page that has changed since the last round, and says how many that was. What a lost link swallows is not sent
 /// again. The destination finds it missing, and fetches it.
@@ -18,10 +18,13 @@ pub(super) fn send_round(shared: &Shared, manager: &mut Manager<'_>) -> Result<u
     early_counters.resize(pages.div_ceil(SPAN_PAGES), [[0; COUNTER_BYTES]; SPAN_PAGES]);
     {
         let mut stats = shared.stats.lock();
-        (stats.pages, stats.pages_done) = (pages as u64, 0);
+        stats.pages = pages as u64;
+        stats.pages_done = 0;
         stats.copy_rounds += 1;
     }
-    let (mut batch, mut pulse, mut sent) = (Batch::new(), Pulse::new(), 0);
+    let mut batch = Batch::new();
+    let mut keep_alive = KeepAlive::new();
+    let mut sent = 0;
     for (pages, counters) in Pages::all(0..pages).zip(&mut *early_counters) {
         heap.memory.trees()?.copy_changed(pages, counters, &mut batch)?;
         if !batch.pages.is_empty() {
@@ -30,8 +33,8 @@ pub(super) fn send_round(shared: &Shared, manager: &mut Manager<'_>) -> Result<u
                 Wrapping::Raw.send(&mut manager.writer, batch.pages, array)?;
             }
         }
-        pulse.beat(&mut manager.writer)?;
-        manager.tally(pages.count());
+        keep_alive.ping_if_due(&mut manager.writer)?;
+        manager.update_stats(pages.count());
         sent += batch.pages.count();
     }
     Frame::End.send(&mut manager.writer)?;

@@ -1,4 +1,4 @@
-//! What the threads of an attempt have in common with its handle.
+//! The state that an attempt's threads share with its handle.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, OnceLock};
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::manager::Supply;
+use super::manager::PageSource;
 use crate::attest::{Closer, Identity};
 use crate::enclave::Core;
 use crate::heap::Counters;
@@ -31,8 +31,8 @@ pub(super) struct Shared {
     pub(super) stats: Mutex<Stats>,
     /// The counters of each page as pre-copy last sent it.
     pub(super) early_counters: Mutex<Vec<Counters>>,
-    /// For the methods that move roots, there is none until the heap is handed over.
-    pub(super) supply: OnceLock<Supply>,
+    /// Where pages come from. For the methods that move roots, it is unset until the heap is handed over.
+    pub(super) page_source: OnceLock<PageSource>,
     pub(super) last_progress: Mutex<Instant>,
 }
 
@@ -45,7 +45,7 @@ impl Shared {
         self.protocol.lock().ending().is_some()
     }
 
-    /// Says whether the enclave goes on here.
+    /// Cancels the migration if it still can, and returns whether the enclave goes on here.
     pub(super) fn cancel(&self, cause: Error) -> bool {
         let mut protocol = self.protocol.lock();
         if protocol.on(Event::Cancel) == Action::End(Ending::Stayed) {
@@ -56,22 +56,24 @@ impl Shared {
     }
 
     pub(super) fn cut(&self) {
-        self.closers.lock().drain(..).for_each(|closer| closer.close());
+        for closer in self.closers.lock().drain(..) {
+            closer.close();
+        }
     }
 
     /// Ends the enclave here, and gives the ciphertext that is left of it.
-    pub(super) fn hand_over(&self) -> Result<&Supply, Error> {
+    pub(super) fn hand_over(&self) -> Result<&PageSource, Error> {
         self.core.gate.shut_for_good();
-        if let Some(supply) = self.supply.get() {
-            return Ok(supply);
+        if let Some(page_source) = self.page_source.get() {
+            return Ok(page_source);
         }
         let trees = self.core.heap.memory.trees()?;
-        Ok(self.supply.get_or_init(|| {
-            Supply::Trees(trees.release(), std::mem::take(&mut self.early_counters.lock()))
+        Ok(self.page_source.get_or_init(|| {
+            PageSource::Trees(trees.release(), std::mem::take(&mut self.early_counters.lock()))
         }))
     }
 
-    /// Some of the enclave has left, or has arrived.
+    /// Notes that more of the enclave was sent or received, which delays the timeout of a stalled pause.
     pub(super) fn note_progress(&self) {
         *self.last_progress.lock() = Instant::now();
     }
@@ -81,12 +83,15 @@ impl Shared {
         self: Arc<Self>,
         max_pause: Option<Duration>,
     ) -> Result<Sender<()>, Error> {
-        let ((alarm, dropped), began) = (mpsc::channel(), Instant::now());
+        let (timer, dropped) = mpsc::channel();
+        let began = Instant::now();
         self.note_progress();
         let watch = move || {
             let deadline = || {
-                max_pause
-                    .map_or_else(|| *self.last_progress.lock() + LONGEST_STALL, |it| began + it)
+                max_pause.map_or_else(
+                    || *self.last_progress.lock() + LONGEST_STALL,
+                    |longest| began + longest,
+                )
             };
             while let Some(left) = deadline().checked_duration_since(Instant::now()) {
                 if dropped.recv_timeout(left) != Err(RecvTimeoutError::Timeout) {
@@ -96,6 +101,6 @@ impl Shared {
             self.cancel(Error::PauseTooLong);
         };
         thread::Builder::new().name("longest pause".into()).spawn(watch).map_err(Error::Host)?;
-        Ok(alarm)
+        Ok(timer)
     }
 }

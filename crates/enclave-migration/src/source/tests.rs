@@ -5,9 +5,11 @@ use crate::{Config, Destination, Enclave, Method, Options, Region};
 
 #[test]
 fn the_source_has_no_globals_and_no_memory_afterwards() {
-    let (folder, anywhere) = (tempfile::tempdir().unwrap(), ([127, 0, 0, 1], 0).into());
+    let folder = tempfile::tempdir().unwrap();
+    let anywhere = ([127, 0, 0, 1], 0).into();
     let authority = Authority::open(&folder).unwrap();
-    let (machine, software) = (authority.machine().unwrap(), Measurement::default());
+    let machine = authority.machine().unwrap();
+    let software = Measurement::default();
     let authority = authority.serve(anywhere, |_, _| {}).unwrap();
     let node = Node::enrol(&machine, software, authority.address()).unwrap();
     let destination = Destination::listen(&node, anywhere, software, Options::new()).unwrap();

@@ -26,7 +26,9 @@ fn a_push_and_a_fault_race_and_the_application_sees_no_zeros_and_loses_no_write(
             let heap = heap.clone();
             thread::spawn(move || {
                 let fill = |own: Pages| {
-                    own.places().for_each(|place| heap.1[place].set(FROM_SOURCE));
+                    for place in own.places() {
+                        heap.1[place].set(FROM_SOURCE);
+                    }
                     Ok::<_, ()>(())
                 };
                 heap.0.install(Pages { span: 0, mask }, fill).unwrap().count()
@@ -34,7 +36,10 @@ fn a_push_and_a_fault_race_and_the_application_sees_no_zeros_and_loses_no_write(
         });
         assert!(heap.0.missing(Pages::one(0)).is_empty() || heap.0.wait(Pages::one(0)));
         assert_eq!(heap.1[0].replace(FROM_APPLICATION), FROM_SOURCE);
-        assert_eq!(installers.into_iter().map(|it| it.join().unwrap()).sum::<u64>(), 2);
+        assert_eq!(
+            installers.into_iter().map(|installer| installer.join().unwrap()).sum::<u64>(),
+            2
+        );
         assert_eq!([heap.1[0].get(), heap.1[1].get()], [FROM_APPLICATION, FROM_SOURCE]);
     });
 }

@@ -15,7 +15,7 @@ pub(crate) struct PageVector {
 
 #[derive(Default)]
 struct Waiters {
-    /// Only these wake anybody.
+    /// The spans that threads wait for. Installing pages of any other wakes nobody.
     spans: Vec<usize>,
     is_abandoned: bool,
 }
@@ -31,13 +31,13 @@ impl PageVector {
         }
     }
 
-    /// Those that are not present. The others can be used at once.
+    /// Those of `pages` that are not present. The others can be used at once.
     #[inline]
     pub(crate) fn missing(&self, pages: Pages) -> Pages {
         pages.within(!self.present[pages.span].load(Ordering::Acquire))
     }
 
-    /// Gives `fill` those that nobody has claimed, and publishes them if it succeeds. Looking first and marking
+    /// Claims the unclaimed `pages` for `fill`, and publishes them if it succeeds. Looking first and marking
     /// afterwards would let a duplicate overwrite what the application has written meanwhile.
     pub(crate) fn install<E>(
         &self,
@@ -57,18 +57,16 @@ impl PageVector {
         Ok(own)
     }
 
-    /// Says whether they came before it was abandoned.
+    /// Waits for `pages`. Returns false if the vector is abandoned before they arrive.
     pub(crate) fn wait(&self, pages: Pages) -> bool {
         let mut waiters = self.waiters();
         waiters.spans.push(pages.span);
         while !self.missing(pages).is_empty() && !waiters.is_abandoned {
             waiters = self.changed.wait(waiters).unwrap_or_else(PoisonError::into_inner);
         }
-        waiters
-            .spans
-            .iter()
-            .position(|span| *span == pages.span)
-            .map(|at| waiters.spans.swap_remove(at));
+        if let Some(at) = waiters.spans.iter().position(|span| *span == pages.span) {
+            waiters.spans.swap_remove(at);
+        }
         self.missing(pages).is_empty()
     }
 

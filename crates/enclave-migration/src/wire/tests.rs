@@ -12,7 +12,8 @@ const FIXTURE: &str = include_str!("../../tests/fixtures/migration-2.hex");
 
 #[test]
 fn every_frame_has_the_bytes_of_version_2() {
-    let (key, pages) = (Secret([5; 32].into()), Pages { span: 300, mask: 1 << 63 | 5 });
+    let key = Secret([5; 32].into());
+    let pages = Pages { span: 300, mask: 1 << 63 | 5 };
     let hello = |purpose, method| {
         Frame::Hello(Hello {
             migration: [1; 16],
@@ -78,9 +79,10 @@ fn a_migration_of_version_2_opens() {
     let (sealed, Ok(Frame::Key(key))) = (next(), Frame::decode(&next())) else { panic!() };
     let metadata = Metadata::open(sealed.clone(), &key, hello.migration).unwrap();
     assert_eq!(metadata.seal(&key, hello.migration).unwrap(), sealed);
-    let (Metadata { table, roots }, globals) = (metadata, next());
+    let Metadata { table, roots } = metadata;
+    let globals = next();
     let trees = Trees::new(Map::new(hello.capacity_bytes).unwrap()).unwrap();
-    trees.plant(roots.unwrap());
+    trees.set_roots(roots.unwrap());
     let (pages, written) = loop {
         match Frame::decode(&next()).unwrap() {
             Frame::Nodes(group) => trees.install_nodes(group, &next()).unwrap(),
@@ -88,8 +90,10 @@ fn a_migration_of_version_2_opens() {
             _ => panic!(),
         }
     };
-    let (mut batch, spans) = (Batch::new(), trees.map.spans());
-    (batch.pages, batch.written) = (pages, pages.within(written));
+    let mut batch = Batch::new();
+    let spans = trees.map.spans();
+    batch.pages = pages;
+    batch.written = pages.within(written);
     batch.data[..4096].copy_from_slice(&next());
     batch.tags[..512].copy_from_slice(&next());
     let residency = Residency::new(Memory::Trees(trees), spans, false);
@@ -98,11 +102,13 @@ fn a_migration_of_version_2_opens() {
     assert_eq!(residency.wrapping(), Wrapping::Raw);
 
     let regions = Regions::new(spans * SPAN, table).unwrap();
-    let (heap, mut text) = (Heap::assemble(regions, residency.memory, None), [0; 14]);
+    let heap = Heap::assemble(regions, residency.memory, None);
+    let mut text = [0; 14];
     heap.read(postcard::from_bytes::<Region>(&globals).unwrap(), 0, &mut text).unwrap();
     assert_eq!((&text, hello.method), (b"attack at dawn", Method::RootHandoff));
 
-    let (mut page, tag) = (next(), next().try_into().unwrap());
+    let mut page = next();
+    let tag = next().try_into().unwrap();
     key.for_pages().unwrap().sealer(hello.migration).unwrap().open(0, &mut page, tag).unwrap();
     assert!(page.starts_with(&text));
 }
@@ -111,7 +117,8 @@ fn a_migration_of_version_2_opens() {
 fn another_version_and_bytes_left_over_are_refused() {
     let ping = Frame::Ping.encode().unwrap();
     assert!(Frame::decode(&ping).is_ok());
-    assert!(Frame::decode(&[1, ping[1]]).is_err() && Frame::decode(&[2, ping[1], 0]).is_err());
+    assert!(Frame::decode(&[1, ping[1]]).is_err());
+    assert!(Frame::decode(&[2, ping[1], 0]).is_err());
 }
 
 #[test]

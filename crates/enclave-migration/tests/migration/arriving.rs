@@ -7,7 +7,7 @@ use std::time::Duration;
 use enclave_migration::{Error, Method, Options, Outcome, Region, Tracker};
 
 use crate::proxy::{Way, has_pages};
-use crate::{AGES, PAGE, World, app, read, text, until, write};
+use crate::{PAGE, TEST_TIMEOUT, World, app, read, text, until, write};
 
 /// The others have all their pages before they run.
 pub(crate) fn lazy_ways() -> Vec<(Method, Tracker)> {
@@ -20,7 +20,8 @@ pub(crate) fn lazy_ways() -> Vec<(Method, Tracker)> {
 
 #[test]
 fn a_range_takes_one_request_or_a_fault_for_each_page_and_a_late_push_overwrites_nothing() {
-    let (world, mut expected) = (World::new(), text(0, 200 * PAGE));
+    let world = World::new();
+    let mut expected = text(0, 200 * PAGE);
     expected[60 * PAGE as usize..][..3].copy_from_slice(b"new");
     for (method, tracker) in lazy_ways() {
         let scene = world.scene(Options::new().tracker(tracker).prefetch(false));
@@ -33,10 +34,8 @@ fn a_range_takes_one_request_or_a_fault_for_each_page_and_a_late_push_overwrites
         write(&moved, 60 * PAGE, b"new").unwrap();
         assert_eq!(arrival.stats().network_faults, if tracker == Tracker::Fault { 20 } else { 1 });
         drop(hold);
-        assert!(
-            arrival.wait().unwrap().stalled > Duration::ZERO
-                && departure.wait().into_result().is_ok()
-        );
+        assert!(arrival.wait().unwrap().stalled > Duration::ZERO);
+        assert!(departure.wait().into_result().is_ok());
         assert!(read(&moved, 0, 200 * PAGE).unwrap() == expected);
     }
 }
@@ -44,7 +43,8 @@ fn a_range_takes_one_request_or_a_fault_for_each_page_and_a_late_push_overwrites
 #[test]
 fn the_push_leaves_out_what_faults_have_fetched() {
     // The sockets have room for only a small part of it.
-    let (world, content) = (World::new(), text(0, 24 << 20));
+    let world = World::new();
+    let content = text(0, 24 << 20);
     for method in [Method::PostCopy, Method::RootHandoff] {
         let scene = world.scene(Options::new());
         let hold = scene.proxy.hold_the_push();
@@ -60,23 +60,27 @@ fn the_push_leaves_out_what_faults_have_fetched() {
 #[test]
 fn the_hottest_span_is_pushed_first_and_a_fault_brings_its_neighbours() {
     // The sockets have room for only a small part of it.
-    let (world, content) = (World::new(), text(0, 24 << 20));
+    let world = World::new();
+    let content = text(0, 24 << 20);
     let [hot, cold] = [22 << 20, 23 << 20];
     for (method, tracker) in lazy_ways() {
-        let (scene, here) = (world.scene(Options::new().tracker(tracker)), app(&content));
-        let (pushed, door) = (Mutex::new(0), Arc::new(Mutex::new(())));
-        let (shut, own_door) = (door.lock().unwrap(), door.clone());
+        let scene = world.scene(Options::new().tracker(tracker));
+        let here = app(&content);
+        let pushed = Mutex::new(0);
+        let gate = Arc::new(Mutex::new(()));
+        let shut = gate.lock().unwrap();
+        let own_gate = gate.clone();
         scene.proxy.follow(move |way, bytes| {
             let mut pushed = if way == Way::Push { pushed.lock().unwrap() } else { return true };
             *pushed += bytes.len();
-            *pushed < 450 << 10 || own_door.lock().is_ok()
+            *pushed < 450 << 10 || own_gate.lock().is_ok()
         });
         let departure = scene.depart(&here, method);
         // The source counts from some moment before it dials.
         until(|| read(&here, hot, 1).is_ok() && scene.proxy.has_had_a_call());
         read(&here, hot, 1).unwrap();
 
-        let (moved, arrival) = scene.destination.accept_within::<Region>(AGES).unwrap();
+        let (moved, arrival) = scene.destination.accept_within::<Region>(TEST_TIMEOUT).unwrap();
         until(|| arrival.stats().pages_done == 64);
         read(&moved, hot, 64 * PAGE).unwrap();
         assert_eq!(arrival.stats().network_faults, 0, "{method}");
@@ -95,14 +99,14 @@ fn the_hottest_span_is_pushed_first_and_a_fault_brings_its_neighbours() {
 
 #[test]
 fn several_threads_fault_at_once() {
-    let (world, content) = (World::new(), text(0, 8 * PAGE));
+    let world = World::new();
+    let content = text(0, 8 * PAGE);
     for (method, tracker) in lazy_ways() {
-        let (scene, door) = (
-            world.scene(Options::new().tracker(tracker).prefetch(false)),
-            Arc::new(Mutex::new(())),
-        );
-        let (_hold, shut, other) =
-            (scene.proxy.hold_the_push(), door.lock().unwrap(), door.clone());
+        let scene = world.scene(Options::new().tracker(tracker).prefetch(false));
+        let gate = Arc::new(Mutex::new(()));
+        let _hold = scene.proxy.hold_the_push();
+        let shut = gate.lock().unwrap();
+        let other = gate.clone();
         scene.proxy.follow(move |way, bytes| {
             way != Way::FaultAnswer || !has_pages(bytes) || other.lock().is_ok()
         });
@@ -135,7 +139,9 @@ fn what_is_freed_and_allocated_meanwhile_is_not_undone_by_the_push() {
         drop(hold);
         arrival.wait().unwrap();
         assert_eq!(
-            Vec::from_iter(read(&moved, 0, 12 << 20).unwrap().into_iter().filter(|it| *it != 0)),
+            Vec::from_iter(
+                read(&moved, 0, 12 << 20).unwrap().into_iter().filter(|byte| *byte != 0)
+            ),
             b"far"
         );
     }
@@ -143,7 +149,8 @@ fn what_is_freed_and_allocated_meanwhile_is_not_undone_by_the_push() {
 
 #[test]
 fn a_node_that_overflows_meanwhile_keeps_the_pages_beside_it_good() {
-    let (scene, mut expected) = (World::new().scene(Options::new()), text(0, 17 << 20));
+    let scene = World::new().scene(Options::new());
+    let mut expected = text(0, 17 << 20);
     let hold = scene.proxy.hold_the_push();
     let (_departure, moved, arrival) = scene.begin(&app(&expected), Method::RootHandoff);
     // These are of one tree, and too many for its cache. So each round writes the first leaf back, and adds one to
@@ -151,20 +158,25 @@ fn a_node_that_overflows_meanwhile_keeps_the_pages_beside_it_good() {
     let pages = Vec::from_iter([0].into_iter().chain(2048..2048 + 48));
     for round in 0..4200 {
         write(&moved, 0, &[round as u8]).unwrap();
-        pages[1..].iter().for_each(|page| drop(read(&moved, page * PAGE, 1).unwrap()));
+        for page in pages[1..].iter() {
+            drop(read(&moved, page * PAGE, 1).unwrap());
+        }
     }
     expected[0] = (4199 % 256) as u8;
     drop(hold);
-    assert!(arrival.wait().is_ok() && read(&moved, 0, 17 << 20).unwrap() == expected);
+    assert!(arrival.wait().is_ok());
+    assert!(read(&moved, 0, 17 << 20).unwrap() == expected);
 }
 
 #[test]
 fn a_dead_source_gives_errors_and_never_zeros() {
-    let (world, content) = (World::new(), text(0, 4 * PAGE));
+    let world = World::new();
+    let content = text(0, 4 * PAGE);
     for (method, tracker) in lazy_ways() {
         let options = Options::new().tracker(tracker).prefetch(false);
         let scene = world.scene(options.patience(Duration::from_millis(100)));
-        let (_hold, here) = (scene.proxy.hold_the_push(), app(&content));
+        let _hold = scene.proxy.hold_the_push();
+        let here = app(&content);
         let (departure, moved, arrival) = scene.begin(&here, method);
         read(&moved, 0, 1).unwrap();
         scene.proxy.aim_at(None);
@@ -187,7 +199,8 @@ fn a_dead_source_gives_errors_and_never_zeros() {
 
 #[test]
 fn what_has_come_outlasts_its_source() {
-    let (world, content) = (World::new(), text(0, 4 * PAGE));
+    let world = World::new();
+    let content = text(0, 4 * PAGE);
     for (method, tracker) in lazy_ways() {
         let scene = world.scene(
             Options::new()
@@ -198,20 +211,24 @@ fn what_has_come_outlasts_its_source() {
         // The pages come, and then nothing: not even the frame that ends them.
         scene.proxy.once(Way::Push, |bytes| bytes.truncate(bytes.len() - 1));
         let (_departure, moved, arrival) = scene.begin(&app(&content), method);
-        assert!(arrival.wait().is_ok() && read(&moved, 0, 4 * PAGE).unwrap() == content);
+        assert!(arrival.wait().is_ok());
+        assert!(read(&moved, 0, 4 * PAGE).unwrap() == content);
     }
 }
 
 #[test]
 fn a_log_that_blocks_does_not_keep_either_end_from_linking_again() {
-    let (door, content) = (Arc::new(Mutex::new(())), text(0, 4 * PAGE));
-    let (_shut, own_door) = (door.lock().unwrap(), door.clone());
-    let scene = World::new().scene(Options::new().on_trouble(move |_| drop(own_door.lock())));
+    let gate = Arc::new(Mutex::new(()));
+    let content = text(0, 4 * PAGE);
+    let _shut = gate.lock().unwrap();
+    let own_gate = gate.clone();
+    let scene = World::new().scene(Options::new().on_trouble(move |_| drop(own_gate.lock())));
     let hold = scene.proxy.hold_the_push();
     let (departure, moved, _arrival) = scene.begin(&app(&content), Method::RootHandoff);
     hold.wait_for_the_push();
     scene.proxy.aim_at(Some(scene.destination.address()));
     drop(hold);
-    assert!(departure.ends_within(AGES) && departure.wait().into_result().is_ok());
+    assert!(departure.ends_within(TEST_TIMEOUT));
+    assert!(departure.wait().into_result().is_ok());
     assert!(read(&moved, 0, 4 * PAGE).unwrap() == content);
 }

@@ -15,10 +15,11 @@ proptest! {
         steps in vec((any::<bool>(), prop_oneof![0..200usize, 4000..9000usize, 250_000..300_000usize]), 1..40),
     ) {
         let enclave = Enclave::launch(config(), |_| Ok(()))?;
-        let (call, mut live) = (enclave.enter()?, Vec::<(Region, u8)>::new());
+        let call = enclave.enter()?;
+let mut live = Vec::<(Region, u8)>::new();
         let holds = |region: Region, byte: u8| {
             let mut found = vec![!byte; region.len() as usize];
-            call.read(region, 0, &mut found).is_ok() && found.iter().all(|it| *it == byte)
+            call.read(region, 0, &mut found).is_ok() && found.iter().all(|found_byte| *found_byte == byte)
         };
         for (byte, (frees, number)) in (1..).zip(steps) {
             if frees && !live.is_empty() {
@@ -45,7 +46,8 @@ proptest! {
 #[test]
 fn an_old_or_foreign_handle_or_a_range_outside_its_region_is_refused() {
     let enclave = Enclave::launch(config(), |_| Ok(())).unwrap();
-    let (call, mut found) = (enclave.enter().unwrap(), [7; 2]);
+    let call = enclave.enter().unwrap();
+    let mut found = [7; 2];
     let old = call.allocate(10).unwrap();
     call.free(old).unwrap();
     let new = call.allocate(10).unwrap();
@@ -53,10 +55,8 @@ fn an_old_or_foreign_handle_or_a_range_outside_its_region_is_refused() {
     let other = Enclave::launch(config(), |heap| heap.allocate(10)).unwrap();
     assert!(matches!(other.enter().unwrap().write(old, 0, b"x"), Err(Error::NotAllocated)));
     for offset in [9, u64::MAX] {
-        assert!(
-            matches!(call.read(new, offset, &mut found), Err(Error::OutOfRange { .. }))
-                && found == [0; 2]
-        );
+        assert!(matches!(call.read(new, offset, &mut found), Err(Error::OutOfRange { .. })));
+        assert!(found == [0; 2]);
     }
     assert!(matches!(call.allocate(u64::MAX), Err(Error::HeapFull { needed_bytes: u64::MAX, .. })));
 }

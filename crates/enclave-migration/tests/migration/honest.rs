@@ -7,14 +7,18 @@ use std::time::Duration;
 use enclave_migration::{Config, Enclave, Error, Method, Options, Outcome, Region, Tracker};
 
 use crate::proxy::{Way, has_pages};
-use crate::{AGES, App, PAGE, World, app, config, other_software, read, text, until, write};
+use crate::{
+    App, PAGE, TEST_TIMEOUT, World, app, config, other_software, read, text, until, write,
+};
 
 /// Overwrites a part of its own share of the region, and counts that in the untrusted state.
 fn step(app: &App, share: &mut [u8], thread: u64, turn: u64) -> Result<(), Error> {
-    let (call, at) = (app.enter()?, turn * 1_299_709 % (share.len() as u64 - 5000));
-    let (region, part) =
-        (*call.globals(), &mut share[at as usize..][..(turn * 37 % 5000) as usize]);
-    let (at, mut found) = (at + thread * region.len() / 2, vec![0; part.len()]);
+    let call = app.enter()?;
+    let at = turn * 1_299_709 % (share.len() as u64 - 5000);
+    let region = *call.globals();
+    let part = &mut share[at as usize..][..(turn * 37 % 5000) as usize];
+    let at = at + thread * region.len() / 2;
+    let mut found = vec![0; part.len()];
     call.read(region, at, &mut found)?;
     assert!(found == part);
     part.fill(turn as u8);
@@ -24,8 +28,10 @@ fn step(app: &App, share: &mut [u8], thread: u64, turn: u64) -> Result<(), Error
 
 #[test]
 fn threads_write_all_along_a_chain_of_every_method_and_tracker() {
-    let (world, mut expected) = (World::new(), text(0, 10 << 20));
-    let (mut here, mut turns) = (app(&expected), [0; 2]);
+    let world = World::new();
+    let mut expected = text(0, 10 << 20);
+    let mut here = app(&expected);
+    let mut turns = [0; 2];
     here.enter().unwrap().untrusted().resize(2, 0);
     let again = [
         (Method::PostCopy, Tracker::Access),
@@ -59,7 +65,7 @@ fn threads_write_all_along_a_chain_of_every_method_and_tracker() {
         assert_eq!((arrival.method(), arrival.wait().unwrap().pages_done), (method, 2560));
         departure.wait().into_result().unwrap();
         assert!(read(&next, 0, 10 << 20).unwrap() == expected, "{method}");
-        assert_eq!(*next.enter().unwrap().untrusted(), turns.map(|it| it as u8));
+        assert_eq!(*next.enter().unwrap().untrusted(), turns.map(|turn| turn as u8));
         assert!(matches!(
             here.migrate(&scene.source, scene.proxy.address, method, Options::new()),
             Err(Error::Migrated)
@@ -86,26 +92,29 @@ fn pages_that_were_never_written_stay_zeros_and_hardly_travel() {
         let (moved, stats) = world.scene(Options::new().tracker(tracker)).migrate(&sparse, method);
         let mut expected = vec![0; 20 << 20];
         expected[9 << 20..][..8].copy_from_slice(b"one line");
-        assert!(
-            read(&moved, 0, 20 << 20).unwrap() == expected && stats.sent_bytes < 400_000,
-            "{method}: {stats:?}"
-        );
+        assert!(read(&moved, 0, 20 << 20).unwrap() == expected, "{method}: {stats:?}");
+        assert!(stats.sent_bytes < 400_000, "{method}: {stats:?}");
     }
 }
 
 #[test]
 fn pre_copy_sends_again_only_what_changed_and_stops_at_its_bound() {
-    let (world, bytes) = (World::new(), 1024 * PAGE);
+    let world = World::new();
+    let bytes = 1024 * PAGE;
     // Rounds of 1,024 pages, 100 and none; or only the first, and the 100 after the roots.
     for (most, rounds) in [(4, 3), (1, 1)] {
-        let (scene, here) = (world.scene(Options::new().copy_rounds(most)), app(&text(0, bytes)));
-        let (writer, seen) = (here.clone(), Mutex::new(0));
+        let scene = world.scene(Options::new().copy_rounds(most));
+        let here = app(&text(0, bytes));
+        let writer = here.clone();
+        let seen = Mutex::new(0);
         scene.proxy.follow(move |way, read| {
             let mut seen = seen.lock().unwrap();
             let before = *seen;
             *seen += if way == Way::Push { read.len() as u64 } else { 0 };
             if (before..*seen).contains(&bytes) {
-                (0..100).for_each(|page| write(&writer, page * PAGE, b"changed").unwrap());
+                for page in 0..100 {
+                    write(&writer, page * PAGE, b"changed").unwrap();
+                }
             }
             true
         });
@@ -113,7 +122,7 @@ fn pre_copy_sends_again_only_what_changed_and_stops_at_its_bound() {
         let changed = read(&moved, 0, bytes)
             .unwrap()
             .chunks(4096)
-            .filter(|it| it.starts_with(b"changed"))
+            .filter(|page| page.starts_with(b"changed"))
             .count();
         assert_eq!((stats.copy_rounds, changed), (rounds, 100));
         // Each page has its MACs, its counters and its leaf. Frames and upper nodes add a little.
@@ -126,19 +135,18 @@ fn pre_copy_sends_again_only_what_changed_and_stops_at_its_bound() {
 fn a_cancelled_enclave_goes_on_and_can_try_again() {
     let world = World::new();
     for &method in Method::ALL {
-        let (scene, here) = (world.scene(Options::new()), app(&text(0, 4 * PAGE)));
+        let scene = world.scene(Options::new());
+        let here = app(&text(0, 4 * PAGE));
         // Stop-and-copy is held in the middle of its pages, and the others just before the pause.
-        let (hold, call) = (
-            scene.proxy.hold_the_push(),
-            (method != Method::StopAndCopy).then(|| here.enter().unwrap()),
-        );
+        let hold = scene.proxy.hold_the_push();
+        let call = if method == Method::StopAndCopy { None } else { Some(here.enter().unwrap()) };
         let departure = scene.depart(&here, method);
         assert!(matches!(
             here.migrate(&scene.source, scene.proxy.address, method, Options::new()),
             Err(Error::Busy)
         ));
         thread::scope(|scope| {
-            let accepted = scope.spawn(|| scene.destination.accept_within::<Region>(AGES));
+            let accepted = scope.spawn(|| scene.destination.accept_within::<Region>(TEST_TIMEOUT));
             thread::sleep(Duration::from_millis(200));
             assert!(departure.cancel());
             assert!(matches!(departure.wait(), Outcome::Stayed(Error::Cancelled)));
@@ -152,10 +160,12 @@ fn a_cancelled_enclave_goes_on_and_can_try_again() {
 
 #[test]
 fn it_is_too_late_to_cancel_once_the_key_has_left_and_too_soon_to_go_onward() {
-    let (scene, here) = (World::new().scene(Options::new()), app(&text(0, 4 * PAGE)));
+    let scene = World::new().scene(Options::new());
+    let here = app(&text(0, 4 * PAGE));
     let hold = scene.proxy.hold_the_push();
     let (departure, moved, arrival) = scene.begin(&here, Method::RootHandoff);
-    assert!(!departure.cancel() && matches!(here.enter(), Err(Error::Migrated)));
+    assert!(!departure.cancel());
+    assert!(matches!(here.enter(), Err(Error::Migrated)));
     let onward =
         moved.migrate(&scene.source, scene.proxy.address, Method::PostCopy, Options::new());
     assert!(matches!(onward, Err(Error::Busy)));
@@ -163,7 +173,8 @@ fn it_is_too_late_to_cancel_once_the_key_has_left_and_too_soon_to_go_onward() {
     until(|| departure.stats().pages_done == 4);
     assert!(!departure.has_ended());
     drop(hold);
-    assert!(arrival.wait().is_ok() && departure.wait().into_result().is_ok());
+    assert!(arrival.wait().is_ok());
+    assert!(departure.wait().into_result().is_ok());
 }
 
 #[test]
@@ -179,7 +190,8 @@ fn a_destination_that_does_not_fit_says_why_and_the_enclave_stays() {
         else {
             panic!()
         };
-        assert!(error.to_string().contains(cause) && read(&here, 0, 1).is_ok(), "{error}");
+        assert!(error.to_string().contains(cause), "{error}");
+        assert!(read(&here, 0, 1).is_ok(), "{error}");
     }
     let stranger = World::new().scene(Options::new());
     let departure =
@@ -189,7 +201,8 @@ fn a_destination_that_does_not_fit_says_why_and_the_enclave_stays() {
 
 #[test]
 fn a_link_that_is_slow_is_not_taken_for_dead() {
-    let (world, content) = (World::new(), text(0, 256 * PAGE));
+    let world = World::new();
+    let content = text(0, 256 * PAGE);
     for &method in Method::ALL {
         // The pages take two timeouts to drain after the source has written them.
         let scene =
@@ -199,7 +212,8 @@ fn a_link_that_is_slow_is_not_taken_for_dead() {
             true
         });
         let (moved, stats) = scene.migrate(&app(&content), method);
-        assert!(stats.reconnections == 0 && read(&moved, 0, 256 * PAGE).unwrap() == content);
+        assert!(stats.reconnections == 0);
+        assert!(read(&moved, 0, 256 * PAGE).unwrap() == content);
     }
 }
 
@@ -207,7 +221,8 @@ fn a_link_that_is_slow_is_not_taken_for_dead() {
 fn no_plaintext_is_on_the_wire() {
     let world = World::new();
     for &method in Method::ALL {
-        let (scene, seen) = (world.scene(Options::new()), Arc::new(Mutex::new(Vec::<u8>::new())));
+        let scene = world.scene(Options::new());
+        let seen = Arc::new(Mutex::new(Vec::<u8>::new()));
         let tap = seen.clone();
         scene.proxy.follow(move |_, bytes| {
             tap.lock().unwrap().extend(&*bytes);
@@ -220,11 +235,10 @@ fn no_plaintext_is_on_the_wire() {
         let departure =
             here.migrate(&scene.source, scene.proxy.address, method, Options::new()).unwrap();
         let (moved, _) = scene.destination.accept::<Vec<u8>>().unwrap();
-        assert!(
-            departure.wait().into_result().is_ok()
-                && *moved.enter().unwrap().globals() == text(1, 100)
-        );
+        assert!(departure.wait().into_result().is_ok());
+        assert!(*moved.enter().unwrap().globals() == text(1, 100));
         let seen = seen.lock().unwrap();
-        assert!(has_pages(&seen) && !seen.windows(6).any(|window| window == b"SECRET"));
+        assert!(has_pages(&seen));
+        assert!(!seen.windows(6).any(|window| window == b"SECRET"));
     }
 }

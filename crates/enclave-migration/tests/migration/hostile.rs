@@ -9,7 +9,7 @@ use enclave_migration::{Error, Method, Options, Outcome, Region, Tracker};
 
 use crate::arriving::lazy_ways;
 use crate::proxy::{Way, has_pages};
-use crate::{AGES, App, PAGE, Scene, World, app, read, text, write};
+use crate::{App, PAGE, Scene, TEST_TIMEOUT, World, app, read, text, write};
 
 /// Its pages go in one write, and so come to the proxy in one read.
 const BYTES: u64 = 4 * PAGE;
@@ -43,7 +43,8 @@ fn assert_page_is_fetched_again(scene: &Scene, here: &App, method: Method) {
     // An early page with stale counters is not even tested.
     assert!(stats.refetches == 1 || method == Method::PreCopy, "{method}");
     assert_eq!(stats.reconnections, 0);
-    assert!(departure.wait().into_result().is_ok() && read(&moved, 0, BYTES).unwrap() == content);
+    assert!(departure.wait().into_result().is_ok());
+    assert!(read(&moved, 0, BYTES).unwrap() == content);
 }
 
 #[test]
@@ -78,8 +79,8 @@ fn a_page_that_is_replayed_in_place_of_another_is_refused() {
 fn the_pages_of_an_earlier_migration_are_refused() {
     let world = World::new();
     for &method in Method::ALL {
-        let ([first, second], (tape, taped)) =
-            ([(); 2].map(|()| world.scene(hasty(Tracker::Access))), mpsc::channel());
+        let [first, second] = [(); 2].map(|()| world.scene(hasty(Tracker::Access)));
+        let (tape, taped) = mpsc::channel();
         let whole = move |read: &[u8]| body(method, read)[0].start..read.len() - END_BYTES;
         first.proxy.once(Way::Push, move |read| tape.send(read[whole(read)].to_vec()).unwrap());
         let (moved, _) = first.migrate(&app(&text(0, BYTES)), method);
@@ -96,14 +97,17 @@ fn an_altered_node_only_costs_a_link() {
     let scene = World::new().scene(hasty(Tracker::Access));
     scene.proxy.once(Way::Push, |read| read[40] ^= 1);
     let (moved, stats) = scene.migrate(&app(&text(0, BYTES)), Method::RootHandoff);
-    assert!(stats.reconnections == 1 && read(&moved, 0, BYTES).unwrap() == text(0, BYTES));
+    assert!(stats.reconnections == 1);
+    assert!(read(&moved, 0, BYTES).unwrap() == text(0, BYTES));
 }
 
 #[test]
 fn a_network_that_has_altered_more_pages_than_a_key_can_bear_loses_none() {
-    let (world, content) = (World::new(), text(0, 40 * PAGE));
+    let world = World::new();
+    let content = text(0, 40 * PAGE);
     for (method, tracker) in crate::ways() {
-        let (scene, pushed) = (world.scene(hasty(tracker)), AtomicUsize::new(0));
+        let scene = world.scene(hasty(tracker));
+        let pushed = AtomicUsize::new(0);
         // One byte of each of 30 pages of the first push, which are all in one tree.
         scene.proxy.follow(move |way, read| {
             let start =
@@ -111,7 +115,9 @@ fn a_network_that_has_altered_more_pages_than_a_key_can_bear_loses_none() {
             let is_hit = |at: usize| {
                 way == Way::Push && at.is_multiple_of(4096) && (5..35).contains(&(at / 4096))
             };
-            (start..).zip(read).filter(|(at, _)| is_hit(*at)).for_each(|(_, byte)| *byte ^= 1);
+            for (_, byte) in (start..).zip(read).filter(|(at, _)| is_hit(*at)) {
+                *byte ^= 1;
+            }
             true
         });
         let (moved, _) = scene.migrate(&app(&content), method);
@@ -124,15 +130,13 @@ fn messages_that_are_replayed_or_withheld_only_cost_a_link() {
     let world = World::new();
     let attacks: [fn(&mut Vec<u8>); 2] = [|read| read.extend(read.clone()), Vec::clear];
     for ((method, tracker), attack) in
-        crate::ways().into_iter().flat_map(|way| attacks.map(|it| (way, it)))
+        crate::ways().into_iter().flat_map(|way| attacks.map(|attack| (way, attack)))
     {
         let scene = world.scene(hasty(tracker));
         scene.proxy.once(Way::Push, attack);
         let (departure, moved, arrival) = scene.begin(&app(&text(0, BYTES)), method);
-        assert!(
-            departure.wait().into_result().is_ok()
-                && read(&moved, 0, BYTES).unwrap() == text(0, BYTES)
-        );
+        assert!(departure.wait().into_result().is_ok());
+        assert!(read(&moved, 0, BYTES).unwrap() == text(0, BYTES));
         assert!(arrival.wait().is_ok());
     }
 }
@@ -160,7 +164,7 @@ fn a_page_that_is_always_withheld_ends_in_an_error() {
         });
         let here = app(&text(0, BYTES));
         let departure = scene.depart(&here, method);
-        match (scene.destination.accept_within::<Region>(AGES), departure.wait()) {
+        match (scene.destination.accept_within::<Region>(TEST_TIMEOUT), departure.wait()) {
             (Err(_), Outcome::Stayed(_)) => {
                 assert!(read(&here, 0, BYTES).unwrap() == text(0, BYTES))
             }
@@ -174,10 +178,12 @@ fn a_page_that_is_always_withheld_ends_in_an_error() {
 
 #[test]
 fn a_changed_fault_address_costs_a_link_and_an_answer_for_another_address_is_fetched_again() {
-    let (world, content) = (World::new(), text(0, BYTES));
+    let world = World::new();
+    let content = text(0, BYTES);
     for (method, tracker) in lazy_ways() {
-        let scene = world.scene(hasty(tracker).timeout(AGES).prefetch(false));
-        let (_hold, is_changed) = (scene.proxy.hold_the_push(), AtomicBool::new(false));
+        let scene = world.scene(hasty(tracker).timeout(TEST_TIMEOUT).prefetch(false));
+        let _hold = scene.proxy.hold_the_push();
+        let is_changed = AtomicBool::new(false);
         let (_departure, moved, arrival) = scene.begin(&app(&content), method);
         scene.proxy.follow(move |way, read| {
             // Under AES-GCM that bit is the one that asks for page 1 too.
@@ -212,10 +218,12 @@ fn a_second_destination_gets_nothing_before_or_after_the_key() {
     let world = World::new();
     for &method in Method::ALL {
         let [first, second] = [(); 2].map(|()| world.scene(Options::new()));
-        let (hold, here) = (first.proxy.hold_the_push(), app(&text(0, BYTES)));
+        let hold = first.proxy.hold_the_push();
+        let here = app(&text(0, BYTES));
         let departure = first.depart(&here, method);
         let (moved, arrival) = std::thread::scope(|scope| {
-            let accepted = scope.spawn(|| first.destination.accept_within::<Region>(AGES).unwrap());
+            let accepted =
+                scope.spawn(|| first.destination.accept_within::<Region>(TEST_TIMEOUT).unwrap());
             crate::until(|| departure.stats().pages_done == 4);
             first.proxy.aim_at(Some(second.destination.address()));
             let lured = second.destination.accept_within::<Region>(Duration::from_millis(300));
@@ -224,32 +232,40 @@ fn a_second_destination_gets_nothing_before_or_after_the_key() {
             first.proxy.aim_at(Some(first.destination.address()));
             accepted.join().unwrap()
         });
-        assert!(arrival.wait().is_ok() && departure.wait().into_result().is_ok());
+        assert!(arrival.wait().is_ok());
+        assert!(departure.wait().into_result().is_ok());
         assert!(read(&moved, 0, BYTES).unwrap() == text(0, BYTES));
     }
 }
 
 /// Where a message may start in a read: at 0, and wherever there is the length of a frame.
 fn starts(read: &[u8]) -> impl Iterator<Item = usize> {
-    let length =
-        |at: usize| read[at..].first_chunk().map_or(0, |it| u32::from_le_bytes(*it) as usize);
+    let length = |at: usize| {
+        read[at..].first_chunk().map_or(0, |prefix| u32::from_le_bytes(*prefix) as usize)
+    };
     (0..read.len())
         .filter(move |at| *at == 0 || length(*at) > 1 && at + length(*at) + 20 <= read.len())
 }
 
 #[test]
 fn a_cut_at_any_message_ends_in_a_right_run_or_leaves_the_enclave_where_it_was() {
-    let (world, content) = (World::new(), text(0, 2 * PAGE));
+    let world = World::new();
+    let content = text(0, 2 * PAGE);
     for (method, tracker) in crate::ways() {
-        let (source, mut resumed) = (world.node(), 0);
+        let source = world.node();
+        let mut resumed = 0;
         let scene =
             Scene { source, ..world.scene(hasty(tracker).patience(Duration::from_secs(1))) };
         for cut in 0.. {
-            let (here, seen) = (app(&content), Arc::new(AtomicUsize::new(0)));
+            let here = app(&content);
+            let seen = Arc::new(AtomicUsize::new(0));
             let count = seen.clone();
             scene.proxy.follow(move |_, read| {
                 let found = starts(read).find(|_| count.fetch_add(1, Ordering::SeqCst) == cut);
-                found.map(|at| read.truncate(at)).is_none()
+                if let Some(at) = found {
+                    read.truncate(at);
+                }
+                found.is_none()
             });
             let departure = scene.depart(&here, method);
             let accepted = loop {

@@ -23,7 +23,7 @@ use crate::proxy::Proxy;
 
 const PAGE: u64 = 4096;
 /// No test waits this long unless it is about to fail.
-const AGES: Duration = Duration::from_secs(20);
+const TEST_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Its globals are its one region.
 type App = Enclave<Region>;
@@ -73,7 +73,7 @@ impl Scene {
 
     fn begin(&self, app: &App, method: Method) -> (Departure, App, Arrival) {
         let departure = self.depart(app, method);
-        let (moved, arrival) = self.destination.accept_within(AGES).unwrap();
+        let (moved, arrival) = self.destination.accept_within(TEST_TIMEOUT).unwrap();
         (departure, moved, arrival)
     }
 
@@ -124,7 +124,8 @@ fn app(content: &[u8]) -> App {
 }
 
 fn read(app: &App, offset: u64, bytes: u64) -> Result<Vec<u8>, Error> {
-    let (call, mut found) = (app.enter()?, vec![0xff; bytes as usize]);
+    let call = app.enter()?;
+    let mut found = vec![0xff; bytes as usize];
     let region = *call.globals();
     call.read(region, offset, &mut found).map(|()| found)
 }
@@ -139,7 +140,7 @@ fn write(app: &App, offset: u64, data: &[u8]) -> Result<(), Error> {
 fn until(mut is_so: impl FnMut() -> bool) {
     let started = Instant::now();
     while !is_so() {
-        assert!(started.elapsed() < AGES);
+        assert!(started.elapsed() < TEST_TIMEOUT);
         std::thread::sleep(Duration::from_millis(1));
     }
 }

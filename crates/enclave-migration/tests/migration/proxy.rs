@@ -25,10 +25,10 @@ pub(crate) struct Proxy {
 }
 
 /// No pages are pushed for as long as it lasts.
-pub(crate) struct Hold(Arc<Dam>);
+pub(crate) struct Hold(Arc<HoldState>);
 
 #[derive(Default)]
-struct Dam {
+struct HoldState {
     is_shut: AtomicBool,
     has_pages: AtomicBool,
 }
@@ -37,7 +37,7 @@ struct Shared {
     /// With none, callers are hung up on.
     target: Option<SocketAddr>,
     rule: Rule,
-    hold: Arc<Dam>,
+    hold: Arc<HoldState>,
     streams: Vec<TcpStream>,
     is_stopped: bool,
 }
@@ -73,8 +73,9 @@ impl Proxy {
                 for ((from, to), way) in
                     [(&near, &far), (&far, &near)].into_iter().zip(ways.next().unwrap())
                 {
-                    let (from, to, shared) =
-                        (from.try_clone().unwrap(), to.try_clone().unwrap(), shared.clone());
+                    let from = from.try_clone().unwrap();
+                    let to = to.try_clone().unwrap();
+                    let shared = shared.clone();
                     thread::spawn(move || {
                         let _ = relay(&from, &to, way, &shared);
                         let _ = [from, to].map(|stream| stream.shutdown(Shutdown::Both));
@@ -90,7 +91,9 @@ impl Proxy {
     pub(crate) fn aim_at(&self, target: Option<SocketAddr>) {
         let mut shared = self.shared.lock().unwrap();
         shared.target = target;
-        shared.streams.drain(..).for_each(|stream| _ = stream.shutdown(Shutdown::Both));
+        for stream in shared.streams.drain(..) {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
     }
 
     pub(crate) fn has_had_a_call(&self) -> bool {
@@ -105,11 +108,13 @@ impl Proxy {
     pub(crate) fn once(&self, wanted: Way, rule: impl FnOnce(&mut Vec<u8>) + Send + 'static) {
         let rule = Mutex::new(Some(rule));
         self.follow(move |way, bytes| {
-            rule.lock()
-                .unwrap()
-                .take_if(|_| way == wanted && has_pages(bytes))
-                .into_iter()
-                .for_each(|rule| rule(bytes));
+            let mut unused_rule = rule.lock().unwrap();
+            if way == wanted
+                && has_pages(bytes)
+                && let Some(rule) = unused_rule.take()
+            {
+                rule(bytes);
+            }
             true
         });
     }
@@ -151,8 +156,10 @@ fn relay(
     to.set_nodelay(true)?;
     let mut buffer = vec![0; 128 << 10];
     while let length @ 1.. = from.read(&mut buffer)? {
-        let (mut bytes, shared) = (buffer[..length].to_vec(), shared.lock().unwrap());
-        let (rule, hold) = (shared.rule.clone(), shared.hold.clone());
+        let mut bytes = buffer[..length].to_vec();
+        let shared = shared.lock().unwrap();
+        let rule = shared.rule.clone();
+        let hold = shared.hold.clone();
         drop(shared);
         while way == Way::Push && has_pages(&bytes) && hold.is_shut.load(Ordering::SeqCst) {
             hold.has_pages.store(true, Ordering::SeqCst);

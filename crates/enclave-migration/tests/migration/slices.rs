@@ -14,12 +14,14 @@ fn plain_app(content: &[u8]) -> App {
 
 #[test]
 fn a_slice_has_its_bytes_while_the_heap_arrives() {
-    let (world, content) = (World::new(), text(0, 300 * PAGE));
+    let world = World::new();
+    let content = text(0, 300 * PAGE);
     for (method, tracker) in
         ways().into_iter().filter(|way| matches!(way.0, Method::StopAndCopy | Method::PostCopy))
     {
         let scene = world.scene(Options::new().tracker(tracker).prefetch(false));
-        let hold = (method == Method::PostCopy).then(|| scene.proxy.hold_the_push());
+        let hold =
+            if method == Method::PostCopy { Some(scene.proxy.hold_the_push()) } else { None };
         let (departure, moved, arrival) = scene.begin(&plain_app(&content), method);
         let call = moved.enter().unwrap();
         let region = *call.globals();
@@ -31,7 +33,8 @@ fn a_slice_has_its_bytes_while_the_heap_arrives() {
             assert!(arrival.stats().pages_done <= 1);
         }
         drop(hold);
-        assert!(arrival.wait().is_ok() && departure.wait().into_result().is_ok());
+        assert!(arrival.wait().is_ok());
+        assert!(departure.wait().into_result().is_ok());
         let changed = call.with_slice(region, |bytes| {
             Vec::from_iter((0..bytes.len()).filter(|at| bytes[*at] != content[*at]))
         });
@@ -43,7 +46,8 @@ fn a_slice_has_its_bytes_while_the_heap_arrives() {
 fn lent_bytes_cannot_be_written_or_freed_beside_their_slice() {
     let enclave = plain_app(b"text");
     let call = enclave.enter().unwrap();
-    let (region, other) = (*call.globals(), call.allocate(4).unwrap());
+    let region = *call.globals();
+    let other = call.allocate(4).unwrap();
     let is_lent = |result: Result<(), Error>| matches!(result, Err(Error::Lent));
     let while_read = |_: &[u8]| {
         call.with_slice(region, |_| ()).and(call.with_slice_mut(other, |_| ())).unwrap();

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::proxy::Way;
 use crate::{
-    AGES, PAGE, World, anywhere, app, config, other_software, read, software, text, until,
+    PAGE, TEST_TIMEOUT, World, anywhere, app, config, other_software, read, software, text, until,
 };
 
 /// Postcard can write this, and cannot read it.
@@ -38,7 +38,10 @@ fn globals_that_cannot_travel_keep_the_enclave_where_it_is() {
         let here = Enclave::launch(config(), |_| Ok(globals)).unwrap();
         let departure =
             here.migrate(&scene.source, scene.proxy.address, Method::PostCopy, Options::new());
-        assert!(matches!(scene.destination.accept_within::<G>(AGES), Err(Error::Cancelled)));
+        assert!(matches!(
+            scene.destination.accept_within::<G>(TEST_TIMEOUT),
+            Err(Error::Cancelled)
+        ));
         assert!(matches!(departure.unwrap().wait(), Outcome::Stayed(Error::Globals)));
         assert!(here.enter().is_ok());
     }
@@ -48,19 +51,22 @@ fn globals_that_cannot_travel_keep_the_enclave_where_it_is() {
 
 #[test]
 fn a_node_with_other_software_gets_the_enclave_only_if_that_is_asked_for() {
-    let (world, other) = (World::new(), other_software());
+    let world = World::new();
+    let other = other_software();
     let node = Node::enrol(&world.machine, other, world.authority.address()).unwrap();
     let lenient = Options::new().source_node(Measurement::default());
     let destination = Destination::listen(&node, anywhere(), software(), lenient).unwrap();
-    let (here, source) = (app(b"x"), world.node());
+    let here = app(b"x");
+    let source = world.node();
     let depart =
         |options| here.migrate(&source, destination.address(), Method::PostCopy, options).unwrap();
     let Outcome::Stayed(error) = depart(Options::new()).wait() else { panic!() };
     assert!(error.to_string().contains("other software"), "{error}");
 
     let departure = depart(Options::new().destination_node(other));
-    let (moved, arrival) = destination.accept_within::<Region>(AGES).unwrap();
-    assert!(departure.wait().into_result().is_ok() && arrival.wait().is_ok());
+    let (moved, arrival) = destination.accept_within::<Region>(TEST_TIMEOUT).unwrap();
+    assert!(departure.wait().into_result().is_ok());
+    assert!(arrival.wait().is_ok());
 
     // A destination checks its source likewise.
     let strict = world.scene(Options::new());
@@ -73,7 +79,8 @@ fn a_node_with_other_software_gets_the_enclave_only_if_that_is_asked_for() {
 
 #[test]
 fn cancelling_does_not_wait_for_a_silent_listener() {
-    let (silent, here) = (TcpListener::bind(anywhere()).unwrap(), app(b"x"));
+    let silent = TcpListener::bind(anywhere()).unwrap();
+    let here = app(b"x");
     let departure = here
         .migrate(
             &World::new().node(),
@@ -83,36 +90,41 @@ fn cancelling_does_not_wait_for_a_silent_listener() {
         )
         .unwrap();
     let (mut handshake, _) = silent.accept().unwrap();
-    assert!(departure.cancel() && matches!(departure.wait(), Outcome::Stayed(Error::Cancelled)));
+    assert!(departure.cancel());
+    assert!(matches!(departure.wait(), Outcome::Stayed(Error::Cancelled)));
     // It has hung up.
     std::io::copy(&mut handshake, &mut std::io::sink()).unwrap();
 }
 
 #[test]
 fn a_pause_that_grows_too_long_is_called_off() {
-    let options = Options::new().timeout(AGES).max_pause(Duration::from_millis(100));
-    let (scene, here) = (World::new().scene(options), app(&text(0, 4 * PAGE)));
-    let (_hold, departure) =
-        (scene.proxy.hold_the_push(), scene.depart(&here, Method::StopAndCopy));
-    assert!(matches!(scene.destination.accept_within::<Region>(AGES), Err(Error::Cancelled)));
+    let options = Options::new().timeout(TEST_TIMEOUT).max_pause(Duration::from_millis(100));
+    let scene = World::new().scene(options);
+    let here = app(&text(0, 4 * PAGE));
+    let _hold = scene.proxy.hold_the_push();
+    let departure = scene.depart(&here, Method::StopAndCopy);
+    assert!(matches!(
+        scene.destination.accept_within::<Region>(TEST_TIMEOUT),
+        Err(Error::Cancelled)
+    ));
     assert!(matches!(departure.wait(), Outcome::Stayed(Error::PauseTooLong)));
     assert!(read(&here, 0, 4 * PAGE).unwrap() == text(0, 4 * PAGE));
 }
 
 #[test]
 fn a_call_that_waits_for_another_to_begin_gets_that_under_the_default_bound() {
-    let (scene, here) = (World::new().scene(Options::new()), app(b"x"));
-    let (_call, departure) = (here.enter().unwrap(), scene.depart(&here, Method::PostCopy));
+    let scene = World::new().scene(Options::new());
+    let here = app(b"x");
+    let _call = here.enter().unwrap();
+    let departure = scene.depart(&here, Method::PostCopy);
     thread::scope(|scope| {
-        scope.spawn(|| scene.destination.accept_within::<Region>(AGES).unwrap_err());
+        scope.spawn(|| scene.destination.accept_within::<Region>(TEST_TIMEOUT).unwrap_err());
         until(|| matches!(here.enter_within(Duration::ZERO), Err(Error::TimedOut)));
         assert!(!departure.ends_within(Duration::from_millis(1)));
-        here.enter_within(AGES).unwrap();
+        here.enter_within(TEST_TIMEOUT).unwrap();
     });
-    assert!(
-        departure.ends_within(AGES)
-            && matches!(departure.wait(), Outcome::Stayed(Error::PauseTooLong))
-    );
+    assert!(departure.ends_within(TEST_TIMEOUT));
+    assert!(matches!(departure.wait(), Outcome::Stayed(Error::PauseTooLong)));
 }
 
 #[test]
@@ -140,7 +152,7 @@ fn globals_of_another_type_are_refused() {
         let here = Enclave::launch(config(), |_| Ok(globals)).unwrap();
         let departure =
             here.migrate(&scene.source, scene.proxy.address, Method::RootHandoff, Options::new());
-        match (scene.destination.accept_within::<G>(AGES), departure.unwrap().wait()) {
+        match (scene.destination.accept_within::<G>(TEST_TIMEOUT), departure.unwrap().wait()) {
             (Ok((moved, _)), Outcome::Moved(_)) => Some(moved),
             (Err(Error::Globals), Outcome::Stayed(Error::Refused(_))) => {
                 here.enter().map(|_| None).unwrap()
@@ -162,12 +174,14 @@ const KEY_FRAME_BYTES: usize = 54;
 
 #[test]
 fn a_destination_that_is_closed_or_gives_up_after_the_key_has_left_gives_the_enclave_back() {
-    let (world, content) = (World::new(), text(0, 4 * PAGE));
+    let world = World::new();
+    let content = text(0, 4 * PAGE);
     for (&method, is_closed) in
         Method::ALL.iter().flat_map(|method| [(method, true), (method, false)])
     {
-        let patience = if is_closed { AGES } else { Duration::ZERO };
-        let (scene, here) = (world.scene(Options::new().patience(patience)), app(&content));
+        let patience = if is_closed { TEST_TIMEOUT } else { Duration::ZERO };
+        let scene = world.scene(Options::new().patience(patience));
+        let here = app(&content);
         let (swallowed, has_left) = std::sync::mpsc::channel();
         scene.proxy.follow(move |way, bytes| {
             if way == Way::Push && bytes.len() == KEY_FRAME_BYTES {
@@ -179,8 +193,8 @@ fn a_destination_that_is_closed_or_gives_up_after_the_key_has_left_gives_the_enc
         let departure =
             here.migrate(&scene.source, scene.proxy.address, method, Options::new()).unwrap();
         thread::scope(|scope| {
-            let accepted =
-                scope.spawn(|| scene.destination.accept_within::<Region>(AGES).unwrap_err());
+            let accepted = scope
+                .spawn(|| scene.destination.accept_within::<Region>(TEST_TIMEOUT).unwrap_err());
             has_left.recv().unwrap();
             assert!(!departure.cancel());
             if is_closed {
@@ -203,15 +217,14 @@ fn a_destination_that_is_closed_or_gives_up_after_the_key_has_left_gives_the_enc
 #[test]
 fn a_source_that_vanishes_makes_way_for_the_next() {
     let world = World::new();
-    let (scene, [first, second]) = (
-        world.scene(Options::new().patience(AGES * 100)),
-        [1, 2].map(|seed| app(&text(seed, 4 * PAGE))),
-    );
-    let (hold, has_given_up) = (scene.proxy.hold_the_push(), AtomicBool::new(false));
+    let scene = world.scene(Options::new().patience(TEST_TIMEOUT * 100));
+    let [first, second] = [1, 2].map(|seed| app(&text(seed, 4 * PAGE)));
+    let hold = scene.proxy.hold_the_push();
+    let has_given_up = AtomicBool::new(false);
     let vanishing = scene.depart(&first, Method::StopAndCopy);
     thread::scope(|scope| {
         scope.spawn(|| {
-            let accepted = scene.destination.accept_within::<Region>(AGES);
+            let accepted = scene.destination.accept_within::<Region>(TEST_TIMEOUT);
             has_given_up.store(matches!(accepted, Err(Error::PeerGone)), Ordering::SeqCst);
         });
         hold.wait_for_the_push();
@@ -220,7 +233,7 @@ fn a_source_that_vanishes_makes_way_for_the_next() {
         let options = Options::new().timeout(Duration::from_secs(1));
         let next = second.migrate(&world.node(), address, Method::PostCopy, options);
         until(|| has_given_up.load(Ordering::SeqCst));
-        let (moved, _) = scene.destination.accept_within::<Region>(AGES).unwrap();
+        let (moved, _) = scene.destination.accept_within::<Region>(TEST_TIMEOUT).unwrap();
         assert!(next.unwrap().wait().into_result().is_ok());
         assert!(read(&moved, 0, 4 * PAGE).unwrap() == text(2, 4 * PAGE));
     });
@@ -229,22 +242,26 @@ fn a_source_that_vanishes_makes_way_for_the_next() {
 
 #[test]
 fn a_source_that_has_left_the_queue_displaces_nobody() {
-    let (world, here) = (World::new(), app(&text(0, 4 * PAGE)));
-    let (scene, pause) =
-        (world.scene(Options::new()), |millis| thread::sleep(Duration::from_millis(millis)));
-    let (hold, address) = (scene.proxy.hold_the_push(), scene.destination.address());
+    let world = World::new();
+    let here = app(&text(0, 4 * PAGE));
+    let scene = world.scene(Options::new());
+    let pause = |millis| thread::sleep(Duration::from_millis(millis));
+    let hold = scene.proxy.hold_the_push();
+    let address = scene.destination.address();
     let departure = scene.depart(&here, Method::StopAndCopy);
     thread::scope(|scope| {
-        let accepted = scope.spawn(|| scene.destination.accept_within::<Region>(AGES));
+        let accepted = scope.spawn(|| scene.destination.accept_within::<Region>(TEST_TIMEOUT));
         hold.wait_for_the_push();
         let other =
             app(b"x").migrate(&world.node(), address, Method::PostCopy, Options::new()).unwrap();
         pause(200);
-        assert!(other.cancel() && matches!(other.wait(), Outcome::Stayed(_)));
+        assert!(other.cancel());
+        assert!(matches!(other.wait(), Outcome::Stayed(_)));
         scene.proxy.aim_at(None);
         drop(hold);
         pause(1500);
         scene.proxy.aim_at(Some(address));
-        assert!(accepted.join().unwrap().is_ok() && departure.wait().into_result().is_ok());
+        assert!(accepted.join().unwrap().is_ok());
+        assert!(departure.wait().into_result().is_ok());
     });
 }

@@ -6,35 +6,36 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sealmem_engine::Size;
 
-use super::inbox::{Caller, Inbox, Noticeboard};
+use super::inbox::{Caller, CallerRegistry, Inbox};
 use crate::attest::transport::{LONGEST, Message, Queue, Sessions};
 use crate::attest::{self, Link, Measurement};
 use crate::wire::{Frame, Hello, Purpose};
 use crate::{Error, Options};
 
-/// Of fault links that wait for their main link.
-const MOST_UNPAIRED: usize = 16;
+/// The most fault links that may wait for their main link.
+const MAX_UNPAIRED: usize = 16;
 
-pub(super) struct Switchboard {
+/// Routes each incoming link to a new or an existing migration.
+pub(super) struct Acceptor {
     measurement: Measurement,
     options: Options,
     unpaired: Mutex<VecDeque<(Caller, Link)>>,
     pub(super) migrations: Sessions<Caller, Inbox>,
-    noticeboard: Arc<Noticeboard>,
+    registry: Arc<CallerRegistry>,
 }
 
-impl Switchboard {
+impl Acceptor {
     pub(super) fn new(measurement: Measurement, options: Options) -> Self {
         Self {
             measurement,
             options,
             unpaired: Mutex::default(),
             migrations: Sessions::default(),
-            noticeboard: Arc::default(),
+            registry: Arc::default(),
         }
     }
 
-    pub(super) fn put_through(
+    pub(super) fn route_link(
         &self,
         mut link: Link,
         first: &Frame,
@@ -48,20 +49,23 @@ impl Switchboard {
                 let mut unpaired = self.unpaired.lock();
                 Frame::Welcome.send(link.writer())?;
                 link.set_timeout(LONGEST)?;
-                unpaired.truncate(MOST_UNPAIRED - 1);
+                unpaired.truncate(MAX_UNPAIRED - 1);
                 unpaired.push_front((caller, link));
             }
             Purpose::Cancel => {
-                self.migrations.get(&caller).inspect(|inbox| inbox.cancel());
+                if let Some(inbox) = self.migrations.get(&caller) {
+                    inbox.cancel();
+                }
                 Frame::Welcome.send(link.writer())?;
             }
             Purpose::Begin | Purpose::Resume => {
                 let faults = self.take_unpaired(caller).ok_or(attest::Error::Closed)?;
-                // An instance leaves its last word before it drops its inbox, so in this order one of them is found.
+                // An instance records its final status before it drops its inbox, so in this order one of the two is
+                // found.
                 let known = self.migrations.get(&caller);
-                if let Some(last_word) = self.noticeboard.last_word(caller) {
+                if let Some(final_status) = self.registry.final_status(caller) {
                     Frame::Welcome.write(link.writer())?;
-                    link.send(&last_word)?;
+                    link.send(&final_status)?;
                     // Both links stay up until its goodbye, or it might never read that.
                     let _ = Frame::receive(&mut link.split().0);
                     return Ok(());
@@ -78,7 +82,7 @@ impl Switchboard {
     fn check(&self, hello: &Hello) -> Result<(), Error> {
         let Options { tracker, max_heap_bytes, .. } = self.options;
         let enclave = Measurement::from_bytes(hello.enclave);
-        Err(Error::Config(if enclave != self.measurement {
+        let problem = if enclave != self.measurement {
             format!("it runs the enclave {}, not {enclave}", self.measurement)
         } else if !tracker.applies_to(hello.method) {
             format!(
@@ -93,7 +97,8 @@ impl Switchboard {
             )
         } else {
             return Ok(());
-        }))
+        };
+        Err(Error::Config(problem))
     }
 
     fn take_unpaired(&self, caller: Caller) -> Option<Link> {
@@ -111,14 +116,14 @@ impl Switchboard {
         if hello.purpose == Purpose::Resume {
             return Err(Error::Config("it no longer knows this migration".to_owned()));
         }
-        let inbox = Arc::new(Inbox::new(caller, hello, self.noticeboard.clone()));
+        let inbox = Arc::new(Inbox::new(caller, hello, self.registry.clone()));
         self.migrations.insert(caller, &inbox);
         queue.push(inbox.clone())?;
         Ok(inbox)
     }
 }
 
-/// Tells the source why, if it is still there.
+/// Sends `error` to the source, if it is still there, and returns it.
 fn turn_away(link: &mut Link, error: Error) -> Error {
     let _ = Frame::Failed(error.to_string()).send(link.writer());
     error

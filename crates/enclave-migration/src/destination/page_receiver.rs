@@ -2,24 +2,26 @@
 
 use zeroize::{Zeroize, Zeroizing};
 
-use super::voice::Voice;
+use super::control_writer::ControlWriter;
 use crate::attest::LinkReader;
 use crate::attest::transport::Message;
 use crate::batch::{Batch, Wrapping, pipeline};
 use crate::heap::{COUNTER_BYTES, Residency};
 use crate::pages::{PAGE, Pages, SPAN_PAGES};
-use crate::wire::{Frame, MOST_BLOB_BYTES, MOST_WANTED_SPANS, Want};
+use crate::wire::{Frame, MAX_BLOB_BYTES, MAX_WANTED_SPANS, Want};
 use crate::{Error, Method};
 
-pub(super) struct Intake<'a> {
+/// Reads pages from one link, and puts them in the heap.
+pub(super) struct PageReceiver<'a> {
     pub(super) reader: LinkReader,
     pub(super) method: Method,
     pub(super) residency: &'a Residency,
-    pub(super) voice: &'a Voice,
+    pub(super) control: &'a ControlWriter,
 }
 
-impl Intake<'_> {
-    /// Somebody may wait for each of these pages, so this thread restores them itself.
+impl PageReceiver<'_> {
+    /// Receives the answers to faults. A thread may be waiting for each page, so they are restored here with no
+    /// pipeline.
     pub(super) fn serve_faults(mut self) -> Result<(), Error> {
         let mut batch = Batch::new();
         while self.next(&mut batch)? {
@@ -28,7 +30,8 @@ impl Intake<'_> {
         Err(Error::Protocol)
     }
 
-    /// Has the source push all that is missing. A page is wanted again if it did not verify, or was still on the other link.
+    /// Asks the source for all missing pages. A page is requested again if it did not verify, or was still on the other
+    /// link.
     pub(super) fn pull(&mut self) -> Result<(), Error> {
         let residency = self.residency;
         let mut only_changed = self.method == Method::PreCopy;
@@ -37,8 +40,8 @@ impl Intake<'_> {
             if missing.is_empty() {
                 return Ok(());
             }
-            for spans in missing.chunks(MOST_WANTED_SPANS) {
-                self.voice.say(&Frame::Want(Want {
+            for spans in missing.chunks(MAX_WANTED_SPANS) {
+                self.control.send(&Frame::Want(Want {
                     spans: spans.to_vec(),
                     only_changed,
                     wrapping: residency.wrapping(),
@@ -53,12 +56,13 @@ impl Intake<'_> {
         let mut counters = [[0; COUNTER_BYTES]; SPAN_PAGES];
         self.receive(batch, pages, pages.mask, Wrapping::Raw)?;
         Wrapping::Raw.receive(&mut self.reader, pages, counters.as_flattened_mut())?;
-        self.residency.memory.trees().map(|trees| trees.keep_early(batch, &counters))
+        self.residency.memory.trees()?.keep_early(batch, &counters);
+        Ok(())
     }
 
-    /// Its room is made first, since growing would leave secrets behind in freed memory.
+    /// Receives a blob of `bytes`. The buffer is allocated whole, since growing it would leave secrets in freed memory.
     pub(super) fn receive_blob(&mut self, bytes: usize) -> Result<Zeroizing<Vec<u8>>, Error> {
-        if bytes > MOST_BLOB_BYTES {
+        if bytes > MAX_BLOB_BYTES {
             return Err(Error::Protocol);
         }
         let mut blob = Zeroizing::new(Vec::with_capacity(bytes));
@@ -69,7 +73,7 @@ impl Intake<'_> {
             }
             blob.extend_from_slice(part);
             part.zeroize();
-            self.voice.note_progress();
+            self.control.note_progress();
         }
         Ok(blob)
     }
@@ -87,7 +91,7 @@ impl Intake<'_> {
         Ok(())
     }
 
-    /// Reads up to the next pages, and says whether there are any more.
+    /// Reads the next pages into `batch`. Returns false at the end of the push.
     fn next(&mut self, batch: &mut Batch) -> Result<bool, Error> {
         loop {
             match Frame::receive(&mut self.reader)? {
@@ -114,13 +118,17 @@ impl Intake<'_> {
         written: u64,
         wrapping: Wrapping,
     ) -> Result<(), Error> {
-        self.residency.failure().map_or(Ok(()), Err)?;
+        if let Some(failure) = self.residency.failure() {
+            return Err(failure);
+        }
         if pages.span >= self.residency.spans {
             return Err(Error::Protocol);
         }
-        (batch.pages, batch.written, batch.wrapping) = (pages, pages.within(written), wrapping);
+        batch.pages = pages;
+        batch.written = pages.within(written);
+        batch.wrapping = wrapping;
         batch.receive(&mut self.reader, self.method)?;
-        self.voice.note_progress();
+        self.control.note_progress();
         Ok(())
     }
 }
