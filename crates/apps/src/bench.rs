@@ -11,12 +11,12 @@ use mmt_forest::{Channel, Connection, Phase};
 
 use self::receiver::{Expected, Setup, options, pattern};
 use self::stopwatch::Stopwatch;
-use crate::crew::{Crew, Duty};
 use crate::shaper::Shaper;
+use crate::worker_pool::{WorkerPool, WorkerRole};
 use crate::{Error, Measured, Workers};
 
-const MOST_BYTES: u64 = 1 << 30;
-const MOST_DELAY: Duration = Duration::from_secs(1);
+const MAX_BYTES: u64 = 1 << 30;
+const MAX_DELAY: Duration = Duration::from_secs(1);
 
 /// The paper's Table IV and Figure 10, over loopback.
 ///
@@ -43,18 +43,18 @@ pub struct Row {
     pub bytes: u64,
     /// How many transfers were timed.
     pub rounds: usize,
-    /// Their median.
+    /// The median time of a transfer.
     pub time: Duration,
-    /// Their least.
+    /// The shortest time of a transfer.
     pub fastest: Duration,
-    /// What went on the wire for one.
+    /// The bytes on the wire for one transfer.
     pub sent_bytes: u64,
     /// Where the two ends spent the median one. They work at once, so these add up to more than its time.
     pub phases: Vec<(Phase, Duration)>,
 }
 
 /// The sender's end of one channel.
-struct Lane {
+struct ChannelSender {
     channel: Channel,
     connection: Connection,
     stopwatch: Arc<Stopwatch>,
@@ -62,7 +62,7 @@ struct Lane {
 }
 
 impl Bench {
-    /// From 2 KiB to 128 MiB, in trees of 3 levels and with no delay.
+    /// A benchmark of sizes from 2 KiB to 128 MiB, in trees of 3 levels and with no delay.
     pub fn new(workers: Workers) -> Self {
         let sizes = [2, 8, 32, 128, 512, 2 << 10, 8 << 10, 32 << 10, 64 << 10, 128 << 10]
             .map(|kib| kib << 10)
@@ -70,22 +70,22 @@ impl Bench {
         Self { workers, sizes, levels: 3, delay: Duration::ZERO, rounds: None }
     }
 
-    /// Each from 1 byte to 1 GiB.
+    /// Sets the sizes of the objects, each from 1 byte to 1 GiB.
     pub fn sizes(self, sizes: Vec<u64>) -> Self {
         Self { sizes, ..self }
     }
 
-    /// Of each tree: 2, 3 or 4.
+    /// Sets the levels of each tree: 2, 3 or 4.
     pub fn levels(self, levels: u8) -> Self {
         Self { levels, ..self }
     }
 
-    /// Of the link each way, up to a second. A relay in this process applies it.
+    /// Sets the link's delay each way, up to a second. A relay in this process applies it.
     pub fn delay(self, delay: Duration) -> Self {
         Self { delay, ..self }
     }
 
-    /// For each size. The default is 15, or up to 301 where they are quick.
+    /// Sets the rounds for each size. The default is 15, or up to 301 where they are quick.
     pub fn rounds(self, rounds: usize) -> Self {
         Self { rounds: Some(rounds.max(1)), ..self }
     }
@@ -103,41 +103,45 @@ impl Bench {
         rows: &mut Vec<Row>,
         mut may_go_on: impl FnMut(usize) -> bool,
     ) -> Result<(), Error> {
-        if self.sizes.iter().any(|bytes| !(1..=MOST_BYTES).contains(bytes))
-            || self.delay > MOST_DELAY
+        if self.sizes.iter().any(|bytes| !(1..=MAX_BYTES).contains(bytes)) || self.delay > MAX_DELAY
         {
             return Err(Error::Setting(
                 "a size is from 1 byte to 1GiB, and a delay at most 1s".to_owned(),
             ));
         }
-        let mut crew = Crew::start(&self.workers, Duty::Bench, 1, self.levels)?;
-        let (enclave, setup) = (crew.site.join()?, Setup { site: crew.site.clone() });
-        let addresses = crew.ask_all::<Vec<SocketAddr>>(&setup)?.concat();
+        let mut pool = WorkerPool::start(&self.workers, WorkerRole::Bench, 1, self.levels)?;
+        let enclave = pool.site.join()?;
+        let setup = Setup { site: pool.site.clone() };
+        let addresses = pool.ask_all::<Vec<SocketAddr>>(&setup)?.concat();
         let connect = |(&channel, address)| {
-            let relay = (!self.delay.is_zero())
-                .then(|| Shaper::start(address, None, self.delay))
-                .transpose()?;
-            let (address, stopwatch) =
-                (relay.as_ref().map_or(address, Shaper::address), Arc::default());
+            let relay = if self.delay.is_zero() {
+                None
+            } else {
+                Some(Shaper::start(address, None, self.delay)?)
+            };
+            let address = relay.as_ref().map_or(address, Shaper::address);
+            let stopwatch = Arc::default();
             let connection = enclave.connect(address, options(channel, &stopwatch))?;
-            Ok(Lane { channel, connection, stopwatch, _relay: relay })
+            Ok(ChannelSender { channel, connection, stopwatch, _relay: relay })
         };
-        let mut lanes =
+        let mut senders =
             Channel::ALL.iter().zip(addresses).map(connect).collect::<Result<Vec<_>, Error>>()?;
 
         for (done, &bytes) in self.sizes.iter().enumerate() {
             let quick =
                 if self.delay.is_zero() { ((128 << 20) / bytes).clamp(15, 301) } else { 15 };
-            let (rounds, mut samples) =
-                (self.rounds.unwrap_or(quick as usize), vec![Vec::new(); lanes.len()]);
+            let rounds = self.rounds.unwrap_or(quick as usize);
+            let mut samples = vec![Vec::new(); senders.len()];
             for round in 0..=rounds {
                 if !may_go_on(done) {
                     return Err(Error::Interrupted);
                 }
-                for (index, (lane, samples)) in lanes.iter_mut().zip(&mut samples).enumerate() {
-                    let sample = lane
-                        .transfer(&mut crew, Expected { lane: index, bytes, seed: round as u64 })?;
-                    samples.extend((round > 0).then_some(sample));
+                for (index, (sender, samples)) in senders.iter_mut().zip(&mut samples).enumerate() {
+                    let sample = sender
+                        .transfer(&mut pool, Expected { lane: index, bytes, seed: round as u64 })?;
+                    if round > 0 {
+                        samples.push(sample);
+                    }
                 }
             }
             rows.extend(samples.into_iter().map(|mut samples| {
@@ -149,8 +153,8 @@ impl Bench {
     }
 }
 
-impl Lane {
-    fn transfer(&mut self, crew: &mut Crew, expected: Expected) -> Result<Row, Error> {
+impl ChannelSender {
+    fn transfer(&mut self, pool: &mut WorkerPool, expected: Expected) -> Result<Row, Error> {
         let Self { channel, connection, stopwatch, .. } = self;
         let sent_before = connection.stats().sent_bytes;
         let mut object = connection.allocate(expected.bytes)?;
@@ -165,9 +169,10 @@ impl Lane {
         })?;
         let time = started.elapsed();
 
-        let far: Option<Vec<Duration>> = crew.ask_all(&expected)?.pop().flatten();
-        let far = far.ok_or(Error::WrongBytes(*channel))?;
-        let both_ends = stopwatch.take().into_iter().zip(far).map(|(near, far)| near + far);
+        let remote: Option<Vec<Duration>> = pool.ask_all(&expected)?.pop().flatten();
+        let remote = remote.ok_or(Error::WrongBytes(*channel))?;
+        let both_ends =
+            stopwatch.take().into_iter().zip(remote).map(|(local, remote)| local + remote);
         let phases = Phase::ALL.iter().copied().zip(both_ends).collect();
         let sent_bytes = connection.stats().sent_bytes - sent_before;
         Ok(Row {

@@ -5,7 +5,7 @@ mod hosts;
 pub(crate) mod local;
 mod mesh;
 mod plan;
-mod player;
+mod step_runner;
 mod stream;
 
 use std::time::Duration;
@@ -15,13 +15,13 @@ use serde::de::DeserializeOwned;
 
 pub use self::hosts::Hosts;
 use self::plan::Plan;
-use self::player::Share;
+use self::step_runner::Share;
 use crate::page_rank::{self, Gatherer, Scatterer};
 use crate::program::Program;
 use crate::word_count::{self, Counter, Counts};
 use crate::{Error, Graph, Workers, pipe};
 
-const MOST_OF_A_KIND: usize = 16;
+const MAX_WORKERS_PER_ROLE: usize = 16;
 
 /// Mappers and reducers. Each process is an attested node and a `timely` worker, and each mapper has a connection to each
 /// reducer.
@@ -53,7 +53,7 @@ pub struct Run<T> {
     pub transfer_time: Duration,
     /// How many messages went between workers.
     pub messages: u64,
-    /// What they held.
+    /// The total size of those messages.
     pub bytes: u64,
 }
 
@@ -81,12 +81,12 @@ impl Cluster {
         }
     }
 
-    /// From 1 to 16.
+    /// Sets the number of mappers, from 1 to 16.
     pub fn mappers(self, mappers: usize) -> Self {
         Self { mappers, ..self }
     }
 
-    /// From 1 to 16.
+    /// Sets the number of reducers, from 1 to 16.
     pub fn reducers(self, reducers: usize) -> Self {
         Self { reducers, ..self }
     }
@@ -96,7 +96,7 @@ impl Cluster {
         Self { channel, ..self }
     }
 
-    /// Of each tree: 2, 3 or 4.
+    /// Sets the levels of each tree: 2, 3 or 4.
     pub fn levels(self, levels: u8) -> Self {
         Self { levels, ..self }
     }
@@ -134,21 +134,23 @@ impl Cluster {
     fn check(&self) -> Result<(), Error> {
         if let Placement::Hosts(hosts) = &self.placement {
             let has_one_of_each = [self.mappers, self.reducers] == [hosts.addresses.len(); 2];
-            let problem = || Error::Setting("each host has one mapper and one reducer".to_owned());
-            return has_one_of_each.then_some(()).ok_or_else(problem).and(hosts.check());
+            if !has_one_of_each {
+                return Err(Error::Setting("each host has one mapper and one reducer".to_owned()));
+            }
+            return hosts.check();
         }
         match [self.mappers, self.reducers]
             .into_iter()
-            .find(|count| !(1..=MOST_OF_A_KIND).contains(count))
+            .find(|count| !(1..=MAX_WORKERS_PER_ROLE).contains(count))
         {
             Some(count) => Err(Error::Setting(format!(
-                "there are 1 to {MOST_OF_A_KIND} mappers and reducers, not {count}"
+                "there are 1 to {MAX_WORKERS_PER_ROLE} mappers and reducers, not {count}"
             ))),
             None => Ok(()),
         }
     }
 
-    /// `programs` has the mappers' and then the reducers'.
+    /// Runs a job. `programs` yields the mappers' programs and then the reducers'.
     fn run<E: DeserializeOwned, T>(
         &self,
         mut programs: impl Iterator<Item = Program>,
@@ -165,8 +167,9 @@ impl Cluster {
         let mut shares =
             Vec::from_iter((0..workers).map(|index| Share { plan, index, programs: [None, None] }));
         for role in 0..2 {
-            plan.players(role)
-                .for_each(|index| shares[index].programs[role as usize] = programs.next());
+            for index in plan.workers_at(role) {
+                shares[index].programs[role as usize] = programs.next();
+            }
         }
         let Run { answer: parts, time, transfer_time, messages, bytes } = match &self.placement {
             Placement::Local(workers) => local::run(workers, shares, self.levels)?,

@@ -29,7 +29,7 @@ impl Graph {
             (random.random_range(0..VERTICES), random.random_range(0..reach))
         };
         Self {
-            names: (0..VERTICES).map(|it| it.to_string()).collect(),
+            names: (0..VERTICES).map(|vertex| vertex.to_string()).collect(),
             edges: (0..5 * VERTICES).map(edge).collect(),
         }
     }

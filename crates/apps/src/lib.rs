@@ -6,7 +6,7 @@
 //! use sealmem_apps::{Cluster, Workers, word_count};
 //!
 //! // The workers are this same program, started again.
-//! if env::args().any(|it| it == "--worker") {
+//! if env::args().any(|argument| argument == "--worker") {
 //!     return Ok(sealmem_apps::serve(io::stdin(), io::stdout())?);
 //! }
 //! let cluster = Cluster::new(Workers::new(env::current_exe()?, ["--worker"])).mappers(2).reducers(3);
@@ -23,7 +23,6 @@
 
 mod bench;
 mod cluster;
-mod crew;
 mod error;
 mod graph;
 mod listed;
@@ -37,15 +36,16 @@ mod shaper;
 pub mod stream;
 pub mod word_count;
 mod worker;
+mod worker_pool;
 mod workload;
 
 pub use bench::{Bench, Row};
 pub use cluster::{Cluster, Hosts, Run};
-pub use crew::Workers;
 pub use error::Error;
 pub use graph::Graph;
 pub use measured::Measured;
 pub use migration_bench::{MigrationBench, MigrationRow};
 pub use mmt_forest::Phase;
 pub use worker::serve;
+pub use worker_pool::Workers;
 pub use workload::{App, Globals, Recipe, Workload};

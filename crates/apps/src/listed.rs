@@ -22,10 +22,12 @@ impl Listed for Tracker {
 }
 
 pub(crate) fn serialize<T: Listed, S: Serializer>(choice: &T, to: S) -> Result<S::Ok, S::Error> {
-    T::LIST.iter().position(|it| it == choice).serialize(to)
+    T::LIST.iter().position(|listed| listed == choice).serialize(to)
 }
 
 pub(crate) fn deserialize<'de, T: Listed, D: Deserializer<'de>>(from: D) -> Result<T, D::Error> {
     let place = Option::<usize>::deserialize(from)?;
-    place.and_then(|it| T::LIST.get(it).copied()).ok_or_else(|| Error::custom("no such choice"))
+    place
+        .and_then(|place| T::LIST.get(place).copied())
+        .ok_or_else(|| Error::custom("no such choice"))
 }

@@ -6,7 +6,7 @@ use crate::Error;
 #[derive(Debug)]
 #[must_use]
 pub struct Measured<R> {
-    /// Those that were finished.
+    /// The rows that were finished.
     pub rows: Vec<R>,
     /// Whether that is all of them. It is [`Error::Interrupted`] if the caller asked to stop.
     pub ended: Result<(), Error>,

@@ -9,14 +9,14 @@ use std::time::Duration;
 use enclave_migration::{Method, Tracker};
 
 use self::ends::{Arrived, Departed, End, Report};
-use crate::crew::{Crew, Duty};
 use crate::shaper::Shaper;
+use crate::worker_pool::{WorkerPool, WorkerRole};
 use crate::{App, Error, Measured, Recipe, Workers};
 
-const MOST_DELAY: Duration = Duration::from_secs(1);
-const LEAST_BITS_PER_SECOND: u64 = 1_000_000;
+const MAX_DELAY: Duration = Duration::from_secs(1);
+const MIN_BITS_PER_SECOND: u64 = 1_000_000;
 
-/// It migrates a workload that never stops, with each method in turn, over loopback.
+/// A benchmark that migrates a running workload with each method in turn, over loopback.
 ///
 /// Each migration has two new processes and a newly filled heap. Its result is compared with that of as many
 /// operations in one process. Downtime is by this host's wall clock, from the start of the source's last
@@ -43,9 +43,9 @@ pub struct MigrationRow {
     pub tracker: Tracker,
     /// How many migrations were timed.
     pub rounds: usize,
-    /// The median.
+    /// The median downtime.
     pub downtime: Duration,
-    /// The least and the most of any round.
+    /// The shortest and the longest downtime of any round.
     pub downtime_range: [Duration; 2],
     /// The median of the time by which the move set the workload back: the whole migration, less the time that its operations
     /// in that would have taken at full speed. Full speed is the source's before, and the destination's afterwards.
@@ -54,17 +54,17 @@ pub struct MigrationRow {
     pub longest_gap: Duration,
     /// From the source's first call to the destination until the source was wiped. It is the median of all rounds.
     pub total_time: Duration,
-    /// By the source.
+    /// The bytes that the source sent.
     pub sent_bytes: u64,
     /// The destination's requests for missing pages.
     pub network_faults: u64,
     /// How long it waited for them.
     pub stalled: Duration,
-    /// Of pre-copy.
+    /// The rounds of pre-copy.
     pub copy_rounds: u32,
     /// The operations in each [interval](Self::INTERVAL), from a little before the migration until a little after.
     pub operations: Vec<u32>,
-    /// When in those the migration began.
+    /// When the migration began, from the start of those intervals.
     pub began: Duration,
     /// Whether every round had the result of the unmigrated run.
     pub result_matches: bool,
@@ -79,7 +79,7 @@ struct Sample {
 }
 
 impl MigrationRow {
-    /// Of [`operations`](Self::operations).
+    /// The length of each interval of [`operations`](Self::operations).
     pub const INTERVAL: Duration = timeline::INTERVAL;
 }
 
@@ -98,12 +98,12 @@ impl MigrationBench {
         }
     }
 
-    /// Only these, each with a tracker that applies to it.
+    /// Sets the methods to measure, each with a tracker that applies to it.
     pub fn methods(self, ways: Vec<(Method, Tracker)>) -> Self {
         Self { ways, ..self }
     }
 
-    /// For each method.
+    /// Sets the number of migrations for each method.
     pub fn rounds(self, rounds: usize) -> Self {
         Self { rounds: rounds.max(1), ..self }
     }
@@ -113,7 +113,7 @@ impl MigrationBench {
         Self { bits_per_second: Some(bits), ..self }
     }
 
-    /// Of the link each way, up to a second. The same relay applies it.
+    /// Sets the link's delay each way, up to a second. The same relay applies it.
     pub fn delay(self, delay: Duration) -> Self {
         Self { delay, ..self }
     }
@@ -130,8 +130,9 @@ impl MigrationBench {
         let ended = self.measure(&mut samples, may_go_on);
         match self.compare(&mut samples) {
             Ok(()) => {
-                let rows_of =
-                    |way| samples.iter().filter(move |it| it.way == way).map(|it| &it.row);
+                let rows_of = |way| {
+                    samples.iter().filter(move |sample| sample.way == way).map(|sample| &sample.row)
+                };
                 let rows = (0..self.ways.len()).filter_map(|way| median(rows_of(way).collect()));
                 Measured { rows: rows.collect(), ended }
             }
@@ -145,8 +146,8 @@ impl MigrationBench {
         mut may_go_on: impl FnMut(usize) -> bool,
     ) -> Result<(), Error> {
         self.recipe.check()?;
-        if self.delay > MOST_DELAY
-            || self.bits_per_second.is_some_and(|it| it < LEAST_BITS_PER_SECOND)
+        if self.delay > MAX_DELAY
+            || self.bits_per_second.is_some_and(|bits| bits < MIN_BITS_PER_SECOND)
         {
             return Err(Error::Setting(
                 "a delay is at most 1s, and a bandwidth at least 1Mbit".to_owned(),
@@ -158,12 +159,13 @@ impl MigrationBench {
                 return Err(Error::Interrupted);
             }
             let (departed, arrived) = self.migrate(method, tracker)?;
-            let (operations, result) = (arrived.operations, arrived.result);
+            let operations = arrived.operations;
+            let result = arrived.result;
             samples.push(Sample {
                 way,
                 operations,
                 result,
-                row: row((method, tracker), departed, arrived),
+                row: row(method, tracker, departed, arrived),
             });
         }
         Ok(())
@@ -175,30 +177,35 @@ impl MigrationBench {
             return Ok(());
         }
         samples.sort_unstable_by_key(|sample| sample.operations);
-        let (unmigrated, mut done) = (App::launch(self.recipe)?, 0);
+        let unmigrated = App::launch(self.recipe)?;
+        let mut done = 0;
         for Sample { operations, result, row, .. } in samples {
-            (std::mem::replace(&mut done, *operations)..*operations)
-                .try_for_each(|_| unmigrated.step().map(drop))?;
+            for _ in done..*operations {
+                unmigrated.step()?;
+            }
+            done = *operations;
             row.result_matches = unmigrated.result()? == *result;
         }
         Ok(())
     }
 
     fn migrate(&self, method: Method, tracker: Tracker) -> Result<(Departed, Arrived), Error> {
-        let mut crew = Crew::start(&self.workers, Duty::Migration, 2, 3)?;
-        let site = crew.site.clone();
+        let mut pool = WorkerPool::start(&self.workers, WorkerRole::Migration, 2, 3)?;
+        let site = pool.site.clone();
         let ends = [
             End::Source(site.clone(), self.recipe, method),
             End::Destination(site, tracker, self.least_operations),
         ];
-        let listening: Vec<Option<SocketAddr>> = crew.ask_each(ends.into_iter())?;
+        let listening: Vec<Option<SocketAddr>> = pool.ask_each(ends.into_iter())?;
         let address = listening[1].ok_or(Error::Unexpected("no address"))?;
         let is_shaped = self.bits_per_second.is_some() || !self.delay.is_zero();
-        let shaper = is_shaped
-            .then(|| Shaper::start(address, self.bits_per_second, self.delay))
-            .transpose()?;
+        let shaper = if is_shaped {
+            Some(Shaper::start(address, self.bits_per_second, self.delay)?)
+        } else {
+            None
+        };
         match <[Report; 2]>::try_from(
-            crew.ask_all(&shaper.as_ref().map_or(address, Shaper::address))?,
+            pool.ask_all(&shaper.as_ref().map_or(address, Shaper::address))?,
         ) {
             Ok([Report::Departed(departed), Report::Arrived(arrived)]) => Ok((departed, arrived)),
             _ => Err(Error::Unexpected("another end's report")),
@@ -206,7 +213,7 @@ impl MigrationBench {
     }
 }
 
-fn row((method, tracker): (Method, Tracker), departed: Departed, arrived: Arrived) -> MigrationRow {
+fn row(method: Method, tracker: Tracker, departed: Departed, arrived: Arrived) -> MigrationRow {
     let downtime = arrived.timeline.first_end.saturating_sub(departed.timeline.last_start);
     MigrationRow {
         method,

@@ -32,8 +32,11 @@ pub(crate) struct Gatherer {
 /// The rank of each vertex, in the order of [`Graph::names`], by the plainest loop. They add up to 1.
 pub fn in_one_process(graph: &Graph, iterations: u32) -> Vec<f64> {
     let vertices = graph.names().len();
-    let (mut ranks, mut degrees) = (vec![ONE / vertices as u64; vertices], vec![0; vertices]);
-    graph.edges.iter().for_each(|(source, _)| degrees[*source as usize] += 1);
+    let mut ranks = vec![ONE / vertices as u64; vertices];
+    let mut degrees = vec![0; vertices];
+    for (source, _) in &graph.edges {
+        degrees[*source as usize] += 1;
+    }
     for _ in 0..iterations {
         let mut sums = vec![0; vertices];
         for &(source, target) in &graph.edges {
@@ -75,16 +78,21 @@ impl Scatterer {
         for (vertex, rank) in inputs.into_iter().flatten() {
             *entry(&mut ranks, vertex, self.mappers)? = rank;
         }
-        let (mut sums, mut dangling) = (vec![0; self.vertices], 0);
+        let mut sums = vec![0; self.vertices];
+        let mut dangling = 0;
         for (rank, targets) in ranks.into_iter().zip(&self.targets) {
             match rank.checked_div(targets.len() as u64) {
-                Some(share) => targets.iter().for_each(|target| sums[*target as usize] += share),
+                Some(share) => {
+                    for target in targets {
+                        sums[*target as usize] += share;
+                    }
+                }
                 None => dangling += rank,
             }
         }
         Ok(deal((0..).zip(sums).filter(|(_, sum)| *sum > 0), reducers)
             .into_iter()
-            .map(|it| (dangling, it))
+            .map(|amounts| (dangling, amounts))
             .collect())
     }
 }
@@ -100,7 +108,8 @@ impl Gatherer {
         receivers: usize,
     ) -> Result<Vec<Amounts>, Error> {
         let own = (self.index..self.vertices).step_by(self.reducers);
-        let (mut sums, dangling) = (vec![0; own.len()], inputs.iter().map(|input| input.0).sum());
+        let mut sums = vec![0; own.len()];
+        let dangling = inputs.iter().map(|input| input.0).sum();
         for (vertex, sum) in inputs.into_iter().flat_map(|input| input.1) {
             *entry(&mut sums, vertex, self.reducers)? += sum;
         }
@@ -111,7 +120,7 @@ impl Gatherer {
     }
 }
 
-/// From the last step of every reducer.
+/// Puts the ranks from every reducer's last step in the order of their vertices.
 pub(crate) fn collect(mut ranks: Amounts) -> Vec<f64> {
     ranks.sort_unstable();
     ranks.into_iter().map(|(_, rank)| as_fraction(rank)).collect()
@@ -134,7 +143,9 @@ fn entry(own: &mut [u64], vertex: u32, workers: usize) -> Result<&mut u64, Error
 
 fn deal(amounts: impl Iterator<Item = (u32, u64)>, receivers: usize) -> Vec<Amounts> {
     let mut outputs = vec![Vec::new(); receivers];
-    amounts.for_each(|amount| outputs[amount.0 as usize % receivers].push(amount));
+    for amount in amounts {
+        outputs[amount.0 as usize % receivers].push(amount);
+    }
     outputs
 }
 
@@ -146,8 +157,7 @@ mod tests {
     fn the_ranks_solve_the_equations() {
         // b has no edge out, so a = 0.075 + 0.85 b / 2 and a + b = 1.
         let ranks = in_one_process(&"a b".parse().unwrap(), 100);
-        assert!(
-            (ranks[0] - 0.5 / 1.425).abs() < 1e-12 && (ranks[0] + ranks[1] - 1.0).abs() < 1e-12
-        );
+        assert!((ranks[0] - 0.5 / 1.425).abs() < 1e-12);
+        assert!((ranks[0] + ranks[1] - 1.0).abs() < 1e-12);
     }
 }

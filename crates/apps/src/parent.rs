@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, Sender};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::crew::Reply;
+use crate::worker_pool::Reply;
 use crate::{Error, pipe};
 
 pub(crate) struct Parent {

@@ -26,9 +26,10 @@ pub(crate) fn read<T: DeserializeOwned>(pipe: &mut impl Read) -> Result<T, Error
     decode(&read_bytes(pipe)?)
 }
 
-/// It takes memory only for the bytes that come, whatever length they claim.
+/// Reads one length-prefixed message. It allocates only for the bytes that come, whatever length is claimed.
 pub(crate) fn read_bytes(pipe: &mut impl Read) -> io::Result<Vec<u8>> {
-    let (mut length, mut bytes) = ([0; 8], Vec::new());
+    let mut length = [0; 8];
+    let mut bytes = Vec::new();
     pipe.read_exact(&mut length)?;
     pipe.take(u64::from_le_bytes(length)).read_to_end(&mut bytes)?;
     Ok(bytes)

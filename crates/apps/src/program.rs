@@ -26,7 +26,7 @@ impl Program {
             inputs: &[Vec<u8>],
             step: impl FnOnce(Vec<I>) -> Result<Vec<O>, Error>,
         ) -> Result<Vec<Vec<u8>>, Error> {
-            step(inputs.iter().map(|it| pipe::decode(it)).collect::<Result<_, _>>()?)?
+            step(inputs.iter().map(|input| pipe::decode(input)).collect::<Result<_, _>>()?)?
                 .iter()
                 .map(pipe::encode)
                 .collect()

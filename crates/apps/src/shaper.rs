@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::crew::ANY_PORT;
+use crate::worker_pool::ANY_PORT;
 
-/// No connection waits for longer than one piece of another.
+/// The most bytes that are relayed at a time. No connection waits for longer than one piece of another.
 const PIECE_BYTES: usize = 32 << 10;
-/// In flight on one connection, like a window of 64 MiB.
-const MOST_PIECES: usize = 2048;
-/// So much of an oversleep is made up for.
+/// The most pieces in flight on one connection, like a window of 64 MiB.
+const MAX_PIECES: usize = 2048;
+/// How much of an oversleep is made up for by sending sooner.
 const BURST: Duration = Duration::from_micros(500);
 
 pub(crate) struct Shaper {
@@ -21,7 +21,7 @@ pub(crate) struct Shaper {
     is_stopped: Arc<AtomicBool>,
 }
 
-/// One direction.
+/// One direction of the emulated link.
 struct Wire {
     bits_per_second: Option<u64>,
     delay: Duration,
@@ -41,7 +41,8 @@ impl Shaper {
         let is_stopped = shaper.is_stopped.clone();
         thread::Builder::new().spawn(move || -> io::Result<()> {
             for near in listener.incoming().take_while(|_| !is_stopped.load(Ordering::SeqCst)) {
-                let (near, far) = (near?, TcpStream::connect(target)?);
+                let near = near?;
+                let far = TcpStream::connect(target)?;
                 out.clone().carry(near.try_clone()?, far.try_clone()?)?;
                 back.clone().carry(far, near)?;
             }
@@ -65,7 +66,7 @@ impl Drop for Shaper {
 
 impl Wire {
     fn carry(self: Arc<Self>, mut from: TcpStream, mut to: TcpStream) -> io::Result<()> {
-        let (sender, in_flight) = mpsc::sync_channel(MOST_PIECES);
+        let (sender, in_flight) = mpsc::sync_channel(MAX_PIECES);
         to.set_nodelay(true)?;
         thread::Builder::new().spawn(move || {
             let mut piece = vec![0; PIECE_BYTES];
@@ -88,8 +89,9 @@ impl Wire {
     fn transmit(&self, bytes: usize) -> Instant {
         if let Some(rate) = self.bits_per_second {
             let mut free_at = self.free_at.lock().unwrap_or_else(PoisonError::into_inner);
-            let earliest =
-                Instant::now().checked_sub(BURST).map_or(*free_at, |it| it.max(*free_at));
+            let earliest = Instant::now()
+                .checked_sub(BURST)
+                .map_or(*free_at, |burst_start| burst_start.max(*free_at));
             let gone_at = earliest + Duration::from_secs_f64(8.0 * bytes as f64 / rate as f64);
             *free_at = gone_at;
             drop(free_at);

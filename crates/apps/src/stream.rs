@@ -12,7 +12,7 @@ use crate::Error;
 const PART_BYTES: u64 = 8 << 20;
 /// The parts that may be sent and not yet stored.
 const WINDOW: u64 = 4;
-const MOST_TRIES: u32 = 5;
+const MAX_TRIES: u32 = 5;
 
 /// Sends all of `input`, and returns how much that was once the receiver has stored it. It tells `progress` the
 /// bytes of each part.
@@ -24,25 +24,32 @@ pub fn send(
     mut input: impl Read,
     mut progress: impl FnMut(u64),
 ) -> Result<u64, Error> {
-    let (mut buffer, mut total, mut stored, mut last) = (Vec::new(), 0, 0, None);
+    let mut buffer = Vec::new();
+    let mut total = 0;
+    let mut stored = 0;
+    let mut last = None;
     for label in 0.. {
         buffer.clear();
         let bytes = input.by_ref().take(PART_BYTES).read_to_end(&mut buffer)? as u64;
         let mut part = connection.allocate(bytes)?;
         part.write(0, &buffer)?;
         // The part before may have to go again, and must not come after this one.
-        last.take().map(|(moving, label)| finish(connection, moving, label)).transpose()?;
+        if let Some((moving, label)) = last.take() {
+            finish(connection, moving, label)?;
+        }
         let moving = connection.send(part, label);
         if bytes == 0 {
             finish(connection, moving, label)?;
-            return (stored..=label)
-                .try_for_each(|label| next(connection, label).map(drop))
-                .map(|()| total);
+            for unanswered in stored..=label {
+                next(connection, unanswered)?;
+            }
+            return Ok(total);
         } else if label - stored == WINDOW - 1 {
             next(connection, stored)?;
             stored += 1;
         }
-        (last, total) = (Some((moving, label)), total + bytes);
+        last = Some((moving, label));
+        total += bytes;
         progress(bytes);
     }
     Ok(total)
@@ -60,7 +67,9 @@ pub fn receive<W: Write>(
     keep: impl FnOnce(W) -> std::io::Result<()>,
 ) -> Result<u64, Error> {
     let answer = |label| finish(connection, connection.send(connection.allocate(0)?, label), label);
-    let (mut buffer, mut total, mut label) = (Vec::new(), 0, 0);
+    let mut buffer = Vec::new();
+    let mut total = 0;
+    let mut label = 0;
     while let part = next(connection, label)?
         && !part.is_empty()
     {
@@ -70,7 +79,8 @@ pub fn receive<W: Write>(
         drop(part);
         output.write_all(&buffer)?;
         answer(label)?;
-        (total, label) = (total + buffer.len() as u64, label + 1);
+        total += buffer.len() as u64;
+        label += 1;
         progress(buffer.len() as u64);
     }
     output.flush().and_then(|()| keep(output))?;
@@ -89,7 +99,7 @@ fn next(connection: &Connection, label: u64) -> Result<Object, Error> {
 /// Waits for `moving`, and sends it again each time that it comes back.
 fn finish(connection: &Connection, mut moving: Moving, label: u64) -> Result<(), Error> {
     use mmt_forest::Error::{Cancelled, Refused};
-    for _ in 1..MOST_TRIES {
+    for _ in 1..MAX_TRIES {
         moving = match moving.wait() {
             Outcome::Stayed(part, Refused(_) | Cancelled) => connection.send(part, label),
             outcome => return Ok(outcome.into_result()?),

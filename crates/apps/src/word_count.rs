@@ -19,7 +19,9 @@ pub(crate) struct Counter(String);
 /// The answer, by the plainest loop.
 pub fn in_one_process(text: &str) -> Counts {
     let mut counts = BTreeMap::new();
-    words(text).for_each(|word| *counts.entry(word).or_insert(0) += 1);
+    for word in words(text) {
+        *counts.entry(word).or_insert(0) += 1;
+    }
     ordered(counts)
 }
 
@@ -29,7 +31,8 @@ pub fn built_in() -> String {
         "a", "be", "co", "du", "el", "fi", "go", "hu", "in", "ja", "ke", "lo", "mu", "ni", "or",
         "pa",
     ];
-    let (mut random, mut text) = (Xoshiro256PlusPlus::seed_from_u64(0), String::new());
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+    let mut text = String::new();
     for place in 1..=1_000_000 {
         let bits = random.random_range(1..=18);
         let number: usize = random.random_range(1 << (bits - 1)..1 << bits);
@@ -53,16 +56,17 @@ impl Counter {
     }
 
     pub(crate) fn step(&self, inputs: Vec<Counts>, receivers: usize) -> Vec<Counts> {
-        let (mut counts, mut outputs) = (HashMap::new(), vec![Vec::new(); receivers]);
+        let mut counts = HashMap::new();
+        let mut outputs = vec![Vec::new(); receivers];
         for (word, count) in
             words(&self.0).map(|word| (word, 1)).chain(inputs.into_iter().flatten())
         {
             *counts.entry(word).or_insert(0) += count;
         }
         // Every process hashes a word alike.
-        counts.into_iter().for_each(|entry| {
-            outputs[FxBuildHasher.hash_one(&entry.0) as usize % receivers].push(entry)
-        });
+        for entry in counts {
+            outputs[FxBuildHasher.hash_one(&entry.0) as usize % receivers].push(entry);
+        }
         outputs
     }
 }
@@ -89,8 +93,10 @@ mod tests {
             [("größe".into(), 3), ("cafe\u{301}s".into(), 1), ("x2".into(), 1)]
         );
         for parts in 1..40 {
-            let mapped =
-                Counter::split(text, parts).iter().flat_map(|it| it.step(Vec::new(), 3)).collect();
+            let mapped = Counter::split(text, parts)
+                .iter()
+                .flat_map(|counter| counter.step(Vec::new(), 3))
+                .collect();
             assert_eq!(ordered(Counter::default().step(mapped, 1).concat()), in_one_process(text));
         }
     }

@@ -1,4 +1,4 @@
-//! The other side of a [`Crew`](crate::crew::Crew).
+//! The other side of a [`WorkerPool`](crate::worker_pool::WorkerPool).
 
 use std::io::{Read, Write};
 use std::sync::mpsc;
@@ -6,9 +6,9 @@ use std::thread;
 
 use crate::bench::receiver::Setup;
 use crate::cluster::local::Part;
-use crate::crew::Duty;
 use crate::migration_bench::ends::End;
 use crate::parent::Parent;
+use crate::worker_pool::WorkerRole;
 use crate::{Error, pipe};
 
 /// Works for the process that started this one as one of its [`Workers`](crate::Workers), until `input` ends.
@@ -17,7 +17,8 @@ use crate::{Error, pipe};
 /// # Errors
 /// If `output` fails. Any other failure is reported to that process.
 pub fn serve(mut input: impl Read + Send + 'static, mut output: impl Write) -> Result<(), Error> {
-    let ((orders, ordered), (events, happened)) = (mpsc::channel(), mpsc::channel());
+    let (orders, ordered) = mpsc::channel();
+    let (events, happened) = mpsc::channel();
     let parent = Parent { orders: ordered, events: events.clone() };
     thread::Builder::new().spawn(move || {
         while pipe::read_bytes(&mut input).is_ok_and(|order| orders.send(order).is_ok()) {}
@@ -26,15 +27,16 @@ pub fn serve(mut input: impl Read + Send + 'static, mut output: impl Write) -> R
     thread::Builder::new().spawn(move || {
         let done =
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match parent.order()? {
-                Duty::Job => parent.order::<Part>()?.run(&parent),
-                Duty::Bench => parent.order::<Setup>()?.receive(&parent),
-                Duty::Migration => parent.order::<End>()?.run(&parent),
+                WorkerRole::Job => parent.order::<Part>()?.run(&parent),
+                WorkerRole::Bench => parent.order::<Setup>()?.receive(&parent),
+                WorkerRole::Migration => parent.order::<End>()?.run(&parent),
             }));
-        let problem = done.map_or_else(
-            |_| Some("it lost another worker".to_owned()),
-            |it| it.err().map(|error| error.to_string()),
-        );
-        problem.map(|problem| parent.events.send(Some(Err(problem))));
+        let problem = match done {
+            Ok(Ok(())) => return,
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "it lost another worker".to_owned(),
+        };
+        let _ = parent.events.send(Some(Err(problem)));
     })?;
     happened.iter().map_while(|event| event).try_for_each(|reply| pipe::write(&mut output, &reply))
 }

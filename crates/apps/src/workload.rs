@@ -18,10 +18,10 @@ use serde::{Deserialize, Serialize};
 
 use self::array::Array;
 
-const LEAST_BYTES: u64 = 1 << 20;
-/// Vertices are numbered in 32 bits.
-const MOST_BYTES: u64 = 64 << 30;
-/// For alignment, and for what a workload allocates as it runs.
+const MIN_BYTES: u64 = 1 << 20;
+/// The largest heap, since vertices are numbered in 32 bits.
+const MAX_BYTES: u64 = 64 << 30;
+/// Extra capacity for alignment, and for what a workload allocates as it runs.
 const SPARE_BYTES: u64 = 1 << 20;
 
 /// A program that fills a heap of any size, and then makes operations for as long as it is asked to.
@@ -48,7 +48,7 @@ pub enum Workload {
 #[derive(Clone, Debug)]
 pub struct App(pub Enclave<Globals>);
 
-/// Those of an [`App`].
+/// The globals of an [`App`].
 #[derive(Serialize, Deserialize)]
 pub struct Globals {
     recipe: Recipe,
@@ -120,20 +120,21 @@ impl Recipe {
         Self { committed_bytes: Some(bytes), ..self }
     }
 
-    /// It ends after so many.
+    /// Makes the workload end after this many operations.
     pub fn operations(self, operations: u64) -> Self {
         Self { operations, ..self }
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
-        let fits = (LEAST_BYTES..=MOST_BYTES).contains(&self.heap_bytes);
-        fits.then_some(())
-            .ok_or_else(|| Error::Config("a workload's heap is from 1MiB to 64GiB".to_owned()))
+        if !(MIN_BYTES..=MAX_BYTES).contains(&self.heap_bytes) {
+            return Err(Error::Config("a workload's heap is from 1MiB to 64GiB".to_owned()));
+        }
+        Ok(())
     }
 }
 
 impl App {
-    /// What every one runs.
+    /// The measurement that every workload's enclave has.
     pub fn measurement() -> Measurement {
         Measurement::of("sealmem workloads 1")
     }
@@ -144,9 +145,13 @@ impl App {
     /// If the size is out of range, or the host has no room.
     pub fn launch(recipe: Recipe) -> Result<Self, Error> {
         recipe.check()?;
-        let config = Config::new(Self::measurement(), recipe.heap_bytes + SPARE_BYTES);
+        let mut config = Config::new(Self::measurement(), recipe.heap_bytes + SPARE_BYTES);
+        if let Some(bytes) = recipe.committed_bytes {
+            config = config.committed_bytes(bytes);
+        }
         let start = |heap: &Heap| {
-            let (mut random, bytes) = (Random(0), recipe.heap_bytes);
+            let mut random = Random(0);
+            let bytes = recipe.heap_bytes;
             let program = match recipe.workload {
                 Workload::Bfs => Program::Bfs(bfs::Search::new(heap, bytes, &mut random)?),
                 Workload::Btree => Program::Btree(btree::Tree::new(heap, bytes)?),
@@ -164,11 +169,7 @@ impl App {
             };
             Ok(Globals { recipe, operations: 0, checksum: 0, random, program })
         };
-        Enclave::launch(
-            recipe.committed_bytes.into_iter().fold(config, Config::committed_bytes),
-            start,
-        )
-        .map(Self)
+        Enclave::launch(config, start).map(Self)
     }
 
     /// Makes the next operation in a call of its own, unless it has made its last. It says which.
@@ -190,7 +191,8 @@ impl App {
             Program::PageRank(ranking) => ranking.step(&call),
             Program::Svm(training) => training.step(&call, random),
         }?;
-        (*operations, *checksum) = (*operations + 1, fold(*checksum, answer));
+        *operations += 1;
+        *checksum = fold(*checksum, answer);
         Ok(true)
     }
 
@@ -243,7 +245,7 @@ fn scramble(word: u64) -> u64 {
     word ^ word >> 31
 }
 
-/// A change to any one word changes the sum.
+/// Adds `word` to a checksum. A change to any one word changes the sum.
 fn fold(sum: u64, word: u64) -> u64 {
     (sum ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29).wrapping_add(1)
 }

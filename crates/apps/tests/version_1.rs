@@ -9,7 +9,7 @@ use mmt_forest::attest::{Authority, Measurement, Node};
 use mmt_forest::{Connection, Enclave, ForestConfig, Monitor, Options};
 use sealmem_apps::{App, Globals, Recipe, Workload, stream};
 
-const AGES: Duration = Duration::from_secs(20);
+const TEST_TIMEOUT: Duration = Duration::from_secs(20);
 const PART_BYTES: usize = 8 << 20;
 
 /// A heap's ids start at random, so each region's is replaced by its age.
@@ -32,7 +32,9 @@ fn every_workload_has_the_globals_of_version_1() {
     let globals = Workload::ALL.iter().map(|workload| {
         let recipe = Recipe::new(*workload, 1 << 20).committed_bytes(4096).operations(10);
         let app = App::launch(recipe).unwrap();
-        (0..3).for_each(|_| assert!(app.step().unwrap()));
+        for _ in 0..3 {
+            assert!(app.step().unwrap());
+        }
         let bytes = globals_with_fixed_ids(&app);
         let decoded: Globals = postcard::from_bytes(&bytes).unwrap();
         assert_eq!(postcard::to_stdvec(&decoded).unwrap(), bytes);
@@ -46,7 +48,8 @@ fn every_workload_has_the_globals_of_version_1() {
 
 /// The enclaves must outlast their connections.
 fn connected() -> ([Enclave; 2], [Connection; 2]) {
-    let (folder, anywhere) = (tempfile::tempdir().unwrap(), ([127, 0, 0, 1], 0).into());
+    let folder = tempfile::tempdir().unwrap();
+    let anywhere = ([127, 0, 0, 1], 0).into();
     let authority = Authority::open(&folder).unwrap();
     let machine = authority.machine().unwrap();
     let authority = authority.serve(anywhere, |_, _| {}).unwrap();
@@ -56,18 +59,18 @@ fn connected() -> ([Enclave; 2], [Connection; 2]) {
     });
     let listener = enclaves[1].listen(anywhere, Options::new()).unwrap();
     let near = enclaves[0].connect(listener.address(), Options::new()).unwrap();
-    (enclaves, [near, listener.accept_within(AGES).unwrap()])
+    (enclaves, [near, listener.accept_within(TEST_TIMEOUT).unwrap()])
 }
 
-fn say(connection: &Connection, label: u64, content: &[u8]) {
+fn send(connection: &Connection, label: u64, content: &[u8]) {
     let mut object = connection.allocate(content.len() as u64).unwrap();
     object.write(0, content).unwrap();
     connection.send(object, label).wait().into_result().unwrap();
 }
 
 /// The label and the length of the next message.
-fn hear(connection: &Connection) -> (u64, usize) {
-    let message = connection.receive_within(AGES).unwrap();
+fn receive(connection: &Connection) -> (u64, usize) {
+    let message = connection.receive_within(TEST_TIMEOUT).unwrap();
     (message.label(), message.object().len() as usize)
 }
 
@@ -76,8 +79,8 @@ fn a_stream_is_sent_in_the_parts_of_version_1() {
     let (_enclaves, [near, far]) = connected();
     let sending = thread::spawn(move || stream::send(&near, &vec![7; PART_BYTES + 5][..], drop));
     for (label, bytes) in (0..).zip([PART_BYTES, 5, 0]) {
-        assert_eq!(hear(&far), (label, bytes));
-        say(&far, label, b"");
+        assert_eq!(receive(&far), (label, bytes));
+        send(&far, label, b"");
     }
     assert_eq!(sending.join().unwrap().unwrap(), PART_BYTES as u64 + 5);
 }
@@ -90,8 +93,8 @@ fn a_stream_of_version_1_is_stored_and_each_part_is_answered() {
         stream::receive(&far, &mut stored, drop, |_| Ok(())).map(|_| stored)
     });
     for (label, part) in (0..).zip(["attack at ", "dawn", ""]) {
-        say(&near, label, part.as_bytes());
-        assert_eq!(hear(&near), (label, 0));
+        send(&near, label, part.as_bytes());
+        assert_eq!(receive(&near), (label, 0));
     }
     assert_eq!(receiving.join().unwrap().unwrap(), b"attack at dawn");
 }

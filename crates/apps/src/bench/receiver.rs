@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use super::stopwatch::Stopwatch;
 use crate::Error;
-use crate::crew::{ANY_PORT, Site};
 use crate::parent::Parent;
+use crate::worker_pool::{ANY_PORT, NodeConfig};
 
 const PART_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Setup {
-    pub(super) site: Site,
+    pub(super) site: NodeConfig,
 }
 
 /// What has just been sent.
@@ -26,7 +26,7 @@ pub(super) struct Expected {
     pub(super) seed: u64,
 }
 
-/// Those of either end.
+/// The connection's options, which are the same at both ends.
 pub(super) fn options(channel: Channel, stopwatch: &Arc<Stopwatch>) -> Options {
     Options::new().channel(channel).observe(stopwatch.clone()).patience(Duration::ZERO)
 }
@@ -55,7 +55,8 @@ impl Setup {
                 Ok(())
             })?;
             drop(object);
-            parent.reply(&is_right.then(|| stopwatch.take()))?;
+            let phases = if is_right { Some(stopwatch.take()) } else { None };
+            parent.reply(&phases)?;
         }
     }
 }
@@ -67,9 +68,9 @@ pub(super) fn pattern(
 ) -> Result<(), Error> {
     let mut words = vec![[0; 8]; expected.bytes.min(PART_BYTES).div_ceil(8) as usize];
     (0..expected.bytes).step_by(PART_BYTES as usize).try_for_each(|offset| {
-        (expected.seed << 32 | offset..)
-            .zip(&mut words)
-            .for_each(|(value, word)| *word = value.to_le_bytes());
+        for (value, word) in (expected.seed << 32 | offset..).zip(&mut words) {
+            *word = value.to_le_bytes();
+        }
         each(offset, &words.as_flattened()[..(expected.bytes - offset).min(PART_BYTES) as usize])
     })
 }

@@ -23,7 +23,7 @@ use timely::worker::Worker;
 use super::stream::LinkStream;
 use crate::Error;
 
-/// It says that a message has been delivered.
+/// A notice to worker `to` that a message has been delivered.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Descriptor {
     pub(super) to: u64,
@@ -38,25 +38,28 @@ pub(super) trait Steps: Send + 'static {
     fn step(&mut self, step: u64) -> Result<Vec<Descriptor>, Error>;
 }
 
-/// What the threads of `timely` tell the one that waits for them.
-enum News<P> {
-    Played(P),
+/// A message from `timely`'s threads to the thread that waits for them.
+enum DataflowEvent<P> {
+    Finished(P),
     /// All that this worker had to say has gone, and the others have ended too.
     Ended,
     Failed(Error),
 }
 
-/// Takes all of `player`'s steps, as worker `index` of a cluster that has all others at the ends of `links`.
+/// Takes all of `runner`'s steps, as worker `index` of a cluster that has all others at the ends of `links`.
 pub(super) fn run<P: Steps>(
-    player: P,
+    runner: P,
     index: usize,
     mut links: BTreeMap<usize, Link>,
 ) -> Result<P, Error> {
-    let (news, heard) = mpsc::channel();
+    let (event_sender, events) = mpsc::channel();
     let stream = |(other, link): (usize, Link)| {
-        let news = news.clone();
+        let event_sender = event_sender.clone();
         LinkStream::new(link, move |error| {
-            _ = news.send(News::Failed(Error::Worker { index: other, problem: error.to_string() }))
+            _ = event_sender.send(DataflowEvent::Failed(Error::Worker {
+                index: other,
+                problem: error.to_string(),
+            }))
         })
     };
     let streams = (0..=links.len()).map(|other| links.remove_entry(&other).map(stream).transpose());
@@ -68,12 +71,14 @@ pub(super) fn run<P: Steps>(
     let (builders, network) =
         initialize_networking_from_sockets(within_process, streams, index, 1, hooks)?;
     let builders = builders.into_iter().map(AllocatorBuilder::Tcp).collect();
-    let (player, own_news) = (Mutex::new(Some(player)), news.clone());
+    let runner = Mutex::new(Some(runner));
+    let own_sender = event_sender.clone();
     let work = move |worker: &mut Worker| {
-        let Some(player) = player.lock().ok().and_then(|mut player| player.take()) else { return };
-        let played = catch_unwind(AssertUnwindSafe(|| play(worker, player)));
-        let played = played.unwrap_or(Err(Error::Unexpected("what timely could not take")));
-        let _ = own_news.send(played.map_or_else(News::Failed, News::Played));
+        let Some(runner) = runner.lock().ok().and_then(|mut runner| runner.take()) else { return };
+        let finished = catch_unwind(AssertUnwindSafe(|| run_steps(worker, runner)));
+        let finished = finished.unwrap_or(Err(Error::Unexpected("what timely could not take")));
+        let _ =
+            own_sender.send(finished.map_or_else(DataflowEvent::Failed, DataflowEvent::Finished));
     };
     let guards =
         timely::execute::execute_from(builders, Box::new(network), WorkerConfig::default(), work)
@@ -81,21 +86,22 @@ pub(super) fn run<P: Steps>(
     // After a failure this never ends, since the other workers wait for this one.
     thread::Builder::new().spawn(move || {
         drop(guards);
-        let _ = news.send(News::Ended);
+        let _ = event_sender.send(DataflowEvent::Ended);
     })?;
 
-    match heard.recv() {
+    match events.recv() {
         // Its own work is done, whatever happens to the others now.
-        Ok(News::Played(player)) => {
-            heard.recv().map(|_| player).map_err(|_| Error::Unexpected("no end"))
+        Ok(DataflowEvent::Finished(runner)) => {
+            events.recv().map(|_| runner).map_err(|_| Error::Unexpected("no end"))
         }
-        Ok(News::Failed(error)) => Err(error),
+        Ok(DataflowEvent::Failed(error)) => Err(error),
         _ => Err(Error::Unexpected("too few descriptors")),
     }
 }
 
-fn play<P: Steps>(worker: &mut Worker, player: P) -> Result<P, Error> {
-    let (starts, state) = (player.starts(), Rc::new(RefCell::new(Ok(player))));
+fn run_steps<P: Steps>(worker: &mut Worker, runner: P) -> Result<P, Error> {
+    let starts = runner.starts();
+    let state = Rc::new(RefCell::new(Ok(runner)));
     let own = state.clone();
     worker.dataflow::<u64, _, _>(|scope| {
         let (handle, announced) = scope.feedback::<Vec<Descriptor>>(1);
@@ -112,11 +118,11 @@ fn play<P: Steps>(worker: &mut Worker, player: P) -> Result<P, Error> {
                         batches.for_each(Vec::clear);
                     });
                     while let Some(due) =
-                        waiting.first_entry().filter(|it| !frontier.less_equal(it.key()))
+                        waiting.first_entry().filter(|entry| !frontier.less_equal(entry.key()))
                     {
-                        let ((step, capability), state) =
-                            (due.remove_entry(), &mut *own.borrow_mut());
-                        match state.as_mut().map(|player| player.step(step)) {
+                        let (step, capability) = due.remove_entry();
+                        let state = &mut *own.borrow_mut();
+                        match state.as_mut().map(|runner| runner.step(step)) {
                             Ok(Ok(mut sent)) => {
                                 output.session(&capability).give_container(&mut sent)
                             }

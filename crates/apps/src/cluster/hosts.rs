@@ -7,10 +7,10 @@ use mmt_forest::attest::Node;
 use mmt_forest::attest::transport::Settings;
 use ring::digest::{Context, SHA256};
 
-use super::mesh::{Lobby, Mesh};
-use super::player::{Done, Player, Share};
+use super::mesh::{Mesh, MeshListener};
+use super::step_runner::{Share, StepRunner, WorkerReport};
 use super::{Run, dataflow};
-use crate::{Error, crew, pipe};
+use crate::{Error, pipe, worker_pool};
 
 /// This process's place among those of a job.
 #[derive(Clone, Debug)]
@@ -23,20 +23,21 @@ pub struct Hosts {
     pub process: usize,
     /// Where it listens, if that is not its address in the list.
     pub listen: Option<SocketAddr>,
-    /// Of its links. The patience is also how long it waits for each of the others to start.
+    /// The settings of its links. The patience is also how long it waits for each of the others to start.
     pub settings: Settings<mmt_forest::Error>,
 }
 
 impl Hosts {
-    /// Each has two sockets and five threads for each other.
+    /// The most hosts of a job. Each needs two sockets and five threads for every other.
     pub const MOST: usize = 64;
 
-    /// A worker that computes pings its links only so often that a shorter timeout would cut them.
+    /// The shortest timeout of a link. A busy worker pings so seldom that a shorter one would cut its links.
     pub const LEAST_TIMEOUT: Duration = Duration::from_secs(4);
 
     pub(super) fn check(&self) -> Result<(), Error> {
-        let (count, process) = (self.addresses.len(), self.process);
-        Err(Error::Setting(if !(1..=Self::MOST).contains(&count) {
+        let count = self.addresses.len();
+        let process = self.process;
+        let problem = if !(1..=Self::MOST).contains(&count) {
             format!("a job has 1 to {} hosts, not {count}", Self::MOST)
         } else if process >= count {
             format!(
@@ -45,7 +46,8 @@ impl Hosts {
             )
         } else {
             return Ok(());
-        }))
+        };
+        Err(Error::Setting(problem))
     }
 
     /// Takes its own of the `shares`, and gives the parts of the answer.
@@ -58,15 +60,17 @@ impl Hosts {
         let share = shares.swap_remove(self.process);
         drop(shares);
 
-        let enclave = crew::launch(self.node.clone(), levels)?;
+        let enclave = worker_pool::launch(self.node.clone(), levels)?;
         let address = self.listen.unwrap_or(self.addresses[self.process]);
-        let lobby = Lobby::open(&self.node, address, self.process, job, self.settings.clone())?;
-        let Mesh { links, connections } = lobby.meet(&enclave, share.plan, &self.addresses)?;
+        let mesh_listener =
+            MeshListener::open(&self.node, address, self.process, job, self.settings.clone())?;
+        let Mesh { links, connections } =
+            mesh_listener.connect_all(&enclave, share.plan, &self.addresses)?;
 
         let started = Instant::now();
-        let mut player = dataflow::run(Player::new(share, connections), self.process, links)?;
-        let answer = player.exchange_answers()?;
-        let Done { transfer_time, messages, bytes, .. } = player.done;
+        let mut runner = dataflow::run(StepRunner::new(share, connections), self.process, links)?;
+        let answer = runner.exchange_answers()?;
+        let WorkerReport { transfer_time, messages, bytes, .. } = runner.done;
         Ok(Run { answer, time: started.elapsed(), transfer_time, messages, bytes })
     }
 }

@@ -18,7 +18,7 @@ use super::stream::Frame;
 use crate::Error;
 
 /// A worker that listens for the others.
-pub(super) struct Lobby {
+pub(super) struct MeshListener {
     node: Node,
     index: usize,
     job: [u8; 32],
@@ -26,14 +26,14 @@ pub(super) struct Lobby {
     listener: Listener<(usize, Link)>,
 }
 
-/// A worker's ways to the others, by their numbers.
+/// A worker's links and connections to the others, by their numbers.
 pub(super) struct Mesh {
     pub(super) links: BTreeMap<usize, Link>,
-    /// Only to those that it has messages for.
+    /// Connections to the workers that it exchanges messages with.
     pub(super) connections: BTreeMap<usize, Connection>,
 }
 
-impl Lobby {
+impl MeshListener {
     /// Listens at `address` as worker `index`, for the workers whose job has the same digest.
     pub(super) fn open(
         node: &Node,
@@ -55,7 +55,7 @@ impl Lobby {
     }
 
     /// Waits for the workers at all `addresses`, which may start in any order.
-    pub(super) fn meet(
+    pub(super) fn connect_all(
         self,
         enclave: &Enclave,
         plan: Plan,
@@ -66,22 +66,24 @@ impl Lobby {
             links.insert(worker, self.dial(worker, *address)?);
         }
         while let Some(absent) =
-            (self.index + 1..addresses.len()).find(|it| !links.contains_key(it))
+            (self.index + 1..addresses.len()).find(|worker| !links.contains_key(worker))
         {
             let accepted = self.listener.accept_within(self.settings.patience);
             let (worker, link) = accepted.map_err(|_| did_not_come(absent, "it has not called"))?;
-            links.extend(
-                (self.index + 1..addresses.len()).contains(&worker).then_some((worker, link)),
-            );
+            if (self.index + 1..addresses.len()).contains(&worker) {
+                links.insert(worker, link);
+            }
         }
 
-        let (index, address, options) = (self.index, self.address(), self.options(plan));
+        let index = self.index;
+        let address = self.address();
+        let options = self.options(plan);
         let Settings { patience, timeout, .. } = self.settings;
         drop(self);
         let (callees, callers): (Vec<_>, Vec<_>) =
             plan.partners(index).partition(|other| *other < index);
         let listener =
-            (!callers.is_empty()).then(|| enclave.listen(address, options.clone())).transpose()?;
+            if callers.is_empty() { None } else { Some(enclave.listen(address, options.clone())?) };
         for (_, link) in links.iter_mut().filter(|(worker, _)| callers.contains(worker)) {
             Frame::Listening.send(link.writer())?;
         }
@@ -99,16 +101,20 @@ impl Lobby {
             );
         }
         while let (Some(listener), Some(&absent)) =
-            (&listener, callers.iter().find(|it| !connections.contains_key(it)))
+            (&listener, callers.iter().find(|worker| !connections.contains_key(worker)))
         {
             let connection = listener
                 .accept_within(patience)
                 .map_err(|_| did_not_come(absent, "it has not connected"))?;
             let caller = links.iter().find(|(_, link)| link.peer() == connection.peer());
-            connections.extend(caller.map(|(worker, _)| (*worker, connection)));
+            if let Some((&worker, _)) = caller {
+                connections.insert(worker, connection);
+            }
         }
         // A worker's pings begin only when it has met all the others.
-        links.values_mut().try_for_each(|link| link.set_timeout(patience + timeout))?;
+        for link in links.values_mut() {
+            link.set_timeout(patience + timeout)?;
+        }
         Ok(Mesh { links, connections })
     }
 
@@ -134,7 +140,9 @@ impl Lobby {
             .patience(settings.patience);
         let options = settings.peer_machines.iter().copied().fold(options, Options::peer_machine);
         options.on_trouble(move |error| {
-            settings.on_trouble.iter().for_each(|report| report.log(error))
+            if let Some(report) = &settings.on_trouble {
+                report.log(error);
+            }
         })
     }
 }

@@ -19,7 +19,7 @@ pub(super) struct Plan {
 
 impl Plan {
     /// The workers that take `step`.
-    pub(super) fn players(self, step: u64) -> Range<usize> {
+    pub(super) fn workers_at(self, step: u64) -> Range<usize> {
         if step.is_multiple_of(2) {
             0..self.mappers
         } else {
@@ -30,7 +30,7 @@ impl Plan {
     /// The others that exchange messages with `worker`.
     pub(super) fn partners(self, worker: usize) -> impl Iterator<Item = usize> {
         let sends =
-            move |from, to| self.players(0).contains(&from) && self.players(1).contains(&to);
+            move |from, to| self.workers_at(0).contains(&from) && self.workers_at(1).contains(&to);
         (0..self.workers)
             .filter(move |&other| other != worker && (sends(worker, other) || sends(other, worker)))
     }

@@ -12,9 +12,9 @@ use mmt_forest::attest::{self, Link, LinkReader, LinkWriter};
 use serde::{Deserialize, Serialize};
 use timely::communication::allocator::zero_copy::stream::Stream;
 
-/// A worker may compute for longer than a link may be silent.
+/// How often to ping, since a worker may compute for longer than a link may be silent.
 const PING_INTERVAL: Duration = Duration::from_secs(1);
-const MOST_FRAME_BYTES: usize = 64 << 10;
+const MAX_FRAME_BYTES: usize = 64 << 10;
 
 /// What two workers of a job say on their link.
 #[derive(Serialize, Deserialize)]
@@ -39,7 +39,7 @@ impl Message for Frame {
 pub(super) struct LinkStream(Arc<Halves>);
 
 struct Halves {
-    /// With the bytes that have come and not been read.
+    /// The receiving half, and the bytes that have arrived but not been read.
     reader: Mutex<(LinkReader, VecDeque<u8>)>,
     writer: Mutex<LinkWriter>,
     on_failure: Box<dyn Fn(attest::Error) + Send + Sync>,
@@ -71,7 +71,7 @@ impl LinkStream {
         })
     }
 
-    fn say(&self, frame: &Frame) {
+    fn send_frame(&self, frame: &Frame) {
         let sent = frame.send(&mut lock(&self.0.writer));
         self.or_report(sent);
     }
@@ -93,8 +93,8 @@ impl Read for LinkStream {
 
 impl Write for LinkStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let part = &bytes[..bytes.len().min(MOST_FRAME_BYTES)];
-        self.say(&Frame::Bytes(part.to_vec()));
+        let part = &bytes[..bytes.len().min(MAX_FRAME_BYTES)];
+        self.send_frame(&Frame::Bytes(part.to_vec()));
         Ok(part.len())
     }
 
@@ -114,7 +114,7 @@ impl Stream for LinkStream {
     }
 
     fn shutdown(&self, _: Shutdown) -> io::Result<()> {
-        self.say(&Frame::End);
+        self.send_frame(&Frame::End);
         Ok(())
     }
 }
@@ -122,7 +122,10 @@ impl Stream for LinkStream {
 fn keep_alive(halves: &Weak<Halves>) {
     loop {
         thread::sleep(PING_INTERVAL);
-        if halves.upgrade().is_none_or(|it| Frame::Ping.send(&mut lock(&it.writer)).is_err()) {
+        if halves
+            .upgrade()
+            .is_none_or(|halves| Frame::Ping.send(&mut lock(&halves.writer)).is_err())
+        {
             return;
         }
     }

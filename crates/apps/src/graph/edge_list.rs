@@ -106,7 +106,9 @@ fn ends(record: &StringRecord, has_index: bool) -> Result<[&str; 2], &'static st
         1 => record[0].split_whitespace().collect(),
         _ => record.iter().skip(has_index.into()).collect(),
     };
-    while fields.len() > 2 && fields.pop_if(|field| field.is_empty()).is_some() {}
+    while fields.len() > 2 && fields.last() == Some(&"") {
+        fields.pop();
+    }
     if fields.iter().any(|field| field.contains(['"', '\n'])) {
         return Err(
             "a quote is out of place; take the quotes out, or put commas between the names",
@@ -119,9 +121,9 @@ fn ends(record: &StringRecord, has_index: bool) -> Result<[&str; 2], &'static st
             Err("a field is empty; an edge is a source and a target, and a title needs # before it")
         }
         // A name may have blanks, but these are more columns.
-        _ if fields
-            .iter()
-            .any(|it| it.contains(char::is_whitespace) && !it.contains(char::is_alphabetic)) =>
+        _ if fields.iter().any(|field| {
+            field.contains(char::is_whitespace) && !field.contains(char::is_alphabetic)
+        }) =>
         {
             Err(TOO_MANY)
         }
@@ -182,7 +184,8 @@ fn tidied(graph: Graph, has_heading: bool) -> Result<Graph, &'static str> {
 
 /// The digits of `2`, of pandas' `2.0`, or of NumPy's `2.000e+00`, unless some may have been rounded off.
 fn whole_number(name: &str) -> Option<Cow<'_, str>> {
-    let are_digits = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+    let are_digits =
+        |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let digits = name.strip_suffix(".0").unwrap_or(name);
     if are_digits(digits) {
         return Some(digits.into());
@@ -191,11 +194,12 @@ fn whole_number(name: &str) -> Option<Cow<'_, str>> {
     let digits = mantissa.replace('.', "");
     let length = exponent.strip_prefix('+')?.parse::<u8>().ok()?;
     let (whole, fraction) = digits.split_at_checked(usize::from(length) + 1)?;
-    (are_digits(whole) && fraction.bytes().all(|it| it == b'0')).then(|| whole.to_owned().into())
+    (are_digits(whole) && fraction.bytes().all(|byte| byte == b'0'))
+        .then(|| whole.to_owned().into())
 }
 
 fn heading_word(name: &str) -> String {
-    let letters = name.to_lowercase().replace(|it: char| !it.is_alphabetic(), "");
+    let letters = name.to_lowercase().replace(|letter: char| !letter.is_alphabetic(), "");
     letters.trim_end_matches("id").trim_end_matches("node").to_owned()
 }
 

@@ -7,8 +7,8 @@ use enclave_migration::{Destination, Method, Options, Tracker};
 use serde::{Deserialize, Serialize};
 
 use super::timeline::{Timeline, now};
-use crate::crew::{ANY_PORT, Site};
 use crate::parent::Parent;
+use crate::worker_pool::{ANY_PORT, NodeConfig};
 use crate::{App, Error, Recipe};
 
 /// The workload runs for this long before the migration and after it, which shows its full speed. A longer migration needs
@@ -19,8 +19,8 @@ fn margin(recipe: Recipe) -> Duration {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum End {
-    Source(Site, Recipe, #[serde(with = "crate::listed")] Method),
-    Destination(Site, #[serde(with = "crate::listed")] Tracker, u64),
+    Source(NodeConfig, Recipe, #[serde(with = "crate::listed")] Method),
+    Destination(NodeConfig, #[serde(with = "crate::listed")] Tracker, u64),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,10 +62,17 @@ impl End {
     }
 }
 
-fn depart(parent: &Parent, site: &Site, recipe: Recipe, method: Method) -> Result<Departed, Error> {
-    let (node, app) = (site.enrol()?, App::launch(recipe)?);
+fn depart(
+    parent: &Parent,
+    site: &NodeConfig,
+    recipe: Recipe,
+    method: Method,
+) -> Result<Departed, Error> {
+    let node = site.enrol()?;
+    let app = App::launch(recipe)?;
     parent.reply(&None::<()>)?;
-    let (address, working) = (parent.order()?, app.clone());
+    let address = parent.order()?;
+    let working = app.clone();
     let work = thread::Builder::new().name("workload".into()).spawn(move || {
         let mut timeline = Timeline::default();
         loop {
@@ -76,7 +83,8 @@ fn depart(parent: &Parent, site: &Site, recipe: Recipe, method: Method) -> Resul
         }
     })?;
     thread::sleep(margin(recipe));
-    let (began, started) = (now(), Instant::now());
+    let began = now();
+    let started = Instant::now();
     let stats = app.0.migrate(&node, address, method, Options::new())?.wait().into_result()?;
     let total_time = started.elapsed();
     let timeline = work.join().unwrap_or(Err(Error::Unexpected("no timeline")))?;
@@ -91,7 +99,7 @@ fn depart(parent: &Parent, site: &Site, recipe: Recipe, method: Method) -> Resul
 
 fn arrive(
     parent: &Parent,
-    site: &Site,
+    site: &NodeConfig,
     tracker: Tracker,
     least_operations: u64,
 ) -> Result<Arrived, Error> {
@@ -103,16 +111,25 @@ fn arrive(
     )?;
     parent.reply(&Some(destination.address()))?;
     let (enclave, arrival) = destination.accept()?;
-    let (app, mut timeline) = (App(enclave), Timeline::default());
+    let app = App(enclave);
+    let mut timeline = Timeline::default();
     timeline.step(&app)?;
     while !arrival.has_ended() {
         timeline.step(&app)?;
     }
-    let (stats, whole) = (arrival.wait()?, now());
+    let stats = arrival.wait()?;
+    let whole = now();
     let (recipe, operations) = app.progress()?;
-    (operations..least_operations).try_for_each(|_| timeline.step(&app))?;
+    for _ in operations..least_operations {
+        timeline.step(&app)?;
+    }
     let ended = Instant::now();
-    while timeline.step(&app).map(|()| ended.elapsed() < margin(recipe))? {}
+    loop {
+        timeline.step(&app)?;
+        if ended.elapsed() >= margin(recipe) {
+            break;
+        }
+    }
     Ok(Arrived {
         timeline,
         whole,

@@ -12,12 +12,13 @@ pub(super) const INTERVAL: Duration = Duration::from_millis(10);
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Timeline {
     pub(super) first_end: Duration,
-    /// Its end would flatter the downtime, since the pause may take this thread's core before it reads the clock.
+    /// When the last operation began. Its end would flatter the downtime, since the pause may preempt the thread before
+    /// it reads the clock.
     pub(super) last_start: Duration,
     last_end: Duration,
-    /// From the end of one to the end of the next.
+    /// The longest time from the end of one operation to the end of the next.
     pub(super) longest_gap: Duration,
-    /// In each interval, from that of the first.
+    /// The number of operations in each interval, from that of the first operation.
     operations: Vec<u32>,
 }
 
@@ -31,10 +32,12 @@ impl Timeline {
 
     fn add(&mut self, start: Duration, end: Duration) {
         if self.operations.is_empty() {
-            (self.first_end, self.last_end) = (end, end);
+            self.first_end = end;
+            self.last_end = end;
         }
         self.longest_gap = self.longest_gap.max(end.saturating_sub(self.last_end));
-        (self.last_start, self.last_end) = (start, end);
+        self.last_start = start;
+        self.last_end = end;
         let at = interval(end).saturating_sub(interval(self.first_end));
         self.operations.resize(self.operations.len().max(at + 1), 0);
         self.operations[at] += 1;
@@ -50,17 +53,19 @@ impl Timeline {
         self.operations_in(during) * steady.len() as f64 / self.operations_in(steady).max(1.0)
     }
 
-    /// Of the first interval that [`followed_by`](Self::followed_by) keeps.
+    /// The start of the first interval that [`followed_by`](Self::followed_by) keeps.
     pub(super) fn start(&self) -> Duration {
         Duration::from_millis((interval(self.first_end) as u64 + 1) * INTERVAL.as_millis() as u64)
     }
 
     /// The operations of both, but for the first and the last interval, which are not whole.
     pub(super) fn followed_by(self, next: &Self) -> Vec<u32> {
-        let (gap, mut all) =
-            (interval(next.first_end).saturating_sub(interval(self.first_end)), self.operations);
+        let gap = interval(next.first_end).saturating_sub(interval(self.first_end));
+        let mut all = self.operations;
         all.resize(all.len().max(gap + next.operations.len()), 0);
-        all[gap..].iter_mut().zip(&next.operations).for_each(|(all, more)| *all += more);
+        for (all, more) in all[gap..].iter_mut().zip(&next.operations) {
+            *all += more;
+        }
         all.pop();
         all.into_iter().skip(1).collect()
     }
@@ -92,7 +97,9 @@ fn interval(time: Duration) -> usize {
 fn a_pause_and_a_time_at_half_speed_are_lost_work() {
     let timeline = |ends: &mut dyn Iterator<Item = u64>| {
         let mut timeline = Timeline::default();
-        ends.map(Duration::from_millis).for_each(|end| timeline.add(end, end));
+        for end in ends.map(Duration::from_millis) {
+            timeline.add(end, end);
+        }
         timeline
     };
     // The source takes 1 ms for an operation, and the destination 5 ms. It pauses for 50 ms, and is at half speed for 200.

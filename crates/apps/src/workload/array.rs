@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fold;
 
-/// Whole pages, which the engine serves fastest.
+/// The bytes read or written at a time. They are whole pages, which the engine serves fastest.
 const PART_BYTES: usize = 60 << 12;
 
 #[derive(Serialize, Deserialize)]
@@ -27,7 +27,8 @@ impl<T: Pod> Array<T> {
         mut item: impl FnMut(u64) -> T,
     ) -> Result<Self, Error> {
         let array = Self { region: heap.allocate(length * Self::ITEM_BYTES)?, item: PhantomData };
-        let (each, mut part) = (PART_BYTES / size_of::<T>(), Vec::new());
+        let each = PART_BYTES / size_of::<T>();
+        let mut part = Vec::new();
         for start in (0..length).step_by(each) {
             part.clear();
             part.extend((start..length.min(start + each as u64)).map(&mut item));

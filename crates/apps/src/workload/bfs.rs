@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::graph::Graph;
 use super::{Array, Random};
 
-/// As in the paper's graph.
+/// The mean degree of a vertex, as in the paper's graph.
 const DEGREE: u64 = 13;
 const VERTEX_BYTES: u64 = 8 + 4 * DEGREE + 8 + 4;
 
@@ -36,7 +36,9 @@ impl Search {
 
     pub(super) fn step(&mut self, heap: &Heap, random: &mut Random) -> Result<u64, Error> {
         if self.head == self.tail {
-            (self.head, self.tail, self.number) = (0, 0, self.number.wrapping_add(1));
+            self.head = 0;
+            self.tail = 0;
+            self.number = self.number.wrapping_add(1);
             self.reach(heap, random.below(self.graph.vertices()), 0)?;
         }
         let vertex = self.queue.get(heap, self.head)?.into();
@@ -56,15 +58,17 @@ impl Search {
 
     fn reach(&mut self, heap: &Heap, vertex: u64, depth: u32) -> Result<(), Error> {
         self.marks.set(heap, vertex, [self.number, depth])?;
-        self.queue.set(heap, self.tail, vertex as u32).map(|()| self.tail += 1)
+        self.queue.set(heap, self.tail, vertex as u32)?;
+        self.tail += 1;
+        Ok(())
     }
 }
 
 #[test]
 fn each_vertex_is_visited_once_and_no_edge_skips_a_depth() {
     super::on_a_heap(|heap, random| {
-        let (mut search, mut depths) =
-            (Search::new(heap, 64 << 10, random)?, std::collections::HashMap::new());
+        let mut search = Search::new(heap, 64 << 10, random)?;
+        let mut depths = std::collections::HashMap::new();
         while search.number == 0 || search.head < search.tail {
             let answer = search.step(heap, random)?;
             assert!(depths.insert(answer >> 32, answer as u32).is_none());
@@ -78,7 +82,8 @@ fn each_vertex_is_visited_once_and_no_edge_skips_a_depth() {
                     .all(|next| depths[&next] <= depth + 1)
             );
         }
-        assert!(depths.len() > 900 && depths.values().max() > Some(&2));
+        assert!(depths.len() > 900);
+        assert!(depths.values().max() > Some(&2));
         Ok(())
     });
 }

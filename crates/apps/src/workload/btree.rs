@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Array, Random, scramble};
 
 const ORDER: usize = 16;
-/// Only its multiples are keys, so some look-ups miss.
+/// The step between keys. The numbers between are absent, so some look-ups miss.
 const KEY_STRIDE: u64 = 2;
 
 /// The least key under each child and that child's place, or in a leaf the keys and their values.
@@ -21,7 +21,8 @@ pub(super) struct Tree {
 
 impl Tree {
     pub(super) fn new(heap: &Heap, bytes: u64) -> Result<Self, Error> {
-        let (order, mut levels) = (ORDER as u64, Vec::new());
+        let order = ORDER as u64;
+        let mut levels = Vec::new();
         let leaves = bytes / size_of::<Node>() as u64 / order * (order - 1);
         for count in
             std::iter::successors(Some(leaves), |count| (*count > 1).then(|| count.div_ceil(order)))
@@ -37,7 +38,7 @@ impl Tree {
             [
                 keys,
                 level.checked_sub(1).map_or(keys.map(scramble), |below| {
-                    children.map(|it| levels[below].start + it)
+                    children.map(|child| levels[below].start + child)
                 }),
             ]
         };
@@ -46,7 +47,7 @@ impl Tree {
 
     pub(super) fn step(&mut self, heap: &Heap, random: &mut Random) -> Result<u64, Error> {
         let key = random.below(self.leaves * ORDER as u64 * KEY_STRIDE);
-        let update = (random.below(8) == 0).then(|| random.next());
+        let update = if random.below(8) == 0 { Some(random.next()) } else { None };
         self.find(heap, key, update).map(Option::unwrap_or_default)
     }
 
@@ -62,7 +63,9 @@ impl Tree {
             let slot = keys.partition_point(|least| *least <= key).saturating_sub(1);
             if place >= self.leaves {
                 place = values[slot];
-            } else if let (true, Some(new)) = (keys[slot] == key, update) {
+            } else if keys[slot] == key
+                && let Some(new) = update
+            {
                 let old = std::mem::replace(&mut values[slot], new);
                 return self.nodes.set(heap, place, [keys, values]).map(|()| Some(old));
             } else {

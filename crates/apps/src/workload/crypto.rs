@@ -34,7 +34,8 @@ impl Service {
                 0,
             ]))
         };
-        let (mut part, mut answer) = (vec![0; (PART_BYTES + TAG_BYTES) as usize], 0);
+        let mut part = vec![0; (PART_BYTES + TAG_BYTES) as usize];
+        let mut answer = 0;
         if let Some(reply) = self.reply.take() {
             heap.read(reply, 0, &mut part)?;
             key.open_in_place(nonce(self.requests), Aad::empty(), &mut part).map_err(failed)?;
@@ -62,7 +63,9 @@ impl Service {
 fn it_frees_what_it_allocates_and_notices_a_changed_reply() {
     super::on_a_heap(|heap, random| {
         let mut service = Service::new(heap, 1 << 20, random)?;
-        (0..200).try_for_each(|_| service.step(heap, random).map(drop))?;
+        for _ in 0..200 {
+            service.step(heap, random)?;
+        }
         heap.write(service.reply.unwrap(), 0, &[0; 16])?;
         assert!(service.step(heap, random).is_err());
         Ok(())

@@ -13,7 +13,7 @@ type Row = [u64; 2];
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Join {
-    /// By linear probing. It is half full, and half of the outer rows have a key of it.
+    /// The inner table, hashed by linear probing. It is half full, and half of the outer rows match a key of it.
     table: Array<Row>,
     outer: Array<[Row; ROWS_PER_STEP]>,
     next: u64,
@@ -41,7 +41,8 @@ impl Join {
     }
 
     pub(super) fn step(&mut self, heap: &Heap) -> Result<u64, Error> {
-        let (rows, mut total) = (self.outer.get(heap, self.next)?, 0);
+        let rows = self.outer.get(heap, self.next)?;
+        let mut total = 0;
         self.next = (self.next + 1) % self.outer.len();
         for [key, amount] in rows {
             for slot in probes(key, self.table.len()) {
@@ -74,10 +75,9 @@ fn one_pass_sums_the_rows_that_match() {
         let mut join = Join::new(heap, 64 << 10, random)?;
         let mut sums = vec![0; 1 + join.table.len() as usize];
         for step in 0..join.outer.len() {
-            join.outer
-                .get(heap, step)?
-                .into_iter()
-                .for_each(|[key, amount]| sums[key as usize] += amount);
+            for [key, amount] in join.outer.get(heap, step)? {
+                sums[key as usize] += amount;
+            }
             join.step(heap)?;
         }
         let table = (0..join.table.len())

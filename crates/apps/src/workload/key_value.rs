@@ -48,7 +48,9 @@ impl Store {
     fn set(&mut self, heap: &Heap, key: u64, value: &[u64; VALUE_WORDS]) -> Result<(), Error> {
         let old = self.index.get(heap, key)?;
         self.values.write(heap, self.spare * VALUE_WORDS as u64, value)?;
-        self.index.set(heap, key, self.spare).map(|()| self.spare = old)
+        self.index.set(heap, key, self.spare)?;
+        self.spare = old;
+        Ok(())
     }
 }
 
@@ -56,7 +58,9 @@ impl Store {
 fn each_key_has_the_last_value_that_was_set() {
     super::on_a_heap(|heap, random| {
         let mut store = Store::new(heap, 100 << 10, random)?;
-        (0..80).try_for_each(|turn| store.set(heap, turn % 8, &[turn; VALUE_WORDS]))?;
+        for turn in 0..80 {
+            store.set(heap, turn % 8, &[turn; VALUE_WORDS])?;
+        }
         (0..8).try_for_each(|key| {
             store.get(heap, key).map(|value| assert_eq!(value, [72 + key; VALUE_WORDS]))
         })

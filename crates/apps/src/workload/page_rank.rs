@@ -23,11 +23,14 @@ impl Ranking {
     pub(super) fn new(heap: &Heap, bytes: u64, random: &mut Random) -> Result<Self, Error> {
         let count = bytes / VERTEX_BYTES;
         let graph = Graph::new(heap, count, DEGREE, random)?;
-        let (mut leaving, mut edges) = (vec![0u32; count as usize], vec![0; 1 << 16]);
+        let mut leaving = vec![0u32; count as usize];
+        let mut edges = vec![0; 1 << 16];
         for first in (0..graph.edges.len()).step_by(edges.len()) {
             edges.truncate((graph.edges.len() - first) as usize);
             graph.edges.read(heap, first, &mut edges)?;
-            edges.iter().for_each(|source| leaving[*source as usize] += 1);
+            for source in &edges {
+                leaving[*source as usize] += 1;
+            }
         }
         let vertices = Array::from_fn(heap, count, |at| {
             [leaving[at as usize].into(), 1.0 / count as f64, 0.0]
@@ -37,8 +40,10 @@ impl Ranking {
 
     pub(super) fn step(&mut self, heap: &Heap) -> Result<u64, Error> {
         let count = self.vertices.len();
-        let (vertex, parity) = (self.steps % count, (self.steps / count % 2) as usize);
-        let share = |source| self.vertices.get(heap, source).map(|it| it[1 + parity] / it[0]);
+        let vertex = self.steps % count;
+        let parity = (self.steps / count % 2) as usize;
+        let share =
+            |source| self.vertices.get(heap, source).map(|state| state[1 + parity] / state[0]);
         let gathered: f64 =
             self.graph.neighbours(heap, vertex)?.into_iter().map(share).sum::<Result<_, _>>()?;
         let mut own = self.vertices.get(heap, vertex)?;
@@ -59,8 +64,11 @@ fn the_ranks_add_up_to_1_and_settle() {
         let ranks = (0..1000)
             .map(|_| ranking.step(heap).map(f64::from_bits))
             .collect::<Result<Vec<_>, _>>()?;
-        assert!(ranks.chunks(100).all(|it| (it.iter().sum::<f64>() - 1.0).abs() < 1e-9));
-        assert!((ranks[0] - ranks[100]).abs() > 1e-7 && (ranks[800] - ranks[900]).abs() < 1e-8);
+        assert!(
+            ranks.chunks(100).all(|iteration| (iteration.iter().sum::<f64>() - 1.0).abs() < 1e-9)
+        );
+        assert!((ranks[0] - ranks[100]).abs() > 1e-7);
+        assert!((ranks[800] - ranks[900]).abs() < 1e-8);
         Ok(())
     });
 }

@@ -16,35 +16,36 @@ use crate::program::Program;
 pub(super) struct Share {
     pub(super) plan: Plan,
     pub(super) index: usize,
-    /// As a mapper, and as a reducer.
+    /// The worker's program as a mapper, and as a reducer.
     pub(super) programs: [Option<Program>; 2],
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Done {
-    /// A reducer's part of it.
+pub(super) struct WorkerReport {
+    /// A reducer's part of the answer.
     pub(super) answer: Option<Vec<u8>>,
     pub(super) transfer_time: Duration,
     pub(super) messages: u64,
     pub(super) bytes: u64,
 }
 
-pub(super) struct Player {
+pub(super) struct StepRunner {
     share: Share,
     connections: BTreeMap<usize, Connection>,
-    /// From its mapper to its reducer, or back.
+    /// The message from this worker's mapper to its own reducer, or back.
     own_message: Vec<u8>,
-    pub(super) done: Done,
+    pub(super) done: WorkerReport,
 }
 
-impl Player {
+impl StepRunner {
     pub(super) fn new(share: Share, connections: BTreeMap<usize, Connection>) -> Self {
-        Self { share, connections, own_message: Vec::new(), done: Done::default() }
+        Self { share, connections, own_message: Vec::new(), done: WorkerReport::default() }
     }
 
     /// After the last step, where every worker is a reducer: gives each its part of the answer, and gives all the parts.
     pub(super) fn exchange_answers(&mut self) -> Result<Vec<Vec<u8>>, Error> {
-        let (plan, part) = (self.share.plan, self.done.answer.take().unwrap_or_default());
+        let plan = self.share.plan;
+        let part = self.done.answer.take().unwrap_or_default();
         self.send(vec![part; plan.workers], plan.steps)?;
         self.receive(plan.steps)
     }
@@ -52,8 +53,9 @@ impl Player {
     /// The messages for `step`, in the order of their senders. A descriptor only says when to look. What counts is that each
     /// has this step as its sealed label.
     fn receive(&mut self, step: u64) -> Result<Vec<Vec<u8>>, Error> {
-        let (started, mut inputs) = (Instant::now(), Vec::new());
-        for sender in self.share.plan.players(step + 1) {
+        let started = Instant::now();
+        let mut inputs = Vec::new();
+        for sender in self.share.plan.workers_at(step + 1) {
             inputs.push(
                 match self.connections.get(&sender).map(Connection::receive).transpose()? {
                     None => std::mem::take(&mut self.own_message),
@@ -68,8 +70,9 @@ impl Player {
 
     /// Sends one of `outputs` to each worker that takes `step`.
     fn send(&mut self, outputs: Vec<Vec<u8>>, step: u64) -> Result<(), mmt_forest::Error> {
-        let (started, mut moves) = (Instant::now(), Vec::new());
-        for (receiver, output) in self.share.plan.players(step).zip(outputs) {
+        let started = Instant::now();
+        let mut moves = Vec::new();
+        for (receiver, output) in self.share.plan.workers_at(step).zip(outputs) {
             let Some(connection) = self.connections.get(&receiver) else {
                 self.own_message = output;
                 continue;
@@ -80,13 +83,15 @@ impl Player {
             self.done.bytes += object.len();
             moves.push(connection.send(object, step));
         }
-        moves.into_iter().try_for_each(|it| it.wait().into_result())?;
+        for moving in moves {
+            moving.wait().into_result()?;
+        }
         self.done.transfer_time += started.elapsed();
         Ok(())
     }
 }
 
-impl Steps for Player {
+impl Steps for StepRunner {
     fn starts(&self) -> bool {
         self.share.programs[0].is_some()
     }
@@ -100,7 +105,7 @@ impl Steps for Player {
             self.done.answer = Some(program.step(&inputs, 1)?.concat());
             return Ok(Vec::new());
         }
-        let receivers = plan.players(step + 1);
+        let receivers = plan.workers_at(step + 1);
         let outputs = program.step(&inputs, receivers.len())?;
         self.send(outputs, step + 1)?;
         Ok(receivers.map(|to| Descriptor { to: to as u64 }).collect())

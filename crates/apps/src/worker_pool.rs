@@ -18,7 +18,7 @@ use crate::{Error, pipe};
 /// Any free port of loopback.
 pub(crate) const ANY_PORT: SocketAddr =
     SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
-/// Half is the pool, and the host gives only what is used.
+/// The memory of a worker's forest. Half is its buffer pool, and the host commits only what is used.
 const MEMORY_BYTES: u64 = 8 << 30;
 
 /// What a worker says: an encoded value, or why it failed.
@@ -31,9 +31,9 @@ pub struct Workers {
     arguments: Vec<OsString>,
 }
 
-/// The first that a worker is told. It says what its first order will be.
+/// The first message to a worker. It says which kind of order comes next.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) enum Duty {
+pub(crate) enum WorkerRole {
     Job,
     Bench,
     Migration,
@@ -41,23 +41,24 @@ pub(crate) enum Duty {
 
 /// All that a process needs to become a node.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Site {
+pub(crate) struct NodeConfig {
     machine: PathBuf,
     authority: SocketAddr,
     levels: u8,
 }
 
-/// Dropping it ends the processes.
-pub(crate) struct Crew {
-    pub(crate) site: Site,
+/// A set of worker processes. Dropping it kills them.
+pub(crate) struct WorkerPool {
+    pub(crate) site: NodeConfig,
     members: Vec<(Child, ChildStdin)>,
     replies: Receiver<(usize, Option<Reply>)>,
-    /// Each node attests before the first replies, so these go then, and even `kill -9` later leaves no keys behind.
+    /// The authority and its keys. They are dropped after the first replies, when all have attested, so `kill -9`
+    /// leaves no keys behind.
     authority: Option<(Server, TempFolder)>,
 }
 
 impl Workers {
-    /// They must be the very program that starts them, or a build of the same source.
+    /// Workers that run `program`. It must be the program that starts them, or a build of the same source.
     pub fn new(
         program: impl Into<PathBuf>,
         arguments: impl IntoIterator<Item = impl Into<OsString>>,
@@ -92,7 +93,7 @@ impl Workers {
     }
 }
 
-impl Site {
+impl NodeConfig {
     pub(crate) fn enrol(&self) -> Result<Node, Error> {
         Ok(Node::enrol(&Machine::load(&self.machine)?, Measurement::default(), self.authority)?)
     }
@@ -108,34 +109,35 @@ pub(crate) fn launch(node: Node, levels: u8) -> Result<Enclave, Error> {
     Ok(Monitor::new(node, config)?.launch(Measurement::of("sealmem worker")))
 }
 
-impl Crew {
+impl WorkerPool {
     pub(crate) fn start(
         workers: &Workers,
-        duty: Duty,
+        role: WorkerRole,
         count: usize,
         levels: u8,
     ) -> Result<Self, Error> {
         if !(2..=4).contains(&levels) {
             return Err(Error::Setting(format!("a tree has 2, 3 or 4 levels, not {levels}")));
         }
-        let (folder, (sender, replies)) = (TempFolder::new()?, mpsc::channel());
+        let folder = TempFolder::new()?;
+        let (sender, replies) = mpsc::channel();
         let authority = Authority::open(folder.path())?.serve(ANY_PORT, |_, _| {})?;
-        let site = Site {
+        let site = NodeConfig {
             machine: folder.path().join(Authority::MACHINE_FILE),
             authority: authority.address(),
             levels,
         };
-        let mut crew =
+        let mut pool =
             Self { site, members: Vec::new(), replies, authority: Some((authority, folder)) };
         for index in 0..count {
             let failed = |error| Error::Worker {
                 index,
                 problem: format!("cannot start {}: {error}", workers.program.display()),
             };
-            crew.members.push(workers.start(index, sender.clone()).map_err(failed)?);
+            pool.members.push(workers.start(index, sender.clone()).map_err(failed)?);
         }
-        crew.tell(std::iter::repeat(duty));
-        Ok(crew)
+        pool.send_orders(std::iter::repeat(role));
+        Ok(pool)
     }
 
     pub(crate) fn ask_all<T: DeserializeOwned>(
@@ -150,7 +152,7 @@ impl Crew {
         &mut self,
         orders: impl Iterator<Item = impl Serialize>,
     ) -> Result<Vec<T>, Error> {
-        self.tell(orders);
+        self.send_orders(orders);
         let mut replies = Vec::new();
         for (index, reply) in self.replies.iter().take(self.members.len()) {
             let reply = reply.unwrap_or_else(|| {
@@ -168,7 +170,7 @@ impl Crew {
         replies.iter().map(|(_, bytes)| pipe::decode(bytes)).collect()
     }
 
-    fn tell(&mut self, orders: impl Iterator<Item = impl Serialize>) {
+    fn send_orders(&mut self, orders: impl Iterator<Item = impl Serialize>) {
         for ((_, input), order) in self.members.iter_mut().zip(orders) {
             // One that has ended is found, with its reason, when its reply is due.
             let _ = pipe::write(input, &order);
@@ -176,7 +178,7 @@ impl Crew {
     }
 }
 
-impl Drop for Crew {
+impl Drop for WorkerPool {
     fn drop(&mut self) {
         for (child, _) in &mut self.members {
             let _ = child.kill().and_then(|()| child.wait());
