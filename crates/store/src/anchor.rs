@@ -1,4 +1,4 @@
-//! The seam to trusted state.
+//! The interface to trusted state.
 
 mod file;
 

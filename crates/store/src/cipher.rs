@@ -12,7 +12,7 @@ pub(crate) type Nonce = [u8; 12];
 pub(crate) type Tag = [u8; 16];
 pub(crate) type AssociatedData = [u8; 16];
 
-/// Both give the same bytes, and wipe the key that they hold on drop. Copies on the stack are not wiped.
+/// The two implementations. Both give the same bytes, and wipe their key on drop. Copies on the stack are not wiped.
 pub(crate) enum Cipher {
     /// Our own kernel. With the library alone, reading a store takes nearly twice as long.
     #[cfg(target_arch = "x86_64")]
@@ -21,7 +21,7 @@ pub(crate) enum Cipher {
 }
 
 impl Cipher {
-    /// The fastest, unless `SEALMEM_BACKEND` forces a back end without VAES.
+    /// The fastest implementation, unless `SEALMEM_BACKEND` forces a back end without VAES.
     pub(crate) fn new(key: &[u8; 16]) -> Self {
         #[cfg(target_arch = "x86_64")]
         if let Ok(None | Some(mee_core::Backend::Vaes | mee_core::Backend::Vaes256)) =
@@ -110,7 +110,10 @@ mod tests {
                 let mut out = [0; BLOCK_BYTES];
                 assert!(cipher.open(&nonce, &data, &tag, &ciphertext, &mut out));
                 assert!(out == plaintext);
-                let (mut nonce, mut data, mut tag, mut ciphertext) = (nonce, data, tag, ciphertext);
+                let mut nonce = nonce;
+                let mut data = data;
+                let mut tag = tag;
+                let mut ciphertext = ciphertext;
                 let parts: [&mut [u8]; 4] = [&mut nonce, &mut data, &mut tag, &mut ciphertext];
                 let part = &mut *parts[random.random_range(0..4)];
                 part[random.random_range(0..part.len())] ^= 1 << random.random_range(0..8);

@@ -100,7 +100,7 @@ impl Device {
         change(&mut **disk).map_err(Error::from_disk)
     }
 
-    /// A panic in the caller's disk cannot make it less trustworthy than it was.
+    /// Locks the disk. Poisoning is ignored, since the disk is untrusted anyway.
     fn disk(&self) -> MutexGuard<'_, Box<dyn Disk>> {
         self.disk.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -134,7 +134,7 @@ mod own_file {
             self.file.read_exact_at(buffer, offset)
         }
 
-        /// Must succeed before each change. The caller holds the disk's mutex.
+        /// Counts a change, and must succeed before it is made. The caller holds the disk's mutex.
         pub(super) fn count_change(&self) -> Result<(), Error> {
             let mut file = &self.file;
             let cursor = file.seek(SeekFrom::Current(1)).map_err(Error::Io)?;

@@ -1,4 +1,4 @@
-//! The seam to the untrusted file.
+//! The interface to the untrusted file.
 
 use std::fs::File;
 use std::io;

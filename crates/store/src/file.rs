@@ -278,14 +278,13 @@ impl SealedFile {
         work().inspect_err(|_| self.is_locked.store(true, Ordering::Relaxed))
     }
 
-    /// The same for work that changes the handle, which a panic must leave locked too.
+    /// Like `locking_on_error`, for work that changes the handle. A panic leaves the handle locked too.
     fn locking_on_error_mut(
         &mut self,
         work: impl FnOnce(&mut Self) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        if std::mem::replace(self.is_locked.get_mut(), true) {
-            return Err(Error::Locked);
-        }
+        self.check_unlocked()?;
+        *self.is_locked.get_mut() = true;
         work(self)?;
         *self.is_locked.get_mut() = false;
         Ok(())

@@ -5,8 +5,10 @@
 //! use sealmem_store::{Error, FileAnchor, Key, SealedFile};
 //!
 //! # let folder = tempfile::tempdir()?;
-//! # let (path, anchor_path) = (folder.path().join("state"), folder.path().join("anchor"));
-//! let (key, anchor) = (Key::generate()?, FileAnchor::new(anchor_path));
+//! # let path = folder.path().join("state");
+//! # let anchor_path = folder.path().join("anchor");
+//! let key = Key::generate()?;
+//! let anchor = FileAnchor::new(anchor_path);
 //! let mut file = SealedFile::create(&path, 1 << 20, &key, anchor.clone())?;
 //! file.write_at(0, b"balance: 100")?;
 //! file.commit()?;

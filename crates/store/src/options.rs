@@ -18,7 +18,8 @@ use crate::{Anchor, Disk, Error, Key, SealedFile};
 /// use sealmem_store::{FileAnchor, Key, Options, SealedFile};
 ///
 /// # let folder = tempfile::tempdir()?;
-/// # let (path, anchor) = (folder.path().join("state"), FileAnchor::new(folder.path().join("anchor")));
+/// # let path = folder.path().join("state");
+/// # let anchor = FileAnchor::new(folder.path().join("anchor"));
 /// # let key = Key::generate()?;
 /// # SealedFile::create(&path, 1 << 20, &key, anchor.clone())?;
 /// let file = Options::new().read_only(true).cache_bytes(1 << 20).open(&path, &key, anchor)?;

@@ -16,7 +16,8 @@ const MAC_LABEL: &[u8] = b"anchor";
 pub(crate) struct Record {
     pub(crate) id: Id,
     pub(crate) size: u64,
-    /// Each writer raises it, so that whatever an earlier one still sends the anchor is refused.
+    /// How many writers have opened the file. Each raises it, so that the anchor refuses an earlier writer's late
+    /// update.
     pub(crate) writers: u64,
     pub(crate) commits: u64,
     pub(crate) root: Root,
@@ -61,7 +62,7 @@ impl Record {
         bytes
     }
 
-    /// What `bytes` say, under any key.
+    /// Parses a record without checking its MAC, so under any key.
     fn parse(bytes: &[u8]) -> Result<Self, Error> {
         let mut fields = Fields(bytes.strip_prefix(MAGIC).ok_or(Error::BadAnchor)?);
         let version = u32::from_le_bytes(fields.bytes()?);

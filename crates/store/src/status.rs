@@ -30,12 +30,12 @@ pub(crate) struct Status {
 }
 
 impl Status {
-    /// That of a file which is at a commit, with nothing to give back.
+    /// The status of a file which is at a commit, with no space to give back.
     pub(crate) fn new(commits: u64, root: Link) -> Self {
         Self { commits: commits.to_le_bytes(), root, ..Self::zeroed() }
     }
 
-    /// That of a file which is still being created.
+    /// The status of a file which is still being created.
     pub(crate) fn unfinished() -> Self {
         Self { is_unfinished: 1, ..Self::zeroed() }
     }

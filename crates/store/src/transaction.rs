@@ -130,7 +130,8 @@ impl Transaction {
         self.mark_reclaimable(Regions::NONE)
     }
 
-    /// Regions are marked before they are written, so that the next writer can reclaim space after a kill.
+    /// Saves the set of reclaimable regions. They are marked before they are written, so that the next writer can
+    /// reclaim space after a kill.
     fn mark_reclaimable(&mut self, reclaimable: Regions) -> Result<(), Error> {
         if reclaimable == self.status.reclaimable {
             return Ok(());

@@ -129,7 +129,7 @@ impl Tree {
         Ok(block)
     }
 
-    /// The same for the data blocks that `links` name beneath one leaf, from number `first` on. Neighbours in
+    /// Reads and verifies the data blocks that `links` name beneath one leaf, from number `first` on. Neighbours in
     /// the same slot lie side by side, and take one call.
     fn load_data(&self, first: u64, links: &[Link], blocks: &mut [Block]) -> Result<(), Error> {
         let mut buffer = vec![Ciphertext::zeroed(); links.len().min(READ_BLOCKS)];
@@ -198,12 +198,12 @@ impl Tree {
     }
 }
 
-/// It binds a block to its position, so that equal blocks differ even if their nonces should not.
+/// The associated data that binds a block to its position, so that equal blocks differ even if their nonces should not.
 fn associated_data(position: Position) -> AssociatedData {
     (u128::from(position.level) << 64 | u128::from(position.index)).to_le_bytes()
 }
 
-/// A damaged node is reported at the first byte beneath it that was asked for.
+/// Moves the report of a damaged node to `offset`, the first byte beneath it that was asked for.
 fn at_offset(error: Error, offset: u64) -> Error {
     match error {
         Error::Altered { file_offset, .. } => Error::Altered { offset: Some(offset), file_offset },

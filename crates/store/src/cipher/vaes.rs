@@ -46,7 +46,7 @@ impl Kernel {
         unsafe { seal(&self.0, nonce, data, plaintext, out) }
     }
 
-    /// It leaves unverified bytes in `out` if it gives `false`.
+    /// Decrypts and verifies a block. If it returns false, `out` holds unverified bytes.
     pub(super) fn open(
         &self,
         nonce: &Nonce,

@@ -5,7 +5,7 @@ use crate::transaction::Transaction;
 use crate::tree::{Link, Tree};
 use crate::{Error, version1};
 
-/// All can be read. An [upgrade](super::upgrade) goes through them in order.
+/// The form of a file's data. Each can be read, and an [upgrade](super::upgrade) goes through them in order.
 pub(super) enum Content {
     Version1(version1::Reader),
     /// A tree that lies after the remains of a version 1 store.

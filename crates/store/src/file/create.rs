@@ -77,7 +77,7 @@ pub(crate) struct NewFile {
     size: u64,
 }
 
-/// The same, once its file is durable.
+/// A store whose file is durable, and which has no anchor yet.
 pub(crate) struct WrittenFile {
     new: NewFile,
     device: Arc<Device>,

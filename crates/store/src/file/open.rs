@@ -12,7 +12,7 @@ use crate::tree::{Link, Tree};
 use crate::{Anchor, Damage, Error, FORMAT, Key, header, version1};
 
 impl SealedFile {
-    /// It writes nothing until every check has passed.
+    /// Opens the store on `device`. It writes nothing until every check has passed.
     pub(crate) fn open_device(
         access: Access,
         device: Device,
@@ -141,7 +141,7 @@ fn check_header(device: &Device, record: &Record) -> Result<(), Error> {
     }
 }
 
-/// In the middle of an upgrade there is none: the header may be the old, the new or torn.
+/// The header that the file must have. In the middle of an upgrade there is none: it may be the old, the new or torn.
 fn expected_header(record: &Record) -> Option<Block> {
     match record.root {
         Root::Version1(_) => Some(version1::header(record)),

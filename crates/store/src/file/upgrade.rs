@@ -54,7 +54,8 @@ impl SealedFile {
         Ok(())
     }
 
-    /// Damage stops it, since the lines beside a damaged one would be lost with the old store.
+    /// Copies the data to a new tree at `start`. Damage stops the copy, since the lines beside a damaged one would be
+    /// lost with the old store.
     fn copy_to_tree(&self, start: u64) -> Result<(Tree, Link), Error> {
         let keys = self.anchor.keys(FORMAT);
         let tree = Tree::new(self.device.clone(), start, &keys, self.access.clean_blocks());

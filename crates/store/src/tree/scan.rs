@@ -52,7 +52,7 @@ impl Tree {
         Ok(())
     }
 
-    /// A block that is altered or unreadable takes all the data beneath it along. Any other error ends the scan.
+    /// Reports an altered or unreadable block as damage to all the data beneath it. Any other error ends the scan.
     fn report(
         &self,
         position: Position,

@@ -10,9 +10,9 @@ use crate::layout::{ARITY, BLOCK_BYTES, Block, Position};
 /// The links to one block in two versions of the tree.
 #[derive(Clone, Copy)]
 pub(crate) struct LinkPair {
-    /// In the version that is being changed.
+    /// The link in the version that is being changed.
     pub(crate) working: Link,
-    /// In the latest commit, whose blocks must stay as they are.
+    /// The link in the latest commit, whose blocks must stay as they are.
     pub(crate) committed: Link,
 }
 

@@ -12,7 +12,8 @@ const SIZE: usize = 48 * PAGE;
 
 /// A store after several commits and lost attempts, its content, and every copy of its file.
 fn history() -> (Machine, Vec<u8>, Vec<Vec<u8>>) {
-    let (machine, mut latest) = (Machine::with_store(SIZE), vec![0; SIZE]);
+    let machine = Machine::with_store(SIZE);
+    let mut latest = vec![0; SIZE];
     machine.hardware().copies = Some(Vec::new());
     for (byte, pages) in (1..).zip([0..2, 0..2, 1..40, 1..40, 0..3, 0..3, 42..44]) {
         let range = pages.start * PAGE..pages.end * PAGE;
@@ -55,7 +56,8 @@ fn is_accepted(machine: &Machine, file: &[u8], latest: &[u8]) -> bool {
                 assert!(page == *expected, "wrong data at {offset}");
                 return false;
             };
-            assert!(error.is_violation() && page == [0; PAGE], "{error}");
+            assert!(error.is_violation(), "{error}");
+            assert!(page == [0; PAGE], "{error}");
             open = machine.open(&reader());
             true
         });
@@ -69,7 +71,8 @@ fn is_accepted(machine: &Machine, file: &[u8], latest: &[u8]) -> bool {
 fn every_earlier_copy_is_refused_or_gives_the_latest_data() {
     let (machine, latest, copies) = history();
     let accepted = copies.iter().filter(|copy| is_accepted(&machine, copy, &latest)).count();
-    assert!(accepted > 2 && copies.len() > 5 * accepted, "{accepted} of {}", copies.len());
+    assert!(accepted > 2, "{accepted} of {}", copies.len());
+    assert!(copies.len() > 5 * accepted, "{accepted} of {}", copies.len());
 }
 
 #[test]
@@ -99,13 +102,14 @@ fn so_is_each_old_block_in_the_latest_file() {
 
 #[test]
 fn so_is_any_mix_of_runs_from_any_copies() {
-    let ((machine, latest, copies), mut random) = (history(), ChaCha8Rng::seed_from_u64(1));
+    let (machine, latest, copies) = history();
+    let mut random = ChaCha8Rng::seed_from_u64(1);
     let mut verdicts = [0, 0];
     for _ in 0..300 {
         let mut mixed = copies[copies.len() - 1 - random.random_range(0..10)].clone();
         for _ in 0..random.random_range(1..4) {
-            let (donor, unit) =
-                (copies.choose(&mut random).unwrap(), [64, PAGE][random.random_range(0..2)]);
+            let donor = copies.choose(&mut random).unwrap();
+            let unit = [64, PAGE][random.random_range(0..2)];
             let start = random.random_range(0..donor.len() / unit) * unit;
             let end = donor.len().min(start + (unit << random.random_range(0..8)));
             mixed.resize(mixed.len().max(end), 0);
@@ -113,7 +117,8 @@ fn so_is_any_mix_of_runs_from_any_copies() {
         }
         verdicts[usize::from(is_accepted(&machine, &mixed, &latest))] += 1;
     }
-    assert!(verdicts[0] > 50 && verdicts[1] > 50, "{verdicts:?}");
+    assert!(verdicts[0] > 50, "{verdicts:?}");
+    assert!(verdicts[1] > 50, "{verdicts:?}");
 }
 
 #[test]
@@ -126,7 +131,7 @@ fn a_lost_attempt_cannot_pass_for_the_commit_of_the_same_number() {
     let undisturbed = machine.fork();
     attempt(&undisturbed, 1).unwrap();
     let at_anchor = undisturbed.restart().iter().rposition(|call| *call == "replace").unwrap();
-    machine.strike(at_anchor, Fault::Death);
+    machine.inject_fault(at_anchor, Fault::Death);
     assert!(matches!(attempt(&machine, 1), Err(Error::InDoubt { .. })));
     let lost = machine.hardware().file.clone();
     assert!(lost.len() > block_at(0), "it has no data");

@@ -52,7 +52,7 @@ fn expected(commits: u64) -> Vec<u8> {
 }
 
 /// Makes the commits until one fails, and gives the numbers at which the store may now be.
-fn play(machine: &Machine) -> Range<u64> {
+fn run_commits(machine: &Machine) -> Range<u64> {
     let Ok(mut file) = machine.open(&writer()) else { return 0..1 };
     for (made, changes) in (0..).zip(COMMITS) {
         let apply = |change: &Change| match change {
@@ -80,14 +80,15 @@ fn check(machine: &Machine, allowed: &Range<u64>, random: &mut ChaCha8Rng) -> u6
     look(&reader()).verify().unwrap();
     let commits = look(&writer()).commits();
     machine.cut_power(random);
-    let (mut file, mut all) = (look(&writer()), expected(commits));
+    let mut file = look(&writer());
+    let mut all = expected(commits);
     assert_eq!(file.commits(), commits);
 
     all[..2 * PAGE].fill(100);
     file.write_at(0, &all[..2 * PAGE]).unwrap();
     file.commit().unwrap();
     machine.restart();
-    machine.strike(0, Fault::Death);
+    machine.inject_fault(0, Fault::Death);
     drop(file);
     machine.cut_power(random);
     assert!(content(&machine.open(&reader()).unwrap()).unwrap() == all);
@@ -97,23 +98,25 @@ fn check(machine: &Machine, allowed: &Range<u64>, random: &mut ChaCha8Rng) -> u6
 
 /// A new store and the calls of an undisturbed writer.
 fn start() -> (Machine, Vec<&'static str>) {
-    let (start, machine) = (Machine::with_store(SIZE), Machine::with_store(SIZE));
-    assert_eq!(play(&machine).start, COMMITS.len() as u64);
+    let start = Machine::with_store(SIZE);
+    let machine = Machine::with_store(SIZE);
+    assert_eq!(run_commits(&machine).start, COMMITS.len() as u64);
     assert!(machine.hardware().ledger.pads() > 40);
     (start, machine.restart())
 }
 
 #[test]
 fn a_power_cut_at_any_step_leaves_the_last_commit_or_the_one_in_flight() {
-    let ((start, calls), mut in_flight) = (start(), [0, 0]);
+    let (start, calls) = start();
+    let mut in_flight = [0, 0];
     for call in changes(&calls) {
         let struck = start.fork();
-        struck.strike(call, Fault::Death);
-        let allowed = play(&struck);
+        struck.inject_fault(call, Fault::Death);
+        let allowed = run_commits(&struck);
         for seed in 0..8 * seeds().end {
             let _case = Case(format!("call {call}, a {}, seed {seed}", calls[call]));
-            let (machine, mut random) =
-                (struck.fork(), ChaCha8Rng::seed_from_u64(seed << 16 | call as u64));
+            let machine = struck.fork();
+            let mut random = ChaCha8Rng::seed_from_u64(seed << 16 | call as u64);
             machine.cut_power(&mut random);
             let commits = check(&machine, &allowed, &mut random);
             if calls[call] == "replace" && allowed.end - allowed.start == 2 {
@@ -121,19 +124,21 @@ fn a_power_cut_at_any_step_leaves_the_last_commit_or_the_one_in_flight() {
             }
         }
     }
-    assert!(in_flight[0] > 0 && in_flight[1] > 0, "{in_flight:?}");
+    assert!(in_flight[0] > 0, "{in_flight:?}");
+    assert!(in_flight[1] > 0, "{in_flight:?}");
 }
 
 #[test]
 fn so_does_a_kill_or_a_cut_and_then_another_at_any_step_of_recovery() {
-    let ((start, calls), mut tidyings) = (start(), 0);
+    let (start, calls) = start();
+    let mut tidyings = 0;
     for (seed, call) in
-        seeds().flat_map(|seed| changes(&calls).into_iter().map(move |it| (seed, it)))
+        seeds().flat_map(|seed| changes(&calls).into_iter().map(move |call| (seed, call)))
     {
         let struck = start.fork();
-        struck.strike(call, Fault::Death);
-        let (allowed, mut random) =
-            (play(&struck), ChaCha8Rng::seed_from_u64(seed << 16 | call as u64));
+        struck.inject_fault(call, Fault::Death);
+        let allowed = run_commits(&struck);
+        let mut random = ChaCha8Rng::seed_from_u64(seed << 16 | call as u64);
         // A kill at the anchor leaves it readable and not durable, which is the hardest case.
         let is_cut = calls[call] != "replace" && random.random();
         if is_cut {
@@ -149,7 +154,7 @@ fn so_does_a_kill_or_a_cut_and_then_another_at_any_step_of_recovery() {
         for second in changes(&recovery) {
             let _case = Case(format!("calls {call} and {second}, seed {seed}"));
             let machine = struck.fork();
-            machine.strike(second, Fault::Death);
+            machine.inject_fault(second, Fault::Death);
             drop(machine.open(&writer()));
             machine.cut_power(&mut random);
             check(&machine, &allowed, &mut random);
@@ -165,8 +170,8 @@ fn so_does_the_failure_of_any_call() {
         for fault in failures(calls[call]) {
             let _case = Case(format!("{fault:?} at call {call}, a {}, seed {seed}", calls[call]));
             let machine = start.fork();
-            machine.strike(call, *fault);
-            let allowed = play(&machine);
+            machine.inject_fault(call, *fault);
+            let allowed = run_commits(&machine);
             // Only housekeeping may fail unnoticed.
             assert!(
                 allowed.start < COMMITS.len() as u64 || !["sync", "replace"].contains(&calls[call])
@@ -181,14 +186,15 @@ fn so_does_the_failure_of_any_call() {
 fn so_does_the_failure_of_any_call_of_a_recovery() {
     let (struck, calls) = start();
     let second_commit = (0..calls.len()).filter(|at| calls[*at] == "replace").nth(2).unwrap();
-    struck.strike(second_commit + 1, Fault::Death);
-    assert_eq!(play(&struck), 2..3);
+    struck.inject_fault(second_commit + 1, Fault::Death);
+    assert_eq!(run_commits(&struck), 2..3);
     struck.restart();
     let undisturbed = struck.fork();
     let file = undisturbed.open(&writer()).unwrap();
     for call in 0..undisturbed.restart().len() {
-        let (machine, _case) = (struck.fork(), Case(format!("call {call}")));
-        machine.strike(call, Fault::Error);
+        let machine = struck.fork();
+        let _case = Case(format!("call {call}"));
+        machine.inject_fault(call, Fault::Error);
         if let Err(error) = machine.open(&writer()) {
             assert!(!error.is_violation(), "{error}");
             assert_ne!(machine.hardware().calls[call], "discard", "only space was at stake");
@@ -207,7 +213,7 @@ fn a_store_whose_creation_is_killed_can_be_opened_or_created_again() {
     for call in 0..undisturbed.restart().len() {
         let _case = Case(format!("call {call}"));
         let machine = Machine::default();
-        machine.strike(call, Fault::Death);
+        machine.inject_fault(call, Fault::Death);
         drop(machine.create(SIZE));
         machine.restart();
         let has_anchor = machine.hardware().anchor.is_some();

@@ -18,7 +18,8 @@ fn full_store() -> Files {
 #[track_caller]
 fn refusal(files: &Files) -> Error {
     let before = files.copy();
-    let [read, written] = [reader(), Options::new()].map(|it| files.open(it).unwrap_err());
+    let [read, written] =
+        [reader(), Options::new()].map(|options| files.open(options).unwrap_err());
     assert_eq!(read.to_string(), written.to_string());
     assert!(files.copy() == before);
     written
@@ -27,7 +28,8 @@ fn refusal(files: &Files) -> Error {
 #[test]
 fn a_wrong_key() {
     let files = full_store();
-    let (before, wrong) = (files.copy(), Key::generate().unwrap());
+    let before = files.copy();
+    let wrong = Key::generate().unwrap();
     assert!(matches!(SealedFile::open(files.path(), &wrong, files.anchor()), Err(Error::WrongKey)));
     assert!(files.copy() == before);
 }
@@ -47,13 +49,15 @@ fn an_older_file_and_an_older_anchor() {
 
 #[test]
 fn another_files_anchor() {
-    let (files, other) = (full_store(), full_store());
+    let files = full_store();
+    let other = full_store();
     fs::copy(other.anchor_path(), files.anchor_path()).unwrap();
     assert!(matches!(refusal(&files), Error::ForeignAnchor));
     let data = |files: &Files| files.copy()[0][block_at(0)..][..16].to_vec();
     assert_ne!(data(&files), data(&other), "two files share their pads");
 
-    let (path, anchor) = (other.0.path().join("s"), other.0.path().join("a"));
+    let path = other.0.path().join("s");
+    let anchor = other.0.path().join("a");
     SealedFile::create(path, 1, &Key::generate().unwrap(), FileAnchor::new(&anchor)).unwrap();
     fs::copy(anchor, files.anchor_path()).unwrap();
     assert!(matches!(refusal(&files), Error::ForeignAnchor));
@@ -65,7 +69,10 @@ fn a_newer_format() {
         let files = full_store();
         // Under this anchor's id, another version could only be damage.
         edit(files.path(), |bytes| bytes.truncate(PAGE));
-        edit(path(&files), |bytes| (bytes[12], bytes[16]) = (3, !bytes[16]));
+        edit(path(&files), |bytes| {
+            bytes[12] = 3;
+            bytes[16] = !bytes[16];
+        });
         assert!(matches!(refusal(&files), Error::NewerFormat { version: 3, .. }));
     }
 }
@@ -109,7 +116,8 @@ fn a_second_writer() {
 #[test]
 fn verify_tells_a_reader_that_a_copy_has_moved_on() {
     let files = full_store();
-    let (stale, copy) = (files.open(reader()).unwrap(), files.0.path().join("copy"));
+    let stale = files.open(reader()).unwrap();
+    let copy = files.0.path().join("copy");
     fs::copy(files.path(), &copy).unwrap();
     let mut writer = SealedFile::open(&copy, &key(), files.anchor()).unwrap();
     stale.verify().unwrap();
@@ -120,7 +128,8 @@ fn verify_tells_a_reader_that_a_copy_has_moved_on() {
 #[test]
 fn of_several_callers_that_replace_a_file_anchor_only_one_wins() {
     let folder = tempfile::tempdir().unwrap();
-    let (anchor, start) = (FileAnchor::new(folder.path().join("anchor")), Barrier::new(4));
+    let anchor = FileAnchor::new(folder.path().join("anchor"));
+    let start = Barrier::new(4);
     for round in 0..40 {
         let expected = anchor.clone().load().unwrap();
         let race = |caller| {
@@ -129,8 +138,8 @@ fn of_several_callers_that_replace_a_file_anchor_only_one_wins() {
         };
         let wins = thread::scope(|scope| {
             [0, 1, 2, 3]
-                .map(|it| scope.spawn(move || race(it)))
-                .map(|it| it.join().unwrap().unwrap())
+                .map(|caller| scope.spawn(move || race(caller)))
+                .map(|thread| thread.join().unwrap().unwrap())
         });
         let winners: Vec<_> = (0..4).filter(|caller| wins[usize::from(*caller)]).collect();
         assert_eq!(anchor.clone().load().unwrap().unwrap()[1..], winners);
@@ -140,7 +149,8 @@ fn of_several_callers_that_replace_a_file_anchor_only_one_wins() {
 #[test]
 fn creating_replaces_nothing_and_leaves_nothing_if_it_fails() {
     let files = full_store();
-    let (before, fresh) = (files.copy(), |name| files.0.path().join(name));
+    let before = files.copy();
+    let fresh = |name| files.0.path().join(name);
     let error =
         SealedFile::create(files.path(), 1, &key(), FileAnchor::new(fresh("a"))).unwrap_err();
     assert_eq!(io::Error::from(error).kind(), ErrorKind::AlreadyExists);

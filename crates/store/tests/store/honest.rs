@@ -49,7 +49,9 @@ proptest! {
     ) {
         let machine = Machine::with_store(SIZE);
         let mut file = machine.open(&Options::new().cache_bytes(0)).unwrap();
-        let (mut committed, mut written, mut salt) = (vec![0; SIZE], vec![0; SIZE], 0u8);
+        let mut committed = vec![0; SIZE];
+let mut written = vec![0; SIZE];
+let mut salt = 0u8;
         for step in steps {
             match step {
                 Step::Write(at, length) => {
@@ -91,7 +93,8 @@ proptest! {
 #[test]
 fn it_is_a_stream_that_grows_and_whose_flush_does_not_commit() {
     let files = Files::with(10, b"0123456789");
-    let (mut file, mut text) = (files.open(Options::new()).unwrap(), String::new());
+    let mut file = files.open(Options::new()).unwrap();
+    let mut text = String::new();
     assert_eq!(file.seek(SeekFrom::End(-4)).unwrap(), 6);
     file.write_all(b"abcde").unwrap();
     file.seek(SeekFrom::Current(-7)).unwrap();
@@ -124,7 +127,8 @@ fn opening_makes_the_same_calls_for_any_size() {
 fn the_largest_store_is_sparse() {
     use std::os::unix::fs::MetadataExt;
 
-    let (size, mut last) = (512 << 30, [0; 5]);
+    let size = 512 << 30;
+    let mut last = [0; 5];
     let files = Files::with(size, b"first");
     files.commit(size - 4, b"last");
     let file = files.open(reader()).unwrap();
@@ -152,7 +156,8 @@ fn threads_read_through_one_handle_at_once() {
     let file = files.open(reader().cache_bytes(0)).unwrap();
     std::thread::scope(|scope| {
         for stride in [1000, 4096, 7777, 20_000] {
-            let (file, data) = (&file, &data);
+            let file = &file;
+            let data = &data;
             scope.spawn(move || {
                 for (offset, expected) in (0..).step_by(stride).zip(data.chunks(stride)) {
                     let mut read = vec![0; expected.len()];

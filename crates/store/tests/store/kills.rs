@@ -33,7 +33,8 @@ fn writes(commit: u64) -> Vec<(Range<usize>, u8)> {
 /// It ends when its parent does, since a print then fails.
 fn write_for_ever(folder: &Path) {
     println!("\n{ACK}0");
-    let (options, anchor) = (Options::new().cache_bytes(32 * PAGE as u64), folder.join("anchor"));
+    let options = Options::new().cache_bytes(32 * PAGE as u64);
+    let anchor = folder.join("anchor");
     let mut file = options.open(folder.join("store"), &key(), FileAnchor::new(anchor)).unwrap();
     loop {
         for (range, byte) in writes(file.commits() + 1) {
@@ -64,8 +65,11 @@ fn a_killed_writer_loses_no_acknowledged_commit() {
         return write_for_ever(folder.as_ref());
     }
     let kills = std::env::var("SEALMEM_KILLS").map_or(20, |count| count.parse().unwrap());
-    let (files, mut random) = (Files::with(SIZE as u64, &[]), ChaCha8Rng::seed_from_u64(1));
-    let (mut expected, mut commits, mut in_flight) = (vec![0; SIZE], 0, 0);
+    let files = Files::with(SIZE as u64, &[]);
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let mut expected = vec![0; SIZE];
+    let mut commits = 0;
+    let mut in_flight = 0;
     for kill in 0..kills {
         // The shortest strike the recovery from the kill before.
         let delay = Duration::from_micros(2f64.powf(random.random_range(6.0..15.0)) as u64);
@@ -75,7 +79,9 @@ fn a_killed_writer_loses_no_acknowledged_commit() {
         assert!((acknowledged..=acknowledged + 1).contains(&file.commits()), "kill {kill}");
         in_flight += file.commits() - acknowledged;
         let made = (commits + 1..=file.commits()).flat_map(writes);
-        made.for_each(|(range, byte)| expected[range].fill(byte));
+        for (range, byte) in made {
+            expected[range].fill(byte);
+        }
         commits = file.commits();
         assert!(content(&file).unwrap() == expected, "kill {kill}");
         file.verify().unwrap();

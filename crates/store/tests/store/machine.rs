@@ -94,7 +94,8 @@ impl Hardware {
             return Err(io::Error::other("dead"));
         }
         self.calls.push(name);
-        let fault = self.fault.take_if(|(at, _)| *at + 1 == self.calls.len()).map(|it| it.1);
+        let fault =
+            self.fault.take_if(|(at, _)| *at + 1 == self.calls.len()).map(|(_, fault)| fault);
         self.is_dead = fault == Some(Fault::Death);
         if fault == Some(Fault::Full) { Err(ErrorKind::StorageFull.into()) } else { Ok(fault) }
     }
@@ -102,12 +103,15 @@ impl Hardware {
     fn change(&mut self, change: Change) {
         change.apply(&mut self.file);
         self.unsynced.push(change);
-        self.copies.iter_mut().for_each(|copies| copies.push(self.file.clone()));
+        if let Some(copies) = &mut self.copies {
+            copies.push(self.file.clone());
+        }
     }
 
     fn land_late_write(&mut self) {
         if let Some((_, new)) = self.late.take().filter(|(expected, _)| *expected == self.anchor) {
-            (self.anchor, self.durable_anchor) = (new.clone(), new);
+            self.anchor = new.clone();
+            self.durable_anchor = new;
         }
     }
 }
@@ -156,83 +160,99 @@ impl Machine {
     /// A machine with this one's anchor and ledger, and the adversary's file.
     pub(crate) fn with_file(&self, file: &[u8]) -> Self {
         let fork = self.fork();
-        let mut it = fork.hardware();
-        (it.file, it.durable, it.unsynced) = (file.to_vec(), file.to_vec(), Vec::new());
-        drop(it);
+        let mut hardware = fork.hardware();
+        hardware.file = file.to_vec();
+        hardware.durable = file.to_vec();
+        hardware.unsynced = Vec::new();
+        drop(hardware);
         fork
     }
 
-    /// Counting from the last restart.
-    pub(crate) fn strike(&self, call: usize, fault: Fault) {
+    /// Makes call number `call` fail with `fault`, counting from the last restart.
+    pub(crate) fn inject_fault(&self, call: usize, fault: Fault) {
         self.hardware().fault = Some((call, fault));
     }
 
     /// Starts a new process, and gives the calls of the old one. The kernel still has what is unsynced.
     pub(crate) fn restart(&self) -> Vec<&'static str> {
-        let mut it = self.hardware();
-        (it.is_dead, it.fault) = (false, None);
-        std::mem::take(&mut it.calls)
+        let mut hardware = self.hardware();
+        hardware.is_dead = false;
+        hardware.fault = None;
+        std::mem::take(&mut hardware.calls)
     }
 
-    /// What is unsynced is dropped, reordered and torn.
+    /// Simulates a power cut: unsynced changes are dropped, reordered and torn.
     pub(crate) fn cut_power(&self, random: &mut ChaCha8Rng) {
         self.restart();
-        let it = &mut *self.hardware();
+        let hardware = &mut *self.hardware();
         let share = [0.0, 0.5, 0.5, 0.98, 1.0][random.random_range(0..5)];
-        let mut changes = std::mem::take(&mut it.unsynced);
+        let mut changes = std::mem::take(&mut hardware.unsynced);
         if random.random() {
             changes = changes.into_iter().flat_map(|change| change.pieces(random)).collect();
         }
         changes.shuffle(random);
-        changes.iter().filter(|_| random.random_bool(share)).for_each(|c| c.apply(&mut it.durable));
-        if random.random() {
-            it.durable_anchor = it.anchor.clone();
+        for change in changes.iter().filter(|_| random.random_bool(share)) {
+            change.apply(&mut hardware.durable);
         }
-        (it.file, it.anchor) = (it.durable.clone(), it.durable_anchor.clone());
+        if random.random() {
+            hardware.durable_anchor = hardware.anchor.clone();
+        }
+        hardware.file = hardware.durable.clone();
+        hardware.anchor = hardware.durable_anchor.clone();
     }
 }
 
 impl Disk for Machine {
     fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let (mut it, at) = (self.hardware(), offset as usize);
-        outcome(it.call("read")?)?;
-        if it.bad_sectors.iter().any(|bad| (at..at + buffer.len()).contains(bad)) {
+        let mut hardware = self.hardware();
+        let at = offset as usize;
+        outcome(hardware.call("read")?)?;
+        if hardware.bad_sectors.iter().any(|bad| (at..at + buffer.len()).contains(bad)) {
             return Err(io::Error::from_raw_os_error(libc::EIO));
         }
-        buffer.copy_from_slice(it.file.get(at..at + buffer.len()).ok_or(ErrorKind::UnexpectedEof)?);
+        buffer.copy_from_slice(
+            hardware.file.get(at..at + buffer.len()).ok_or(ErrorKind::UnexpectedEof)?,
+        );
         Ok(())
     }
 
     fn write_at(&mut self, offset: u64, data: &[u8]) -> io::Result<()> {
-        let (mut it, at) = (self.hardware(), offset as usize);
-        let fault = it.call("write")?;
+        let mut hardware = self.hardware();
+        let at = offset as usize;
+        let fault = hardware.call("write")?;
         if at >= TOP_AT {
-            it.ledger.see(data);
+            hardware.ledger.see(data);
         }
         let written = if fault.is_some() { data.len() / 2 } else { data.len() };
-        it.change(Change::Write(at, data[..written].to_vec()));
+        hardware.change(Change::Write(at, data[..written].to_vec()));
         outcome(fault)
     }
 
     fn sync(&mut self) -> io::Result<()> {
-        let it = &mut *self.hardware();
-        let fault = it.call("sync")?;
+        let hardware = &mut *self.hardware();
+        let fault = hardware.call("sync")?;
         match fault {
-            None => it.unsynced.drain(..).for_each(|change| change.apply(&mut it.durable)),
-            Some(Fault::Error) => it.unsynced.clear(),
+            None => {
+                for change in hardware.unsynced.drain(..) {
+                    change.apply(&mut hardware.durable);
+                }
+            }
+            Some(Fault::Error) => hardware.unsynced.clear(),
             Some(_) => {}
         }
         outcome(fault)
     }
 
     fn size(&mut self) -> io::Result<u64> {
-        let mut it = self.hardware();
-        outcome(it.call("size")?).map(|()| it.file.len() as u64)
+        let mut hardware = self.hardware();
+        outcome(hardware.call("size")?).map(|()| hardware.file.len() as u64)
     }
 
     fn set_size(&mut self, bytes: u64) -> io::Result<()> {
-        let mut it = self.hardware();
-        outcome(it.call("set_size")?).map(|()| it.change(Change::Resize(bytes as usize)))
+        let mut hardware = self.hardware();
+        outcome(hardware.call("set_size")?)?;
+        hardware.change(Change::Resize(bytes as usize));
+        Ok(())
     }
 
     fn discard(&mut self, offset: u64, bytes: u64) -> io::Result<()> {
@@ -245,24 +265,26 @@ impl Disk for Machine {
 
 impl Anchor for Machine {
     fn load(&mut self) -> io::Result<Option<Vec<u8>>> {
-        let mut it = self.hardware();
-        outcome(it.call("load")?).map(|()| it.anchor.clone())
+        let mut hardware = self.hardware();
+        outcome(hardware.call("load")?).map(|()| hardware.anchor.clone())
     }
 
     fn replace(&mut self, expected: Option<&[u8]>, new: &[u8]) -> io::Result<bool> {
         assert!(new.len() <= MAX_ANCHOR_BYTES);
-        let (mut it, new) = (self.hardware(), Some(new.to_vec()));
-        let fault = it.call("replace")?;
-        if it.anchor.as_deref() != expected {
+        let mut hardware = self.hardware();
+        let new = Some(new.to_vec());
+        let fault = hardware.call("replace")?;
+        if hardware.anchor.as_deref() != expected {
             return outcome(fault).map(|()| false);
         }
         match fault {
             None => {
-                (it.anchor, it.durable_anchor) = (new.clone(), new);
-                it.land_late_write();
+                hardware.anchor = new.clone();
+                hardware.durable_anchor = new;
+                hardware.land_late_write();
             }
-            Some(Fault::Late) => it.late = Some((it.anchor.clone(), new)),
-            Some(_) => it.anchor = new,
+            Some(Fault::Late) => hardware.late = Some((hardware.anchor.clone(), new)),
+            Some(_) => hardware.anchor = new,
         }
         outcome(fault).map(|()| true)
     }

@@ -18,7 +18,7 @@ use crate::{PAGE, TOP_AT, block_at, key, leaf_at};
 const LINES: u64 = 512;
 
 /// The oracle attacks lines and cuts the power between them, so a block crosses the wire as its first line.
-struct Cable {
+struct WireState {
     wire: Wire,
     /// Each block that was ever written, by its first line.
     blocks: BTreeMap<[u8; 64], Vec<u8>>,
@@ -29,7 +29,7 @@ struct Cable {
 
 /// It never shrinks or discards, so old blocks stay within the adversary's reach.
 #[derive(Clone)]
-struct WireDisk(SendWrapper<Rc<RefCell<Cable>>>);
+struct WireDisk(SendWrapper<Rc<RefCell<WireState>>>);
 
 fn line_of(file_offset: usize) -> LineAddr {
     LineAddr::from_number((file_offset / PAGE) as u64)
@@ -41,12 +41,12 @@ fn data_slots(line: LineAddr) -> [LineAddr; 2] {
 
 impl Disk for WireDisk {
     fn read_at(&mut self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let mut cable = self.0.borrow_mut();
+        let mut state = self.0.borrow_mut();
         for (at, block) in (offset as usize..).step_by(PAGE).zip(buffer.chunks_mut(PAGE)) {
             let mut line = Line::ZERO;
-            cable.wire.read(line_of(at), &mut line)?;
+            state.wire.read(line_of(at), &mut line)?;
             block.fill(0);
-            match cable.blocks.get(line.as_bytes()) {
+            match state.blocks.get(line.as_bytes()) {
                 Some(known) => block.copy_from_slice(known),
                 None => block[..64].copy_from_slice(line.as_bytes()),
             }
@@ -55,19 +55,19 @@ impl Disk for WireDisk {
     }
 
     fn write_at(&mut self, offset: u64, data: &[u8]) -> io::Result<()> {
-        let cable = &mut *self.0.borrow_mut();
-        cable.is_empty = false;
+        let state = &mut *self.0.borrow_mut();
+        state.is_empty = false;
         for (at, block) in (offset as usize..).step_by(PAGE).zip(data.chunks(PAGE)) {
             let first: [u8; 64] = block[..64].try_into().unwrap();
-            cable.blocks.insert(first, block.to_vec());
+            state.blocks.insert(first, block.to_vec());
             let line = Line::from(first);
-            match cable.plaintexts.get(&line_of(at)) {
-                None => cable.wire.write(line_of(at), &line)?,
+            match state.plaintexts.get(&line_of(at)) {
+                None => state.wire.write(line_of(at), &line)?,
                 // A digest of the pad stands for the nonce, which is inside the box.
                 Some(plain) => {
                     let pad: [u64; 8] = std::array::from_fn(|at| line.word(at) ^ plain.word(at));
                     let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(pad);
-                    cable.wire.write_sealed(line_of(at), digest >> 8, &line)?;
+                    state.wire.write_sealed(line_of(at), digest >> 8, &line)?;
                 }
             }
         }
@@ -87,7 +87,7 @@ impl Disk for WireDisk {
     }
 }
 
-struct Boxed {
+struct StoreUnderTest {
     disk: WireDisk,
     anchor: Machine,
     file: Result<SealedFile, Alarm>,
@@ -97,11 +97,15 @@ struct Boxed {
     fallback: Option<Machine>,
 }
 
-impl Boxed {
+impl StoreUnderTest {
     fn new(wire: Wire, is_flawed: bool) -> Self {
-        let cable =
-            Cable { wire, blocks: BTreeMap::new(), plaintexts: BTreeMap::new(), is_empty: true };
-        let disk = WireDisk(SendWrapper::new(Rc::new(RefCell::new(cable))));
+        let state = WireState {
+            wire,
+            blocks: BTreeMap::new(),
+            plaintexts: BTreeMap::new(),
+            is_empty: true,
+        };
+        let disk = WireDisk(SendWrapper::new(Rc::new(RefCell::new(state))));
         let anchor = Machine::default();
         let size = LINES * PAGE as u64;
         let file = options().create_on(disk.clone(), size, &key(), anchor.clone()).map_err(alarm);
@@ -144,7 +148,7 @@ fn alarm(error: Error) -> Alarm {
     }
 }
 
-impl BlackBox for Boxed {
+impl BlackBox for StoreUnderTest {
     fn read(&mut self, line: LineAddr) -> Result<Line, Alarm> {
         let mut content = Line::ZERO;
         self.call(|file| file.read_at(line.number() * PAGE as u64, content.as_bytes_mut()))?;
@@ -152,7 +156,9 @@ impl BlackBox for Boxed {
     }
 
     fn write(&mut self, line: LineAddr, content: &Line) -> Result<(), Alarm> {
-        self.fallback.iter_mut().for_each(|fallback| *fallback = self.anchor.fork());
+        if let Some(fallback) = &mut self.fallback {
+            *fallback = self.anchor.fork();
+        }
         self.disk.0.borrow_mut().plaintexts.extend(data_slots(line).map(|slot| (slot, *content)));
         self.call(|file| {
             file.write_at(line.number() * PAGE as u64, content.as_bytes())
@@ -183,14 +189,18 @@ impl BlackBox for Boxed {
 
 fn check(is_flawed: bool, claims: &[Property]) -> Report {
     let cases = std::env::var("SEALMEM_CASES").map_or(100, |cases| cases.parse().unwrap());
-    let subject = Subject::black_box("store", LINES * 64, move |wire| Boxed::new(wire, is_flawed));
+    let subject =
+        Subject::black_box("store", LINES * 64, move |wire| StoreUnderTest::new(wire, is_flawed));
     Oracle::new().cases(cases).depth(2).check(&subject.claiming(claims)).unwrap()
 }
 
 #[test]
 fn the_store_has_every_property() {
     let report = check(false, Property::ALL);
-    assert!(Property::ALL.iter().all(|it| report[*it].verdict == Verdict::Holds), "{report}");
+    assert!(
+        Property::ALL.iter().all(|property| report[*property].verdict == Verdict::Holds),
+        "{report}"
+    );
 }
 
 #[test]

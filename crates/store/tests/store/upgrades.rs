@@ -104,7 +104,7 @@ fn a_kill_a_power_cut_or_a_failure_at_any_step_of_the_upgrade_loses_nothing() {
         for call in changes(&calls) {
             for fault in [Fault::Death].iter().chain(failures(calls[call])) {
                 let struck = sample.machine();
-                struck.strike(call, *fault);
+                struck.inject_fault(call, *fault);
                 let is_acknowledged = first_write(&struck).is_ok();
                 struck.restart();
                 for seed in 0..4 {
