@@ -1,4 +1,4 @@
-// The metadata logic of the MEE's 128 MiB region, as docs/sgx.md defines it: the counter increment, the
+// The metadata logic of the MEE's 128 MiB region, as docs/trees.md defines it: the counter increment, the
 // address map and tag packing. Each result is ready one cycle after its inputs.
 
 module mee_metadata (

@@ -1,4 +1,4 @@
-//! A dump is verified from the root down and decrypted by the rules in `docs/sgx.md` alone. Nothing
+//! A dump is verified from the root down and decrypted by the rules in `docs/trees.md` alone. Nothing
 //! here uses the project's own crates.
 
 use std::collections::BTreeMap;

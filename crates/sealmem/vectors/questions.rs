@@ -26,7 +26,7 @@ pub(super) fn file(seed: u64) -> Value {
         "version": VERSION,
         "convention": {
             "hex": "Values are hex without 0x. A name that ends in _bytes is a string of bytes, lowest address first. Any other is a number.",
-            "rules": "docs/sgx.md and docs/trees.md define every field, and the byte order and packing, which were not compared with Intel hardware.",
+            "rules": "docs/trees.md defines every field, and the byte order and packing, which were not compared with Intel hardware.",
         },
         "keys": {
             "k_enc_bytes": bytes::<16>(random),
