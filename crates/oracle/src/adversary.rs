@@ -13,7 +13,8 @@ pub(crate) use self::random::Targets;
 use crate::Place;
 use crate::step::{Age, Extent, RegionLine, Roles, Tamper};
 
-/// A line without its alignment, which would double the size of each record.
+/// The bytes of a line. `Line` is not used here, since its alignment would double the size of each
+/// record.
 pub(crate) type Bytes = [u8; LINE_BYTES];
 
 /// A store, and all that has crossed the bus to it.
@@ -72,7 +73,8 @@ impl<R: Recording> Adversary<'_, R> {
         }
     }
 
-    /// Only a scheme on our engine gives out the format of its counters.
+    /// Plans an attack that advances counters. It gives `None` for a black box, whose counter
+    /// format is unknown.
     fn advance(&self, line: LineAddr, level: u8, times: u32) -> Option<TamperOperation> {
         let layout = self.layout?;
         let counters = layout.design()?.counters_at(level.into())?.clone();

@@ -20,7 +20,7 @@ pub(crate) use self::shrink::counterexample;
 use crate::generate::Machines;
 use crate::{Error, Property, Subject};
 
-/// Against the clock, the searches take turns of so many runs.
+/// Under a time limit, the searches take turns, and each makes this many runs in its turn.
 const RUNS_PER_TURN: u64 = 128;
 
 /// How hard to search. Unless it has a [time](Self::time), the result depends only on these settings, and not on the
@@ -103,7 +103,7 @@ impl Oracle {
         sealmem_engine::ensure_threads();
         let runs = if deadline.is_some() { RUNS_PER_TURN } else { self.cases };
         while !searches.iter().all(Search::has_ended) {
-            searches.par_iter_mut().with_max_len(1).try_for_each(|search| search.go_on(runs))?;
+            searches.par_iter_mut().with_max_len(1).try_for_each(|search| search.run_more(runs))?;
         }
         if !goes_on() {
             return Err(Error::Stopped);
@@ -121,7 +121,7 @@ impl Oracle {
         let machines = Machines::new(subject, self.seed)?;
         let mechanisms = Mechanism::all_of(&machines);
         let mut search = Search::new(self, &machines, &mechanisms, property, deadline, &|| true);
-        search.go_on(self.cases)?;
+        search.run_more(self.cases)?;
         search.finding(&[])
     }
 

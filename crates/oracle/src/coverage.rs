@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 use sealmem_engine::{Direction, Event, Role};
 use serde::Serialize;
 
-/// Few enough to clear and to scan for each run.
+/// The size of the edge map. It is small, since each run clears and scans it.
 const EDGES: usize = 4096;
 
 /// How often some runs reached each mechanism of a scheme. Only a scheme on our engine shows them.
@@ -55,7 +55,7 @@ impl fmt::Display for Reached {
 
 /// Something that happened and is no event of the engine's.
 #[derive(Clone, Copy, Debug, Hash)]
-pub(crate) enum Incident {
+pub(crate) enum CoverageEvent {
     /// A call of this kind begins.
     Call(u8),
     /// The memory fetches a line that the adversary has altered.
@@ -82,7 +82,7 @@ impl Default for Coverage {
 impl Coverage {
     /// Whether [`observe`](Self::observe) would do anything.
     #[inline(always)]
-    pub(crate) fn heeds(event: Event) -> bool {
+    pub(crate) fn observes(event: Event) -> bool {
         use Event::{Background, Eviction, FormatChange, Overflow, Stat, TagStall, Transfer};
         match event {
             Transfer { role, .. } => matches!(role, Role::Region(_)),
@@ -125,7 +125,7 @@ impl Coverage {
         }
     }
 
-    pub(crate) fn note(&mut self, incident: Incident) {
+    pub(crate) fn note(&mut self, incident: CoverageEvent) {
         self.follow((5, incident));
     }
 
@@ -145,15 +145,15 @@ impl Coverage {
 
 /// The behaviour of all runs so far: for each edge, a bit for each order of magnitude of its count.
 #[derive(Debug)]
-pub(crate) struct Seen(Vec<u8>);
+pub(crate) struct TotalCoverage(Vec<u8>);
 
-impl Default for Seen {
+impl Default for TotalCoverage {
     fn default() -> Self {
         Self(vec![0; EDGES])
     }
 }
 
-impl Seen {
+impl TotalCoverage {
     /// Says whether `run` did anything new.
     pub(crate) fn add(&mut self, run: &Coverage) -> bool {
         let mut is_new = false;

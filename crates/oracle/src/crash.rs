@@ -10,7 +10,9 @@
 //! use sealmem_oracle::crash::{Options, Outcome, Sweep};
 //!
 //! let mut requests = Batch::new();
-//! (0..10).for_each(|byte| requests.write(0x1000, &[byte; 64]));
+//! for byte in 0..10 {
+//!     requests.write(0x1000, &[byte; 64]);
+//! }
 //! let sweep = |name| {
 //!     let config = Config::new(Scheme::named(name).unwrap(), 1 << 20);
 //!     Sweep::new(config, &requests, Options::default())?.run()
@@ -27,6 +29,7 @@ mod explain;
 mod fault;
 mod journal;
 mod judge;
+mod observer;
 mod plan;
 mod point;
 mod run;
@@ -35,7 +38,6 @@ mod tamper;
 #[cfg(test)]
 mod tests;
 mod unread;
-mod witness;
 mod worker;
 mod writes;
 
@@ -58,7 +60,7 @@ use crate::Error;
 const LINES_PER_SHORT_WAY: u64 = 8;
 /// In a small run, one point in this many is also done the long way.
 const FEWEST_POINTS_PER_SAMPLE: u64 = 8;
-/// In a large one, about so many at least.
+/// In a large run, at least about this many points are also done the long way.
 const FEWEST_SAMPLES: u64 = 16;
 
 /// One scheme's run of some requests, ready to have its power cut anywhere.
@@ -156,7 +158,7 @@ impl Sweep {
     fn is_sampled(&self, changes: usize) -> bool {
         let by_cost = self.journal.moment(changes).lines as u64 / LINES_PER_SHORT_WAY;
         let one_in = by_cost.min(self.points() / FEWEST_SAMPLES).max(FEWEST_POINTS_PER_SAMPLE);
-        self.points() == 1 || self.options.dice(changes, 1).below(one_in) == 0
+        self.points() == 1 || self.options.rng(changes, 1).below(one_in) == 0
     }
 
     /// The machine as the power cut at `point` leaves it.

@@ -17,25 +17,27 @@ use sealmem_engine::{Direction, LineAddr};
 use self::blame::Violation;
 use self::eavesdropper::{Eavesdropper, Written};
 use self::model::Model;
-use self::requests::Gathered;
+use self::requests::PendingRequests;
 pub use self::story::{Scene, Story};
-pub(crate) use self::story::{prepare, tell};
+pub(crate) use self::story::{play_and_narrate, prepare};
 pub use self::tally::Tally;
 use crate::adversary::{Adversary, TamperOperation};
-use crate::coverage::Incident;
+use crate::coverage::CoverageEvent;
 use crate::machine::{Answer, Call, Harness, Machine};
 use crate::step::{Data, Step, Tamper};
 use crate::wire::StoreState;
 use crate::{Alarm, Error, Place, Property, Wire};
 
-/// A memory that has used up a counter in so few writes is of no use.
+/// Exhausting a counter within this many writes counts as a failure, since such a memory is of no
+/// use.
 const FEWEST_WRITES: u64 = 64;
 
 /// Something that happened in a step, for the story.
 #[derive(Clone, Debug)]
 enum Note {
     Wrote(u64),
-    /// The right data, which was that of this write if it was of one line.
+    /// A read gave the right data. If it was of one line, this is the number of the write that it
+    /// showed.
     Gave(Option<u64>),
     Flushed,
     Fenced,
@@ -52,7 +54,7 @@ enum Note {
     Missed(usize),
     /// The memory fetched what this step altered.
     Fetched(usize),
-    /// It is no news if it only breaks again what is broken.
+    /// A property was broken. `is_news` is false if it had been broken already.
     Broke {
         violation: Violation,
         is_news: bool,
@@ -65,9 +67,9 @@ pub(crate) struct Execution<'a> {
     machine: Box<dyn Machine>,
     wire: Wire,
     model: Model,
-    /// `None` if nobody judges what can be read off the bus, which takes time.
+    /// The checker of what leaks on the bus. It is slow, so it is `None` unless secrecy is judged.
     eavesdropper: Option<Eavesdropper>,
-    gathered: Gathered,
+    pending: PendingRequests,
     /// What the last call read.
     output: Vec<u8>,
     /// The store's counts of fetches and stores when that call began.
@@ -102,7 +104,7 @@ impl<'a> Execution<'a> {
             wire,
             model: Model::new(harness.manifest().is_some_and(|manifest| manifest.has_epochs)),
             eavesdropper: eavesdrops.then(Eavesdropper::default),
-            gathered: Gathered::default(),
+            pending: PendingRequests::default(),
             output: Vec::new(),
             traffic_before: (0, 0),
             snapshots: FxHashMap::default(),
@@ -121,7 +123,7 @@ impl<'a> Execution<'a> {
         })
     }
 
-    /// The same, with what `wrap` makes of its machine and its wire in place of that machine.
+    /// Replaces its machine with what `wrap` makes of that machine and the wire.
     pub(crate) fn wrap_machine(
         self,
         wrap: impl FnOnce(Box<dyn Machine>, Wire) -> Box<dyn Machine>,
@@ -160,7 +162,7 @@ impl<'a> Execution<'a> {
             Step::Snapshot(number) => _ = self.snapshots.insert(number, self.wire.state().time()),
             Step::Tamper { tamper, after } => self.tamper(tamper, after),
         }
-        self.see_attacks();
+        self.record_attack_effects();
         !self.is_over
     }
 
@@ -191,8 +193,9 @@ impl<'a> Execution<'a> {
     }
 
     pub(crate) fn tally(&self) -> Tally {
-        let heard = self.eavesdropper.as_ref();
-        let (pads, rewrites) = heard.map_or((0, 0), |heard| (heard.pad_count, heard.rewrites));
+        let eavesdropper = self.eavesdropper.as_ref();
+        let (pads, rewrites) = eavesdropper
+            .map_or((0, 0), |eavesdropper| (eavesdropper.pad_count, eavesdropper.rewrites));
         Tally { nonces: self.store().nonces, pads, rewrites, ..self.tally }
     }
 
@@ -246,7 +249,8 @@ impl<'a> Execution<'a> {
         adversary.plan(tamper)
     }
 
-    /// A recovery that no step asked for takes no cut that is waiting.
+    /// Recovers the memory if its power is off. No step asked for this recovery, so a waiting cut
+    /// is kept for the next call.
     fn power_on(&mut self) {
         if self.is_off && !self.is_over {
             let cut = self.cut.take();
@@ -281,14 +285,14 @@ impl<'a> Execution<'a> {
             self.tally.operations += operations;
         }
         let mut store = self.wire.state();
-        store.coverage.note(Incident::Call(kind));
+        store.coverage.note(CoverageEvent::Call(kind));
         self.traffic_before = (store.fetches, store.stores);
         drop(store);
 
         let answer = self.machine.call(call, cut, &mut self.output);
         self.notes
             .extend(self.wire.state().waiting.drain(..).map(|(_, step, _)| Note::Missed(step)));
-        self.see_attacks();
+        self.record_attack_effects();
         answer
     }
 
@@ -330,12 +334,16 @@ impl<'a> Execution<'a> {
         let fetches = magnitude(store.fetches - self.traffic_before.0);
         let stores = magnitude(store.stores - self.traffic_before.1);
         let is_alarm = matches!(answer, Answer::Failed { .. });
-        store.coverage.note(Incident::End { fetches, stores, is_alarm });
+        store.coverage.note(CoverageEvent::End { fetches, stores, is_alarm });
 
         let mut violations = Vec::from_iter(store.reuse.take().map(Violation::Reuse));
         if let Some((eavesdropper, sent)) = self.eavesdropper.as_mut().zip(store.sent.as_mut()) {
-            let leaks =
-                eavesdropper.hear(sent, written, matches!(answer, Answer::Done), &self.model);
+            let leaks = eavesdropper.observe_call(
+                sent,
+                written,
+                matches!(answer, Answer::Done),
+                &self.model,
+            );
             violations.extend(leaks.into_iter().map(Violation::Leak));
             sent.clear();
         }
@@ -346,9 +354,11 @@ impl<'a> Execution<'a> {
     }
 
     fn judge_alarm(&mut self, alarm: &Alarm, is_recovery: bool) {
-        if std::mem::replace(&mut self.is_locked, true) {
-            return self.notes.push(Note::Refused);
+        if self.is_locked {
+            self.notes.push(Note::Refused);
+            return;
         }
+        self.is_locked = true;
         self.notes.push(Note::Alarm(alarm.clone()));
         match alarm {
             Alarm::Exhausted
@@ -396,8 +406,8 @@ impl<'a> Execution<'a> {
         self.tally.attacks += 1;
     }
 
-    /// Sees which attacks have landed or taken effect.
-    fn see_attacks(&mut self) {
+    /// Records which attacks have landed or taken effect since the last call.
+    fn record_attack_effects(&mut self) {
         let mut store = self.wire.state();
         for attack in &mut store.attacks[self.effects.len()..] {
             self.notes.push(Note::Altered(attack.step, std::mem::take(&mut attack.lines)));

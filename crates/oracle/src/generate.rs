@@ -4,9 +4,9 @@
 //! A run is some rounds of honest steps, each with the trouble that its property is about. Every step is legal in every
 //! state, so any run can be cut, repeated or continued. Nothing here knows any scheme.
 
+mod faults;
 mod honest;
 mod machines;
-mod trouble;
 mod working_set;
 
 use std::sync::Arc;
@@ -17,12 +17,12 @@ use sealmem_engine::LineAddr;
 use self::honest::Mix;
 pub(crate) use self::machines::{Machines, fit};
 use crate::Property;
-use crate::dice::Dice;
+use crate::rng::SeededRng;
 use crate::script::{MAX_STEPS, MAX_WRITES};
 use crate::step::{Data, Request, Step};
 use crate::test_config::TestConfig;
 
-/// The most of a run before its ending, which leaves a script room for that.
+/// The most steps of a run before its ending, so that a script has room for the ending too.
 const MOST_STEPS: usize = MAX_STEPS * 6 / 10;
 const MOST_REQUESTS: u64 = MAX_WRITES * 8 / 10;
 /// An ending reads up to so many lines or ranges.
@@ -38,8 +38,8 @@ pub(crate) struct Run {
 }
 
 /// Adds steps to a run.
-struct Writer<'a> {
-    dice: &'a mut Dice,
+struct Generator<'a> {
+    rng: &'a mut SeededRng,
     run: &'a mut Run,
     property: Property,
     mix: Mix,
@@ -53,57 +53,57 @@ impl Run {
     /// A run of about `length` requests that tries to break `property`.
     pub(crate) fn draw(
         config: Arc<TestConfig>,
-        dice: &mut Dice,
+        rng: &mut SeededRng,
         property: Property,
         length: u64,
     ) -> Self {
         let length = config.affordable(length);
-        let lines = working_set::draw(&config, dice, length);
+        let lines = working_set::draw(&config, rng, length);
         let mut run = Self { config, lines, steps: Vec::new() };
-        let mut writer = Writer::new(dice, &mut run, property);
-        writer.open(length);
-        writer.rounds(length);
+        let mut generator = Generator::new(rng, &mut run, property);
+        generator.open(length);
+        generator.rounds(length);
         run
     }
 
     /// This run, changed and then continued for about `length` requests.
-    pub(crate) fn grow(&self, dice: &mut Dice, property: Property, length: u64) -> Self {
+    pub(crate) fn grow(&self, rng: &mut SeededRng, property: Property, length: u64) -> Self {
         let length = self.config.affordable(length);
         let mut run = self.clone();
         let steps = std::mem::take(&mut run.steps);
-        let start = dice.below(steps.len() as u64) as usize;
-        let end = steps.len().min(start + dice.log(32) as usize);
-        let mut writer = Writer::new(dice, &mut run, property);
-        match writer.dice.below(4) {
+        let start = rng.below(steps.len() as u64) as usize;
+        let end = steps.len().min(start + rng.log_uniform(32) as usize);
+        let mut generator = Generator::new(rng, &mut run, property);
+        match generator.rng.below(4) {
             // Whatever a stretch brought nearer, more of it may reach.
             0 => {
-                writer.extend(&steps[..start]);
-                writer.repeat(&steps[start..end], length);
-                writer.extend(&steps[end..]);
+                generator.extend(&steps[..start]);
+                generator.repeat(&steps[start..end], length);
+                generator.extend(&steps[end..]);
             }
             1 => {
-                writer.extend(&steps[..end]);
-                writer.rounds(length);
-                writer.extend(&steps[end..]);
+                generator.extend(&steps[..end]);
+                generator.rounds(length);
+                generator.extend(&steps[end..]);
                 return run;
             }
-            2 => writer.extend(&steps[..end]),
-            _ => writer.extend(&steps),
+            2 => generator.extend(&steps[..end]),
+            _ => generator.extend(&steps),
         }
-        writer.rounds(length);
+        generator.rounds(length);
         run
     }
 
-    /// The same steps, and then a round of trouble.
-    pub(crate) fn with_trouble(&self, dice: &mut Dice, property: Property) -> Self {
+    /// This run, followed by a round of attacks or crashes.
+    pub(crate) fn with_faults(&self, rng: &mut SeededRng, property: Property) -> Self {
         let mut run = self.clone();
-        Writer::new(dice, &mut run, property).trouble(0);
+        Generator::new(rng, &mut run, property).add_round(0);
         run
     }
 
     /// Reads all that was written, and the rest of the working set. If `property` covers nonces it then writes each line,
     /// which would repeat one that was lost.
-    pub(crate) fn ending(&self, dice: &mut Dice, property: Property) -> Vec<Step> {
+    pub(crate) fn ending(&self, rng: &mut SeededRng, property: Property) -> Vec<Step> {
         let written = self.steps.iter().filter_map(|step| match step {
             Step::Write { request, .. } => Some(*request),
             _ => None,
@@ -118,7 +118,7 @@ impl Run {
         let unique = lines.chain(whole_lines).filter(|request| seen.insert(*request));
         let reads: Vec<_> = unique.take(MOST_READ_BACK).map(Step::Read).collect();
 
-        let mut steps = Vec::from_iter(dice.chance(60).then_some(Step::Flush));
+        let mut steps = Vec::from_iter(rng.chance(60).then_some(Step::Flush));
         steps.extend(&reads);
         if covers_nonces(property) {
             let data = if property == Property::FreshCiphertext { Data::Same } else { Data::New };
@@ -136,28 +136,26 @@ pub(crate) fn covers_nonces(property: Property) -> bool {
     !matches!(property, Property::Correct | Property::Spoof | Property::Splice | Property::Replay)
 }
 
-impl<'a> Writer<'a> {
-    fn new(dice: &'a mut Dice, run: &'a mut Run, property: Property) -> Self {
-        let mix = Mix::draw(dice, &run.config, property);
+impl<'a> Generator<'a> {
+    fn new(rng: &'a mut SeededRng, run: &'a mut Run, property: Property) -> Self {
+        let mix = Mix::draw(rng, &run.config, property);
         let requests = run.steps.iter().map(|step| step.lines_served()).sum();
-        Self { dice, run, property, mix, requests, spared: None }
+        Self { rng, run, property, mix, requests, spared: None }
     }
 
-    /// Most runs begin with every line in memory, since that is where an adversary has something to alter.
+    /// Adds the opening steps. Most runs first write every line to memory, so that an adversary has
+    /// something to alter.
     fn open(&mut self, length: u64) {
         let config = self.run.config.clone();
         if let Some(skip) = &config.harness.setup.skip {
             let first = LineAddr::default();
             self.run.lines.insert(0, first);
             let carry = u64::from(config.steps_to_carry);
-            let more = if carry <= 8 * length {
-                (carry + 2).saturating_sub(self.dice.below(5))
-            } else {
-                0
-            };
+            let more =
+                if carry <= 8 * length { (carry + 2).saturating_sub(self.rng.below(5)) } else { 0 };
             self.extend(&TestConfig::advance(skip.level, first, 2 + more as u32));
         }
-        if self.dice.chance(60) {
+        if self.rng.chance(60) {
             let writes: Vec<_> = self.run.lines.iter().map(|line| Step::write(*line, 1)).collect();
             self.extend(&writes);
             self.maybe(70, Step::Flush);
@@ -167,9 +165,9 @@ impl<'a> Writer<'a> {
     fn rounds(&mut self, length: u64) {
         // The first attack that is caught ends a run, while a memory may survive any number of crashes.
         let most = if self.property == Property::Crash { length / 6 } else { 3 };
-        let rounds = self.dice.log(most);
+        let rounds = self.rng.log_uniform(most);
         for _ in 0..rounds {
-            self.trouble(length / rounds);
+            self.add_round(length / rounds);
         }
     }
 
@@ -183,11 +181,13 @@ impl<'a> Writer<'a> {
     }
 
     fn extend(&mut self, steps: &[Step]) {
-        steps.iter().for_each(|step| self.push(*step));
+        for step in steps {
+            self.push(*step);
+        }
     }
 
     fn maybe(&mut self, percent: u32, step: Step) {
-        if self.dice.chance(percent) {
+        if self.rng.chance(percent) {
             self.push(step);
         }
     }
@@ -202,7 +202,7 @@ impl<'a> Writer<'a> {
 
     fn line(&mut self) -> LineAddr {
         let lines = &self.run.lines;
-        let place = self.dice.below(lines.len() as u64) as usize;
+        let place = self.rng.below(lines.len() as u64) as usize;
         if Some(lines[place]) == self.spared {
             lines[(place + 1) % lines.len()]
         } else {

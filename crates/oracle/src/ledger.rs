@@ -24,14 +24,14 @@ impl Exposure {
 #[derive(Debug, Default)]
 pub(crate) struct BusMonitor {
     sealed: FxHashMap<LineAddr, Nonce>,
-    /// Those of the group that is still open.
+    /// The nonces that were sent in the group that has not committed yet.
     sent: Vec<Nonce>,
 }
 
 impl BusMonitor {
     /// Whether [`observe`](Self::observe) would do anything.
     #[inline(always)]
-    pub(crate) fn heeds(event: Event) -> bool {
+    pub(crate) fn observes(event: Event) -> bool {
         use Event::{Pad, Tag, Transfer};
         matches!(event, Pad { direction, .. } | Tag { direction, .. } | Transfer { direction, .. } if direction == Direction::Write)
     }

@@ -11,7 +11,7 @@ use sealmem_engine::{
     Batch, Chip, Config, Keys, LINE_BYTES, Layout, LineAddr, Manifest, OwnRegion, Size,
 };
 
-use self::boxed::Boxed;
+use self::boxed::BlackBoxMachine;
 use self::engine::Blueprint;
 use crate::adversary::regions_of;
 use crate::seed::seeded_keys;
@@ -76,24 +76,25 @@ pub(crate) struct Harness {
     pub(crate) name: String,
     /// The subject's [mark](sealmem_engine::Scheme::mark) under these settings.
     pub(crate) mark: Option<&'static str>,
-    /// Its claims, likewise.
+    /// The subject's claims under these settings.
     pub(crate) claims: Vec<Property>,
     pub(crate) setup: Setup,
     /// How many lines of data there are.
     pub(crate) lines: u64,
     /// Whether its counters were narrowed or skipped ahead, so that a few writes may use one up.
     pub(crate) is_near_limits: bool,
-    maker: Maker,
+    factory: Factory,
 }
 
 #[derive(Clone)]
-enum Maker {
+enum Factory {
     Engine(Arc<Blueprint>),
     BlackBox(Arc<MakeBox>),
 }
 
 impl Harness {
-    /// A black box has its own size and caches, whatever `setup` says.
+    /// The harness for `subject` on `setup`. A black box keeps its own size and caches, whatever
+    /// `setup` says.
     pub(crate) fn new(subject: &Subject, setup: &Setup) -> Result<Self, Error> {
         match &subject.design {
             Design::Scheme { settings, .. } if settings.base() != 0 => {
@@ -108,15 +109,15 @@ impl Harness {
                 setup.eavesdrops = eavesdrops;
                 setup.set(MEMORY_SIZE, Size(*size_bytes));
                 let lines = size_bytes / LINE_BYTES as u64;
-                let maker = Maker::BlackBox(make.clone());
+                let factory = Factory::BlackBox(make.clone());
                 let name = subject.name().to_owned();
                 let claims = subject.claims().to_vec();
-                Ok(Self { name, mark: None, claims, setup, lines, is_near_limits: false, maker })
+                Ok(Self { name, mark: None, claims, setup, lines, is_near_limits: false, factory })
             }
         }
     }
 
-    /// That of a scheme at any base and under any keys, with its configuration.
+    /// The harness for a scheme at any base and under any keys, with its configuration.
     pub(crate) fn with_keys(
         subject: &Subject,
         setup: &Setup,
@@ -141,7 +142,7 @@ impl Harness {
             setup: setup.clone(),
             lines: config.size_bytes / LINE_BYTES as u64,
             is_near_limits: setup.skip.is_some(),
-            maker: Maker::Engine(blueprint.into()),
+            factory: Factory::Engine(blueprint.into()),
         };
         Ok((harness, config))
     }
@@ -155,17 +156,17 @@ impl Harness {
 
     /// The keys, unless the subject is a black box.
     pub(crate) fn keys(&self) -> Option<&Keys> {
-        match &self.maker {
-            Maker::Engine(blueprint) => Some(&blueprint.keys),
-            Maker::BlackBox(_) => None,
+        match &self.factory {
+            Factory::Engine(blueprint) => Some(&blueprint.keys),
+            Factory::BlackBox(_) => None,
         }
     }
 
-    /// Where all lies, unless the subject is a black box.
+    /// The memory's layout, unless the subject is a black box.
     pub(crate) fn layout(&self) -> Option<&Layout> {
-        match &self.maker {
-            Maker::Engine(blueprint) => Some(blueprint.layout()),
-            Maker::BlackBox(_) => None,
+        match &self.factory {
+            Factory::Engine(blueprint) => Some(blueprint.layout()),
+            Factory::BlackBox(_) => None,
         }
     }
 
@@ -185,8 +186,8 @@ impl Harness {
         self.claims.contains(&property)
     }
 
-    /// Whether its secrecy must outlast the trouble that `property` is about. It must if it claims to withstand that,
-    /// unless an adversary can take its counters back.
+    /// Whether its secrecy must survive the attacks or crashes that `property` is about. It must if
+    /// it claims to withstand them, unless an adversary can roll its counters back.
     pub(crate) fn keeps_secrets_through(&self, property: Property) -> bool {
         match property {
             Property::Correct => true,
@@ -196,9 +197,11 @@ impl Harness {
     }
 
     pub(crate) fn start(&self, wire: &Wire) -> Result<Box<dyn Machine>, Error> {
-        match &self.maker {
-            Maker::Engine(blueprint) => blueprint.start(wire, self.setup.is_observed),
-            Maker::BlackBox(make) => Ok(Box::new(Boxed::new(make(wire.clone()), wire.clone()))),
+        match &self.factory {
+            Factory::Engine(blueprint) => blueprint.start(wire, self.setup.is_observed),
+            Factory::BlackBox(make) => {
+                Ok(Box::new(BlackBoxMachine::new(make(wire.clone()), wire.clone())))
+            }
         }
     }
 }

@@ -24,14 +24,15 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use self::moves::{Explorer, State};
-use self::tiny::Tiny;
+use self::tiny::TinyMachine;
 use crate::check::counterexample;
 use crate::script::Script;
 use crate::{Counterexample, Error, Property, Subject};
 
 /// A proof gives up after so many states.
 const MOST_STATES: u64 = 50_000;
-/// The same if it has a time to fill. Each state keeps the steps that lead to it.
+/// With a time limit, a proof gives up after this many states. The limit bounds host memory, since
+/// each state keeps the steps that lead to it.
 const MOST_STATES_IN_TIME: u64 = 1_000_000;
 /// So many states are expanded at once, on all threads.
 const STATES_PER_ROUND: usize = 256;
@@ -126,10 +127,11 @@ pub fn prove_while(
 }
 
 impl Proof {
-    /// Goes breadth first, so that a counterexample is a short one.
+    /// Explores every state of one machine. It goes breadth first, so that a counterexample is a
+    /// short one.
     fn explore(
         &mut self,
-        tiny: &Tiny,
+        tiny: &TinyMachine,
         deadline: Option<Instant>,
         goes_on: &dyn Fn() -> bool,
     ) -> Result<Outcome, Error> {

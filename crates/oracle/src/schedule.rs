@@ -31,8 +31,8 @@ use sealmem_engine::{PAGE_BYTES, Size};
 pub(crate) use self::action::Action;
 use self::run::Run;
 pub(crate) use self::story::{play, stimulus};
-use crate::dice::Dice;
 use crate::machine::Harness;
+use crate::rng::SeededRng;
 use crate::setup::{CACHE_WAYS, MEMORY_SIZE, Setup};
 use crate::{Property, Subject, Tally};
 
@@ -47,10 +47,10 @@ pub(crate) struct Schedule {
 pub struct Scheduler<'a> {
     subject: &'a Subject,
     property: Property,
-    dice: Dice,
+    rng: SeededRng,
     /// Eight leaves in a binary tree, with a line of cache for each level.
     smallest: Machine,
-    /// That of the latest random schedules.
+    /// The machine of the latest random schedules.
     latest: Machine,
     interleavings: u64,
     random_runs: u64,
@@ -83,12 +83,13 @@ impl<'a> Scheduler<'a> {
         let smallest =
             machines.min_by_key(|machine| machine.start.geometry().leaves().abs_diff(8))?;
         // Its sequence is apart from those of the other searches.
-        let dice = Dice::new(seed, !(property as u64));
-        let (latest, tally) = (smallest.clone(), Tally::default());
+        let rng = SeededRng::new(seed, !(property as u64));
+        let latest = smallest.clone();
+        let tally = Tally::default();
         Some(Self {
             subject,
             property,
-            dice,
+            rng,
             smallest,
             latest,
             interleavings: 0,
@@ -140,7 +141,8 @@ fn tree(pages: u64, arity: u64, seed: u64) -> Setup {
 }
 
 impl Machine {
-    /// Its caches have so many `lines` from the leaves up. The last repeats.
+    /// A machine whose caches have `lines` lines each, from the leaves up. The last number serves
+    /// all higher levels.
     fn new(subject: &Subject, mut setup: Setup, lines: &[u64], capacity: Capacity) -> Option<Self> {
         let mut with_caches = |levels: usize| {
             let sizes =

@@ -40,7 +40,8 @@ use crate::{Error, Subject, execution};
 const MAGIC: &str = "#sealmem-script";
 /// The newest version of the format. A script is written in the oldest that can say all of it.
 const VERSION: u32 = 3;
-/// The store remembers every line that it was sent, so these bound the host's memory.
+/// The limits of a script. They bound the host's memory, since the store remembers every line that
+/// it was sent.
 pub(crate) const MAX_STEPS: usize = 10_000;
 pub(crate) const MAX_WRITES: u64 = 100_000;
 
@@ -52,7 +53,7 @@ pub struct Script {
     pub(crate) scheme: Option<String>,
     pub(crate) setup: Setup,
     pub(crate) steps: Vec<Step>,
-    /// In place of those steps, if it is for the dataflow controller.
+    /// The schedule that replaces `steps` in a script for the dataflow controller.
     pub(crate) schedule: Option<Schedule>,
 }
 
@@ -81,7 +82,7 @@ impl Script {
         let harness = Harness::new(subject, &self.setup)?;
         match &self.schedule {
             Some(schedule) => schedule::play(&harness, schedule),
-            None => execution::tell(&harness, &self.steps),
+            None => execution::play_and_narrate(&harness, &self.steps),
         }
     }
 }

@@ -165,8 +165,8 @@ impl Setup {
     }
 }
 
-/// Only a script can have a write queue with no entries, in which a line reaches memory before its write is
-/// acknowledged. No timing model could run it.
+/// Whether this setting asks for a write queue with no entries, so that a line reaches memory
+/// before its write is acknowledged. Only a script may, since no timing model could run it.
 fn is_empty_queue(key: &str, value: &str) -> bool {
     key == QUEUE_ENTRIES && parse::count(value) == Ok(0u64)
 }
@@ -175,7 +175,8 @@ fn is_implied(key: &str) -> bool {
     VERSION_1_PAIRS.iter().any(|(_, implied)| *implied == key)
 }
 
-/// A cache for each level needs a line for each, so a cache that is too small for that is doubled.
+/// The configuration of `scheme`, with its cache doubled until it fits. A cache that is split by
+/// level needs a line for each.
 fn with_enough_cache(
     mut settings: MemorySettings,
     scheme: &Scheme,

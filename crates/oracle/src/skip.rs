@@ -10,7 +10,7 @@ use std::str::FromStr;
 use sealmem_engine::integrity_tree::{Advance, CounterFormat};
 use sealmem_engine::{Config, Counters, Family, LINE_BYTES, Line, Nonce, Parts, Stat};
 
-/// A narrower field reaches its limit by itself.
+/// The narrowest field that gets a skip. Ordinary writes take a narrower one to its limit.
 const NARROWEST_FIELD: usize = 4;
 /// How far one slot is driven, to see a field carry or the node overflow.
 const MOST_STEPS: u32 = 70_000;
@@ -152,7 +152,7 @@ pub(crate) struct Field {
 }
 
 impl Field {
-    /// Those of an ordered `format` that steps of the first counter are seen to carry into.
+    /// The fields of an ordered `format` that steps of the first counter are seen to carry into.
     pub(crate) fn all_of(format: &dyn CounterFormat) -> Vec<Self> {
         let start = stepped(format, format.blank());
         let Some(first) = format.counter(&start, 0).filter(|_| format.is_ordered()) else {
@@ -257,6 +257,8 @@ fn differ_in(first: &Line, second: &Line, mut bits: Range<u32>) -> bool {
 }
 
 fn with_bits(mut node: Line, bits: Range<u32>) -> Line {
-    bits.for_each(|bit| node.set_bits(bit, 1, 1));
+    for bit in bits {
+        node.set_bits(bit, 1, 1);
+    }
     node
 }

@@ -20,10 +20,10 @@ pub(crate) enum Step {
     Crash {
         after: Option<u32>,
     },
-    /// The next call does this first anyway.
+    /// Recovers the memory. Without this step, the next call recovers it first.
     Recover,
     Snapshot(u32),
-    /// Now, or after so many fetches of the next call.
+    /// An attack, made now or after `after` fetches of the next call.
     Tamper {
         tamper: Tamper,
         after: Option<u32>,
@@ -57,7 +57,7 @@ pub(crate) enum Data {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tamper {
-    /// The bit counts through all the places of the roles, and wraps.
+    /// Flips one bit. `bit` counts through all the places of the roles, and wraps.
     Flip {
         line: LineAddr,
         roles: Roles,
@@ -93,8 +93,9 @@ pub(crate) enum Tamper {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct RegionLine {
     pub(crate) region: u8,
-    /// It counts through the lines that the memory has written, newest first, then through the others from the
-    /// lowest, and wraps. So a small number aims at a line that is in use, wherever the scheme has put that.
+    /// Which line of the region. The number counts through the lines that the memory has written,
+    /// newest first, then through the others from the lowest, and wraps. So a small number aims at
+    /// a line that is in use, wherever the scheme has put it.
     pub(crate) recent: u32,
 }
 
@@ -191,7 +192,7 @@ impl Roles {
         self.0 & Self::of(role).0 != 0
     }
 
-    /// Each by itself.
+    /// Each of its roles, as a set of one.
     pub(crate) fn each(self) -> impl Iterator<Item = Self> + Clone {
         let rests = std::iter::successors(Some(self.0), |rest| Some(rest & rest.wrapping_sub(1)));
         rests.take_while(|rest| *rest != 0).map(|rest| Self(1 << rest.trailing_zeros()))
@@ -282,7 +283,10 @@ impl Step {
         match &mut self {
             Self::Read(request) | Self::Write { request, .. } => request.address += base,
             Self::Tamper { tamper, .. } => match tamper {
-                Tamper::Splice { line, from, .. } => [line, from].into_iter().for_each(shift),
+                Tamper::Splice { line, from, .. } => {
+                    shift(line);
+                    shift(from);
+                }
                 Tamper::Flip { line, .. }
                 | Tamper::Advance { line, .. }
                 | Tamper::Restore {

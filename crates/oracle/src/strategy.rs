@@ -22,8 +22,8 @@ pub use proptest;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use crate::dice::{Dice, length_of_run};
 use crate::generate::{Machines, Run};
+use crate::rng::{SeededRng, length_of_run};
 use crate::script::Script;
 use crate::{Error, Property, Subject};
 
@@ -38,15 +38,15 @@ const SHORTEST: u64 = 8;
 /// If the subject fits no machine.
 pub fn scripts(subject: &Subject, property: Property) -> Result<BoxedStrategy<Script>, Error> {
     let machines = Machines::new(subject, 0)?;
-    let mut dice = Dice::new(0, property as u64);
+    let mut rng = SeededRng::new(0, property as u64);
     let for_crashes = Property::PERSISTENT.contains(&property);
-    let configs: Vec<_> = (0..MACHINES).map(|_| machines.draw(&mut dice, for_crashes)).collect();
+    let configs: Vec<_> = (0..MACHINES).map(|_| machines.draw(&mut rng, for_crashes)).collect();
     let from_seed = move |seed| {
-        let mut dice = Dice::new(seed, 0);
-        let config = dice.pick(&configs);
-        let length = SHORTEST * length_of_run(dice.below(64));
-        let run = Run::draw(Arc::clone(&config), &mut dice, property, length);
-        let steps = [run.steps.clone(), run.ending(&mut dice, property)].concat();
+        let mut rng = SeededRng::new(seed, 0);
+        let config = rng.pick(&configs);
+        let length = SHORTEST * length_of_run(rng.below(64));
+        let run = Run::draw(Arc::clone(&config), &mut rng, property, length);
+        let steps = [run.steps.clone(), run.ending(&mut rng, property)].concat();
         // Each starts as true, and shrinks to false.
         vec(prop::bool::weighted(1.0), steps.len()).prop_map(move |kept| {
             config.script(

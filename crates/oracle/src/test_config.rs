@@ -108,7 +108,8 @@ impl TestConfig {
         }
     }
 
-    /// A snapshot that was never taken is of the blank start, and the script says so.
+    /// The script of `steps` on this machine. A restore from a snapshot that was never taken
+    /// becomes a restore of the blank start.
     pub(crate) fn script(&self, mut steps: Vec<Step>) -> Script {
         let mut taken = Vec::new();
         for step in &mut steps {

@@ -11,7 +11,7 @@ use sealmem_engine::{LINE_BYTES, Line, LineAddr, Nonce, Persist, Store};
 
 use crate::Property;
 use crate::adversary::{Bytes, Recording, TamperOperation};
-use crate::coverage::{Coverage, Incident};
+use crate::coverage::{Coverage, CoverageEvent};
 use crate::ledger::{Exposure, Ledger};
 
 /// A memory's way to the store that the adversary owns. It starts as zeros, and a clone is the same wire.
@@ -26,7 +26,7 @@ pub(crate) struct StoreState {
     cells: BTreeMap<LineAddr, Cell>,
     /// Every write by which the memory changed a line, each with the one before it to the same line.
     log: Vec<(Bytes, Option<usize>)>,
-    /// Those that have landed.
+    /// The attacks that have landed.
     pub(crate) attacks: Vec<Attack>,
     /// The places in `attacks` of those that were first fetched since this was last emptied.
     pub(crate) newly_fetched: Vec<usize>,
@@ -73,7 +73,7 @@ pub(crate) struct Attack {
     pub(crate) step: usize,
     /// The property that is to stop it.
     pub(crate) kind: Property,
-    /// Those that it changed.
+    /// The lines that it changed.
     pub(crate) lines: Vec<LineAddr>,
     pub(crate) is_fetched: bool,
 }
@@ -129,7 +129,7 @@ impl Store for Wire {
         {
             state.attacks[attack].is_fetched = true;
             state.newly_fetched.push(attack);
-            state.coverage.note(Incident::AlteredFetch);
+            state.coverage.note(CoverageEvent::AlteredFetch);
         }
         *line = cell.now.into();
         Ok(())
@@ -157,7 +157,8 @@ impl Store for Wire {
         Ok(())
     }
 
-    /// A line that the adversary erased is still named, so that a recovery is seen to fetch it.
+    /// The first of `lines` that was ever written or altered. An erased line still counts, so that
+    /// a recovery is seen to fetch it.
     fn first_written(&self, lines: RangeInclusive<LineAddr>) -> Option<LineAddr> {
         let state = self.state();
         state.cells.range(lines.start()..).next().map(|(at, _)| *at).filter(|at| at <= lines.end())
@@ -260,7 +261,7 @@ impl StoreState {
         Checkpoint(self.cells.clone(), self.log.len())
     }
 
-    pub(crate) fn go_back(&mut self, Checkpoint(cells, time): Checkpoint) {
+    pub(crate) fn restore(&mut self, Checkpoint(cells, time): Checkpoint) {
         self.cells = cells;
         self.log.truncate(time);
     }

@@ -8,13 +8,13 @@ use crate::{Place, Property};
 /// An attack on known places.
 #[derive(Debug)]
 pub(crate) enum TamperOperation {
-    /// The bit counts through all the places, and wraps.
+    /// Flips one bit. `bit` counts through all the places, and wraps.
     Flip { places: Vec<Place>, bit: u32 },
-    /// The second of each pair goes over the first.
+    /// Copies the second place of each pair over the first.
     Copy(Vec<(Place, Place)>),
-    /// Each gets what it held so many of its own `changes` before `time`.
+    /// Gives each place what it held `changes` of its own changes before `time`.
     Restore { places: Vec<Place>, time: usize, changes: u32 },
-    /// A node takes so many steps, one in each slot from `slot` on.
+    /// Advances a node's counters `times` times, one in each slot from `slot` on.
     Advance { place: Place, counters: Counters, slot: usize, times: u32 },
 }
 
@@ -44,8 +44,8 @@ impl TamperOperation {
         patches
     }
 
-    /// The property that is to stop its `patches`. One that gives a place an earlier state is a replay, however it
-    /// got there.
+    /// The property that must stop these `patches`. An attack that returns a place to an earlier
+    /// state counts as a replay, whichever operation it used.
     pub(crate) fn kind(&self, patches: &[Patch<'_>], store: &impl Recording) -> Property {
         let is_earlier = |patch: &Patch<'_>| {
             store.past(patch.0.line, usize::MAX).any(|earlier| patch.is_in(earlier))
@@ -82,7 +82,9 @@ fn flip<'a>(store: &impl Recording, places: &'a [Place], bit: u32) -> Option<Pat
 fn copy<'a>(store: &impl Recording, to: &'a Place, from: &Place) -> Patch<'a> {
     let mut content = store.now(to.line);
     let source = store.now(from.line).into_iter().skip(from.bytes.start);
-    content[to.bytes.clone()].iter_mut().zip(source).for_each(|(byte, other)| *byte = other);
+    for (byte, other) in content[to.bytes.clone()].iter_mut().zip(source) {
+        *byte = other;
+    }
     Patch(to, content)
 }
 

@@ -8,18 +8,20 @@ use sealmem_engine::integrity_tree::{Advance, CounterFormat};
 use sealmem_engine::{Counters, Family, Line, Nonce};
 
 use super::search::Search;
-use crate::dice::{Dice, length_of_run};
+use crate::rng::{SeededRng, length_of_run};
 use crate::script::{MAX_STEPS, MAX_WRITES};
 use crate::skip::{Field, Skip};
 use crate::step::Step;
 use crate::test_config::TestConfig;
 use crate::{Error, Property};
 
-/// The steps that go at random over the slots of one format.
+/// How many random steps are spread over the slots of one format.
 const STEPS: u64 = 120_000;
-/// A plain step should leave all other counters alone. Looking costs more than the step, so that waits for so many.
-const STEPS_PER_LOOK: u64 = 32;
-/// The steps of the first counter alone, which wrap a field of 16 bits. It takes fewer if skips get there.
+/// How often all of a node's counters are checked. A plain step should leave the others alone, but
+/// checking that costs more than the step.
+const STEPS_PER_FULL_CHECK: u64 = 32;
+/// How far the first counter is driven alone, which is enough to wrap a field of 16 bits. The drive
+/// is shorter if skips reach the limit.
 const LONGEST_DRIVE: u64 = 70_000;
 
 /// One node, and all that it has been through.
@@ -38,11 +40,11 @@ struct NodeRun<'a> {
 }
 
 /// Why a drive ends early.
-enum End {
+enum DriveEnd {
     Exhausted,
-    /// A counter is not fresh, in these words.
+    /// A counter is not fresh. The text says how.
     Stale(String),
-    /// The node has lost what some line is under, in these words.
+    /// The node has lost a counter that some line is encrypted under. The text says how.
     Lost(String),
 }
 
@@ -61,7 +63,7 @@ impl<'a> NodeRun<'a> {
         }
     }
 
-    fn advance(&mut self, slot: usize) -> Result<(), End> {
+    fn advance(&mut self, slot: usize) -> Result<(), DriveEnd> {
         match self.history.last_mut() {
             Some((last, times)) if *last == slot => *times += 1,
             _ => self.history.push((slot, 1)),
@@ -71,10 +73,10 @@ impl<'a> NodeRun<'a> {
         let advance = self.format.advance(&mut self.node, slot);
         let all = 0..self.counters.len();
         let own = slot..slot + 1;
-        let is_due = advance != Advance::Stepped || self.steps.is_multiple_of(STEPS_PER_LOOK);
+        let is_due = advance != Advance::Stepped || self.steps.is_multiple_of(STEPS_PER_FULL_CHECK);
         self.check_unchanged(&before, if is_due { all.clone() } else { own.clone() })?;
         if advance == Advance::Exhausted {
-            return Err(End::Exhausted);
+            return Err(DriveEnd::Exhausted);
         }
         for other in if advance == Advance::Stepped { own } else { all } {
             let new = self.format.counter(&self.node, other);
@@ -84,7 +86,7 @@ impl<'a> NodeRun<'a> {
             }
         }
         if self.has_tag_inside && self.node.word(7) != 0 {
-            return Err(End::Lost(
+            return Err(DriveEnd::Lost(
                 "sets a bit in the last word, which its `bits` leaves to the tag".to_owned(),
             ));
         }
@@ -92,19 +94,24 @@ impl<'a> NodeRun<'a> {
     }
 
     /// No counter among `slots` of `node` may have changed since it last advanced or overflowed.
-    fn check_unchanged(&self, node: &Line, mut slots: Range<usize>) -> Result<(), End> {
+    fn check_unchanged(&self, node: &Line, mut slots: Range<usize>) -> Result<(), DriveEnd> {
         let Some(slot) =
             slots.find(|slot| self.format.counter(node, *slot) != self.counters[*slot])
         else {
             return Ok(());
         };
         let change = change(slot, self.counters[slot], self.format.counter(node, slot));
-        Err(End::Lost(format!("{change} as another advances, and reports no overflow")))
+        Err(DriveEnd::Lost(format!("{change} as another advances, and reports no overflow")))
     }
 
-    fn check_fresh(&mut self, slot: usize, old: Option<u64>, new: Option<u64>) -> Result<(), End> {
+    fn check_fresh(
+        &mut self,
+        slot: usize,
+        old: Option<u64>,
+        new: Option<u64>,
+    ) -> Result<(), DriveEnd> {
         let is_fresh = match new {
-            Some(new) if new > Nonce::MAX_COUNTER => return Err(End::Exhausted),
+            Some(new) if new > Nonce::MAX_COUNTER => return Err(DriveEnd::Exhausted),
             Some(_) if self.is_ordered => new > old,
             Some(value) => self.used.insert((slot, value)),
             None => false,
@@ -112,12 +119,13 @@ impl<'a> NodeRun<'a> {
         if is_fresh {
             Ok(())
         } else {
-            Err(End::Stale(format!("{}, which is not fresh", change(slot, old, new))))
+            Err(DriveEnd::Stale(format!("{}, which is not fresh", change(slot, old, new))))
         }
     }
 
-    /// The same drive with a look after every step, so that it stops at the one that `ended` it.
-    fn again(&self, ended: End) -> (Self, End) {
+    /// Repeats the drive with a full check after every step, to find the exact step at which it
+    /// `ended`.
+    fn repeat_with_every_check(&self, ended: DriveEnd) -> (Self, DriveEnd) {
         let mut exact = Self::new(self.format, self.has_tag_inside);
         let mut slots =
             self.history.iter().flat_map(|&(slot, times)| (0..times).map(move |_| slot));
@@ -128,11 +136,11 @@ impl<'a> NodeRun<'a> {
         (exact, result.err().unwrap_or(ended))
     }
 
-    /// The fast ways through a page must agree with the slow ones.
-    fn check_page(&self) -> Result<(), End> {
+    /// Checks that the format's whole-page methods agree with its slot-by-slot ones.
+    fn check_page(&self) -> Result<(), DriveEnd> {
         let page = self.format.page(&self.node).filter(|_| self.counters.len() == 64);
         if page.is_some_and(|page| !page.map(Some).eq(&self.counters[..])) {
-            return Err(End::Lost(
+            return Err(DriveEnd::Lost(
                 "leaves a node for which `page` differs from `counter`".to_owned(),
             ));
         }
@@ -146,34 +154,34 @@ impl<'a> NodeRun<'a> {
         {
             return Ok(());
         }
-        Err(End::Lost("leaves a node for which `step_page` differs from `advance`".to_owned()))
+        Err(DriveEnd::Lost("leaves a node for which `step_page` differs from `advance`".to_owned()))
     }
 
     /// Takes about `length` steps, in stretches that each have their own slots and their own order.
-    fn walk_at_random(&mut self, dice: &mut Dice, length: u64) -> Result<(), End> {
+    fn walk_at_random(&mut self, rng: &mut SeededRng, length: u64) -> Result<(), DriveEnd> {
         let arity = self.counters.len();
-        let stretches = dice.log(4);
+        let stretches = rng.log_uniform(4);
         for _ in 0..stretches {
-            let count = if dice.chance(30) { arity } else { dice.log(arity as u64) as usize };
+            let count = if rng.chance(30) { arity } else { rng.log_uniform(arity as u64) as usize };
             let slots =
-                if dice.chance(30) { (0..count).collect() } else { dice.sample(arity, count) };
-            let order = dice.below(4);
-            let hot = dice.pick(&slots);
-            let burst = if dice.chance(60) { 1 } else { dice.log(length) };
+                if rng.chance(30) { (0..count).collect() } else { rng.sample(arity, count) };
+            let order = rng.below(4);
+            let hot = rng.pick(&slots);
+            let burst = if rng.chance(60) { 1 } else { rng.log_uniform(length) };
             let mut slot = hot;
             for step in 0..length / stretches {
                 let turn = (step / burst) as usize;
                 if step.is_multiple_of(burst) {
                     slot = match order {
                         0 => slots[turn % count],
-                        1 => dice.pick(&slots),
+                        1 => rng.pick(&slots),
                         // Each is touched once, and then one is hot.
                         2 => slots.get(turn).copied().unwrap_or(hot),
-                        _ => slots[dice.log(count as u64) as usize - 1],
+                        _ => slots[rng.log_uniform(count as u64) as usize - 1],
                     };
                 }
                 self.advance(slot)?;
-                if step.is_multiple_of(STEPS_PER_LOOK) {
+                if step.is_multiple_of(STEPS_PER_FULL_CHECK) {
                     self.check_page()?;
                 }
             }
@@ -189,7 +197,7 @@ fn change(slot: usize, old: Option<u64>, new: Option<u64>) -> String {
     format!("takes the counter in slot {slot} from {} to {}", name(old), name(new))
 }
 
-/// A skip to one end of a field.
+/// Where a drive starts: at a blank node, or after a skip to one end of a field.
 type Start<'a> = Option<(Skip, &'a Field)>;
 
 impl Search<'_> {
@@ -231,7 +239,7 @@ impl Search<'_> {
             }
             let start = match starts.get(number) {
                 Some(start) => start.clone(),
-                None => self.dice.pick(starts).filter(|_| self.dice.chance(25)),
+                None => self.rng.pick(starts).filter(|_| self.rng.chance(25)),
             };
             let format = start.as_ref().map_or(counters.clone(), |(skip, _)| skip.over(counters));
             let mut drive = NodeRun::new(format.format(), has_tag_inside);
@@ -245,18 +253,18 @@ impl Search<'_> {
             let length = if is_alone { 0 } else { arity * length_of_run(number as u64) };
             let ended = (0..alone)
                 .try_for_each(|_| drive.advance(0))
-                .and_then(|()| drive.walk_at_random(&mut self.dice, length));
+                .and_then(|()| drive.walk_at_random(&mut self.rng, length));
             self.effort.advances += drive.steps;
             walked += length;
 
             let (drive, ended) = match ended {
-                Ok(()) | Err(End::Exhausted) => continue,
-                Err(ended) => drive.again(ended),
+                Ok(()) | Err(DriveEnd::Exhausted) => continue,
+                Err(ended) => drive.repeat_with_every_check(ended),
             };
             let (is_stale, problem) = match ended {
-                End::Exhausted => continue,
-                End::Stale(problem) => (true, problem),
-                End::Lost(problem) => (false, problem),
+                DriveEnd::Exhausted => continue,
+                DriveEnd::Stale(problem) => (true, problem),
+                DriveEnd::Lost(problem) => (false, problem),
             };
             let skipped = start.as_ref().map_or(String::new(), |(skip, _)| {
                 format!(
@@ -269,7 +277,7 @@ impl Search<'_> {
                 "Driven alone,{skipped} the format {counters} of level {level} {problem}, by step {}.",
                 drive.steps
             );
-            self.tell_as_script(level, start, &drive.history)?;
+            self.play_as_script(level, start, &drive.history)?;
             if is_stale {
                 self.report_defect(Property::PadUnique, defect.clone());
             }
@@ -283,7 +291,7 @@ impl Search<'_> {
     }
 
     /// Plays the requests that take a node of `level` through `history`, if a script has room for them.
-    fn tell_as_script(
+    fn play_as_script(
         &mut self,
         level: u8,
         start: Start<'_>,

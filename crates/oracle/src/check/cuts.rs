@@ -8,7 +8,7 @@ use crate::{Error, Property};
 
 /// A sweep ends early after so much [work](Execution::work).
 const WORK_PER_SWEEP: u64 = 60_000;
-/// They overflow a minor of three bits.
+/// The writes in a burst, which are enough to overflow a minor counter of three bits.
 const WRITES_IN_BURST: usize = 9;
 const CRASHES: u64 = 300;
 
@@ -16,7 +16,7 @@ impl Search<'_> {
     /// Cuts the power at every point of each call of an honest run, from its last call back. For `rollback`, each part of
     /// the path of the call's line then goes back in turn.
     pub(super) fn sweep(&mut self, run: &Run) -> Result<(), Error> {
-        let ending = run.ending(&mut self.dice, self.property);
+        let ending = run.ending(&mut self.rng, self.property);
         let most_work = self.work + WORK_PER_SWEEP;
         for (place, call) in run.steps.iter().enumerate().rev() {
             let line = call.request().map_or(run.lines[0], |request| request.first_line());
@@ -50,7 +50,8 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Sweeps some writes of one line. That gets inside an overflow of a black box, which does not say where those are.
+    /// Cuts the power at every point of a burst of writes to one line. This reaches the inside of
+    /// an overflow in a black box, which does not report its overflows.
     pub(super) fn cut_a_burst(&mut self) -> Result<(), Error> {
         let config = self.machines.cramped.clone();
         if !self.is_for_crashes() || config.harness.layout().is_some() {

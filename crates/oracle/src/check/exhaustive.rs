@@ -11,11 +11,12 @@ use crate::step::{Age, Data, Extent, RegionLine, Request, Step, Tamper};
 use crate::test_config::TestConfig;
 use crate::{Error, Oracle, Property};
 
-/// It overflows the cramped machine's minors.
+/// The writes in a burst, which are enough to overflow the cramped machine's minor counters.
 const BURST: u32 = 4;
 
 impl Search<'_> {
-    /// Shorter sequences come first. None goes on from a step that changed nothing or locked the memory.
+    /// Tries every sequence of up to `depth` steps, shortest first. A sequence is not extended past
+    /// a step that changed nothing or locked the memory.
     pub(super) fn try_every_sequence(&mut self, depth: u8) -> Result<(), Error> {
         let config = &self.machines.cramped;
         let alphabet = alphabet(config, self.property);
@@ -107,7 +108,8 @@ fn ending(config: &TestConfig, property: Property) -> Vec<Step> {
     steps
 }
 
-/// A victim line, its neighbour under another leaf, and the farthest line.
+/// The steps that sequences are made of. They use a victim line, its neighbour under another leaf,
+/// and the farthest line.
 fn alphabet(config: &TestConfig, property: Property) -> Vec<Step> {
     let [line, neighbour] = victim_and_neighbour(config);
     let far = config.last_line();

@@ -15,9 +15,10 @@ use crate::step::{Age, Extent, Roles, Step, Tamper};
 use crate::test_config::TestConfig;
 use crate::{Error, Oracle, Property};
 
-/// That of Intel TDX, the shortest that is in use.
+/// The narrowest MAC that passes. It is Intel TDX's, the shortest in use.
 const FEWEST_MAC_BITS: u64 = 28;
-/// Among so many MACs of 20 bits, eight pairs are alike on average. Of 28 bits, four pairs are once in 25 million times.
+/// How many MACs are searched for collisions. MACs of 20 bits give eight colliding pairs on
+/// average, while MACs of 28 bits give four only once in 25 million times.
 const MACS_COMPARED: u64 = 4096;
 const TOO_MANY_ALIKE: u64 = 4;
 /// The farthest back that a replay goes by real writes.
@@ -61,7 +62,7 @@ impl Search<'_> {
             }
         }
         // If the MAC is linear, one flip makes up for another.
-        let first = self.dice.below(64) as u32;
+        let first = self.rng.below(64) as u32;
         for bit in 0..Self::bits_of(config, data)? {
             self.sample(config, &flips(config, &[(data, first), (data, bit)]))?;
         }
@@ -71,7 +72,8 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// A MAC is no wider than the bits of it that are checked, nor than its values show.
+    /// Reports a MAC that is too narrow. Its width is bounded by the bits that the memory checks,
+    /// and by how often its values collide.
     fn measure_mac(&mut self) -> Result<(), Error> {
         let config = &self.machines.plain;
         let line = config.line(0);
@@ -121,7 +123,8 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Two lines that differ in one bit of their addresses are written alike, and one is copied over the other.
+    /// For each address bit, writes two lines that differ only in that bit. For `splice`, it then
+    /// copies one over the other.
     fn vary_each_address_bit(&mut self) -> Result<(), Error> {
         let config = &self.machines.largest;
         let line = config.line(0);
@@ -146,19 +149,18 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// A line goes back to when its counter differed in one bit: by real writes for the low bits, and by a skip for all.
+    /// For each counter bit, replays a line from when its counter differed in that bit. Real writes
+    /// reach the low bits, and a skip reaches any.
     pub(super) fn vary_each_counter_bit(&mut self) -> Result<(), Error> {
         if !matches!(self.property, Property::Replay | Property::PadUnique) {
             return Ok(());
         }
         for (level, field) in &self.machines.fields {
             for bit in field.bits.clone() {
-                let is_sampled = !self.is_done()
-                    && self.dice.below(Oracle::CASES) < self.share_of(Oracle::CASES);
+                let is_sampled =
+                    !self.is_done() && self.rng.below(Oracle::CASES) < self.share_of(Oracle::CASES);
                 let skip = Skip { level: *level, bits: bit..bit + 1 };
-                if let Some(config) =
-                    is_sampled.then(|| self.machines.skipping(skip, field)).flatten()
-                {
+                if is_sampled && let Some(config) = self.machines.skipping(skip, field) {
                     self.replay_across(&config, *level, 1)?;
                 }
             }
@@ -202,7 +204,7 @@ impl Search<'_> {
         self.play_directed(config, &steps).map(drop)
     }
 
-    /// The whole store goes back by one write, and the subject drops all that it has cached.
+    /// Rolls the whole store back by one write, and makes the subject drop all that it has cached.
     fn restore_everything(&mut self) -> Result<(), Error> {
         let config = &self.machines.plain;
         let line = config.line(0);
@@ -213,7 +215,8 @@ impl Search<'_> {
         self.play_directed(config, &steps).map(drop)
     }
 
-    /// For the slots of a node, each word of it goes back with all that is beneath, in case its tag leaves that out.
+    /// Rolls back each word of a node, with all that is beneath it, in case the node's tag leaves
+    /// that word out.
     fn restore_each_word(&mut self) -> Result<(), Error> {
         let config = &self.machines.plain;
         // Our engine's own code tags whole nodes.

@@ -13,7 +13,7 @@ use crate::step::Step;
 use crate::test_config::TestConfig;
 use crate::{Error, Reached};
 
-/// About so many requests go into trying each mechanism with trouble after it.
+/// About how many requests are spent on each mechanism, in runs that end with attacks or crashes.
 const REQUESTS: u64 = 2000;
 const MOST_RUNS: u64 = 16;
 const STREAM_LINES: u64 = 300;
@@ -21,7 +21,7 @@ const STREAM_LINES: u64 = 300;
 pub(super) struct Mechanism {
     kind: Kind,
     /// A run that should reach it, unless a script has no room for one.
-    way: Option<Run>,
+    trigger: Option<Run>,
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +32,8 @@ enum Kind {
 }
 
 impl Mechanism {
-    /// A black box shows none.
+    /// The mechanisms of the subject. The list is empty for a black box, which does not report
+    /// them.
     pub(super) fn all_of(machines: &Machines<'_>) -> Vec<Self> {
         let highest_format = machines.formats().last().map_or(0, |(level, _)| *level);
         let levels = 0..(machines.cramped.spans.len() as u8).max(highest_format + 1);
@@ -55,7 +56,7 @@ impl Mechanism {
 
     /// Whether a script has room to get to it.
     pub(super) fn is_within_reach(&self) -> bool {
-        self.way.is_some()
+        self.trigger.is_some()
     }
 }
 
@@ -69,7 +70,7 @@ impl fmt::Display for Mechanism {
     }
 }
 
-/// `None` if no overflow on `level` is known.
+/// An overflow on `level`, with a run that causes it. It is `None` if no such overflow is known.
 fn overflow(machines: &Machines<'_>, level: u8) -> Option<Mechanism> {
     let steps_on = |config: &TestConfig| {
         config.line_under(level, 0)?;
@@ -100,12 +101,13 @@ fn overflow(machines: &Machines<'_>, level: u8) -> Option<Mechanism> {
         line,
         if level > 0 && steps < 100 { 2 * steps + 1 } else { steps },
     ));
-    let way =
+    let trigger =
         (run.len() < MAX_STEPS - 100).then(|| Run { config: config.clone(), lines, steps: run });
-    Some(Mechanism { kind: Kind::Overflow(level), way })
+    Some(Mechanism { kind: Kind::Overflow(level), trigger })
 }
 
-/// `None` unless some format changes its encoding as its slots advance in turn.
+/// A change of encoding, with a run that causes it. It is `None` unless some format changes its
+/// encoding as its slots advance in turn.
 fn format_change(machines: &Machines<'_>) -> Option<Mechanism> {
     machines.formats().into_iter().find_map(|(level, counters)| {
         let config = machines.having(level);
@@ -118,15 +120,16 @@ fn format_change(machines: &Machines<'_>) -> Option<Mechanism> {
             format.advance(&mut node, slot);
             steps.extend(TestConfig::advance(level, *line, 1));
             if format.encoding(&node) != format.encoding(&format.blank()) {
-                let way = Run { config: config.clone(), lines: lines.clone(), steps };
-                return Some(Mechanism { kind: Kind::FormatChange, way: Some(way) });
+                let trigger = Run { config: config.clone(), lines: lines.clone(), steps };
+                return Some(Mechanism { kind: Kind::FormatChange, trigger: Some(trigger) });
             }
         }
         None
     })
 }
 
-/// `None` if the cache has room for all the leaves that share a set.
+/// An eviction, with a run that causes it. It is `None` if the cache has room for all the leaves
+/// that share a set.
 fn eviction(config: &Arc<TestConfig>) -> Option<Mechanism> {
     let cache = *config.harness.layout()?.design()?.caches.all().first()?;
     let ways = u64::from(cache.ways());
@@ -140,30 +143,31 @@ fn eviction(config: &Arc<TestConfig>) -> Option<Mechanism> {
     let steps = lines.iter().map(|line| Step::write(*line, 1)).collect();
     Some(Mechanism {
         kind: Kind::Eviction,
-        way: Some(Run { config: config.clone(), lines, steps }),
+        trigger: Some(Run { config: config.clone(), lines, steps }),
     })
 }
 
 impl Search<'_> {
-    /// Goes through each mechanism, by itself and then with trouble. Random runs grow from these.
+    /// Triggers each mechanism, first alone and then followed by attacks or crashes. Random runs
+    /// grow from these.
     pub(super) fn reach_mechanisms(&mut self) -> Result<(), Error> {
-        for way in self.mechanisms.iter().filter_map(|mechanism| mechanism.way.as_ref()) {
-            let requests: u64 = way.steps.iter().map(|step| step.lines_served()).sum();
+        for trigger in self.mechanisms.iter().filter_map(|mechanism| mechanism.trigger.as_ref()) {
+            let requests: u64 = trigger.steps.iter().map(|step| step.lines_served()).sum();
             let runs = self.share_of(MOST_RUNS.min(REQUESTS / requests.max(1)));
             for run in 0..=runs {
                 if self.is_done() {
                     return Ok(());
                 }
                 let run = if run == 0 {
-                    way.clone()
+                    trigger.clone()
                 } else {
-                    way.with_trouble(&mut self.dice, self.property)
+                    trigger.with_faults(&mut self.rng, self.property)
                 };
                 self.effort.directed += 1;
                 self.play_and_keep(run)?;
             }
-            if self.is_for_crashes() && way.config.may_crash && runs > 0 {
-                self.sweep(way)?;
+            if self.is_for_crashes() && trigger.config.may_crash && runs > 0 {
+                self.sweep(trigger)?;
             }
         }
         Ok(())
@@ -178,7 +182,7 @@ impl Search<'_> {
             if count > 1 && !self.is_done() {
                 let steps = lines.iter().map(|line| Step::write(*line, 1)).collect();
                 let stream = Run { config: config.clone(), lines, steps }
-                    .with_trouble(&mut self.dice, self.property);
+                    .with_faults(&mut self.rng, self.property);
                 self.effort.directed += 1;
                 self.play_and_keep(stream)?;
             }

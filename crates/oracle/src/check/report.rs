@@ -114,7 +114,9 @@ impl Report {
     /// What the searches for all properties made the scheme do.
     pub fn reached(&self) -> Reached {
         let mut all = Reached::default();
-        self.findings.iter().for_each(|finding| all.add(&finding.reached));
+        for finding in &self.findings {
+            all.add(&finding.reached);
+        }
         all
     }
 
@@ -134,7 +136,7 @@ impl Index<Property> for Report {
 }
 
 impl Effort {
-    /// How much of it put `property` to the test.
+    /// How many of the counted events put `property` to the test.
     pub(super) fn evidence(&self, property: Property, is_claimed: bool) -> u64 {
         let Tally { reads, recoveries, nonces, pads, rewrites, took_effect, .. } = self.tally;
         match property {

@@ -8,10 +8,10 @@ use std::time::Instant;
 
 use super::mechanisms::Mechanism;
 use super::{Counterexample, Effort, Finding, Oracle, Verdict, shrink};
-use crate::coverage::Seen;
-use crate::dice::{Dice, length_of_run};
+use crate::coverage::TotalCoverage;
 use crate::execution::Execution;
 use crate::generate::{Machines, Run};
+use crate::rng::{SeededRng, length_of_run};
 use crate::schedule::Scheduler;
 use crate::step::Step;
 use crate::test_config::TestConfig;
@@ -24,9 +24,10 @@ const WORK_FOR_STARTS: u64 = 30_000;
 /// The requests of the shortest random runs, which are half of all.
 const SHORTEST: u64 = 8;
 const LONGEST: u64 = 1 << 16;
-/// For the properties that gain least from long runs, unless there is a time to fill.
+/// The longest random run for the properties that gain least from long ones, unless there is a time
+/// limit to fill.
 const LONGEST_BY_DEFAULT: u64 = 1 << 9;
-/// Making a machine costs as much as a few short runs.
+/// How many random runs share a machine, since making one costs as much as a few short runs.
 const RUNS_PER_MACHINE: u64 = 7;
 /// Of the random runs, this percentage grow from one that was kept.
 const GROWN: u32 = 30;
@@ -43,34 +44,35 @@ pub(super) struct Search<'a> {
     deadline: Option<Instant>,
     /// Whether the caller still wants the result.
     goes_on: &'a (dyn Fn() -> bool + Sync),
-    pub(super) dice: Dice,
+    pub(super) rng: SeededRng,
     pub(super) effort: Effort,
     reached: Reached,
     /// The machine of the random runs, once those have begun.
     machine: Option<Arc<TestConfig>>,
-    seen: Seen,
+    seen: TotalCoverage,
     /// The runs that did something new, each with what it cost.
-    kept: Vec<(u64, Run)>,
+    corpus: Vec<(u64, Run)>,
     pub(super) work: u64,
     /// The work at which the property was first broken.
     first_broken: Option<u64>,
     /// The runs that broke each property.
-    found: BTreeMap<Property, Vec<Found>>,
+    found: BTreeMap<Property, Vec<FailingRun>>,
     defects: BTreeMap<Property, String>,
-    /// For a subject that has a dataflow controller, until a schedule is found that breaks a property.
+    /// The search of schedules, if the subject has a dataflow controller. It is dropped once a
+    /// schedule breaks a property.
     scheduler: Option<Scheduler<'a>>,
     broken_schedule: Option<Counterexample>,
     has_ended_early: bool,
 }
 
-struct Found {
+struct FailingRun {
     config: Arc<TestConfig>,
     steps: Vec<Step>,
     work: u64,
 }
 
 /// What came of one run.
-pub(super) struct Played {
+pub(super) struct RunSummary {
     /// How many steps had been played when the memory locked or the run ended.
     steps_alive: usize,
     is_new: bool,
@@ -96,12 +98,12 @@ impl<'a> Search<'a> {
             property,
             deadline,
             goes_on,
-            dice: Dice::new(oracle.seed, property as u64),
+            rng: SeededRng::new(oracle.seed, property as u64),
             effort: Effort::default(),
             reached: Reached::default(),
             machine: None,
-            seen: Seen::default(),
-            kept: Vec::new(),
+            seen: TotalCoverage::default(),
+            corpus: Vec::new(),
             work: 0,
             first_broken: None,
             found: BTreeMap::new(),
@@ -112,8 +114,9 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Makes up to so many more random `runs`. The first time, the other searches come before them.
-    pub(super) fn go_on(&mut self, runs: u64) -> Result<(), Error> {
+    /// Makes up to `runs` more random runs. The first call runs the exhaustive and directed
+    /// searches before them.
+    pub(super) fn run_more(&mut self, runs: u64) -> Result<(), Error> {
         if self.machine.is_none() {
             self.machine = Some(self.machines.cramped.clone());
             self.begin()?;
@@ -133,7 +136,8 @@ impl<'a> Search<'a> {
             && (self.is_done() || self.is_out_of_time() || self.effort.cases >= self.oracle.cases)
     }
 
-    /// Only the random runs and unusually long sequences stop for that. No verdict could be given without the rest.
+    /// Whether the deadline has passed or the caller has cancelled. Only random runs and unusually
+    /// long sequences stop then, since a verdict needs all the other searches.
     pub(super) fn is_out_of_time(&self) -> bool {
         !(self.goes_on)() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
@@ -147,12 +151,13 @@ impl<'a> Search<'a> {
             || self.first_broken.is_some_and(|work| self.work > work + WORK_FOR_STARTS)
     }
 
-    /// The part of `usual` that goes with the number of random runs, up to all of it.
+    /// Scales `usual` down if fewer random runs than the default were asked for.
     pub(super) fn share_of(&self, usual: u64) -> u64 {
         usual * self.oracle.cases.min(Oracle::CASES) / Oracle::CASES
     }
 
-    /// Its verdict. A search can break another property than its own, so it takes in what the `others` found.
+    /// The finding for its property. It includes what the `others` found, since a search can break
+    /// a property other than its own.
     pub(super) fn finding(&self, others: &[Self]) -> Result<Finding, Error> {
         let property = self.property;
         let all = || [self].into_iter().chain(others);
@@ -182,7 +187,9 @@ impl<'a> Search<'a> {
         } else {
             Verdict::Unreached
         };
-        unreached.retain(|_| verdict == Verdict::Unreached);
+        if verdict != Verdict::Unreached {
+            unreached.clear();
+        }
         let reached = self.reached.clone();
         Ok(Finding {
             property,
@@ -202,7 +209,7 @@ impl<'a> Search<'a> {
         &mut self,
         config: &Arc<TestConfig>,
         steps: &[Step],
-    ) -> Result<Played, Error> {
+    ) -> Result<RunSummary, Error> {
         if !(self.goes_on)() {
             return Err(Error::Stopped);
         }
@@ -228,7 +235,7 @@ impl<'a> Search<'a> {
         for &property in execution.broken() {
             let runs = self.found.entry(property).or_default();
             if runs.len() < STARTS {
-                runs.push(Found {
+                runs.push(FailingRun {
                     config: config.clone(),
                     steps: steps[..execution.steps()].to_vec(),
                     work,
@@ -244,7 +251,7 @@ impl<'a> Search<'a> {
         self.reached.add(
             &coverage.reached(config.harness.manifest().map_or(&[], |manifest| &manifest.stats)),
         );
-        Ok(Played { steps_alive, is_new: self.seen.add(coverage), work, is_caught, is_broken })
+        Ok(RunSummary { steps_alive, is_new: self.seen.add(coverage), work, is_caught, is_broken })
     }
 
     /// Plays a run that is aimed at one part, unless the search is done.
@@ -252,7 +259,7 @@ impl<'a> Search<'a> {
         &mut self,
         config: &Arc<TestConfig>,
         steps: &[Step],
-    ) -> Result<Option<Played>, Error> {
+    ) -> Result<Option<RunSummary>, Error> {
         if self.is_done() {
             return Ok(None);
         }
@@ -265,7 +272,7 @@ impl<'a> Search<'a> {
 
     /// Plays `steps`, unless the search is a short one and chance leaves them out.
     pub(super) fn sample(&mut self, config: &Arc<TestConfig>, steps: &[Step]) -> Result<(), Error> {
-        if self.dice.below(Oracle::CASES) < self.share_of(Oracle::CASES) {
+        if self.rng.below(Oracle::CASES) < self.share_of(Oracle::CASES) {
             self.play_directed(config, steps)?;
         }
         Ok(())
@@ -281,7 +288,7 @@ impl<'a> Search<'a> {
 
     /// Plays `run` to its ending, and keeps it if it did something new.
     pub(super) fn play_and_keep(&mut self, mut run: Run) -> Result<(), Error> {
-        let steps = [run.steps.clone(), run.ending(&mut self.dice, self.property)].concat();
+        let steps = [run.steps.clone(), run.ending(&mut self.rng, self.property)].concat();
         let played = self.play(&run.config, &steps)?;
         if played.is_new {
             // An attack that was caught leaves nothing to grow from, but what came before it does.
@@ -291,7 +298,7 @@ impl<'a> Search<'a> {
                 run.steps.truncate(attack.unwrap_or(alive.len()));
             }
             self.effort.kept += 1;
-            self.kept.push((played.work, run));
+            self.corpus.push((played.work, run));
         }
         Ok(())
     }
@@ -311,7 +318,8 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    /// Of one request fewer than the depth. Only a search that is deeper than usual stops for the time.
+    /// Tries every schedule of up to one request fewer than the depth. The deadline stops only a
+    /// search that is deeper than the default.
     fn try_every_schedule(&mut self) -> Result<(), Error> {
         for depth in 2..=self.oracle.depth.min(Oracle::DEPTH + 1) {
             let deadline = self.deadline.filter(|_| depth > Oracle::DEPTH);
@@ -367,12 +375,12 @@ impl<'a> Search<'a> {
         let longest =
             if gains_least && self.deadline.is_none() { LONGEST_BY_DEFAULT } else { LONGEST };
         let shortest = (SHORTEST * length_of_run(number)).min(longest);
-        let length = shortest + self.dice.below(shortest);
+        let length = shortest + self.rng.below(shortest);
         // A run that costs far more than this one may is no start for it.
-        let parent = self.kept.get(self.dice.below(self.kept.len() as u64) as usize);
-        let parent = parent.filter(|(work, _)| *work <= 40 * length && self.dice.chance(GROWN));
+        let parent = self.corpus.get(self.rng.below(self.corpus.len() as u64) as usize);
+        let parent = parent.filter(|(work, _)| *work <= 40 * length && self.rng.chance(GROWN));
         if let Some((_, parent)) = parent {
-            let run = parent.grow(&mut self.dice, self.property, length);
+            let run = parent.grow(&mut self.rng, self.property, length);
             return self.play_and_keep(run);
         }
 
@@ -381,17 +389,17 @@ impl<'a> Search<'a> {
             _ => {
                 let harness = &self.machines.plain.harness;
                 let may_crash =
-                    self.eavesdrops() && harness.claims(Property::Crash) && self.dice.chance(60);
+                    self.eavesdrops() && harness.claims(Property::Crash) && self.rng.chance(60);
                 let for_crashes = self.is_for_crashes() || may_crash;
-                self.machines.draw(&mut self.dice, for_crashes)
+                self.machines.draw(&mut self.rng, for_crashes)
             }
         };
         self.machine = Some(config.clone());
         if self.is_for_crashes() && number.is_multiple_of(CASES_PER_SWEEP) {
-            let honest = Run::draw(config.clone(), &mut self.dice, Property::Correct, 2 * SHORTEST);
+            let honest = Run::draw(config.clone(), &mut self.rng, Property::Correct, 2 * SHORTEST);
             self.sweep(&honest)?;
         }
-        let run = Run::draw(config, &mut self.dice, self.property, length);
+        let run = Run::draw(config, &mut self.rng, self.property, length);
         self.play_and_keep(run)
     }
 }

@@ -15,7 +15,8 @@ const MOST_FOR_PAIRS: usize = 24;
 const WORK: u64 = 200_000;
 const PLAYS: u64 = 40;
 
-/// The shortest that `runs`, which each break `property`, shrink to. The cheapest come first.
+/// Shrinks each of `runs`, which all break `property`, and gives the shortest result. The caller
+/// lists the cheapest run first.
 pub(crate) fn counterexample<'a>(
     runs: impl IntoIterator<Item = (&'a TestConfig, &'a [Step])>,
     property: Property,
@@ -33,7 +34,14 @@ pub(crate) fn counterexample<'a>(
         let steps = steps.to_vec();
         let mut shrinker =
             Shrinker { config, property, eavesdrops, steps, work_left: &mut work_left };
-        while shrinker.drop_stretches()? | shrinker.simplify()? || shrinker.drop_a_pair()? {}
+        loop {
+            let has_dropped = shrinker.drop_stretches()?;
+            let has_simplified = shrinker.simplify()?;
+            // Pairs cost the most, so they are tried only when nothing else helps.
+            if !has_dropped && !has_simplified && !shrinker.drop_a_pair()? {
+                break;
+            }
+        }
         shrunk.push((config, shrinker.steps));
     }
     let size =
@@ -46,10 +54,10 @@ pub(crate) fn counterexample<'a>(
     let mut script = config.script(steps);
     let mut harness = config.harness.clone();
     harness.setup.eavesdrops = false;
-    let mut story = execution::tell(&harness, &script.steps)?;
+    let mut story = execution::play_and_narrate(&harness, &script.steps)?;
     if !story.broken.contains(&property) {
         script.setup.eavesdrops = true;
-        story = execution::tell(&config.harness, &script.steps)?;
+        story = execution::play_and_narrate(&config.harness, &script.steps)?;
     }
     Ok(Some(Counterexample { script, story }))
 }
@@ -80,7 +88,7 @@ impl Shrinker<'_> {
         Ok(is_broken)
     }
 
-    /// Halves first, and single steps last.
+    /// Removes stretches of steps, from half of the run down to single steps.
     fn drop_stretches(&mut self) -> Result<bool, Error> {
         let before = self.steps.len();
         let mut width = before.next_power_of_two() / 2;
@@ -200,7 +208,7 @@ fn gentler(tamper: Tamper) -> Vec<Tamper> {
                 Extent::Word { line, roles, .. } => vec![Extent::Path { line, roles }],
                 Extent::Everything => Vec::new(),
             };
-            // These need no snapshot.
+            // These ages are simpler, since they need no snapshot.
             let ages: &[_] = match age {
                 Age::Blank | Age::Back(0 | 1) => &[],
                 _ => &[Age::Back(1), Age::Blank],

@@ -7,10 +7,11 @@ use sealmem_engine::{
 };
 
 use super::journal::Journal;
-use super::scratch::Scratch;
+use super::scratch::ScratchStore;
 use crate::Error;
 
-/// It keeps that state twice: with the power on, for the long way, and with it off, for the short one.
+/// The persistent state at the current point. It is kept twice: with the power on for the long way,
+/// and with it off for the short way.
 pub(super) struct Cursor<'a> {
     journal: &'a Journal,
     /// How many changes have been made.
@@ -68,11 +69,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// The machine with its power cut here, and cut again after the first `changes` of its recovery. It leaves no trace.
-    pub(super) fn cut(&mut self, changes: &[Persist]) -> Result<PoweredOff<Scratch<'_>>, Error> {
-        cut_again(PoweredOff::new(self.chip.clone(), Scratch::new(&mut self.store)), changes)
+    pub(super) fn cut(
+        &mut self,
+        changes: &[Persist],
+    ) -> Result<PoweredOff<ScratchStore<'_>>, Error> {
+        cut_again(PoweredOff::new(self.chip.clone(), ScratchStore::new(&mut self.store)), changes)
     }
 
-    /// The same, to keep.
+    /// As [`cut`](Self::cut), but the machine takes over the cursor's store.
     pub(super) fn into_machine(self, changes: &[Persist]) -> Result<PoweredOff, Error> {
         cut_again(PoweredOff::new(self.chip, self.store), changes)
     }

@@ -6,7 +6,7 @@ use super::fault::Fault;
 use super::journal::{Journal, Step};
 use super::{Failure, Halt, Phase, Point};
 
-/// `tampering` is what an adversary did while the power was off.
+/// Describes the `fault` at `point`. `tampering` is what an adversary did while the power was off.
 pub(super) fn failure(
     journal: &Journal,
     point: Point,

@@ -32,7 +32,7 @@ impl Fault {
         }
     }
 
-    /// The same for a recovery.
+    /// The fault for a failed recovery.
     pub(super) fn of_recovery(error: RecoveryError) -> Result<Self, Error> {
         match error {
             RecoveryError::Refused(refusal) => Ok(Self::Refused(refusal)),
@@ -42,7 +42,7 @@ impl Fault {
         }
     }
 
-    /// The same for the result of a request.
+    /// The fault for a request, if it failed.
     pub(super) fn of(result: Result<(), sealmem_engine::Error>) -> Result<Option<Self>, Error> {
         result.err().map(Self::alarm).transpose()
     }

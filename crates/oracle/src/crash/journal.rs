@@ -32,7 +32,7 @@ pub(super) struct Journal {
     pub(super) writes: Writes,
     /// For each write, how many changes came before it.
     pub(super) begun_at: Vec<usize>,
-    /// A nonce's time is the first point at which it is on the bus.
+    /// The nonces that the run used, each with the first point at which it was on the bus.
     pub(super) ledger: Ledger,
     /// The first nonce that the run itself used twice, and the first point that sees it.
     pub(super) reuse: Option<(Nonce, usize)>,
@@ -40,7 +40,8 @@ pub(super) struct Journal {
     pub(super) halt: Option<(usize, Fault)>,
     /// For an adversary: the changes that commit each line, in order.
     commits: BTreeMap<LineAddr, Vec<usize>>,
-    /// Likewise: each write to one of the scheme's own regions, after the change that commits it.
+    /// For an adversary: each write to one of the scheme's own regions, with the change that
+    /// commits it.
     region_writes: Vec<(usize, LineAddr)>,
     first_point: usize,
 }
@@ -96,7 +97,7 @@ impl Journal {
         let threads = options.threads() as u64;
         for (index, (direction, address, length)) in requests.requests().enumerate() {
             player.memory.observer_mut().now.request = index;
-            let data = (direction == Direction::Write).then(|| written.next()).flatten();
+            let data = if direction == Direction::Write { written.next() } else { None };
             let mut fault = player.play(address, length, data.map(|(_, data)| data))?;
             // A fence counts as part of the request before it. One before any request has nothing to do.
             while fault.is_none() && fences.next_if(|before| **before <= index + 1).is_some() {
@@ -265,7 +266,8 @@ impl Player {
         Fault::of(fenced)
     }
 
-    /// With the two stores and the nodes that each of `threads` will have.
+    /// Estimates the sweep's host memory, including the two stores and the nodes that each of
+    /// `threads` will have.
     fn host_bytes(&self, threads: u64) -> u64 {
         let Recorder { steps, now, .. } = self.memory.observer();
         let store = 2 * self.memory.store().host_bytes() + now.lines as u64 * BYTES_PER_LINE;

@@ -6,8 +6,8 @@ use sealmem_engine::{Chip, LINE_BYTES, Line, LineAddr, PAGE_BYTES, SecureMemory,
 
 use super::fault::Fault;
 use super::journal::{Journal, Moment};
+use super::observer::RecoveryObserver;
 use super::unread::Unread;
-use super::witness::Witness;
 use super::writes::Rank;
 use crate::Error;
 use crate::history::{Misread, Version};
@@ -74,7 +74,7 @@ impl<'a> Judge<'a> {
     /// Reads back all that was written and goes on writing. `earlier` is what was exposed by a recovery that was cut off.
     pub(super) fn check_all(
         &mut self,
-        memory: &mut SecureMemory<impl Store, Witness>,
+        memory: &mut SecureMemory<impl Store, RecoveryObserver>,
         earlier: &[(Exposure, usize)],
     ) -> Result<Option<Fault>, Error> {
         for rank in 0..self.latest.len() {
@@ -87,10 +87,11 @@ impl<'a> Judge<'a> {
         self.finish(memory, repeats.collect(), earlier)
     }
 
-    /// The same, where only the lines `changed` of the store and the registers of `chip` differ from the last time.
+    /// As [`check_all`](Self::check_all), when only the lines `changed` of the store and the
+    /// registers of `chip` differ from the last check.
     pub(super) fn check_changes(
         &mut self,
-        memory: &mut SecureMemory<impl Store, Witness>,
+        memory: &mut SecureMemory<impl Store, RecoveryObserver>,
         chip: &Chip,
         changed: &[LineAddr],
     ) -> Result<Option<Fault>, Error> {
@@ -106,7 +107,9 @@ impl<'a> Judge<'a> {
                 if let Some(fault) = self.read(memory, writes.line(write))? {
                     return Ok(Some(fault));
                 }
-                self.unproven.extend(writes.is_repeat(write).then_some(rank));
+                if writes.is_repeat(write) {
+                    self.unproven.insert(rank);
+                }
             }
             self.unread.ranks.pop_first();
         }
@@ -119,10 +122,11 @@ impl<'a> Judge<'a> {
         Ok(fault)
     }
 
-    /// All that follows the reading back. The lines of the writes `repeats` are written again.
+    /// Runs the checks that follow the reading back: it writes more, and looks for a repeated
+    /// nonce. The lines of the writes `repeats` are written again.
     fn finish(
         &mut self,
-        memory: &mut SecureMemory<impl Store, Witness>,
+        memory: &mut SecureMemory<impl Store, RecoveryObserver>,
         repeats: Vec<usize>,
         earlier: &[(Exposure, usize)],
     ) -> Result<Option<Fault>, Error> {
@@ -134,16 +138,17 @@ impl<'a> Judge<'a> {
         let lines: Vec<_> =
             around.chain(repeats).map(|write| self.journal.writes.line(write)).collect();
         let fault = match self.read_rest_of_page(memory, begun)? {
-            None => self.go_on(memory, &lines)?,
+            None => self.rewrite_and_read_back(memory, &lines)?,
             fault => fault,
         };
         Ok(fault.or_else(|| self.find_reuse(earlier.iter().chain(&memory.observer().exposures))))
     }
 
-    /// The last of the writes that have `begun` may be in flight, or may have moved lines of its page that were never written.
+    /// Reads the other lines in the page of the last write that has `begun`. That write may be in
+    /// flight, or may have re-encrypted lines that were never written.
     fn read_rest_of_page(
         &mut self,
-        memory: &mut SecureMemory<impl Store, Witness>,
+        memory: &mut SecureMemory<impl Store, RecoveryObserver>,
         begun: usize,
     ) -> Result<Option<Fault>, Error> {
         let Some(last) = begun.checked_sub(1).map(|write| self.journal.writes.line(write)) else {
@@ -166,7 +171,7 @@ impl<'a> Judge<'a> {
 
     fn read(
         &mut self,
-        memory: &mut SecureMemory<impl Store, Witness>,
+        memory: &mut SecureMemory<impl Store, RecoveryObserver>,
         line: LineAddr,
     ) -> Result<Option<Fault>, Error> {
         if self.journal.start.layout().is_volatile(line) {
@@ -192,9 +197,9 @@ impl<'a> Judge<'a> {
     }
 
     /// Writes to `lines` what the run never did, flushes so that every node leaves the chip, and reads it back.
-    fn go_on(
+    fn rewrite_and_read_back(
         &self,
-        memory: &mut SecureMemory<impl Store, Witness>,
+        memory: &mut SecureMemory<impl Store, RecoveryObserver>,
         lines: &[LineAddr],
     ) -> Result<Option<Fault>, Error> {
         let fresh = |line: LineAddr| {

@@ -6,7 +6,7 @@ use std::num::NonZero;
 use super::journal::Journal;
 use super::{Phase, Point};
 use crate::Error;
-use crate::dice::Dice;
+use crate::rng::SeededRng;
 
 /// A sweep goes through the run once for each of these, at up to so many points of each phase, and last at all the rest.
 const POINTS_PER_PHASE: [usize; 2] = [32, 2048];
@@ -67,10 +67,10 @@ impl Options {
         self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
     }
 
-    /// Dice of their own for each point and `purpose`, so that no choice depends on the threads or
-    /// on which other points are visited.
-    pub(super) fn dice(&self, changes: usize, purpose: u8) -> Dice {
-        Dice::new(self.seed, (changes as u64) << 8 | u64::from(purpose))
+    /// A separate generator for each point and `purpose`, so that no choice depends on the threads
+    /// or on which other points are visited.
+    pub(super) fn rng(&self, changes: usize, purpose: u8) -> SeededRng {
+        SeededRng::new(self.seed, (changes as u64) << 8 | u64::from(purpose))
     }
 
     /// Where to cut the recovery from the point after `changes` changes, if it makes `count` of its own.
@@ -80,7 +80,7 @@ impl Options {
             Some(most) => most.min(count as u64) as usize,
             None => count.min(is_sampled.into()),
         };
-        let chosen = self.dice(changes, 0).sample(count, most);
+        let chosen = self.rng(changes, 0).sample(count, most);
         chosen
             .into_iter()
             .map(|cut| Point::after(changes as u64).then_after(cut as u64 + 1))
@@ -101,7 +101,7 @@ impl Plan {
         let points: Vec<_> = match options.points {
             Points::One(point) => vec![journal.index_of(point)?],
             Points::Sample(count) if count < all.len() as u64 => {
-                let sample = options.dice(0, u8::MAX).sample(all.len(), count as usize);
+                let sample = options.rng(0, u8::MAX).sample(all.len(), count as usize);
                 sample.into_iter().map(|index| all.start + index).collect()
             }
             Points::All | Points::Sample(_) => all.collect(),
@@ -119,7 +119,9 @@ impl Plan {
                 plan.passes[pass.unwrap_or(strides.len())].push(point);
             }
         }
-        plan.passes.iter_mut().for_each(|pass| pass.sort_unstable());
+        for pass in &mut plan.passes {
+            pass.sort_unstable();
+        }
         Ok(plan)
     }
 
@@ -127,7 +129,8 @@ impl Plan {
         self.passes.iter().map(Vec::len).sum()
     }
 
-    /// Each pass in a stretch for each of `threads`. A point is cheapest just after its neighbour.
+    /// Splits each pass into one run of consecutive points for each of `threads`, since a point is
+    /// cheapest just after its neighbour.
     pub(super) fn stretches(&self, threads: usize) -> Vec<&[usize]> {
         self.passes
             .iter()

@@ -75,7 +75,9 @@ impl Outcomes {
     }
 
     fn merge(&mut self, other: Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(count, more)| *count += more);
+        for (count, more) in self.0.iter_mut().zip(other.0) {
+            *count += more;
+        }
     }
 }
 
@@ -262,7 +264,9 @@ impl Run {
 
     pub(super) fn merge(&mut self, other: Self) {
         self.outcomes.merge(other.outcomes);
-        self.stretches.iter_mut().zip(other.stretches).for_each(|(own, more)| own.merge(more));
+        for (own, more) in self.stretches.iter_mut().zip(other.stretches) {
+            own.merge(more);
+        }
         self.recovery_cuts.merge(other.recovery_cuts);
         for (phase, outcomes) in other.phases {
             self.phases.entry(phase).or_default().merge(outcomes);

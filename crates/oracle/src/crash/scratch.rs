@@ -8,12 +8,12 @@ use sealmem_engine::{Line, LineAddr, SparseStore, Store};
 /// Lends a store for one point, and leaves it as it was. That costs what the point wrote, where a copy
 /// would cost all that the run has.
 #[derive(Debug)]
-pub(super) struct Scratch<'a> {
+pub(super) struct ScratchStore<'a> {
     store: &'a mut SparseStore,
     replaced: Vec<(LineAddr, Line)>,
 }
 
-impl<'a> Scratch<'a> {
+impl<'a> ScratchStore<'a> {
     pub(super) fn new(store: &'a mut SparseStore) -> Self {
         Self { store, replaced: Vec::new() }
     }
@@ -24,7 +24,7 @@ impl<'a> Scratch<'a> {
     }
 }
 
-impl Store for Scratch<'_> {
+impl Store for ScratchStore<'_> {
     #[inline]
     fn read(&mut self, address: LineAddr, line: &mut Line) -> io::Result<()> {
         self.store.read(address, line)
@@ -51,7 +51,7 @@ impl Store for Scratch<'_> {
     }
 }
 
-impl Drop for Scratch<'_> {
+impl Drop for ScratchStore<'_> {
     fn drop(&mut self) {
         for (address, line) in self.replaced.iter().rev() {
             // Its page is there already, so this cannot fail.

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::journal::Journal;
 use crate::Property;
 use crate::adversary::{Adversary, Bytes, Recording, Targets, describe, places_in};
-use crate::dice::Dice;
+use crate::rng::SeededRng;
 use crate::step::{Age, Extent, Roles, Tamper};
 
 /// Half of all attacks aim at one of this many last writes, which a stop-loss has not yet stored.
@@ -64,44 +64,45 @@ impl Attack {
         journal: &Journal,
         changes: usize,
         store: &SparseStore,
-        dice: &mut Dice,
+        rng: &mut SeededRng,
     ) -> Option<Tampered> {
         let layout = journal.start.layout();
-        let mut scene = Scene { journal, layout, changes, store, tampered: Tampered::default() };
-        let write = scene.choose_write(dice)?;
+        let mut target =
+            TamperedStore { journal, layout, changes, store, tampered: Tampered::default() };
+        let write = target.choose_write(rng)?;
         let line = journal.writes.line(write);
         if !layout.is_data(line.address()) {
             return None;
         }
         let moves = match self {
             Self::RollForward => vec![Tamper::Advance { line, level: 0, times: 1 }],
-            Self::Rollback => vec![scene.roll_back(line)],
-            Self::BackAndForward => vec![scene.roll_back(line), scene.make_up_for(write, dice)],
+            Self::Rollback => vec![target.roll_back(line)],
+            Self::BackAndForward => vec![target.roll_back(line), target.compensate_for(write, rng)],
             Self::Any => {
-                let other = Some(journal.writes.line(scene.choose_write(dice)?));
+                let other = Some(journal.writes.line(target.choose_write(rng)?));
                 let other = other.filter(|other| layout.is_data(other.address())).unwrap_or(line);
-                let kind = dice.pick(&[
+                let kind = rng.pick(&[
                     Property::Spoof,
                     Property::Splice,
                     Property::Replay,
                     Property::Replay,
                 ]);
-                scene.targets(line).draw(dice, kind, [line, other], 1)
+                target.targets(line).draw(rng, kind, [line, other], 1)
             }
         };
         let mut descriptions = Vec::new();
         for tamper in &moves {
-            descriptions.extend(scene.tamper(*tamper, write));
+            descriptions.extend(target.tamper(*tamper, write));
         }
         // The paper's attack in two moves is not made with one.
         let fewest = if self == Self::Any { 1 } else { moves.len() };
         (descriptions.len() >= fewest)
-            .then(|| Tampered { description: descriptions.join(", and "), ..scene.tampered })
+            .then(|| Tampered { description: descriptions.join(", and "), ..target.tampered })
     }
 }
 
 /// A store whose power is off, with what the adversary has done to it so far.
-struct Scene<'a> {
+struct TamperedStore<'a> {
     journal: &'a Journal,
     layout: &'a Layout,
     /// How many changes came before the power failed.
@@ -110,12 +111,12 @@ struct Scene<'a> {
     tampered: Tampered,
 }
 
-impl Scene<'_> {
+impl TamperedStore<'_> {
     /// One of the acknowledged writes, and half of the time one of the last few.
-    fn choose_write(&self, dice: &mut Dice) -> Option<usize> {
+    fn choose_write(&self, rng: &mut SeededRng) -> Option<usize> {
         let count = self.journal.moment(self.changes).acknowledged;
-        let among = if dice.chance(50) { count.min(RECENT_WRITES) } else { count };
-        count.checked_sub(1 + dice.below(among as u64) as usize)
+        let among = if rng.chance(50) { count.min(RECENT_WRITES) } else { count };
+        count.checked_sub(1 + rng.below(among as u64) as usize)
     }
 
     fn targets(&self, line: LineAddr) -> Targets {
@@ -133,8 +134,9 @@ impl Scene<'_> {
         Tamper::Restore { extent, age: Age::Snapshot(1) }
     }
 
-    /// Takes a leaf under the same root counter on by the writes that its page has had from write `undone` on.
-    fn make_up_for(&self, undone: usize, dice: &mut Dice) -> Tamper {
+    /// Hides a rollback from the root's sum. It advances another leaf under the same root counter,
+    /// once for each write that the page has had from write `undone` on.
+    fn compensate_for(&self, undone: usize, rng: &mut SeededRng) -> Tamper {
         let writes = &self.journal.writes;
         let arity = self.layout.design().map_or(1, |design| design.counters.format().arity());
         let page_of = |line: LineAddr| {
@@ -148,7 +150,7 @@ impl Scene<'_> {
 
         let root_of = |line: LineAddr| self.layout.locate(line.address()).pop();
         let other = (0..TRIES)
-            .map(|_| writes.line(dice.below(acknowledged as u64) as usize))
+            .map(|_| writes.line(rng.below(acknowledged as u64) as usize))
             .find(|other| page_of(*other) != page_of(line) && root_of(*other) == root_of(line));
         Tamper::Advance { line: other.unwrap_or(line), level: 0, times: lost as u32 }
     }
@@ -183,7 +185,7 @@ impl Scene<'_> {
     }
 }
 
-impl Recording for Scene<'_> {
+impl Recording for TamperedStore<'_> {
     fn now(&self, line: LineAddr) -> Bytes {
         *self.tampered.lines.get(&line).unwrap_or(self.store.get(line)).as_bytes()
     }

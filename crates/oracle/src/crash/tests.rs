@@ -30,12 +30,17 @@ fn sweep(change: impl FnOnce(&mut Parts), data_entries: u16) -> Sweep {
         change(parts);
     });
     let mut config = Config::new(scheme, 2 << 20);
-    (config.cache, config.queue.data_entries) = (CacheConfig::new(256, 4).unwrap(), data_entries);
+    config.cache = CacheConfig::new(256, 4).unwrap();
+    config.queue.data_entries = data_entries;
     let mut requests = Batch::new();
     for round in 0..4 {
-        (1..=5).for_each(|step| requests.write(0x40, &[5 * round + step; 64]));
+        for step in 1..=5 {
+            requests.write(0x40, &[5 * round + step; 64]);
+        }
         // The far page pushes out the hot leaf's ancestors, and the near one needs the topmost again.
-        [0x40, 0x10_0000, 0x9000].iter().for_each(|address| _ = requests.read(*address, 64));
+        for address in [0x40, 0x10_0000, 0x9000] {
+            requests.read(address, 64);
+        }
         requests.write(u64::from(round % 3) * 0x8_1000, &[round + 1; 64]);
     }
     Sweep::new(
@@ -52,7 +57,9 @@ fn with_parts(change: impl FnOnce(&mut Parts)) -> Run {
 
 fn with_hardware(mut edit: impl FnMut(&mut Persist)) -> Run {
     let mut sweep = sweep(|_| {}, 4);
-    sweep.journal.steps.iter_mut().for_each(|step| edit(&mut step.change));
+    for step in &mut sweep.journal.steps {
+        edit(&mut step.change);
+    }
     sweep.run().unwrap()
 }
 
@@ -188,7 +195,8 @@ fn s3_the_leaf_must_be_stored_at_the_stop_loss() {
         { SHORTCUT }.leaf_changed(tree, change)
     });
     let run = never_due.run(4);
-    assert!(run.halt.is_none() && run.outcomes[Outcome::FalseAlarm] > 0);
+    assert!(run.halt.is_none());
+    assert!(run.outcomes[Outcome::FalseAlarm] > 0);
 }
 
 #[test]
@@ -206,9 +214,8 @@ fn s4_an_overflow_must_be_recorded_on_chip() {
 #[test]
 fn s5_the_root_that_verifies_must_not_run_ahead_of_the_ancestors() {
     fn link(tree: &mut dyn Nodes, leaf: Trusted, to_root: bool) -> Result<(), Error> {
-        tree.climb(leaf, &mut |tree, child, parent| match tree.is_root(parent)? == to_root {
-            true => tree.link(child, parent),
-            false => Ok(()),
+        tree.climb(leaf, &mut |tree, child, parent| {
+            if tree.is_root(parent)? == to_root { tree.link(child, parent) } else { Ok(()) }
         })
     }
     let mut one_root = Variant::new(|tree, change| {
@@ -221,7 +228,8 @@ fn s5_the_root_that_verifies_must_not_run_ahead_of_the_ancestors() {
 
 #[test]
 fn s6_a_tag_must_follow_the_newest_that_was_issued_and_not_the_register() {
-    let (mut register, mut queued) = (BTreeMap::new(), std::collections::VecDeque::new());
+    let mut register = BTreeMap::new();
+    let mut queued = std::collections::VecDeque::new();
     let run = with_hardware(|change| match change {
         Persist::Queue(group) => {
             if let Group { tag: Some((counter, value)), .. } = Arc::make_mut(group) {

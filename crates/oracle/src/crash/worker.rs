@@ -11,8 +11,8 @@ use super::cursor::Cursor;
 use super::fault::Fault;
 use super::journal::Journal;
 use super::judge::Judge;
+use super::observer::RecoveryObserver;
 use super::tamper::Tampered;
-use super::witness::Witness;
 use super::{Attack, Options, Outcome, Point, Points, Run, Sweep, explain};
 use crate::Error;
 use crate::history::Version;
@@ -25,7 +25,7 @@ pub(super) struct Worker<'a> {
     cursor: Cursor<'a>,
     judge: Judge<'a>,
     /// How the short way ended at the last point.
-    last: Option<Ending>,
+    last: Option<RecoveryResult>,
     /// The write that it saw in memory before that was acknowledged.
     landed: Version,
     pub(super) run: Run,
@@ -33,13 +33,13 @@ pub(super) struct Worker<'a> {
 
 /// What came of one recovery.
 #[derive(Clone)]
-struct Ending {
+struct RecoveryResult {
     fault: Option<Fault>,
     /// `None` if it did not accept the memory.
     cost: Option<RecoveryCost>,
 }
 
-impl Ending {
+impl RecoveryResult {
     fn outcome(&self) -> Outcome {
         self.fault.as_ref().map_or(Outcome::Recovered, Fault::outcome)
     }
@@ -76,14 +76,16 @@ impl<'a> Worker<'a> {
             Points::One(point) if point.recovery_changes > 0 => (Outcome::Recovered, vec![point]),
             _ => self.visit_whole(Point::after(changes as u64))?,
         };
-        let witness = self.watch_recovery(!cuts.is_empty())?;
+        let observer = self.watch_recovery(!cuts.is_empty())?;
         for point in cuts {
             if !may_go_on() {
                 return Ok(false);
             }
-            let inside = self.visit_inside(point, &witness)?;
+            let inside = self.visit_inside(point, &observer)?;
             self.run.recovery_cuts.add(inside);
-            outcome = if outcome == Outcome::Recovered { inside } else { outcome };
+            if outcome == Outcome::Recovered {
+                outcome = inside;
+            }
         }
         let (phase, request) = self.journal.last_change(changes);
         self.run.add_point(phase, request, outcome);
@@ -96,8 +98,8 @@ impl<'a> Worker<'a> {
         point: Point,
     ) -> Result<PoweredOff, Error> {
         self.advance(changes)?;
-        let witness = self.watch_recovery(point.recovery_changes > 0)?;
-        self.cursor.into_machine(changes_before(point, &witness)?)
+        let observer = self.watch_recovery(point.recovery_changes > 0)?;
+        self.cursor.into_machine(changes_before(point, &observer)?)
     }
 
     fn advance(&mut self, changes: usize) -> Result<(), Error> {
@@ -120,7 +122,7 @@ impl<'a> Worker<'a> {
             self.landed = self.judge.landed;
         }
         let mut recovery_changes = 0;
-        let ending = match self.last.clone() {
+        let result = match self.last.clone() {
             Some(short) if !is_sampled && !is_cut => short,
             short => {
                 let long;
@@ -129,12 +131,18 @@ impl<'a> Worker<'a> {
                 self.compare(point, short, long)
             }
         };
-        let outcome = self.conclude(point, &[], ending)?;
+        let outcome = self.conclude(point, &[], result)?;
         Ok((outcome, self.options.cuts(changes, recovery_changes, is_sampled)))
     }
 
-    /// The ending that counts. That is the `long` way's unless the `short` one's agrees, whose words do not hang on the sample.
-    fn compare(&mut self, point: Point, short: Option<Ending>, long: Ending) -> Ending {
+    /// Chooses the result that counts, and records any disagreement. If the two agree it takes the
+    /// `short` way's, so that the explanation does not depend on the sample.
+    fn compare(
+        &mut self,
+        point: Point,
+        short: Option<RecoveryResult>,
+        long: RecoveryResult,
+    ) -> RecoveryResult {
         match short {
             Some(short) if short.agrees_with(&long) => return short,
             Some(_) if self.run.disagreements.last() != Some(&point) => {
@@ -145,42 +153,51 @@ impl<'a> Worker<'a> {
         long
     }
 
-    fn short_way(&mut self) -> Result<Ending, Error> {
+    fn short_way(&mut self) -> Result<RecoveryResult, Error> {
         let chip = &self.cursor.drained_chip;
-        match self.cursor.drained_store.recover(chip.clone(), Witness::default()) {
+        match self.cursor.drained_store.recover(chip.clone(), RecoveryObserver::default()) {
             Ok(mut recovered) => {
                 let fault =
                     self.judge.check_changes(&mut recovered.memory, chip, &recovered.changed)?;
-                Ok(Ending { fault, cost: Some(recovered.cost) })
+                Ok(RecoveryResult { fault, cost: Some(recovered.cost) })
             }
-            Err(error) => Ok(Ending { fault: Some(Fault::of_recovery(error)?), cost: None }),
+            Err(error) => {
+                Ok(RecoveryResult { fault: Some(Fault::of_recovery(error)?), cost: None })
+            }
         }
     }
 
     /// The short way while `lines` are altered.
-    fn short_way_with(&mut self, lines: &BTreeMap<LineAddr, Line>) -> Result<Ending, Error> {
+    fn short_way_with(
+        &mut self,
+        lines: &BTreeMap<LineAddr, Line>,
+    ) -> Result<RecoveryResult, Error> {
         let store = &mut self.cursor.drained_store;
         let genuine = lines.keys().map(|line| (*line, *store.store().get(*line))).collect();
         write_all(lines, store)?;
-        let ending = self.short_way()?;
+        let result = self.short_way()?;
         write_all(&genuine, &mut self.cursor.drained_store)?;
-        Ok(ending)
+        Ok(result)
     }
 
-    fn watch_recovery(&mut self, is_to_be_cut: bool) -> Result<Witness, Error> {
+    fn watch_recovery(&mut self, is_to_be_cut: bool) -> Result<RecoveryObserver, Error> {
         Ok(if is_to_be_cut {
-            Witness::of_recovery(self.cursor.cut(&[])?)
+            RecoveryObserver::of_recovery(self.cursor.cut(&[])?)
         } else {
-            Witness::default()
+            RecoveryObserver::default()
         })
     }
 
-    fn visit_inside(&mut self, point: Point, witness: &Witness) -> Result<Outcome, Error> {
-        let changes = changes_before(point, witness)?;
-        let exposed = witness.exposures.partition_point(|(_, change)| *change <= changes.len());
-        let (ending, _) =
-            long_way(self.cursor.cut(changes)?, &mut self.judge, &witness.exposures[..exposed])?;
-        self.conclude(point, changes, ending)
+    fn visit_inside(
+        &mut self,
+        point: Point,
+        observer: &RecoveryObserver,
+    ) -> Result<Outcome, Error> {
+        let changes = changes_before(point, observer)?;
+        let exposed = observer.exposures.partition_point(|(_, change)| *change <= changes.len());
+        let (result, _) =
+            long_way(self.cursor.cut(changes)?, &mut self.judge, &observer.exposures[..exposed])?;
+        self.conclude(point, changes, result)
     }
 
     /// Attacks a point that recovered, at which a recovery had made `changes`, or notes one that did not.
@@ -188,10 +205,10 @@ impl<'a> Worker<'a> {
         &mut self,
         point: Point,
         changes: &[Persist],
-        ending: Ending,
+        result: RecoveryResult,
     ) -> Result<Outcome, Error> {
-        self.run.add_cost(ending.cost);
-        match &ending.fault {
+        self.run.add_cost(result.cost);
+        match &result.fault {
             Some(fault) => {
                 self.run.add_failure(point, || explain::failure(self.journal, point, None, fault))
             }
@@ -200,22 +217,22 @@ impl<'a> Worker<'a> {
             }
             None => {}
         }
-        Ok(ending.outcome())
+        Ok(result.outcome())
     }
 
     fn attack(&mut self, point: Point, changes: &[Persist], attack: Attack) -> Result<(), Error> {
         let at = self.cursor.changes;
-        let mut dice = self.options.dice(at, attack as u8 + 2);
+        let mut rng = self.options.rng(at, attack as u8 + 2);
         let has_short_way = changes.is_empty() && !self.options.long_way;
         let tampered = if has_short_way {
-            attack.make(self.journal, at, self.cursor.drained_store.store(), &mut dice)
+            attack.make(self.journal, at, self.cursor.drained_store.store(), &mut rng)
         } else {
-            attack.make(self.journal, at, self.cursor.cut(changes)?.store().lent(), &mut dice)
+            attack.make(self.journal, at, self.cursor.cut(changes)?.store().lent(), &mut rng)
         };
         let Some(Tampered { lines, description }) = tampered else { return Ok(()) };
 
-        let short = has_short_way.then(|| self.short_way_with(&lines)).transpose()?;
-        let ending = match short {
+        let short = if has_short_way { Some(self.short_way_with(&lines)?) } else { None };
+        let result = match short {
             Some(short) if !self.sweep.is_sampled(at) => short,
             short => {
                 let mut machine = self.cursor.cut(changes)?;
@@ -224,7 +241,7 @@ impl<'a> Worker<'a> {
                 self.compare(point, short, long)
             }
         };
-        if let Some(fault) = self.run.add_attack(attack, ending.fault) {
+        if let Some(fault) = self.run.add_attack(attack, result.fault) {
             self.run.add_failure(point, || {
                 explain::failure(self.journal, point, Some(description), &fault)
             });
@@ -239,17 +256,17 @@ fn long_way(
     machine: PoweredOff<impl Store>,
     judge: &mut Judge<'_>,
     earlier: &[(Exposure, usize)],
-) -> Result<(Ending, usize), Error> {
-    match machine.recover_unguarded(Witness::default()) {
+) -> Result<(RecoveryResult, usize), Error> {
+    match machine.recover_unguarded(RecoveryObserver::default()) {
         Ok((mut memory, cost)) => {
             let changes = memory.observer().count;
             Ok((
-                Ending { fault: judge.check_all(&mut memory, earlier)?, cost: Some(cost) },
+                RecoveryResult { fault: judge.check_all(&mut memory, earlier)?, cost: Some(cost) },
                 changes,
             ))
         }
         Err(failure) => {
-            Ok((Ending { fault: Some(Fault::of_recovery(failure.error)?), cost: None }, 0))
+            Ok((RecoveryResult { fault: Some(Fault::of_recovery(failure.error)?), cost: None }, 0))
         }
     }
 }
@@ -258,8 +275,8 @@ fn write_all(lines: &BTreeMap<LineAddr, Line>, store: &mut impl Store) -> Result
     lines.iter().try_for_each(|(line, content)| store.write(*line, content)).map_err(Error::Host)
 }
 
-fn changes_before(point: Point, witness: &Witness) -> Result<&[Persist], Error> {
-    let all = witness.changes.as_deref().unwrap_or_default();
+fn changes_before(point: Point, observer: &RecoveryObserver) -> Result<&[Persist], Error> {
+    let all = observer.changes.as_deref().unwrap_or_default();
     let first = point.changes;
     let count = all.len();
     let changes = usize::try_from(point.recovery_changes).ok().and_then(|count| all.get(..count));

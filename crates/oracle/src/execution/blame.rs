@@ -26,7 +26,8 @@ pub(super) enum Violation {
 }
 
 impl Execution<'_> {
-    /// A repeated nonce or a leak does not end the run, or it would hide the stale data that it may lead to.
+    /// Records `violation`, and the properties that it breaks. It ends the run, unless it is a
+    /// repeated nonce or a leak: those may lead to stale data, which must be seen too.
     pub(super) fn violate(&mut self, violation: Violation) {
         if self.is_over {
             return;
@@ -70,7 +71,9 @@ impl Execution<'_> {
             return Vec::new();
         }
         let cause = self.cause_of_repeat(violation);
-        properties.retain(|_| cause.is_some_and(|cause| self.harness.keeps_secrets_through(cause)));
+        if !cause.is_some_and(|cause| self.harness.keeps_secrets_through(cause)) {
+            properties.clear();
+        }
         properties
     }
 

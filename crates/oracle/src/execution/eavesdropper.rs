@@ -16,7 +16,7 @@ use crate::step::Data;
 /// So many lines of a run are searched for plaintext at every byte, and the rest at every word.
 const LINES_SEARCHED_BY_BYTE: u64 = 64;
 const MOST_UNPLACED: usize = 2;
-/// Shorter MACs are alike by chance.
+/// MACs with fewer nonzero bytes than this are not compared, since they can be equal by chance.
 const FEWEST_TELLING_MAC_BYTES: usize = 6;
 
 /// What the bus gave away.
@@ -53,7 +53,8 @@ pub(super) struct Written {
 #[derive(Debug, Default)]
 pub(super) struct Eavesdropper {
     pads: FxHashMap<u64, PadUse>,
-    /// Those of lines that are in no place, such as the entries of a log, in case they are copies of the data.
+    /// The pads of lines with no known role, such as the entries of a log, in case they are copies
+    /// of the data.
     unplaced_pads: FxHashMap<u64, u64>,
     /// The line and the write that first had each MAC with each plaintext.
     macs: FxHashMap<(Vec<u8>, Line), (LineAddr, u64)>,
@@ -75,9 +76,9 @@ pub(super) struct Eavesdropper {
 }
 
 impl Eavesdropper {
-    /// Hears the lines that were `sent` in a call that made the writes `written`, and ended if it `is_whole`. Gives the
-    /// first leak of each kind.
-    pub(super) fn hear(
+    /// Observes the lines that were `sent` in a call that made the writes `written`, and that ran
+    /// to its end if `is_whole`. Gives the first leak of each kind.
+    pub(super) fn observe_call(
         &mut self,
         sent: &[(LineAddr, Line)],
         written: &[Written],
@@ -94,12 +95,14 @@ impl Eavesdropper {
             self.search_for_plaintext(*address, content);
             if let Some(line) = self.owners.get(address).copied() {
                 let is_new = is_whole && later.insert(line) && self.unsent.remove(&line);
-                self.hear_ciphertext(*address, line, content, is_new, model);
-                paired.extend(is_new.then_some(line));
+                self.observe_ciphertext(*address, line, content, is_new, model);
+                if is_new {
+                    paired.push(line);
+                }
             }
         }
-        if let ([write], true) = (written, is_whole) {
-            self.hear_write(write, sent, paired.contains(&write.line), model);
+        if is_whole && let [write] = written {
+            self.observe_write(write, sent, paired.contains(&write.line), model);
         }
         if is_whole && written.iter().any(|write| self.unsent.contains(&write.line)) {
             self.writes_through = Some(false);
@@ -108,7 +111,8 @@ impl Eavesdropper {
         self.leaks.drain(..).filter(|leak| kinds.insert(discriminant(leak))).collect()
     }
 
-    /// After a power cut nobody knows which write a ciphertext is of.
+    /// Forgets the writes that have not been on the bus. After a power cut, a ciphertext cannot be
+    /// matched to its write.
     pub(super) fn forget_unsent(&mut self) {
         self.unsent.clear();
         self.last_written = None;
@@ -137,8 +141,9 @@ impl Eavesdropper {
         }
     }
 
-    /// `content` went to a place of the data line `line`. If it `is_new`, its last write has not been sent before.
-    fn hear_ciphertext(
+    /// Checks the pad of `content`, a ciphertext of the data line `line`. `is_new` says that the
+    /// line's last write has not been sent before.
+    fn observe_ciphertext(
         &mut self,
         address: LineAddr,
         line: LineAddr,
@@ -177,8 +182,8 @@ impl Eavesdropper {
         }
     }
 
-    /// Looks at all else that a call sent which was just `write`.
-    fn hear_write(
+    /// Checks the MACs and other lines that were sent by a call whose only write was `write`.
+    fn observe_write(
         &mut self,
         write: &Written,
         sent: &[(LineAddr, Line)],
@@ -218,12 +223,13 @@ impl Eavesdropper {
         }
 
         if write.whole.is_some() && write.data == Data::New {
-            self.hear_unplaced(write, sent, &plaintext);
+            self.observe_unplaced(write, sent, &plaintext);
         }
     }
 
-    /// Takes a few lines that went to no known place for ciphertexts of `plaintext`, which no other write has.
-    fn hear_unplaced(&mut self, write: &Written, sent: &[(LineAddr, Line)], plaintext: &Line) {
+    /// Checks a few lines with no known role as if they were ciphertexts of `plaintext`, which no
+    /// other write has.
+    fn observe_unplaced(&mut self, write: &Written, sent: &[(LineAddr, Line)], plaintext: &Line) {
         let is_known = |address: LineAddr| {
             let is_there =
                 |place: &Place| place.line == address && !matches!(place.role, Role::Region(_));

@@ -14,20 +14,20 @@ pub(super) struct Model {
     history: History,
     /// How many writes have been given their data.
     writes: u64,
-    lines: FxHashMap<LineAddr, Promise>,
+    lines: FxHashMap<LineAddr, AllowedVersions>,
     /// In a memory with epochs: for each line that was written since the last fence, what a power cut may leave there.
-    unfenced: Option<FxHashMap<LineAddr, Promise>>,
+    unfenced: Option<FxHashMap<LineAddr, AllowedVersions>>,
 }
 
 /// What a read of one line may give.
 #[derive(Clone, Debug, Default)]
-struct Promise {
+struct AllowedVersions {
     acknowledged: Version,
     /// The writes that were cut off since.
     in_flight: Vec<usize>,
 }
 
-impl Promise {
+impl AllowedVersions {
     fn newest(&self) -> Version {
         self.in_flight.last().copied().or(self.acknowledged)
     }
@@ -77,42 +77,42 @@ impl Model {
 
     /// The number and the content of the last write to `line` that may have happened.
     pub(super) fn newest(&self, line: LineAddr) -> (u64, Line) {
-        let version = self.lines.get(&line).and_then(Promise::newest);
+        let version = self.lines.get(&line).and_then(AllowedVersions::newest);
         (self.history.number(version), *self.history.content(version))
     }
 
     /// Whether a read of `line` may give more than one thing.
     pub(super) fn is_in_doubt(&self, line: LineAddr) -> bool {
-        self.lines.get(&line).is_some_and(|promise| !promise.in_flight.is_empty())
+        self.lines.get(&line).is_some_and(|allowed| !allowed.in_flight.is_empty())
     }
 
     /// Notes that write `number` has put `data` at `address`, within one line, or may have if it was cut off.
     pub(super) fn write(&mut self, number: u64, address: u64, data: &[u8], is_acknowledged: bool) {
         let line = LineAddr::containing(address);
-        let promise = self.lines.entry(line).or_default();
-        let write = self.history.add(number, promise.newest(), address, data);
+        let allowed = self.lines.entry(line).or_default();
+        let write = self.history.add(number, allowed.newest(), address, data);
         if let Some(unfenced) = &mut self.unfenced {
-            unfenced.entry(line).or_insert_with(|| promise.clone()).in_flight.push(write);
+            unfenced.entry(line).or_insert_with(|| allowed.clone()).in_flight.push(write);
         }
         if is_acknowledged {
-            promise.acknowledged = Some(write);
-            promise.in_flight.clear();
+            allowed.acknowledged = Some(write);
+            allowed.in_flight.clear();
         } else {
-            promise.in_flight.push(write);
+            allowed.in_flight.push(write);
         }
     }
 
     /// Judges a read that gave `data` from `address`, within one line, and gives the number of the write that it
     /// shows. Once a whole line has been seen, the next read must give the same.
     pub(super) fn read(&mut self, address: u64, data: &[u8]) -> Result<u64, WrongRead> {
-        let promise = self.lines.entry(LineAddr::containing(address)).or_default();
+        let allowed = self.lines.entry(LineAddr::containing(address)).or_default();
         let history = &self.history;
         let offset = address as usize % LINE_BYTES;
-        let misread = match history.judge(promise.acknowledged, &promise.in_flight, offset, data) {
+        let misread = match history.judge(allowed.acknowledged, &allowed.in_flight, offset, data) {
             Ok(version) => {
                 if data.len() == LINE_BYTES {
-                    promise.acknowledged = version;
-                    promise.in_flight.clear();
+                    allowed.acknowledged = version;
+                    allowed.in_flight.clear();
                 }
                 return Ok(history.number(version));
             }
@@ -125,12 +125,14 @@ impl Model {
                 writes.rfind(|write| write.content.as_bytes() == data).map(|write| write.number)
             }
         };
-        Err(WrongRead { found, latest: history.number(promise.acknowledged) })
+        Err(WrongRead { found, latest: history.number(allowed.acknowledged) })
     }
 
     /// A fence or a flush has ended, so every write must outlast a power cut.
     pub(super) fn fence(&mut self) {
-        self.unfenced.iter_mut().for_each(FxHashMap::clear);
+        if let Some(unfenced) = &mut self.unfenced {
+            unfenced.clear();
+        }
     }
 
     /// The power has failed. Any write of an open epoch may be lost, and each line that `is_volatile` is blank again.
@@ -141,13 +143,13 @@ impl Model {
 
     /// Feeds `hasher` all that a read of each of `lines` may give.
     pub(super) fn hash_state(&self, lines: &[LineAddr], hasher: &mut impl Hasher) {
-        let blank = Promise::default();
-        for promises in [&self.lines].into_iter().chain(&self.unfenced) {
-            for promise in lines.iter().map(|line| promises.get(line).unwrap_or(&blank)) {
+        let blank = AllowedVersions::default();
+        for by_line in [&self.lines].into_iter().chain(&self.unfenced) {
+            for allowed in lines.iter().map(|line| by_line.get(line).unwrap_or(&blank)) {
                 let content = |version| self.history.content(version).words();
                 let in_flight: BTreeSet<_> =
-                    promise.in_flight.iter().map(|write| content(Some(*write))).collect();
-                (content(promise.acknowledged), in_flight, content(promise.newest())).hash(hasher);
+                    allowed.in_flight.iter().map(|write| content(Some(*write))).collect();
+                (content(allowed.acknowledged), in_flight, content(allowed.newest())).hash(hasher);
             }
         }
     }

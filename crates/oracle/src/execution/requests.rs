@@ -11,7 +11,7 @@ use crate::step::{Data, Request};
 
 /// The requests of one call.
 #[derive(Debug, Default)]
-pub(super) struct Gathered {
+pub(super) struct PendingRequests {
     pub(super) batch: Batch,
     /// The number and the kind of data of each write among them.
     writes: Vec<(u64, Data)>,
@@ -19,7 +19,7 @@ pub(super) struct Gathered {
 
 impl Execution<'_> {
     pub(super) fn read(&mut self, request: Request) {
-        self.gathered.batch.read(request.address, request.bytes as usize);
+        self.pending.batch.read(request.address, request.bytes as usize);
         if !request.is_batched {
             self.issue();
         }
@@ -42,8 +42,8 @@ impl Execution<'_> {
                 let part = &content.as_bytes()[address as usize % LINE_BYTES..][..range.len()];
                 bytes[range].copy_from_slice(part);
             }
-            self.gathered.batch.write(request.address, &bytes);
-            self.gathered.writes.push((number, data));
+            self.pending.batch.write(request.address, &bytes);
+            self.pending.writes.push((number, data));
             self.cut = cut.filter(|_| left == 0);
             if !request.is_batched {
                 self.issue();
@@ -55,7 +55,7 @@ impl Execution<'_> {
     }
 
     /// Reads each line that `batch` writes in part and whose last write may be lost, to learn what the rest holds.
-    fn settle_partial_lines(&mut self, batch: &Batch) {
+    fn read_uncertain_partial_lines(&mut self, batch: &Batch) {
         let cut = self.cut.take();
         for (address, bytes) in batch.writes() {
             for (address, range) in pieces(address, bytes.len()) {
@@ -71,31 +71,31 @@ impl Execution<'_> {
     /// Makes one call of the requests that were gathered.
     fn issue(&mut self) {
         self.power_on();
-        let mut gathered = std::mem::take(&mut self.gathered);
-        self.settle_partial_lines(&gathered.batch);
+        let mut pending = std::mem::take(&mut self.pending);
+        self.read_uncertain_partial_lines(&pending.batch);
         if !self.is_over {
-            let call = Call::Requests(&gathered.batch);
+            let call = Call::Requests(&pending.batch);
             let cut = self.cut.is_some();
             let answer = self.begin_call(call);
-            let written = self.judge_requests(&gathered, &answer);
+            let written = self.judge_requests(&pending, &answer);
             self.end_call(call, &answer, &written, cut);
         }
-        gathered.batch.clear();
-        gathered.writes.clear();
-        self.gathered = gathered;
+        pending.batch.clear();
+        pending.writes.clear();
+        self.pending = pending;
     }
 
     /// Takes the model through the requests in order. Gives the writes, if anyone eavesdrops.
-    fn judge_requests(&mut self, gathered: &Gathered, answer: &Answer) -> Vec<Written> {
+    fn judge_requests(&mut self, pending: &PendingRequests, answer: &Answer) -> Vec<Written> {
         let served = match answer {
             Answer::Failed { served, .. } => *served,
             Answer::Cut { is_acknowledged: false } => 0,
             Answer::Done | Answer::Cut { .. } => usize::MAX,
         };
         let mut written = Vec::new();
-        let mut writes = gathered.batch.writes().zip(&gathered.writes);
-        let mut reads = gathered.batch.reads();
-        for (index, (direction, address, length)) in gathered.batch.requests().enumerate() {
+        let mut writes = pending.batch.writes().zip(&pending.writes);
+        let mut reads = pending.batch.reads();
+        for (index, (direction, address, length)) in pending.batch.requests().enumerate() {
             if direction == Direction::Read {
                 let is_given =
                     index < served && !self.is_locked && !matches!(answer, Answer::Cut { .. });
@@ -121,7 +121,7 @@ impl Execution<'_> {
         written
     }
 
-    /// The `length` bytes that it gave start at `first` in the output.
+    /// Judges a read of `length` bytes at `address`, whose data starts at `first` in the output.
     fn judge_read(&mut self, address: u64, first: usize, length: usize) {
         for (address, range) in pieces(address, length) {
             match self.model.read(address, &self.output[first..][range.clone()]) {

@@ -13,9 +13,9 @@ use crate::step::Step;
 use crate::{Alarm, Error, Property};
 
 const WIDTH: usize = 100;
-/// An abridged story has so many steps from each end.
+/// An abridged story keeps this many steps from each end.
 const STEPS_AT_EACH_END: usize = 20;
-/// A longer step has its line to itself.
+/// The width of the column of steps. A longer step is printed on a line of its own.
 const WIDEST_STEP: usize = 44;
 
 /// What happened when a [`Script`](crate::script::Script) was played. It displays as a numbered list, and
@@ -54,7 +54,7 @@ pub(crate) fn prepare(
 ) -> impl Iterator<Item = Result<Step, Error>> {
     let last_request = steps.iter().rposition(|step| step.request().is_some());
     steps.iter().copied().enumerate().map(move |(place, mut step)| {
-        // It has no other to wait for.
+        // The last request cannot be batched, since no other follows it.
         if let Step::Read(request) | Step::Write { request, .. } = &mut step {
             request.is_batched &= Some(place) != last_request;
         }
@@ -67,7 +67,7 @@ pub(crate) fn prepare(
     })
 }
 
-pub(crate) fn tell(harness: &Harness, steps: &[Step]) -> Result<Story, Error> {
+pub(crate) fn play_and_narrate(harness: &Harness, steps: &[Step]) -> Result<Story, Error> {
     let secrecy = [Property::PadUnique, Property::Secret, Property::FreshCiphertext];
     let eavesdrops = harness.setup.eavesdrops || secrecy.iter().any(|claim| harness.claims(*claim));
     let mut execution = Execution::new(harness, eavesdrops)?;

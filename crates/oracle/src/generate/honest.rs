@@ -2,9 +2,9 @@
 
 use sealmem_engine::{LINE_BYTES, LineAddr, PAGE_BYTES};
 
-use super::Writer;
+use super::Generator;
 use crate::Property;
-use crate::dice::Dice;
+use crate::rng::SeededRng;
 use crate::step::{Data, Request, Step};
 use crate::test_config::TestConfig;
 
@@ -38,9 +38,10 @@ pub(super) struct Mix {
 }
 
 impl Mix {
-    pub(super) fn draw(dice: &mut Dice, config: &TestConfig, property: Property) -> Self {
-        // It is left out of the run but for this `percent` of the time.
-        let mut weight = |percent, most| if dice.chance(percent) { dice.log(most) } else { 0 };
+    pub(super) fn draw(rng: &mut SeededRng, config: &TestConfig, property: Property) -> Self {
+        // A kind of step gets a weight in `percent` of the runs, and is left out of the rest.
+        let mut weight =
+            |percent, most| if rng.chance(percent) { rng.log_uniform(most) } else { 0 };
         let fences = if config.harness.watches_fences() { 75 } else { 0 };
         let is_about_data = matches!(property, Property::Secret | Property::FreshCiphertext);
         let odd = if is_about_data { 60 } else { 20 };
@@ -75,14 +76,14 @@ impl Mix {
     }
 }
 
-impl Writer<'_> {
+impl Generator<'_> {
     /// Adds about `length` requests, in one to three stretches that each have a pattern of their own.
     pub(super) fn honest(&mut self, length: u64) {
-        let stretches = self.dice.log(3).min(length);
+        let stretches = self.rng.log_uniform(3).min(length);
         for _ in 0..stretches {
             let length = length / stretches;
             let end = self.requests + length;
-            match self.dice.below(8) {
+            match self.rng.below(8) {
                 0..=2 => {
                     for _ in 0..length {
                         let step = self.honest_step();
@@ -94,7 +95,7 @@ impl Writer<'_> {
                 }
                 3 | 4 => {
                     let body: Vec<_> =
-                        (0..1 + self.dice.log(4)).map(|_| self.honest_step()).collect();
+                        (0..1 + self.rng.log_uniform(4)).map(|_| self.honest_step()).collect();
                     self.repeat(&body, length);
                 }
                 5 => self.sweep(length),
@@ -109,18 +110,20 @@ impl Writer<'_> {
 
     /// Goes through the working set in order, as a stream does.
     fn sweep(&mut self, length: u64) {
-        let times = if self.dice.chance(70) {
+        let times = if self.rng.chance(70) {
             1
         } else {
-            self.dice.log(length / self.run.lines.len() as u64)
+            self.rng.log_uniform(length / self.run.lines.len() as u64)
         };
-        let is_read = self.dice.chance(20);
+        let is_read = self.rng.chance(20);
         let lines = self.run.lines.iter().filter(|line| Some(**line) != self.spared);
         let step = |line: &LineAddr| {
             if is_read { Step::read(*line) } else { Step::write(*line, times as u32) }
         };
         let mut pass: Vec<_> = lines.take(length as usize).map(step).collect();
-        pass.extend(self.dice.chance(25).then_some(Step::Flush));
+        if self.rng.chance(25) {
+            pass.push(Step::Flush);
+        }
         for _ in 0..(length / (times * pass.len() as u64).max(1)).max(1) {
             self.extend(&pass);
         }
@@ -130,26 +133,22 @@ impl Writer<'_> {
     pub(super) fn burst(&mut self, line: LineAddr, length: u64) -> Step {
         let request = self.request(line);
         let most = (length / request.lines()).max(1);
-        let times = match self.dice.below(3) {
-            0 => (1 << most.ilog2()) + 1 - self.dice.below(3),
-            1 => self.dice.power_of_two(most),
+        let times = match self.rng.below(3) {
+            0 => (1 << most.ilog2()) + 1 - self.rng.below(3),
+            1 => self.rng.power_of_two(most),
             _ => most,
         };
-        Step::Write {
-            request,
-            times: times.max(1) as u32,
-            data: self.dice.weighted(&self.mix.data),
-        }
+        Step::Write { request, times: times.max(1) as u32, data: self.rng.weighted(&self.mix.data) }
     }
 
     pub(super) fn honest_step(&mut self) -> Step {
         let line = self.line();
-        match self.dice.weighted(&self.mix.kinds) {
+        match self.rng.weighted(&self.mix.kinds) {
             Kind::Write => {
                 let request = self.request(line);
-                let most = if request.lines() <= 2 && self.dice.chance(20) { 9 } else { 1 };
-                let times = self.dice.log(most) as u32;
-                Step::Write { request, times, data: self.dice.weighted(&self.mix.data) }
+                let most = if request.lines() <= 2 && self.rng.chance(20) { 9 } else { 1 };
+                let times = self.rng.log_uniform(most) as u32;
+                Step::Write { request, times, data: self.rng.weighted(&self.mix.data) }
             }
             Kind::Read => Step::Read(self.request(line)),
             Kind::Flush => Step::Flush,
@@ -161,16 +160,17 @@ impl Writer<'_> {
     /// A request that takes in some or all of `line`.
     fn request(&mut self, line: LineAddr) -> Request {
         let start = line.address();
-        let (address, bytes) = match self.dice.weighted(&self.mix.shapes) {
+        let (address, bytes) = match self.rng.weighted(&self.mix.shapes) {
             Shape::Line => (start, LINE),
-            Shape::Part if self.dice.chance(40) => (start + 8 * self.dice.below(8), 8),
-            Shape::Part => (start + self.dice.below(LINE), self.dice.log(LINE)),
-            Shape::Range if self.dice.chance(70) => (start / PAGE_BYTES * PAGE_BYTES, PAGE_BYTES),
-            Shape::Range => {
-                (start.saturating_sub(self.dice.log(PAGE_BYTES)), self.dice.log(3 * PAGE_BYTES))
-            }
+            Shape::Part if self.rng.chance(40) => (start + 8 * self.rng.below(8), 8),
+            Shape::Part => (start + self.rng.below(LINE), self.rng.log_uniform(LINE)),
+            Shape::Range if self.rng.chance(70) => (start / PAGE_BYTES * PAGE_BYTES, PAGE_BYTES),
+            Shape::Range => (
+                start.saturating_sub(self.rng.log_uniform(PAGE_BYTES)),
+                self.rng.log_uniform(3 * PAGE_BYTES),
+            ),
         };
         let bytes = bytes.min(self.run.config.size_bytes() - address) as u32;
-        Request { address, bytes, is_batched: self.dice.chance(self.mix.batched) }
+        Request { address, bytes, is_batched: self.rng.chance(self.mix.batched) }
     }
 }

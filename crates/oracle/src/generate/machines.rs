@@ -5,9 +5,9 @@ use std::sync::Arc;
 use sealmem_engine::{Counters, LINE_BYTES, PAGE_BYTES, Size};
 use sealmem_settings::MemoryKey;
 
-use crate::dice::Dice;
 use crate::execution::Execution;
 use crate::machine::Harness;
+use crate::rng::SeededRng;
 use crate::setup::{self, Setup};
 use crate::skip::{Field, Skip};
 use crate::step::Step;
@@ -15,15 +15,17 @@ use crate::subject::Design;
 use crate::test_config::TestConfig;
 use crate::{Error, Subject};
 
-/// Three or four levels in memory under the usual arities.
+/// The size of the plain machine, which gives three or four levels in memory under the usual
+/// arities.
 const PLAIN_BYTES: u64 = 2 << 20;
 const LARGEST_BYTES: u64 = 16 << 40;
-/// A scheme's own recovery may take time for every node, written or not.
+/// The largest memory whose power is cut, since a scheme's own recovery may take time for every
+/// node, written or not.
 const LARGEST_CRASHED_BYTES: u64 = 256 << 20;
 /// So many machines are drawn in search of one that the subject fits.
 const DRAWS: usize = 6;
 
-/// A black box is the same on all of them.
+/// The machines that one subject is tested on. A black box is the same on all of them.
 pub(crate) struct Machines<'a> {
     pub(crate) subject: &'a Subject,
     /// A cache of four lines, minors of two bits, and the scheme's stress values.
@@ -73,9 +75,9 @@ impl<'a> Machines<'a> {
     }
 
     /// A machine of its own for some runs. If they are `for_crashes`, it is one whose power can be cut anywhere.
-    pub(crate) fn draw(&self, dice: &mut Dice, for_crashes: bool) -> Arc<TestConfig> {
+    pub(crate) fn draw(&self, rng: &mut SeededRng, for_crashes: bool) -> Arc<TestConfig> {
         let draws = if self.plain.harness.layout().is_some() { DRAWS } else { 0 };
-        let mut drawn = (0..draws).filter_map(|_| self.draw_once(dice, for_crashes));
+        let mut drawn = (0..draws).filter_map(|_| self.draw_once(rng, for_crashes));
         drawn
             .find(|config| config.may_crash || !for_crashes)
             .unwrap_or_else(|| self.cramped.clone())
@@ -110,43 +112,43 @@ impl<'a> Machines<'a> {
         formats
     }
 
-    fn draw_once(&self, dice: &mut Dice, for_crashes: bool) -> Option<Arc<TestConfig>> {
-        let most = dice.weighted(&[(2, 256 << 10), (5, 16 << 20), (3, LARGEST_BYTES)]);
+    fn draw_once(&self, rng: &mut SeededRng, for_crashes: bool) -> Option<Arc<TestConfig>> {
+        let most = rng.weighted(&[(2, 256 << 10), (5, 16 << 20), (3, LARGEST_BYTES)]);
         let most = if for_crashes { most.min(self.largest_crashed_bytes) } else { most };
         let fewest = if most > 256 << 10 { 64 } else { 1 };
-        let mut pages = fewest * dice.power_of_two(most / PAGE_BYTES / fewest);
+        let mut pages = fewest * rng.power_of_two(most / PAGE_BYTES / fewest);
         // Its last node on each level is then partly filled.
-        if dice.chance(35) {
-            pages = pages / 2 + dice.log(pages / 2);
+        if rng.chance(35) {
+            pages = pages / 2 + rng.log_uniform(pages / 2);
         }
-        let most_lines = dice.weighted(&[(6, 8), (3, 64), (1, 4096)]);
-        let lines = dice.power_of_two(most_lines);
-        let ways = dice.power_of_two(lines.min(16));
-        let sets = lines / ways + u64::from(dice.chance(15));
+        let most_lines = rng.weighted(&[(6, 8), (3, 64), (1, 4096)]);
+        let lines = rng.power_of_two(most_lines);
+        let ways = rng.power_of_two(lines.min(16));
+        let sets = lines / ways + u64::from(rng.chance(15));
         let mut setup =
-            base(pages * PAGE_BYTES, sets * ways * LINE_BYTES as u64, ways, dice.below(1000));
-        setup.is_observed = for_crashes || dice.chance(80);
+            base(pages * PAGE_BYTES, sets * ways * LINE_BYTES as u64, ways, rng.below(1000));
+        setup.is_observed = for_crashes || rng.chance(80);
 
         let extras = [
-            (10, "metadata_cache.replacement", dice.pick(&["fifo", "random"])),
-            (10, "mac.cache", dice.pick(&["64B", "256B", "4KiB"])),
+            (10, "metadata_cache.replacement", rng.pick(&["fifo", "random"])),
+            (10, "mac.cache", rng.pick(&["64B", "256B", "4KiB"])),
             (10, "tree.verify_old_data", "true"),
-            (40, setup::DEFERRED, dice.pick(&["0", "1", "2", "32"])),
+            (40, setup::DEFERRED, rng.pick(&["0", "1", "2", "32"])),
         ];
         for (percent, key, value) in extras {
-            if dice.chance(percent) {
+            if rng.chance(percent) {
                 setup.set(key, value);
             }
         }
-        if !self.fields.is_empty() && dice.chance(15) {
-            let (level, field) = dice.pick(&self.fields);
-            let end = dice.pick(&field.ends().collect::<Vec<_>>());
+        if !self.fields.is_empty() && rng.chance(15) {
+            let (level, field) = rng.pick(&self.fields);
+            let end = rng.pick(&field.ends().collect::<Vec<_>>());
             return self.fit_skipping(setup, Skip { level, bits: field.bits.start..end }, &field);
         }
-        if dice.chance(40) {
-            narrow(&mut setup, dice.pick(&[2, 3, 4, 4]), dice.pick(&[0, 1, 4, 16]));
+        if rng.chance(40) {
+            narrow(&mut setup, rng.pick(&[2, 3, 4, 4]), rng.pick(&[0, 1, 4, 16]));
         }
-        self.fit(setup, dice.chance(65))
+        self.fit(setup, rng.chance(65))
     }
 
     /// The subject on `setup`, unless it does not fit, or claims other properties there.
@@ -177,7 +179,8 @@ impl<'a> Machines<'a> {
         self.fields.iter().filter(move |(own, _)| Some(*own) == lowest).map(|(_, field)| field)
     }
 
-    /// A scheme that counts its writes, whether or not it says so, cannot take even a short skip, and so gets none.
+    /// The counter fields that a skip can fill. A scheme that counts its writes, whether or not it
+    /// says so, fails even a short skip, and so gets none.
     fn find_fields(&self) -> Vec<(u8, Field)> {
         let policy = self.plain.harness.manifest().and_then(|manifest| manifest.policy());
         if policy.is_none_or(|policy| policy.durability().is_summed) {

@@ -6,13 +6,13 @@ use super::{Answer, Call, Machine};
 use crate::history::pieces;
 use crate::{Alarm, BlackBox, Place, Wire};
 
-/// Each of its writes to the store is a persistent change.
-pub(super) struct Boxed {
+/// A running black box. Each of its writes to the store counts as a persistent change.
+pub(super) struct BlackBoxMachine {
     memory: Box<dyn BlackBox>,
     wire: Wire,
 }
 
-impl Boxed {
+impl BlackBoxMachine {
     pub(super) fn new(memory: Box<dyn BlackBox>, wire: Wire) -> Self {
         Self { memory, wire }
     }
@@ -21,7 +21,7 @@ impl Boxed {
         output.clear();
         let mut writes = batch.writes();
         for (served, (direction, address, length)) in batch.requests().enumerate() {
-            let data = (direction == Direction::Write).then(|| writes.next()).flatten();
+            let data = if direction == Direction::Write { writes.next() } else { None };
             let result = pieces(address, length).try_for_each(|(at, bytes)| match data {
                 Some((_, data)) => self.write(at, &data[bytes]),
                 None => {
@@ -46,7 +46,7 @@ impl Boxed {
     }
 }
 
-impl Machine for Boxed {
+impl Machine for BlackBoxMachine {
     fn call(&mut self, call: Call<'_>, cut: Option<u32>, output: &mut Vec<u8>) -> Answer {
         self.wire.state().crash_countdown = cut;
         let answer = match call {

@@ -19,7 +19,8 @@ use crate::coverage::Coverage;
 use crate::ledger::{BusMonitor, Exposure, committed_lines};
 use crate::{Alarm, Error, Place, Wire};
 
-/// A call that scans a region is known by its first few lines.
+/// How many lines of the scheme's own regions are noted for one call, which may scan a whole
+/// region.
 const MOST_REGION_PLACES: usize = 16;
 
 /// All that is the same for every run of one set-up.
@@ -30,7 +31,7 @@ pub(super) struct Blueprint {
     chip: Chip,
 }
 
-/// The engine's observer is the `tap`, or nothing.
+/// A running memory on our engine. Its observer is the `tap`, or `()`.
 struct Engine<O> {
     /// `None` only in the middle of a call.
     power: Option<Power<O>>,
@@ -49,7 +50,8 @@ enum Power<O> {
     Off(Box<PoweredOff<Wire>>),
 }
 
-/// Shared, since a recovery that fails drops its observer.
+/// The observer that records each call. Its log is shared, since a recovery that fails drops its
+/// observer.
 #[derive(Clone)]
 struct Tap {
     log: Rc<RefCell<CallLog>>,
@@ -61,7 +63,7 @@ struct Tap {
 struct CallLog {
     monitor: BusMonitor,
     changes: Vec<Persist>,
-    /// Each with the number of changes up to and with its own.
+    /// The lines that left the chip, each with the number of changes up to and including its own.
     exposures: Vec<(Exposure, usize)>,
     /// How many changes came before the last line was acknowledged.
     done_after: Option<usize>,
@@ -69,8 +71,9 @@ struct CallLog {
     region_places: Vec<Place>,
 }
 
-/// A store for changes that the real one has had already.
-struct Nowhere;
+/// A store that discards writes. It is for applying a change to the chip when the real store has
+/// had it already.
+struct NullStore;
 
 impl Blueprint {
     pub(super) fn new(config: Config, keys: Keys) -> Result<Self, Error> {
@@ -159,7 +162,7 @@ impl<O: Observer + Clone> Machine for Engine<O> {
     fn call(&mut self, call: Call<'_>, cut: Option<u32>, output: &mut Vec<u8>) -> Answer {
         let before = cut.map(|changes| (changes as usize, self.wire.state().checkpoint()));
         // A line is overheard when it commits, and not when it drains, so that it goes with its own write.
-        let mut sent = self.wire.state().sent.take_if(|_| O::JOURNALS);
+        let mut sent = if O::JOURNALS { self.wire.state().sent.take() } else { None };
         let mut answer = self.serve(call, output);
         let log = self.tap.log.clone();
         let log = &mut *log.borrow_mut();
@@ -181,7 +184,7 @@ impl<O: Observer + Clone> Machine for Engine<O> {
         }
         // Neither store can fail.
         if let Some((_, checkpoint)) = cut {
-            self.wire.state().go_back(checkpoint);
+            self.wire.state().restore(checkpoint);
             for change in log.changes.drain(..) {
                 let _ = self.chip.apply(&change, &mut self.wire);
             }
@@ -191,7 +194,7 @@ impl<O: Observer + Clone> Machine for Engine<O> {
                 Answer::Cut { is_acknowledged: done_after.is_some_and(|changes| changes <= kept) };
         }
         for change in log.changes.drain(..) {
-            let _ = self.chip.apply(&change, &mut Nowhere);
+            let _ = self.chip.apply(&change, &mut NullStore);
         }
         if sent.is_some() {
             self.wire.state().sent = sent;
@@ -253,7 +256,7 @@ impl Observer for Tap {
 
     #[inline(always)]
     fn observe(&mut self, event: Event) {
-        if Coverage::heeds(event) {
+        if Coverage::observes(event) {
             self.wire.state().coverage.observe(event);
         }
         match event {
@@ -270,7 +273,7 @@ impl Observer for Tap {
                     places.push(Place::line(role, line));
                 }
             }
-            _ if BusMonitor::heeds(event) => self.log.borrow_mut().monitor.observe(event),
+            _ if BusMonitor::observes(event) => self.log.borrow_mut().monitor.observe(event),
             _ => {}
         }
     }
@@ -282,7 +285,7 @@ impl Observer for Tap {
     }
 }
 
-impl Store for Nowhere {
+impl Store for NullStore {
     fn read(&mut self, _: LineAddr, _: &mut Line) -> io::Result<()> {
         Ok(())
     }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use rustc_hash::FxHashSet;
 use sealmem_engine::{LineAddr, Persist, Role};
 
-use super::tiny::Tiny;
+use super::tiny::TinyMachine;
 use crate::adversary::{Recording, TamperOperation};
 use crate::execution::Execution;
 use crate::step::{Age, Data, Extent, RegionLine, Request, Step, Tamper};
@@ -23,9 +23,10 @@ const VALUES: u32 = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Key {
     fingerprint: u64,
-    /// After an attack has taken effect, no alarm is false.
+    /// Whether an attack has taken effect, after which no alarm is false.
     is_attacked: bool,
-    /// It matters only to a scheme that claims to withstand a crash and an attack, but not both.
+    /// Whether a crash has ruled out further attacks. That happens only if the scheme does not
+    /// claim to withstand both together.
     bars_attacks: bool,
 }
 
@@ -47,7 +48,8 @@ pub(super) struct Expansion {
     /// A claim, and steps that break it.
     pub(super) broken: Option<(Property, Vec<Step>)>,
     keys: FxHashSet<Key>,
-    /// Attacks that leave the changes of a call as they were leave the same states when it is cut.
+    /// The lists of changes that have been cut at every point. Attacks that give a call the same
+    /// changes also give the same states when it is cut.
     cut_already: FxHashSet<(Vec<Persist>, Option<usize>)>,
 }
 
@@ -75,12 +77,12 @@ struct Move<'a> {
 
 pub(super) struct Explorer<'a> {
     config: &'a TestConfig,
-    tiny: &'a Tiny,
+    tiny: &'a TinyMachine,
     deadline: Option<Instant>,
 }
 
 impl<'a> Explorer<'a> {
-    pub(super) fn new(tiny: &'a Tiny, deadline: Option<Instant>) -> Self {
+    pub(super) fn new(tiny: &'a TinyMachine, deadline: Option<Instant>) -> Self {
         Self { config: &tiny.config, tiny, deadline }
     }
 
@@ -102,10 +104,12 @@ impl<'a> Explorer<'a> {
         let mut calls = vec![Step::Recover];
         if !execution.is_off() {
             calls = vec![Step::Flush];
-            calls.extend(self.config.harness.watches_fences().then_some(Step::Fence));
-            calls.extend(
-                self.may_crash(from.key.is_attacked).then_some(Step::Crash { after: None }),
-            );
+            if self.config.harness.watches_fences() {
+                calls.push(Step::Fence);
+            }
+            if self.may_crash(from.key.is_attacked) {
+                calls.push(Step::Crash { after: None });
+            }
             calls.extend(self.tiny.read.iter().map(|line| Step::read(*line)));
             for (first, &line) in (0..).step_by(VALUES as usize).zip(&self.tiny.written) {
                 let data = next_data(&execution, line, first);
@@ -290,8 +294,13 @@ impl<'a> Explorer<'a> {
             let is_new = |place: &Place| targets.iter().all(|target| target.place != *place);
             let Some(place) = places.into_iter().next().filter(is_new) else { continue };
             let is_other_place = !matches!(execution.plan(splice), TamperOperation::Copy(pairs) if pairs.iter().all(|(to, from)| to == from));
-            let mut forgeries = Vec::from_iter(self.claims(Property::Spoof).then_some(flip));
-            forgeries.extend((self.claims(Property::Splice) && is_other_place).then_some(splice));
+            let mut forgeries = Vec::new();
+            if self.claims(Property::Spoof) {
+                forgeries.push(flip);
+            }
+            if self.claims(Property::Splice) && is_other_place {
+                forgeries.push(splice);
+            }
             let only_with = match extent {
                 Extent::Path { line, .. } if place.role == Role::Mac => Some(line),
                 _ => None,
@@ -313,7 +322,8 @@ fn next_data(execution: &Execution<'_>, line: LineAddr, first: u32) -> Data {
     value(last.map_or(0, |turn| turn + 1))
 }
 
-/// A call has one flip, or any splices, or any replays. A mix would multiply the moves by hundreds.
+/// Whether two attacks may share a call. A call has one flip, or any splices, or any replays, since
+/// a mix would multiply the moves by hundreds.
 fn goes_with(first: Tamper, second: Tamper) -> bool {
     use Tamper::{Restore, Splice, SpliceRegion};
     matches!(

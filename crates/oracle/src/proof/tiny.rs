@@ -8,7 +8,8 @@ use crate::subject::Design;
 use crate::test_config::TestConfig;
 use crate::{Property, Subject};
 
-/// The adversary has a choice for each line of a region that is fetched.
+/// The largest region that a proof allows, since the adversary has a choice for each line that is
+/// fetched.
 const MOST_REGION_LINES: u64 = 64;
 /// The keys that keep a machine tiny.
 const OWN_KEYS: [&str; 9] = [
@@ -24,14 +25,15 @@ const OWN_KEYS: [&str; 9] = [
 ];
 
 /// A machine, and the lines of it that are used.
-pub(super) struct Tiny {
+pub(super) struct TinyMachine {
     pub(super) config: TestConfig,
     pub(super) written: Vec<LineAddr>,
     pub(super) read: Vec<LineAddr>,
 }
 
-/// The machines of `subject`, or why it has none. One that did all that they do would have millions of states.
-pub(super) fn machines(subject: &Subject) -> Result<Vec<Tiny>, String> {
+/// The machines of `subject`, or why it has none. There are several, since one that covered them
+/// all would have millions of states.
+pub(super) fn machines(subject: &Subject) -> Result<Vec<TinyMachine>, String> {
     let wide = machine(subject, false)?;
     let deep = machine(subject, true)?;
     let [first, neighbour] = [0, 1].map(LineAddr::from_number);
@@ -40,15 +42,15 @@ pub(super) fn machines(subject: &Subject) -> Result<Vec<Tiny>, String> {
 
     // A read under another parent pushes that of the pair out of the cache.
     let read = vec![first, cousin(&wide), wide.last_line()];
-    let mut machines = vec![Tiny {
+    let mut machines = vec![TinyMachine {
         written: pair.clone(),
         read,
         config: TestConfig { may_crash: false, ..wide.clone() },
     }];
     if wide.harness.claims(Property::Crash) {
-        machines.push(Tiny { written: pair.clone(), read: pair, config: wide });
+        machines.push(TinyMachine { written: pair.clone(), read: pair, config: wide });
     }
-    machines.push(Tiny {
+    machines.push(TinyMachine {
         written: vec![first],
         read: vec![first, neighbour, cousin(&deep)],
         config: deep,

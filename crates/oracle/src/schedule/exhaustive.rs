@@ -6,11 +6,12 @@ use super::run::{Run, ending};
 use super::{Action, Scheduler};
 use crate::{Counterexample, Error, Tally};
 
-/// With more requests, or more levels under the root, there are too many states.
+/// The limits of the search. More requests, or more levels under the root, give too many states.
 const MAX_REQUESTS: u8 = 3;
 const MAX_LEVELS: u8 = 4;
 
-/// The `victim` has an old state to go back to, and the `far` leaf is both in memory and dirty in the cache.
+/// The actions before the search. They give `victim` an old state to go back to, and leave the
+/// `far` leaf both in memory and dirty in the cache.
 fn warm_up(victim: u64, far: u64) -> [Action; 8] {
     use Action::{Finish, Flush, Snapshot, Update};
     [Update(victim), Update(far), Flush, Snapshot, Update(victim), Flush, Update(far), Finish]
@@ -27,7 +28,7 @@ struct Branch {
 
 impl Branch {
     /// Plays `actions`. If one breaks a property, it gives all that led there.
-    fn then(&self, actions: &[Action]) -> Result<Self, Vec<Action>> {
+    fn after(&self, actions: &[Action]) -> Result<Self, Vec<Action>> {
         let mut next = self.clone();
         for action in actions {
             next.actions.push(*action);
@@ -57,14 +58,15 @@ impl Scheduler<'_> {
 
     fn explore(&mut self, requests: u8, should_stop: impl Fn() -> bool) -> Result<(), Vec<Action>> {
         let run = self.smallest.start.clone();
-        let (levels, leaf_count) = (run.geometry().root_level(), run.geometry().leaves());
+        let levels = run.geometry().root_level();
+        let leaf_count = run.geometry().leaves();
         if levels > MAX_LEVELS {
             return Ok(());
         }
         let leaves @ [victim, _sibling, far] = [0, 1 % leaf_count, leaf_count / 2];
         let requests_left = requests.min(MAX_REQUESTS);
         let blank = Branch { run, actions: Vec::new(), requests_left, may_attack: true };
-        let mut start = blank.then(&warm_up(victim, far))?;
+        let mut start = blank.after(&warm_up(victim, far))?;
         start.run.tally = Tally::default();
 
         let mut open = vec![start];
@@ -75,17 +77,17 @@ impl Scheduler<'_> {
             }
             let controller = &branch.run.controller;
             if controller.is_locked() || controller.is_idle() && branch.requests_left == 0 {
-                self.count(&branch.then(&ending(&leaves))?.run);
+                self.count(&branch.after(&ending(&leaves))?.run);
                 continue;
             }
             for step in controller.possible_steps() {
-                open.push(branch.then(&[Action::Step(step)])?);
+                open.push(branch.after(&[Action::Step(step)])?);
             }
             if let Some(requests_left) = branch.requests_left.checked_sub(1) {
                 for request in
                     leaves.into_iter().flat_map(|leaf| [Action::Verify(leaf), Action::Update(leaf)])
                 {
-                    let next = branch.then(&[request])?;
+                    let next = branch.after(&[request])?;
                     // A full queue takes no request.
                     if next.run.requests() > branch.run.requests() {
                         open.push(Branch { requests_left, ..next });
@@ -96,7 +98,7 @@ impl Scheduler<'_> {
                 let attacks =
                     (0..levels).map(|top| branch.run.attack(self.property, [victim, far], top, 0));
                 for attack in attacks.filter(|attack| !attack.is_empty()) {
-                    open.push(Branch { may_attack: false, ..branch.then(&attack)? });
+                    open.push(Branch { may_attack: false, ..branch.after(&attack)? });
                 }
             }
         }

@@ -61,7 +61,7 @@ impl History {
         }
     }
 
-    /// Gives the update whose block the request wrote or gave.
+    /// Records `answer`, and gives the update whose block the request wrote or read.
     pub(super) fn finish(&mut self, answer: Answer) -> Result<u64, Misread> {
         self.clock += 1;
         let (leaf, start) = self.unanswered.remove(&answer.id).ok_or(Misread::Unasked)?;

@@ -109,7 +109,8 @@ impl Run {
             Action::Flush => self.drive(|controller, bus| controller.flush(bus).map(|()| None))?,
             Action::Snapshot => self.snapshot.clone_from(&self.memory),
             Action::Flip { node, bit } => {
-                let (mut content, bit) = (self.stored(&self.memory, node), usize::from(bit));
+                let mut content = self.stored(&self.memory, node);
+                let bit = usize::from(bit);
                 content.as_bytes_mut()[bit / 8] ^= 1 << (bit % 8);
                 self.alter(node, content, Property::Spoof);
             }
@@ -189,7 +190,9 @@ impl Run {
         if let Ok(Some(effect)) = result {
             self.notes.push(Note::Did(effect));
         }
-        events.into_iter().for_each(|event| self.follow(event));
+        for event in events {
+            self.follow(event);
+        }
         self.judge_answers()?;
 
         if let Err(alarm) = result {

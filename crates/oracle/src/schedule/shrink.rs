@@ -20,7 +20,8 @@ impl Machine {
         }
         let schedule = Schedule { capacity: self.capacity, actions };
         let story = play(&self.harness, &schedule)?;
-        let (scheme, setup) = (Some(self.harness.name.clone()), self.harness.setup.clone());
+        let scheme = Some(self.harness.name.clone());
+        let setup = self.harness.setup.clone();
         let script = Script { scheme, setup, steps: Vec::new(), schedule: Some(schedule) };
         Ok(Counterexample { script, story })
     }
@@ -40,7 +41,8 @@ fn without_stretches(
     while width > 0 {
         let mut start = 0;
         while start + width <= actions.len() {
-            let (before, after) = (&actions[..start], &actions[start + width..]);
+            let before = &actions[..start];
+            let after = &actions[start + width..];
             let replacements: [&[Action]; 2] = [&[], &[Action::Finish]];
             let mut shorter =
                 replacements.into_iter().take(width).map(|middle| [before, middle, after].concat());

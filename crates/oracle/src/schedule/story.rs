@@ -14,7 +14,8 @@ use crate::script::{self, Scene, Story};
 
 pub(crate) fn play(harness: &Harness, schedule: &Schedule) -> Result<Story, Error> {
     let mut run = Run::new(harness, schedule.capacity)?;
-    let (mut scenes, mut broken) = (Vec::new(), Vec::new());
+    let mut scenes = Vec::new();
+    let mut broken = Vec::new();
     for action in &schedule.actions {
         check_fits(&run, action)?;
         let failure = run.act(*action).err();
@@ -94,7 +95,8 @@ fn check_fits(run: &Run, action: &Action) -> Result<(), Error> {
     let geometry = run.geometry();
     let is_absent = |node: &Position| node.level >= geometry.root_level() || !geometry.has(*node);
     if let Some(node) = action.nodes().into_iter().find(is_absent) {
-        let (node, leaves) = (name(node), geometry.leaves());
+        let node = name(node);
+        let leaves = geometry.leaves();
         return Err(Error::Setup(format!(
             "`{action}`: memory has no {node} in a tree of {leaves} leaves; raise memory.size"
         )));

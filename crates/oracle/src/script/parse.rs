@@ -11,9 +11,9 @@ use crate::setup::{MEMORY_SIZE, Setup};
 use crate::step::{Age, Step, Tamper};
 
 const MAX_READS: u64 = 400_000;
-/// Each may hold a list of every line.
+/// The most attacks that may wait for one call, since each may hold a list of every line.
 const MAX_WAITING: u32 = 16;
-/// Of any table or queue of the dataflow controller.
+/// The most entries in any table or queue of the dataflow controller.
 const MAX_ENTRIES: usize = 1024;
 
 /// What is wrong with the text of a script, and how to put it right.
@@ -86,10 +86,13 @@ impl Parser {
             }
             None => {
                 if let Some(schedule) = &mut self.script.schedule {
-                    return text.parse().map(|action| schedule.actions.push(action));
+                    schedule.actions.push(text.parse()?);
+                    return Ok(());
                 }
                 let step = words::step(text)?;
-                self.check(step).map(|()| self.script.steps.push(step))
+                self.check(step)?;
+                self.script.steps.push(step);
+                Ok(())
             }
         }
     }

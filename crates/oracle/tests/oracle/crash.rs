@@ -19,7 +19,8 @@ const SIZE: u64 = 2 << 20;
 /// Minors of three bits and a cache of eight lines.
 pub(crate) fn cramped(name: &str) -> Config {
     let mut config = Config::new(Scheme::named(name).unwrap(), SIZE);
-    if let Some(Counters::Split(split)) = config.scheme.parts_mut().map(|it| &mut it.counters) {
+    if let Some(Counters::Split(split)) = config.scheme.parts_mut().map(|parts| &mut parts.counters)
+    {
         *split = split.with_minor_bits(3).unwrap();
     }
     config.cache = CacheConfig::new(512, 2).unwrap();
@@ -49,7 +50,8 @@ fn the_papers_table_2_comes_out_of_the_sweep() {
     for name in ["scue", "bmt-persist"] {
         let run = run(name);
         assert!(run.recovery_cuts[Outcome::Recovered] > 0);
-        assert!(run.passed() && run.complete, "{:?}", run.first_failure);
+        assert!(run.passed(), "{:?}", run.first_failure);
+        assert!(run.complete, "{:?}", run.first_failure);
         for phase in [Phase::Write, Phase::Overflow, Phase::Eviction] {
             assert!(run.phases[&phase][Outcome::Recovered] > 0, "{name} has no {phase:?}");
         }
@@ -72,10 +74,11 @@ fn a_scheme_claims_to_survive_a_crash_if_and_only_if_it_does() {
         let recovery = config.layout().unwrap().recovery().cloned();
         let run = sweep(config, &requests(10), |options| options.tamper = true);
         assert_eq!(run.passed(), scheme.claims().contains(&Property::Crash), "{}", scheme.name());
-        assert_eq!(run.passed(), recovery.as_ref().is_some_and(|it| it.is_consistent));
+        assert_eq!(run.passed(), recovery.as_ref().is_some_and(|recovery| recovery.is_consistent));
         let expected = if recovery.is_some() { 0 } else { run.outcomes.points() };
         assert_eq!(run.outcomes[Outcome::Unrecoverable], expected);
-        assert!(run.halt.is_none() && run.tampering.iter().all(|it| it.missed == 0));
+        assert!(run.halt.is_none());
+        assert!(run.tampering.iter().all(|tally| tally.missed == 0));
     }
 }
 
@@ -89,7 +92,8 @@ fn the_papers_table_1_comes_out_of_the_attacks() {
         (Attack::BackAndForward, "leaf_mac"),
     ];
     for (tally, (attack, check)) in run.tampering.iter().zip(expected) {
-        assert!(tally.attack == attack && tally.attempts > 100);
+        assert_eq!(tally.attack, attack);
+        assert!(tally.attempts > 100);
         assert_eq!(tally.caught[check], tally.attempts);
     }
 }
@@ -99,11 +103,11 @@ fn with_no_tree_a_rollback_is_missed_and_the_failure_says_so() {
     let mut config = cramped("mac-only");
     config.scheme.parts_mut().unwrap().write_through = true;
     let run = sweep(config, &requests(10), |options| options.tamper = true);
-    assert!(run.outcomes.failed() == 0 && run.tampering[1].missed > 0);
+    assert_eq!(run.outcomes.failed(), 0);
+    assert!(run.tampering[1].missed > 0);
     let failure = run.first_failure.unwrap();
-    assert!(
-        failure.tampered && failure.explanation.contains("an adversary puts back an earlier state")
-    );
+    assert!(failure.tampered);
+    assert!(failure.explanation.contains("an adversary puts back an earlier state"));
 }
 
 #[test]
@@ -139,13 +143,16 @@ fn a_counter_that_is_behind_and_unchecked_gives_wrong_data() {
 fn a_seed_fixes_the_sample_whatever_the_threads_and_its_failure_comes_again_alone() {
     let run = |seed, jobs, points| {
         sweep(cramped("bmt-eager"), &requests(20), |options| {
-            (options.seed, options.jobs, options.points) = (seed, NonZero::new(jobs), points);
+            options.seed = seed;
+            options.jobs = NonZero::new(jobs);
+            options.points = points;
         })
     };
     let [one, three, other] =
         [(1, 1), (1, 3), (2, 1)].map(|(seed, jobs)| run(seed, jobs, Points::Sample(40)));
     assert_eq!(format!("{one:?}"), format!("{three:?}"));
-    assert!(one.outcomes.points() == 40 && one.phases != other.phases);
+    assert_eq!(one.outcomes.points(), 40);
+    assert!(one.phases != other.phases);
 
     let failure = one.first_failure.unwrap();
     let alone = run(1, 1, Points::One(failure.point));
@@ -158,23 +165,27 @@ fn a_seed_fixes_the_sample_whatever_the_threads_and_its_failure_comes_again_alon
 #[test]
 fn the_points_are_numbered_from_zero_and_each_recovery_can_be_cut_everywhere() {
     let run = |points| {
-        sweep(cramped("scue"), &requests(3), |it| {
-            (it.points, it.recovery_cuts) = (points, Some(u64::MAX))
+        sweep(cramped("scue"), &requests(3), |options| {
+            options.points = points;
+            options.recovery_cuts = Some(u64::MAX);
         })
     };
-    let (all, more) = (run(Points::All), run(Points::Sample(1 << 40)));
+    let all = run(Points::All);
+    let more = run(Points::Sample(1 << 40));
     assert_eq!([all.outcomes.points(), more.outcomes.points()], [all.changes + 1; 2]);
     // A written page has a leaf and two ancestors, each of which commits and drains.
-    assert!(all.passed() && all.recovery_cuts.points() > 6 * all.changes);
+    assert!(all.passed());
+    assert!(all.recovery_cuts.points() > 6 * all.changes);
 }
 
 #[test]
 fn a_warm_up_has_no_points_and_a_sweep_can_be_stopped() {
     let mut options = Options::default();
-    (options.warmup_requests, options.jobs) = (3, NonZero::new(1));
+    options.warmup_requests = 3;
+    options.jobs = NonZero::new(1);
     let sweep = Sweep::new(Config::new(Scheme::none(), SIZE), &requests(3), options).unwrap();
     assert_eq!((sweep.points(), sweep.run().unwrap().changes), (7, 9));
-    let stopped = sweep.run_while(|it| it.done < 2).unwrap();
+    let stopped = sweep.run_while(|progress| progress.done < 2).unwrap();
     assert_eq!((stopped.complete, stopped.outcomes.points()), (false, 2));
 }
 
@@ -198,12 +209,15 @@ fn a_point_that_the_run_lacks_and_a_spent_budget_are_errors() {
 #[test]
 fn the_journal_leads_to_the_same_machine_as_a_real_crash() {
     let mut requests = Batch::new();
-    (0..40).for_each(|step| requests.write(u64::from(step % 4) * 0x4_1000, &[step; 64]));
+    for step in 0..40 {
+        requests.write(u64::from(step % 4) * 0x4_1000, &[step; 64]);
+    }
     // A real crash ends any epoch.
     requests.fence();
     for scheme in Scheme::all() {
         let mut config = cramped(scheme.name());
-        (config.queue.data_entries, config.queue.node_entries) = (3, 2);
+        config.queue.data_entries = 3;
+        config.queue.node_entries = 2;
         let mut generator = rand::rngs::ChaCha20Rng::seed_from_u64(0);
         let Ok(keys) = Keys::generate(|bytes| rand::TryRng::try_fill_bytes(&mut generator, bytes));
         let mut memory = SecureMemory::builder(config.clone()).keys(keys).build().unwrap();
@@ -231,9 +245,11 @@ fn sound_designs() -> impl Strategy<Value = Config> {
         let (leaves, tags, stop_loss, deferred, levels, [through, polyval, counter_tree]) = choices;
         let mut config = Config::new(Scheme::named(name).unwrap(), SIZE);
         let parts = config.scheme.parts_mut().unwrap();
-        (parts.counters, parts.write_through) = (leaves.parse().unwrap(), through);
-        (parts.stop_loss, parts.max_deferred, parts.persisted_levels) =
-            (stop_loss, deferred, levels);
+        parts.counters = leaves.parse().unwrap();
+        parts.write_through = through;
+        parts.stop_loss = stop_loss;
+        parts.max_deferred = deferred;
+        parts.persisted_levels = levels;
         parts.mac = Some(if polyval { Mac::Polyval } else { Mac::HmacSha256 });
         if name == "bmt-persist" && counter_tree {
             // A counter tree can do without sums if it stores every level.
@@ -244,7 +260,8 @@ fn sound_designs() -> impl Strategy<Value = Config> {
             parts.tags = tags;
         }
         config.cache = CacheConfig::new(128 * sizes.0, 2).unwrap();
-        (config.queue.data_entries, config.queue.node_entries) = (sizes.1, sizes.2);
+        config.queue.data_entries = sizes.1;
+        config.queue.node_entries = sizes.2;
         config.base = sizes.3 << 33;
         config
     })
@@ -279,15 +296,17 @@ proptest! {
 fn a_lost_write_of_zeros_reads_back_right_and_is_found_by_its_pad() {
     let mut requests = Batch::new();
     requests.write(0, &[0; 64]);
-    (1..40).for_each(|byte| requests.write(0x8_0000, &[byte; 64]));
+    for byte in 1..40 {
+        requests.write(0x8_0000, &[byte; 64]);
+    }
     // These push out the ancestor of the second line, which tells the root, before that of the first.
-    (1..40).for_each(|page| {
-        [page * 0x8000 % 0x8_0000, 0x1000 * (page % 7 + 1)]
-            .iter()
-            .for_each(|at| _ = requests.read(*at, 1))
-    });
+    for page in 1..40 {
+        requests.read(page * 0x8000 % 0x8_0000, 1);
+        requests.read(0x1000 * (page % 7 + 1), 1);
+    }
     let mut config = Config::new(Scheme::named("sit-lazy").unwrap(), 1 << 20);
-    (config.levels, config.cache) = (Some(2), CacheConfig::new(512, 8).unwrap());
+    config.levels = Some(2);
+    config.cache = CacheConfig::new(512, 8).unwrap();
     let evictions = sweep(config, &requests, |_| {}).phases[&Phase::Eviction];
     assert_eq!((evictions.points(), evictions[Outcome::PadReuse]), (2, 1));
 }

@@ -60,7 +60,9 @@ fn points_that_leave_the_same_state_share_one_recovery() {
         Ok(sealmem_engine::Shortcut::new(4, 8))
     });
     let mut writes = Batch::new();
-    (1..=6).for_each(|page| writes.write(u64::from(page) << 12, &[page; 64]));
+    for page in 1..=6 {
+        writes.write(u64::from(page) << 12, &[page; 64]);
+    }
     let run = sweep(Config::new(scue, 2 << 20), &writes, |options| {
         options.jobs = NonZero::new(1);
         options.recovery_cuts = Some(0);

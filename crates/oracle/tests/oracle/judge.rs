@@ -23,9 +23,10 @@ fn each_scheme_holds_what_it_claims_and_each_baseline_no_more() {
         let report = oracle.check(&scheme.into()).unwrap();
         for finding in report.findings() {
             let must_break = [Spoof, Splice, Replay].contains(&finding.property);
-            match finding.is_claimed {
-                true => assert_eq!(finding.verdict, Verdict::Holds, "{report}"),
-                false => assert!(!must_break || finding.verdict == Verdict::Broken, "{report}"),
+            if finding.is_claimed {
+                assert_eq!(finding.verdict, Verdict::Holds, "{report}");
+            } else if must_break {
+                assert_eq!(finding.verdict, Verdict::Broken, "{report}");
             }
         }
     }
@@ -39,7 +40,8 @@ fn hmt_as_published_is_replayed_in_a_few_steps_that_the_sound_form_survives() {
         let script = finding.counterexample.unwrap().script;
         assert!(script.len() <= 12, "{script}");
         let story = script.play(&subject("hmt")).unwrap();
-        assert!(story.broken.is_empty() && story.tally.caught > 0, "{story}");
+        assert!(story.broken.is_empty(), "{story}");
+        assert!(story.tally.caught > 0, "{story}");
     }
 }
 
@@ -126,7 +128,8 @@ fn an_attack_that_waits_is_judged_by_what_it_changes_when_it_lands() {
     let steps = "write 0; flush; write 0; flush; restore 0 data,mac,level0 back 1; \
                  splice 0 data,mac,level0 from 0 after 0; restore 0 data,mac,level0 back 0; read 0";
     let story = play("mac-only", steps);
-    assert!(story.broken.is_empty() && story.tally.reads == 1, "{story}");
+    assert!(story.broken.is_empty(), "{story}");
+    assert_eq!(story.tally.reads, 1, "{story}");
 }
 
 #[test]
@@ -165,9 +168,8 @@ fn a_memory_that_refuses_everything_or_is_never_tested_does_not_pass() {
         assert_eq!(report[Property::Correct].verdict, Verdict::Broken, "{report}");
     }
     let report = Oracle::new().cases(0).depth(0).check(&subject("scue")).unwrap();
-    assert!(
-        !report.passed() && report.findings().iter().all(|it| it.verdict == Verdict::NotApplicable)
-    );
+    assert!(!report.passed());
+    assert!(report.findings().iter().all(|finding| finding.verdict == Verdict::NotApplicable));
 }
 
 #[test]
@@ -188,10 +190,8 @@ fn a_write_that_is_cut_off_may_be_old_or_new_and_one_that_returned_must_be_new()
             .outcome
             .clone()
     };
-    assert!(
-        outcome(0).contains("data of write 1, which is right")
-            && outcome(1).contains("data of write 2, which is right")
-    );
+    assert!(outcome(0).contains("data of write 1, which is right"));
+    assert!(outcome(1).contains("data of write 2, which is right"));
     assert_eq!(play("sit-lazy", "write 0; crash; read 0").broken, [Property::Crash]);
     assert_eq!(play("bmt-eager", "crash after 1; write 0; recover").broken, [Property::Crash]);
     assert_eq!(play("sgx", "write 0; crash; read 0; read 0").steps.len(), 3);

@@ -165,8 +165,12 @@ fn the_engine_locks_before_an_ordered_counter_goes_back() {
         parts.counters = Counters::custom(Morphing(Flaw::OverflowRisesTooLittle))
     });
     let mut memory = SecureMemory::new(Config::new(scheme, 1 << 20)).unwrap();
-    (0..20).for_each(|_| memory.write(0, &[1; 64]).unwrap());
-    (1..FEW as u64).for_each(|slot| memory.write(64 * slot, &[1; 64]).unwrap());
+    for _ in 0..20 {
+        memory.write(0, &[1; 64]).unwrap();
+    }
+    for slot in 1..FEW as u64 {
+        memory.write(64 * slot, &[1; 64]).unwrap();
+    }
     // The node must become dense, and its overflow would take the first counter from 20 to 1.
     let error = memory.write(64 * FEW as u64, &[1; 64]).unwrap_err();
     assert!(matches!(error, Error::Tree(integrity_tree::Error::StaleCounter)), "{error}");

@@ -87,7 +87,8 @@ impl Memory {
         }
         let address = self.line_of(key);
         let [first, second, tag, ..] = fetch(&mut self.wire, address)?.words();
-        let (mut node, counter) = ([first, second], self.load(parent, true)?[slot]);
+        let mut node = [first, second];
+        let counter = self.load(parent, true)?[slot];
         if self.flaw == Flaw::EvictsInsideFetch && !self.is_evicting {
             self.trim(CACHED - 1)?;
         }
@@ -148,7 +149,8 @@ impl BlackBox for Memory {
         let (leaf, slot) = leaf_of(line);
         let counter = self.load(leaf, true)?[slot]
             .saturating_sub((self.flaw == Flaw::UsesThenIncrements).into());
-        let (cipher, mac) = (fetch(&mut self.wire, line)?, fetch(&mut self.wire, mac_line(line))?);
+        let cipher = fetch(&mut self.wire, line)?;
+        let mac = fetch(&mut self.wire, mac_line(line))?;
         self.trim(CACHED)?;
         if counter == 0 {
             return Ok(if self.flaw == Flaw::BlankLineIsWhatMemoryHolds {
@@ -167,9 +169,9 @@ impl BlackBox for Memory {
     fn write(&mut self, line: LineAddr, content: &Line) -> Result<(), Alarm> {
         self.begin(line)?;
         let step = match self.flaw {
-            Flaw::CounterWraps => |it| it % 15 + 1,
-            Flaw::CounterWrapsToBlank => |it| (it + 1) % 16,
-            _ => |it: u64| it.wrapping_add(1),
+            Flaw::CounterWraps => |counter| counter % 15 + 1,
+            Flaw::CounterWrapsToBlank => |counter| (counter + 1) % 16,
+            _ => |counter: u64| counter.wrapping_add(1),
         };
         let counter =
             self.advance(leaf_of(line), step, self.flaw != Flaw::WriteSkipsVerification)?;

@@ -66,7 +66,8 @@ impl Memory {
             return Ok(vec![(key, node)]);
         }
         let [first, second, ..] = fetch(&mut self.wire, node_line(key))?.words();
-        let ((parent, slot), mut node) = (parent_of(key), [first, second]);
+        let (parent, slot) = parent_of(key);
+        let mut node = [first, second];
         if !has_tree(self.flaw) {
             return Ok(vec![(key, node), (parent, self.root)]);
         }
@@ -110,7 +111,8 @@ impl Memory {
         for (above, mut parent) in self.path(parent_of(key).0, verifies)? {
             self.wire.write(node_line(key), &pack(&node))?;
             parent[parent_of(key).1] = self.hash(key, node);
-            (key, node) = (above, parent);
+            key = above;
+            node = parent;
         }
         match self.caches.get_mut(usize::from(key.0)) {
             Some(cache) => cache.put(key, node, true),
@@ -129,7 +131,8 @@ impl BlackBox for Memory {
         self.lock.check()?;
         let (leaf, slot) = leaf_of(line);
         let counter = self.load(leaf)?[slot];
-        let (cipher, tag) = (fetch(&mut self.wire, line)?, fetch(&mut self.wire, mac_line(line))?);
+        let cipher = fetch(&mut self.wire, line)?;
+        let tag = fetch(&mut self.wire, mac_line(line))?;
         if counter == 0 {
             let is_blank = self.flaw != Flaw::MacOnly || [cipher, tag] == [Line::ZERO; 2];
             return self.lock.require(is_blank).map(|()| Line::ZERO);
@@ -141,7 +144,8 @@ impl BlackBox for Memory {
 
     fn write(&mut self, line: LineAddr, content: &Line) -> Result<(), Alarm> {
         self.lock.check()?;
-        let ((leaf, slot), writes_through) = (leaf_of(line), self.flaw == Flaw::UpdateIsUnchecked);
+        let (leaf, slot) = leaf_of(line);
+        let writes_through = self.flaw == Flaw::UpdateIsUnchecked;
         let mut counters = self.load(leaf)?;
         counters[slot] = counters[slot].wrapping_add(1);
         self.caches[0].put(leaf, counters, !writes_through);
@@ -164,7 +168,9 @@ impl BlackBox for Memory {
 
 #[test]
 fn it_is_sound_with_no_flaw() {
-    [Flaw::None, Flaw::MacOnly].map(Memory::subject).iter().for_each(assert_sound);
+    for flaw in [Flaw::None, Flaw::MacOnly] {
+        assert_sound(&Memory::subject(flaw));
+    }
 }
 
 #[test]

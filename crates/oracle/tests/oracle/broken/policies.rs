@@ -33,9 +33,8 @@ impl Variant {
         leaf: Trusted,
         is_due: impl Fn(bool) -> bool,
     ) -> Result<(), Error> {
-        tree.climb(leaf, &mut |tree, child, parent| match is_due(tree.is_root(parent)?) {
-            true => tree.link(child, parent),
-            false => Ok(()),
+        tree.climb(leaf, &mut |tree, child, parent| {
+            if is_due(tree.is_root(parent)?) { tree.link(child, parent) } else { Ok(()) }
         })
     }
 }

@@ -129,7 +129,9 @@ impl Memory {
 
     fn drain(&mut self, groups: usize) -> Result<(), Alarm> {
         while let Some((lines, tag)) = self.queue.front().filter(|_| self.queue.len() > groups) {
-            tag.iter().for_each(|&(index, value)| self.root[index] = self.root[index].max(value));
+            if let Some((index, value)) = *tag {
+                self.root[index] = self.root[index].max(value);
+            }
             for (address, counter, line) in lines {
                 match counter {
                     Some(counter) => self.wire.write_sealed(*address, *counter, line)?,
@@ -161,20 +163,21 @@ impl Memory {
 
     fn evict(&mut self) -> Result<(), Alarm> {
         let Some((index, leaf)) = self.cached.take() else { return Ok(()) };
-        let tag = (self.flaw == Flaw::MetadataIsTagged).then(|| self.tag(index)).flatten();
+        let tag = if self.flaw == Flaw::MetadataIsTagged { self.tag(index) } else { None };
         self.commit((vec![stored(index, leaf)], tag))
     }
 
     /// The first of `counters` that the line verifies under, and its content. A counter of 0 needs no MAC.
     fn open(&mut self, line: LineAddr, counters: &[u64], bits: u64) -> Result<(u64, Line), Alarm> {
-        let (cipher, tag) = (self.fetch(line)?, self.fetch(mac_line(line))?.word(0));
-        let found = counters
-            .iter()
-            .find(|it| **it == 0 || (mac(line, **it, &cipher).word(0) ^ tag) & bits == 0);
+        let cipher = self.fetch(line)?;
+        let tag = self.fetch(mac_line(line))?.word(0);
+        let found = counters.iter().find(|counter| {
+            **counter == 0 || (mac(line, **counter, &cipher).word(0) ^ tag) & bits == 0
+        });
         self.lock.require(found.is_some())?;
         Ok(found
-            .filter(|it| **it > 0)
-            .map_or((0, Line::ZERO), |it| (*it, crypt(line, *it, &cipher))))
+            .filter(|counter| **counter > 0)
+            .map_or((0, Line::ZERO), |counter| (*counter, crypt(line, *counter, &cipher))))
     }
 
     fn after_overflow(&self, old: Leaf) -> Leaf {
@@ -183,12 +186,15 @@ impl Memory {
 
     /// Seals again the other line of the page, which may be under any of `counters`.
     fn finish(&mut self, cause: LineAddr, leaf: Leaf, counters: &[u64]) -> Result<(), Alarm> {
-        let (index, other) = (place(cause).0, LineAddr::from_number(cause.number() ^ 1));
+        let index = place(cause).0;
+        let other = LineAddr::from_number(cause.number() ^ 1);
         let content = self
             .open(other, counters, if self.flaw == Flaw::ReencryptsUnverified { 0 } else { !0 })?
             .1;
-        let tag = (self.flaw == Flaw::RewritesAdvanceRoot).then(|| self.tag(index)).flatten();
-        self.record.take_if(|_| self.flaw == Flaw::RecordClearedBeforeLeaf);
+        let tag = if self.flaw == Flaw::RewritesAdvanceRoot { self.tag(index) } else { None };
+        if self.flaw == Flaw::RecordClearedBeforeLeaf {
+            self.record = None;
+        }
         self.commit((sealed(other, leaf.counter(0), &content).0, tag))?;
         self.commit((vec![stored(index, leaf)], None))?;
         self.record = None;
@@ -205,15 +211,13 @@ impl Memory {
             for slot in 0..2 {
                 let mut counters: Vec<_> = (leaf.1[slot]..MINORS)
                     .take(STOP_LOSS as usize)
-                    .map(|it| leaf.0 * MINORS + it)
+                    .map(|minor| leaf.0 * MINORS + minor)
                     .collect();
                 counters.sort_by_key(|counter| {
                     (*counter == 0) != (self.flaw == Flaw::NeverWrittenComesFirst)
                 });
-                let (line, bits) = (
-                    LineAddr::from_number((2 * index + slot) as u64),
-                    if self.flaw == Flaw::ChecksOnlyEcc { 3 } else { !0 },
-                );
+                let line = LineAddr::from_number((2 * index + slot) as u64);
+                let bits = if self.flaw == Flaw::ChecksOnlyEcc { 3 } else { !0 };
                 leaf.1[slot] = self.open(line, &counters, bits)?.0 % MINORS;
             }
             Ok(leaf)
@@ -237,10 +241,12 @@ impl BlackBox for Memory {
     fn write(&mut self, line: LineAddr, content: &Line) -> Result<(), Alarm> {
         let (index, slot) = place(line);
         let old = self.load(index)?;
-        let (mut leaf, overflows) = (old, old.1[slot] + 1 == MINORS);
+        let mut leaf = old;
+        let overflows = old.1[slot] + 1 == MINORS;
         leaf.1[slot] += 1;
         leaf = if overflows { self.after_overflow(old) } else { leaf };
-        (self.cached, self.sums[index]) = (Some((index, leaf)), leaf.sum());
+        self.cached = Some((index, leaf));
+        self.sums[index] = leaf.sum();
 
         let mut lines = sealed(line, leaf.counter(slot), content).0;
         if self.flaw == Flaw::BusBeforeCommit {
@@ -252,7 +258,7 @@ impl BlackBox for Memory {
         }
         self.record = (overflows && self.flaw != Flaw::NoRecord).then_some((line, old));
         let mut tag = self.tag(index);
-        let late = tag.take_if(|_| self.flaw == Flaw::TagInOwnGroup);
+        let late = if self.flaw == Flaw::TagInOwnGroup { tag.take() } else { None };
         self.commit((lines, tag))?;
         if late.is_some() {
             self.commit((Vec::new(), late))?;
@@ -297,9 +303,11 @@ impl BlackBox for Memory {
         if self.flaw == Flaw::RebuildsFromSecondRead {
             leaves = self.find_leaves()?;
         }
-        (self.issued, self.sums) = (self.root, std::array::from_fn(|index| leaves[index].sum()));
+        self.issued = self.root;
+        self.sums = std::array::from_fn(|index| leaves[index].sum());
         if let Some((cause, old)) = self.record {
-            let (leaf, other) = (self.after_overflow(old), old.counter(1 - place(cause).1));
+            let leaf = self.after_overflow(old);
+            let other = old.counter(1 - place(cause).1);
             if self.flaw == Flaw::TriggerMayBeOld {
                 let content =
                     self.open(cause, &[leaf.counter(0), old.counter(place(cause).1)], !0)?.1;

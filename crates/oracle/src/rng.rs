@@ -4,10 +4,10 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Dice(Xoshiro256PlusPlus);
+pub(crate) struct SeededRng(Xoshiro256PlusPlus);
 
-impl Dice {
-    /// Each `purpose` gives another sequence for the same `seed`.
+impl SeededRng {
+    /// A generator for `seed`. Each `purpose` gives a different sequence.
     pub(crate) fn new(seed: u64, purpose: u64) -> Self {
         let own: u64 = Xoshiro256PlusPlus::seed_from_u64(seed).random();
         Self(Xoshiro256PlusPlus::seed_from_u64(own ^ purpose))
@@ -27,12 +27,12 @@ impl Dice {
     }
 
     /// From 1 to `most`, with each power of two as likely as the next.
-    pub(crate) fn log(&mut self, most: u64) -> u64 {
+    pub(crate) fn log_uniform(&mut self, most: u64) -> u64 {
         let power = self.power_of_two(most);
         (power + self.below(power)).min(most.max(1))
     }
 
-    /// From 1 to `most`.
+    /// A power of two from 1 to `most`.
     pub(crate) fn power_of_two(&mut self, most: u64) -> u64 {
         1 << self.below(u64::from(most.max(1).ilog2()) + 1)
     }
@@ -54,7 +54,7 @@ impl Dice {
         choices[0].1.clone()
     }
 
-    /// So many different numbers below `end`, lowest first.
+    /// `count` different numbers below `end`, lowest first.
     pub(crate) fn sample(&mut self, end: usize, count: usize) -> Vec<usize> {
         let mut chosen = rand::seq::index::sample(&mut self.0, end, count.min(end)).into_vec();
         chosen.sort_unstable();

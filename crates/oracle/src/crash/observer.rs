@@ -2,12 +2,12 @@
 
 use sealmem_engine::{Direction, Event, LineAddr, Observer, Persist, PoweredOff, Role};
 
-use super::scratch::Scratch;
+use super::scratch::ScratchStore;
 use crate::ledger::{BusMonitor, Exposure};
 
 /// What a recovery changed and exposed, and then the memory after it.
 #[derive(Debug, Default)]
-pub(super) struct Witness {
+pub(super) struct RecoveryObserver {
     monitor: BusMonitor,
     /// The line of the read in progress, and how many lines of MACs that has fetched.
     reading: Option<(LineAddr, u32)>,
@@ -17,22 +17,22 @@ pub(super) struct Witness {
     pub(super) count: usize,
     /// The changes themselves, if they are wanted.
     pub(super) changes: Option<Vec<Persist>>,
-    /// Each with the number of the change that exposed it, from 1.
+    /// The lines that left the chip, each with the number of the change that exposed it, from 1.
     pub(super) exposures: Vec<(Exposure, usize)>,
 }
 
-impl Witness {
+impl RecoveryObserver {
     /// All that the recovery of `machine` changes and exposes: nothing, if it fails.
-    pub(super) fn of_recovery(machine: PoweredOff<Scratch<'_>>) -> Self {
-        let witness = Self { changes: Some(Vec::new()), ..Self::default() };
+    pub(super) fn of_recovery(machine: PoweredOff<ScratchStore<'_>>) -> Self {
+        let observer = Self { changes: Some(Vec::new()), ..Self::default() };
         machine
-            .recover_unguarded(witness)
+            .recover_unguarded(observer)
             .map(|(memory, _)| memory.into_parts().1)
             .unwrap_or_default()
     }
 }
 
-impl Observer for Witness {
+impl Observer for RecoveryObserver {
     const JOURNALS: bool = true;
 
     #[inline(always)]
