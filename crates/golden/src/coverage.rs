@@ -30,7 +30,7 @@ pub enum Goal {
 }
 
 impl Goal {
-    /// Those of a design with this `layout`. A tree alone has no data.
+    /// The goals for a design with this `layout`. `has_data` is false for a tree alone.
     pub(crate) fn all_of(layout: &Layout, has_data: bool) -> Vec<Self> {
         let mut goals = Vec::new();
         if has_data {
@@ -68,7 +68,8 @@ impl Goal {
         goals
     }
 
-    /// What a preset stores is no work of the design's.
+    /// Whether `record` reaches this goal. A preset reaches none, since its stores are not the
+    /// design's work.
     pub(crate) fn is_in(self, record: &Record) -> bool {
         if is_named(record.fields(), "request", "preset") {
             return false;

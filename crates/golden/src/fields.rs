@@ -3,7 +3,7 @@
 use sealmem_engine::{LineAddr, Role};
 use serde::{Serialize, Serializer};
 
-use crate::schema::{self, Class, Form, Kind};
+use crate::schema::{self, Class, FieldType, Kind};
 use crate::value::{Field, level_of};
 use crate::{Error, Mismatch, Value};
 
@@ -91,7 +91,7 @@ impl Fields {
         }
     }
 
-    /// Those of `kind`, all null but for `op`.
+    /// The fields of `kind`, all null but for `op`.
     pub(crate) fn of(kind: &'static Kind) -> Self {
         let mut values = vec![Value::Absent; kind.columns.len()];
         if let Some(op) = kind.op {
@@ -130,17 +130,21 @@ impl Fields {
         self.kind.position(name).map(|position| &self.values[position])
     }
 
-    fn column(&self, name: &str) -> Result<(Form, &Value), Error> {
+    fn column(&self, name: &str) -> Result<(FieldType, &Value), Error> {
         let at = self.kind.position(name).ok_or_else(|| schema::no_field(name, &[self.kind]))?;
-        Ok((self.kind.columns[at].form, &self.values[at]))
+        Ok((self.kind.columns[at].field_type, &self.values[at]))
     }
 
     fn typed(&self, name: &str, wanted: Class) -> Result<&Value, Error> {
-        let (form, value) = self.column(name)?;
-        if form.class() == wanted {
+        let (field_type, value) = self.column(name)?;
+        if field_type.class() == wanted {
             return Ok(value);
         }
-        Err(Error::usage(format!("`{name}` is {}, not {}", form.class().noun(), wanted.noun())))
+        Err(Error::usage(format!(
+            "`{name}` is {}, not {}",
+            field_type.class().noun(),
+            wanted.noun()
+        )))
     }
 }
 

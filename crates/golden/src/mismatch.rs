@@ -23,7 +23,7 @@ pub struct Mismatch {
 }
 
 impl Mismatch {
-    /// One whose place is not yet known.
+    /// A mismatch whose record, address and level are not known yet.
     pub(crate) fn new(field: impl ToString, expected: Value, actual: Value) -> Self {
         Self {
             record: None,
@@ -39,9 +39,15 @@ impl Mismatch {
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("mismatch")?;
-        self.record.map_or(Ok(()), |record| write!(f, " in record {record}"))?;
-        self.address.map_or(Ok(()), |address| write!(f, " at address {address:#x}"))?;
-        self.level.map_or(Ok(()), |level| write!(f, " on level {level}"))?;
+        if let Some(record) = self.record {
+            write!(f, " in record {record}")?;
+        }
+        if let Some(address) = self.address {
+            write!(f, " at address {address:#x}")?;
+        }
+        if let Some(level) = self.level {
+            write!(f, " on level {level}")?;
+        }
         write!(f, ": {}: expected {}, actual {}", self.field, self.expected, self.actual)?;
         if let (Value::Bytes(expected), Value::Bytes(actual)) = (&self.expected, &self.actual)
             && let Some(first) = expected.iter().zip(actual).position(|(a, b)| a != b)

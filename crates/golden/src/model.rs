@@ -13,7 +13,7 @@ use sealmem_engine::{
 
 use self::history::History;
 use self::memory::Memory;
-use self::tree::LoneTree;
+use self::tree::StandaloneTree;
 use crate::difference::difference;
 use crate::record::Answer;
 use crate::recorder::Recorder;
@@ -36,17 +36,17 @@ pub struct Model {
     steps: u64,
     unreached: Vec<Goal>,
     is_flushed: bool,
-    /// No flush succeeds after it.
+    /// The outcome that locked the model, after which no flush succeeds.
     first_failure: Option<Outcome>,
     goes_on_after_violations: bool,
-    /// Only for a scoreboard that accepts any order.
+    /// The requests so far. They are kept only for a scoreboard that accepts any order.
     history: Option<History>,
 }
 
 #[derive(Debug)]
 enum Subject {
     Memory(Memory),
-    Tree(Box<LoneTree>),
+    Tree(Box<StandaloneTree>),
 }
 
 impl Model {
@@ -77,7 +77,7 @@ impl Model {
             let builder = SecureMemory::builder(config.clone()).keys(keys.clone());
             Subject::Memory(Memory::new(builder.observer(recorder.tap()).build()?))
         } else {
-            Subject::Tree(LoneTree::new(&config, &layout, suite, recorder.tap())?.into())
+            Subject::Tree(StandaloneTree::new(&config, &layout, suite, recorder.tap())?.into())
         };
         Ok(Self {
             register_names: layout.manifest().registers.iter().map(|own| own.name).collect(),

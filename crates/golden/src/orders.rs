@@ -10,7 +10,8 @@ use sealmem_engine::LINE_BYTES;
 
 use crate::Error;
 
-/// The orders multiply with the requests in flight to one line. This is enough for any seven.
+/// The most states to track for one line. They multiply with the requests in flight, and this is
+/// enough for any seven.
 const MOST_STATES: usize = 200_000;
 
 /// What a line holds. It is `None` until it is first written.
@@ -44,7 +45,7 @@ pub(crate) struct Orders {
 }
 
 impl Orders {
-    /// Those of a line that is known to hold `content`.
+    /// The orders of a line that is known to hold `content`, with no request in flight.
     pub(crate) fn new(content: Content) -> Self {
         let state = State { content, effects: BTreeMap::new() };
         Self { in_flight: Vec::new(), states: BTreeSet::from([state]), in_model: content }
@@ -72,7 +73,11 @@ impl Orders {
         let mut others = BTreeSet::new();
         while let Some(mut state) = unfinished.pop() {
             if let Some(found) = state.effects.remove(&number) {
-                if fits(&found) { &mut fitting } else { &mut others }.insert(state);
+                if fits(&found) {
+                    fitting.insert(state);
+                } else {
+                    others.insert(state);
+                }
                 continue;
             }
             for access in self.may_go_next(&state) {

@@ -2,7 +2,7 @@
 
 use sealmem_engine::LINE_BYTES;
 
-use crate::schema::{self, Column, Form, Kind};
+use crate::schema::{self, Column, FieldType, Kind};
 use crate::{Error, Fields, Value};
 
 /// Terms that some kind of operation can meet. Any others are refused, or a bench would find nothing
@@ -11,7 +11,7 @@ use crate::{Error, Fields, Value};
 pub(crate) struct Query(Vec<(&'static str, Value)>);
 
 impl Query {
-    /// `registers` are the names of the scheme's own.
+    /// Parses `query`. `registers` are the names of the scheme's own registers.
     pub(crate) fn parse(query: &str, registers: &[&'static str]) -> Result<Self, Error> {
         // The kinds of operation that can meet every term so far.
         let mut kinds = schema::OPERATIONS.to_vec();
@@ -31,7 +31,8 @@ impl Query {
             }
             let read = |column: &Column| Some((column.name, value(column, text, registers)?));
             let Some(term) = columns.iter().find_map(read) else {
-                let choices = columns.iter().flat_map(|column| column.form.choices(registers));
+                let choices =
+                    columns.iter().flat_map(|column| column.field_type.choices(registers));
                 let choices = schema::listed(choices.copied());
                 return Err(Error::usage(format!(
                     "`{name}` cannot be `{text}`; it takes {choices}"
@@ -55,20 +56,20 @@ fn value(column: &Column, text: &str, registers: &[&'static str]) -> Option<Valu
     }
     let bytes = || hex::decode(text).ok().filter(|bytes| !bytes.is_empty());
     let one_of = |names: &[&'static str]| names.iter().copied().find(|name| *name == text);
-    match column.form {
-        Form::Flag => {
+    match column.field_type {
+        FieldType::Flag => {
             let by_number = || number(text).filter(|bit| *bit <= 1).map(|bit| bit == 1);
             text.parse().ok().or_else(by_number).map(Value::Flag)
         }
-        Form::Count => number(text).map(Value::Count),
-        Form::Word => number(text).map(Value::Word),
-        Form::Address => number(text)
+        FieldType::Count => number(text).map(Value::Count),
+        FieldType::Word => number(text).map(Value::Word),
+        FieldType::Address => number(text)
             .filter(|address| address.is_multiple_of(LINE_BYTES as u64))
             .map(Value::Word),
-        Form::Bytes => bytes().map(Value::Bytes),
-        Form::Line => bytes().filter(|bytes| bytes.len() == LINE_BYTES).map(Value::Bytes),
-        Form::Name(names) => one_of(names).map(Value::Name),
-        Form::Register => one_of(registers).map(Value::Name),
+        FieldType::Bytes => bytes().map(Value::Bytes),
+        FieldType::Line => bytes().filter(|bytes| bytes.len() == LINE_BYTES).map(Value::Bytes),
+        FieldType::Name(names) => one_of(names).map(Value::Name),
+        FieldType::Register => one_of(registers).map(Value::Name),
     }
 }
 

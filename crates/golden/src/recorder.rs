@@ -19,7 +19,8 @@ pub(crate) struct Recorder {
     tap: Tap,
     notices: Receiver<Notice>,
     crypto: Crypto,
-    /// Recovery gives every scheme a queue, which is no part of the hardware of most.
+    /// Whether the design has a write queue. The engine gives every scheme one during recovery,
+    /// which most hardware does not have.
     has_queue: bool,
     /// Each write that waits in the queue, oldest first, as the operation that will drain it.
     queued: VecDeque<Fields>,
@@ -43,7 +44,7 @@ impl Recorder {
         }
     }
 
-    /// An observer that it will hear.
+    /// An observer that sends its notices to this recorder.
     pub(crate) fn tap(&self) -> Tap {
         self.tap.clone()
     }
@@ -77,7 +78,8 @@ impl Recorder {
         operations
     }
 
-    /// The model adds the root's nodes after the step, and the record of a re-encryption has no operation.
+    /// Adds the operations of a persistent `change`. The root's nodes are left to the model, which
+    /// adds them after the step, and the record of a re-encryption has no operation.
     fn add_change(&mut self, change: &Persist, operations: &mut Vec<Fields>) {
         match change {
             Persist::Commit(group) | Persist::Queue(group) => {

@@ -1,6 +1,6 @@
 //! The one table of kinds of operation, their fields, and what each field may hold.
 
-use self::Form::{Address, Bytes, Count, Flag, Line, Name, Register, Word};
+use self::FieldType::{Address, Bytes, Count, Flag, Line, Name, Register, Word};
 use crate::Error;
 
 /// A kind of operation, or the record's own fields.
@@ -15,16 +15,16 @@ pub(crate) struct Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Column {
     pub(crate) name: &'static str,
-    pub(crate) form: Form,
+    pub(crate) field_type: FieldType,
     pub(crate) may_be_null: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Form {
+pub(crate) enum FieldType {
     Flag,
     Count,
     Word,
-    /// That of a line, so a multiple of 64.
+    /// The address of a line, so a multiple of 64.
     Address,
     Bytes,
     /// Exactly 64 bytes.
@@ -34,15 +34,15 @@ pub(crate) enum Form {
     Register,
 }
 
-const fn always(name: &'static str, form: Form) -> Column {
-    Column { name, form, may_be_null: false }
+const fn always(name: &'static str, field_type: FieldType) -> Column {
+    Column { name, field_type, may_be_null: false }
 }
 
-const fn maybe(name: &'static str, form: Form) -> Column {
-    Column { name, form, may_be_null: true }
+const fn maybe(name: &'static str, field_type: FieldType) -> Column {
+    Column { name, field_type, may_be_null: true }
 }
 
-const REQUESTS: Form = Name(&[
+const REQUESTS: FieldType = Name(&[
     "read",
     "write",
     "flush",
@@ -58,8 +58,8 @@ const REQUESTS: Form = Name(&[
     "preset",
     "reset",
 ]);
-const OUTCOMES: Form = Name(&["ok", "violation", "exhausted", "locked", "unrecoverable"]);
-const ROLES: Form = Name(&["data", "mac", "tree", "region"]);
+const OUTCOMES: FieldType = Name(&["ok", "violation", "exhausted", "locked", "unrecoverable"]);
+const ROLES: FieldType = Name(&["data", "mac", "tree", "region"]);
 
 const DIRECTION: Column = always("direction", Name(&["read", "write"]));
 const ROLE: Column = always("role", ROLES);
@@ -149,7 +149,7 @@ pub(crate) fn listed<'a>(items: impl Iterator<Item = &'a str>) -> String {
     once.join(", ")
 }
 
-impl Form {
+impl FieldType {
     /// What it holds, in words: one phrase, or each of its names. `registers` are the scheme's own.
     pub(crate) fn choices<'a>(self, registers: &'a [&'static str]) -> &'a [&'static str] {
         match self {

@@ -45,7 +45,7 @@ pub struct Scoreboard {
     ignored: Vec<Ignored>,
     /// The data lines that it has expected a write to.
     written: BTreeSet<LineAddr>,
-    /// If it accepts any order, those of each line that was used.
+    /// If it accepts any order, the legal orders of each line that was used.
     orders: Option<BTreeMap<LineAddr, Orders>>,
 }
 
@@ -68,7 +68,7 @@ struct Expected {
     checks_data: bool,
     /// Whether it is among the [`Orders`] of its line, which then decide its data.
     is_in_orders: bool,
-    /// Its data must be the model's in any order.
+    /// Whether it advances a counter. Its data must then be the model's, whatever the order.
     is_advance: bool,
 }
 
@@ -155,7 +155,7 @@ impl Scoreboard {
     /// For the oldest that was not.
     pub fn check_answered(&self) -> Result<(), Error> {
         let oldest = self.waiting.values().flatten().min_by_key(|expected| expected.record);
-        oldest.map_or(Ok(()), |unanswered| Err(unanswered.unlike(Value::Absent)))
+        oldest.map_or(Ok(()), |unanswered| Err(unanswered.outcome_mismatch(Value::Absent)))
     }
 
     /// Checks that every request was answered, and that the writes that were observed add up to the
@@ -197,7 +197,9 @@ impl Scoreboard {
         self.lines.clear();
         self.side_words.clear();
         self.written.clear();
-        self.orders.iter_mut().for_each(BTreeMap::clear);
+        if let Some(orders) = &mut self.orders {
+            orders.clear();
+        }
     }
 
     /// Whether `record` is a read of a line that was never written. Its counter says so, if the scheme has counters.
@@ -219,7 +221,7 @@ impl Scoreboard {
 impl Expected {
     fn check(&self, outcome: Outcome, data: &[u8]) -> Result<(), Error> {
         if outcome != self.outcome {
-            return Err(self.unlike(Value::Name(outcome.name())));
+            return Err(self.outcome_mismatch(Value::Name(outcome.name())));
         }
         if !self.checks_data {
             return Ok(());
@@ -237,7 +239,7 @@ impl Expected {
         }
     }
 
-    fn unlike(&self, outcome: Value) -> Error {
+    fn outcome_mismatch(&self, outcome: Value) -> Error {
         self.mismatch("outcome", [Value::Name(self.outcome.name()), outcome])
     }
 

@@ -44,7 +44,8 @@ pub struct Suite {
 #[derive(Clone, Debug)]
 enum Move {
     Request(Request),
-    /// It is left out if the model has had a hit and an eviction on each level.
+    /// A request that stirs the cache. It is left out if the model has had a hit and an eviction on
+    /// each level.
     Churn(Request),
     Flip {
         target: Target,
@@ -170,7 +171,7 @@ impl<'a> DataLines<'a> {
         })
     }
 
-    /// One that is in no first or last slot, in a tree that has room for that.
+    /// The line to attack. It is in no first or last slot, if the tree has room for that.
     fn victim(self) -> u64 {
         0x1_5553_4b5b % self.count
     }
@@ -179,7 +180,7 @@ impl<'a> DataLines<'a> {
         Request::Read { address: self.address(index), length: LINE_BYTES }
     }
 
-    /// Its data differs for each line and each `version`.
+    /// A write of line `index`. Its data differs for each line and each `version`.
     fn write(self, index: u64, version: u64) -> Request {
         let word = |word: usize| scatter(scatter(index) ^ version << 3 ^ word as u64);
         let data = Line::from_words(std::array::from_fn(word)).as_bytes().to_vec();

@@ -4,7 +4,8 @@ use std::sync::mpsc::Sender;
 
 use sealmem_engine::{Event, Observer, Persist, Probe};
 
-/// An observer that sends on all that it hears. It keeps nothing, since a crash consumes it.
+/// An observer that forwards every call to the recorder. It keeps nothing, since a crash consumes
+/// it.
 #[derive(Clone, Debug)]
 pub(crate) struct Tap(pub(crate) Sender<Notice>);
 

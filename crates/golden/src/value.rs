@@ -69,10 +69,10 @@ pub(crate) trait Field {
 }
 
 macro_rules! fields {
-    ($($kind:ty: $it:ident => $value:expr;)*) => {$(
+    ($($kind:ty: $name:ident => $value:expr;)*) => {$(
         impl Field for $kind {
             fn into_value(self) -> Value {
-                let $it = self;
+                let $name = self;
                 $value
             }
         }
@@ -80,16 +80,16 @@ macro_rules! fields {
 }
 
 fields! {
-    Value: it => it;
-    bool: it => Value::Flag(it);
-    u8: it => Value::Count(it.into());
-    usize: it => Value::Count(it as u64);
-    u64: it => Value::Word(it);
-    LineAddr: it => Value::Word(it.address());
-    &[u8]: it => Value::Bytes(it.to_vec());
-    Line: it => Value::Bytes(it.as_bytes().to_vec());
-    Direction: it => Value::Name(if it == Direction::Read { "read" } else { "write" });
-    Role: it => Value::Name(match it {
+    Value: value => value;
+    bool: value => Value::Flag(value);
+    u8: value => Value::Count(value.into());
+    usize: value => Value::Count(value as u64);
+    u64: value => Value::Word(value);
+    LineAddr: value => Value::Word(value.address());
+    &[u8]: value => Value::Bytes(value.to_vec());
+    Line: value => Value::Bytes(value.as_bytes().to_vec());
+    Direction: value => Value::Name(if value == Direction::Read { "read" } else { "write" });
+    Role: value => Value::Name(match value {
         Role::Data => "data",
         Role::Mac => "mac",
         Role::Tree(_) => "tree",

@@ -203,7 +203,8 @@ impl Model {
         self.require_stored(line).and_then(|()| side_word_of(&self.layout, line))
     }
 
-    /// An attack on a line that nothing reads would pass for one that was withstood.
+    /// Refuses a line at which memory keeps nothing, since an attack on it would look as if it had
+    /// been withstood.
     fn require_stored(&self, line: LineAddr) -> Result<(), Error> {
         let what = match (&self.subject, stored_at(&self.layout, line)) {
             (_, Some(Role::Tree(_) | Role::Region(_))) | (Subject::Memory(_), Some(_)) => {

@@ -11,7 +11,7 @@ use crate::tap::Tap;
 use crate::{Error, Outcome, Request};
 
 #[derive(Debug)]
-pub(super) struct LoneTree {
+pub(super) struct StandaloneTree {
     tree: Tree,
     bus: Bus<SparseStore, Tap>,
     watches_fences: bool,
@@ -19,7 +19,7 @@ pub(super) struct LoneTree {
     base: u64,
 }
 
-impl LoneTree {
+impl StandaloneTree {
     pub(super) fn new(
         config: &Config,
         layout: &Layout,

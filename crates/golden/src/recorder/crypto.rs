@@ -74,7 +74,8 @@ impl Crypto {
         }
     }
 
-    /// A Carter-Wegman tag has 56 bits, and so has any that is packed among the MEE's counters.
+    /// The bits of the tag `word` that are stored. A Carter-Wegman tag has 56, and so has any tag
+    /// that is packed among the MEE's counters.
     fn kept_bits(&self, role: Role, word: u64) -> u64 {
         let counters =
             level_of(role).and_then(|level| self.design.as_ref()?.counters_at(level.into()));
@@ -111,7 +112,8 @@ impl Crypto {
             .with("ciphertext_bytes", ciphertext)
     }
 
-    /// None if the parent `holds` zeros, which say that the node was never written.
+    /// The hash of `content`, cut to the length of its slot. It is `None` if the parent `holds`
+    /// zeros, which mean that the node was never written.
     fn hash_to_compare(&self, line: LineAddr, content: &Line, holds: &[u8]) -> Option<Vec<u8>> {
         let design = self.design.as_ref().filter(|_| holds.iter().any(|byte| *byte != 0))?;
         let Family::Hashes(function) = design.family else { return None };

@@ -136,7 +136,7 @@ impl Scoreboard {
         };
         let is_legal = orders.answer(expected.record, fits)?;
         if outcome != expected.outcome {
-            Err(expected.unlike(Value::Name(outcome.name())))
+            Err(expected.outcome_mismatch(Value::Name(outcome.name())))
         } else if is_legal {
             Ok(())
         } else {

@@ -5,7 +5,8 @@ use sealmem_engine::LINE_BYTES;
 use super::{DataLines, Move, scatter};
 use crate::Request;
 
-/// A larger cache may be left with no eviction, which the coverage then shows.
+/// The most requests of each kind that stir the cache. A larger cache may be left with no eviction,
+/// which the coverage then shows.
 const MOST_CHURN: u64 = 1 << 14;
 
 pub(super) fn case(lines: DataLines<'_>) -> Vec<Move> {
@@ -44,7 +45,8 @@ fn one_under_each_slot(lines: DataLines<'_>) -> Vec<u64> {
     indices
 }
 
-/// Scattered writes evict the lower levels. Then reads of leaves in order leave the upper ones unused, until those go too.
+/// Requests that cause evictions on every level. Scattered writes evict the lower levels, and then
+/// reads of leaves in order leave the upper ones unused until they go too.
 fn churn(lines: DataLines<'_>) -> impl Iterator<Item = Request> {
     let cache_bytes = lines.layout.design().map_or(0, |design| design.caches.bytes());
     let count = (2 * cache_bytes / LINE_BYTES as u64 + 64).min(MOST_CHURN);

@@ -23,7 +23,7 @@ pub(super) fn cases(lines: DataLines<'_>, has_presets: bool) -> Vec<Vec<Move>> {
         let write_through = |version| [lines.write(victim, version), Request::Flush];
         let end = [lines.read(victim), lines.read(neighbour), Request::Flush];
 
-        let values = if has_presets { telling_values(counters.format()) } else { Vec::new() };
+        let values = if has_presets { boundary_values(counters.format()) } else { Vec::new() };
         let mut middles = Vec::new();
         for counter in values {
             let preset = Request::Preset { address: lines.address(victim), level, counter };
@@ -44,10 +44,14 @@ pub(super) fn cases(lines: DataLines<'_>, has_presets: bool) -> Vec<Vec<Move>> {
 }
 
 /// The values whose next step carries into another half-word or the top bit, first overflows, or is the last.
-fn telling_values(format: &dyn CounterFormat) -> Vec<u64> {
+fn boundary_values(format: &dyn CounterFormat) -> Vec<u64> {
     let next_step = |counter: &u64| {
         let mut node = format.blank();
-        format.preset(&mut node, 0, *counter).then(|| format.advance(&mut node, 0))
+        if format.preset(&mut node, 0, *counter) {
+            Some(format.advance(&mut node, 0))
+        } else {
+            None
+        }
     };
     let all_ones = |bits: u32| (1 << bits) - 1;
     // One bit would be no more than the writes before the preset have left.

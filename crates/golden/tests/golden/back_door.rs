@@ -10,18 +10,21 @@ use super::*;
 #[test]
 fn only_lines_and_words_that_protect_something_are_served() {
     for mut config in every_config() {
-        (config.size_bytes, config.base) = (64 << 10, 1 << 20);
-        let (name, mut model) = (config.scheme.name(), Model::new(config.clone(), keys()).unwrap());
-        let (layout, mut lines, mut words) =
-            (model.layout().clone(), BTreeSet::new(), BTreeSet::new());
+        config.size_bytes = 64 << 10;
+        config.base = 1 << 20;
+        let name = config.scheme.name();
+        let mut model = Model::new(config.clone(), keys()).unwrap();
+        let layout = model.layout().clone();
+        let mut lines = BTreeSet::new();
+        let mut words = BTreeSet::new();
         for address in layout.data().step_by(64) {
             let mut latest = LineAddr::containing(address);
             lines.insert(latest);
-            for it in layout.locate(address).iter().filter(|it| !it.on_chip) {
-                if it.in_side_band {
+            for location in layout.locate(address).iter().filter(|location| !location.on_chip) {
+                if location.in_side_band {
                     words.insert(latest);
                 } else {
-                    latest = it.line;
+                    latest = location.line;
                     lines.insert(latest);
                 }
             }
@@ -41,16 +44,20 @@ fn only_lines_and_words_that_protect_something_are_served() {
 
 #[test]
 fn what_passes_through_is_served_but_not_by_a_tree_alone() {
-    let (mut config, outside) = (named("sgx"), LineAddr::containing(1 << 40));
+    let mut config = named("sgx");
+    let outside = LineAddr::containing(1 << 40);
     config.pass_through = true;
     let mut model = Model::new(config.clone(), keys()).unwrap();
     model.poke(outside, &Line::from([5; 64])).unwrap();
     assert_eq!(model.step(&read(1 << 40)).unwrap().response(), Some(&[5; 64][..]));
 
     let tree = Model::tree(config, keys()).unwrap();
-    for it in model.layout().locate(0) {
-        assert_eq!(model.peek(it.line).is_ok(), !it.on_chip);
-        assert_eq!(tree.peek(it.line).is_ok(), !it.on_chip && it.role != Role::Mac);
+    for location in model.layout().locate(0) {
+        assert_eq!(model.peek(location.line).is_ok(), !location.on_chip);
+        assert_eq!(
+            tree.peek(location.line).is_ok(),
+            !location.on_chip && location.role != Role::Mac
+        );
     }
     for line in [outside, LineAddr::containing(0)] {
         assert!(matches!(tree.peek(line), Err(Error::Usage(_))));

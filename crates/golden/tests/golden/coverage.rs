@@ -17,7 +17,9 @@ fn a_goal_is_unreached_until_a_step_reaches_it() {
     assert!(reached_by(write(0, 1)).starts_with(&[Goal::Hit(0), Goal::Store(0)]));
     assert_eq!(reached_by(Request::Write { address: 0, data: vec![1] }), [Goal::PartialWrite]);
     // The 128th write is the first to overflow seven bits.
-    (3..128).for_each(|byte| assert_eq!(reached_by(write(0, byte)), []));
+    for byte in 3..128 {
+        assert_eq!(reached_by(write(0, byte)), []);
+    }
     assert_eq!(reached_by(write(0, 0)), [Goal::Overflow(0)]);
 
     flip_a_bit(&mut model, LineAddr::containing(0));

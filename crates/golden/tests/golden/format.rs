@@ -16,7 +16,9 @@ fn log() -> String {
     };
     let mut log = Vec::new();
     let mut play = |model: &mut Model, requests: &[Request]| {
-        requests.iter().for_each(|it| model.step(it).unwrap().write_json_line(&mut log).unwrap())
+        for request in requests {
+            model.step(request).unwrap().write_json_line(&mut log).unwrap();
+        }
     };
     let mut sgx = Model::new(tiny("sgx"), keys()).unwrap();
     play(&mut sgx, &[write(0x40, 0xa5), Request::Read { address: 0x44, length: 4 }]);

@@ -115,7 +115,9 @@ fn a_read_that_shows_an_order_binds_later_answers_to_it() {
 /// Accepts `requests` together, each under an id of its own, and answers each as the model did.
 fn answer_as_the_model(scoreboard: &mut Scoreboard, model: &mut Model, requests: &[Request]) {
     let records = Vec::from_iter(requests.iter().map(|request| model.step(request).unwrap()));
-    (0..).zip(&records).for_each(|(id, record)| scoreboard.expect(id, record));
+    for (id, record) in (0..).zip(&records) {
+        scoreboard.expect(id, record);
+    }
     for (id, record) in (0..).zip(&records) {
         let data = record.response().unwrap_or_default();
         scoreboard.check_response(id, record.outcome(), data).unwrap();

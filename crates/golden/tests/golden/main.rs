@@ -57,7 +57,8 @@ fn every_config() -> Vec<Config> {
         variant("scue", |parts| parts.tags = TagSite::SideBand),
         variant("sgx", |parts| (parts.tags, parts.mac) = (TagSite::SideBand, Some(Mac::Polyval))),
         variant("hmt", |parts| {
-            (parts.family, parts.arities) = (Family::Hashes(TreeHash::Sha1), vec![2, 4]);
+            parts.family = Family::Hashes(TreeHash::Sha1);
+            parts.arities = vec![2, 4];
         }),
         wide_macs(),
     ]);
@@ -114,7 +115,7 @@ fn line_of(operation: &Fields, name: &str) -> Line {
 
 /// For operations of mixed kinds, of which only some have the field.
 fn has(operation: &Fields, name: &str, value: Value) -> bool {
-    operation.get(name).is_ok_and(|it| *it == value)
+    operation.get(name).is_ok_and(|found| *found == value)
 }
 
 /// Whether the line reaches memory with this operation.

@@ -9,10 +9,10 @@ fn each_record(mut check: impl FnMut(&Config, &Record)) {
     for config in every_config() {
         run(&config, |_, record| check(&config, record));
         let Ok(mut tree) = Model::tree(config.clone(), keys()) else { continue };
-        for it in 0..100 {
-            let leaf = it * it % 23 * 43;
+        for step in 0..100 {
+            let leaf = step * step % 23 * 43;
             let mut block = Line::ZERO;
-            block.set_word(0, it);
+            block.set_word(0, step);
             let update = Request::Update { leaf, block };
             let requests = [Request::Advance { counter: leaf * 64 }, Request::Verify { leaf }];
             let is_hashed = matches!(config.scheme.parts().unwrap().family, Family::Hashes(_));
@@ -34,7 +34,8 @@ fn request_of(record: &Record) -> &'static str {
 #[test]
 fn done_comes_once_after_the_requested_line_and_the_root_comes_last() {
     each_record(|config, record| {
-        let (name, request) = (config.scheme.name(), request_of(record));
+        let name = config.scheme.name();
+        let request = request_of(record);
         let is_answered = ["read", "write", "verify", "update", "advance"].contains(&request);
         assert_eq!(record.find("op=done").unwrap().count(), usize::from(is_answered), "{name}");
         if let "read" | "write" = request {
@@ -47,7 +48,7 @@ fn done_comes_once_after_the_requested_line_and_the_root_comes_last() {
         }
         let roots: Vec<_> = record.find("op=root").unwrap().collect();
         assert!(record.operations().iter().rev().zip(roots.iter().rev()).all(|(a, b)| a == *b));
-        assert!(roots.is_sorted_by_key(|it| it.number("index").unwrap()));
+        assert!(roots.is_sorted_by_key(|root| root.number("index").unwrap()));
     });
 }
 
@@ -56,11 +57,15 @@ fn a_line_is_fetched_before_it_is_checked() {
     let mut checks = 0;
     each_record(|config, record| {
         let mut fetched = Vec::new();
-        for it in record.find("direction=read").unwrap() {
-            if has(it, "op", Value::Name("transfer")) {
-                fetched.push(address_of(it));
+        for operation in record.find("direction=read").unwrap() {
+            if has(operation, "op", Value::Name("transfer")) {
+                fetched.push(address_of(operation));
             } else {
-                assert!(fetched.contains(&address_of(it)), "{} {it:?}", config.scheme.name());
+                assert!(
+                    fetched.contains(&address_of(operation)),
+                    "{} {operation:?}",
+                    config.scheme.name()
+                );
                 checks += 1;
             }
         }
@@ -71,35 +76,45 @@ fn a_line_is_fetched_before_it_is_checked() {
 #[test]
 fn a_line_is_sealed_before_it_is_written_and_drains_in_turn() {
     let mut drains = 0;
-    for config in every_config().iter().filter(|it| it.scheme.parts().is_some()) {
-        let (name, parts) = (config.scheme.name(), config.scheme.parts().unwrap());
-        let (mut padded, mut tagged, mut queue) =
-            (BTreeMap::new(), BTreeMap::new(), VecDeque::new());
+    for config in every_config().iter().filter(|config| config.scheme.parts().is_some()) {
+        let name = config.scheme.name();
+        let parts = config.scheme.parts().unwrap();
+        let mut padded = BTreeMap::new();
+        let mut tagged = BTreeMap::new();
+        let mut queue = VecDeque::new();
         run(config, |_, record| {
-            for it in
-                record.operations().iter().filter(|it| !has(it, "direction", Value::Name("read")))
+            for operation in record
+                .operations()
+                .iter()
+                .filter(|operation| !has(operation, "direction", Value::Name("read")))
             {
-                match it.name("op").unwrap().unwrap() {
-                    "pad" => _ = padded.insert(address_of(it), line_of(it, "ciphertext_bytes")),
-                    "tag" => _ = tagged.insert(address_of(it), line_of(it, "line_bytes")),
+                match operation.name("op").unwrap().unwrap() {
+                    "pad" => {
+                        _ = padded
+                            .insert(address_of(operation), line_of(operation, "ciphertext_bytes"))
+                    }
+                    "tag" => {
+                        _ = tagged.insert(address_of(operation), line_of(operation, "line_bytes"))
+                    }
                     "transfer" => {
-                        let (line, content) = (address_of(it), line_of(it, "line_bytes"));
-                        let role = it.name("role").unwrap().unwrap();
+                        let line = address_of(operation);
+                        let content = line_of(operation, "line_bytes");
+                        let role = operation.name("role").unwrap().unwrap();
                         if role == "data" {
                             assert_eq!(padded.remove(&line), Some(content), "{name}");
                             assert_eq!(tagged.remove(&line), parts.mac.map(|_| content), "{name}");
                         } else if role == "tree" && matches!(parts.family, Family::Counters(_)) {
                             // The rest of the line may hold the tag.
                             let counters =
-                                |it: Line| (0..7).map(move |word| it.bits(word * 64, 56));
+                                |node: Line| (0..7).map(move |word| node.bits(word * 64, 56));
                             assert!(counters(tagged[&line]).eq(counters(content)), "{name}");
                         }
                         queue.extend(
-                            has(it, "queued", Value::Flag(true)).then_some((line, content)),
+                            has(operation, "queued", Value::Flag(true)).then_some((line, content)),
                         );
                     }
                     "drain" => {
-                        let drained = (address_of(it), line_of(it, "line_bytes"));
+                        let drained = (address_of(operation), line_of(operation, "line_bytes"));
                         assert_eq!(queue.pop_front(), Some(drained), "{name}");
                         drains += 1;
                     }
@@ -116,14 +131,14 @@ fn a_request_to_a_counter_tree_first_climbs_until_it_hits() {
     let mut climbed = 0;
     each_record(|config, record| {
         let is_counted =
-            config.scheme.parts().is_some_and(|it| matches!(it.family, Family::Counters(_)));
+            config.scheme.parts().is_some_and(|parts| matches!(parts.family, Family::Counters(_)));
         if !is_counted || !["read", "write"].contains(&request_of(record)) {
             return;
         }
         let path = config.layout().unwrap().locate(address_of(record.fields()).address());
-        let stored = path.iter().filter(|it| !it.on_chip && !it.in_side_band);
+        let stored = path.iter().filter(|location| !location.on_chip && !location.in_side_band);
         let mut lookups = record.find("op=lookup").unwrap();
-        for node in stored.filter(|it| it.role != sealmem_engine::Role::Mac) {
+        for node in stored.filter(|location| location.role != sealmem_engine::Role::Mac) {
             let lookup = lookups.next().unwrap();
             assert_eq!(address_of(lookup), node.line, "{}", config.scheme.name());
             if has(lookup, "hit", Value::Flag(true)) {

@@ -30,8 +30,10 @@ fn a_slip_is_refused_even_by_a_record_with_no_operations() {
     assert!(record.position("op=done", 1).is_err());
     let fields = record.fields();
     assert_eq!(fields.number("address").unwrap(), None);
-    assert!(fields.number("typo").is_err() && fields.number("data_bytes").is_err());
-    assert!(fields.bytes("address").is_err() && fields.name("number").is_err());
+    assert!(fields.number("typo").is_err());
+    assert!(fields.number("data_bytes").is_err());
+    assert!(fields.bytes("address").is_err());
+    assert!(fields.name("number").is_err());
 }
 
 #[test]
@@ -57,7 +59,7 @@ fn the_table_allows_every_operation_that_happens() {
         run(&config, |_, record| {
             for (index, operation) in record.operations().iter().enumerate() {
                 let query: String =
-                    operation.iter().map(|(name, it)| format!("{name}={it} ")).collect();
+                    operation.iter().map(|(name, value)| format!("{name}={value} ")).collect();
                 assert_eq!(record.position(&query, index).unwrap(), Some(index));
             }
         });

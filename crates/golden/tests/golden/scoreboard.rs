@@ -5,18 +5,20 @@ use sealmem_golden::{Error, Scoreboard};
 use super::*;
 
 fn observe(scoreboard: &mut Scoreboard, record: &Record) {
-    for it in record.operations().iter().filter(|it| reaches_memory(it)) {
-        scoreboard.observe_write(address_of(it), &line_of(it, "line_bytes"));
-        if let Some(word) = it.number("side_band").unwrap() {
-            scoreboard.observe_side_band(address_of(it), word);
+    for operation in record.operations().iter().filter(|operation| reaches_memory(operation)) {
+        scoreboard.observe_write(address_of(operation), &line_of(operation, "line_bytes"));
+        if let Some(word) = operation.number("side_band").unwrap() {
+            scoreboard.observe_side_band(address_of(operation), word);
         }
     }
 }
 
 /// A flushed model, and a scoreboard that has seen the writes of another made from `design`.
 fn after_the_workload(config: Config, design: Config) -> (Model, Scoreboard) {
-    let [mut model, mut design] = [config, design].map(|it| Model::new(it, keys()).unwrap());
-    let (mut scoreboard, mut answers) = (Scoreboard::new(), Vec::new());
+    let [mut model, mut design] =
+        [config, design].map(|config| Model::new(config, keys()).unwrap());
+    let mut scoreboard = Scoreboard::new();
+    let mut answers = Vec::new();
     for (id, request) in (0..).zip(workload().into_iter().chain([Request::Flush])) {
         scoreboard.expect(id, &model.step(&request).unwrap());
         let answer = design.step(&request).unwrap();
@@ -37,8 +39,9 @@ fn after_the_workload(config: Config, design: Config) -> (Model, Scoreboard) {
 fn a_right_design_passes_though_its_transfers_differ() {
     let twins = every_config().into_iter().map(|config| (config.clone(), config));
     let rivals =
-        ["bmt-lazy", "bmt-persist", "hermes", "hmt"].map(|it| (named("bmt-eager"), named(it)));
-    let roomy = ["sit-eager", "scue"].map(|it| (Config::new(named(it).scheme, 8 << 20), named(it)));
+        ["bmt-lazy", "bmt-persist", "hermes", "hmt"].map(|name| (named("bmt-eager"), named(name)));
+    let roomy =
+        ["sit-eager", "scue"].map(|name| (Config::new(named(name).scheme, 8 << 20), named(name)));
     for (config, design) in twins.chain(rivals).chain(roomy) {
         let (model, scoreboard) = after_the_workload(config, design);
         scoreboard.check_flushed(&model).unwrap();
@@ -72,7 +75,8 @@ fn a_wrong_bit_in_memory_is_named_by_level_and_field() {
 #[test]
 fn each_other_fault_is_named() {
     let (mut model, clean) = after_the_workload(named("scue"), named("scue"));
-    let (leaf, root) = (model.layout().locate(0x80)[1].line, model.root()[0]);
+    let leaf = model.layout().locate(0x80)[1].line;
+    let root = model.root()[0];
     let record = model.step(&Request::Read { address: 0x80, length: 2 }).unwrap();
     assert!(clean.check_flushed(&model).unwrap_err().to_string().contains("flush the model first"));
     model.step(&Request::Flush).unwrap();
@@ -82,34 +86,39 @@ fn each_other_fault_is_named() {
         let error = check(&mut scoreboard).unwrap_err().to_string();
         assert!(error.contains(text), "{error}");
     };
-    let answered = |it: &mut Scoreboard| it.check_response(7, Outcome::Ok, &[129, 129]).unwrap();
+    let answered = |scoreboard: &mut Scoreboard| {
+        scoreboard.check_response(7, Outcome::Ok, &[129, 129]).unwrap()
+    };
     fails(
-        &|it| it.check_response(7, Outcome::Ok, &[129, 0]),
+        &|scoreboard| scoreboard.check_response(7, Outcome::Ok, &[129, 0]),
         "record 261 at address 0x80: response_bytes: expected 8181, actual 8100 (first in byte 1)",
     );
     fails(
-        &|it| it.check_response(7, Outcome::Violation, &[]),
+        &|scoreboard| scoreboard.check_response(7, Outcome::Violation, &[]),
         "outcome: expected ok, actual violation",
     );
-    fails(&|it| it.check_response(8, Outcome::Ok, &[]), "response_id: expected null, actual 8");
-    fails(&|it| it.check_flushed(&model), "outcome: expected ok, actual null");
+    fails(
+        &|scoreboard| scoreboard.check_response(8, Outcome::Ok, &[]),
+        "response_id: expected null, actual 8",
+    );
+    fails(&|scoreboard| scoreboard.check_flushed(&model), "outcome: expected ok, actual null");
     let expected =
         format!("on level 4: root.counter[0]: expected {:#x}, actual null", root.bits(0, 56));
     fails(&|_| model.check_root(0, &Line::ZERO), &expected);
     fails(&|_| model.check_root(1, &root), "no node 1");
     fails(
-        &|it| {
-            answered(it);
-            it.observe_side_band(leaf, 5);
-            it.check_flushed(&model)
+        &|scoreboard| {
+            answered(scoreboard);
+            scoreboard.observe_side_band(leaf, 5);
+            scoreboard.check_flushed(&model)
         },
         "on level 0: memory.side_band",
     );
     fails(
-        &|it| {
-            answered(it);
-            it.observe_write(LineAddr::containing(1 << 40), &Line::from([1; 64]));
-            it.check_flushed(&model)
+        &|scoreboard| {
+            answered(scoreboard);
+            scoreboard.observe_write(LineAddr::containing(1 << 40), &Line::from([1; 64]));
+            scoreboard.check_flushed(&model)
         },
         "at address 0x10000000000: memory.word[0]: expected 0x0",
     );
@@ -117,7 +126,8 @@ fn each_other_fault_is_named() {
 
 #[test]
 fn answers_that_share_an_id_come_in_order() {
-    let (mut model, mut scoreboard) = (memory("sgx"), Scoreboard::new());
+    let mut model = memory("sgx");
+    let mut scoreboard = Scoreboard::new();
     for request in [read(0), write(0, 1), read(0)] {
         scoreboard.expect(0, &model.step(&request).unwrap());
     }
@@ -148,7 +158,8 @@ fn a_lock_step_check_names_the_operation_and_the_field() {
 fn a_slip_in_a_check_is_no_mismatch() {
     let record = memory("bmt-eager").step(&write(0x40, 1)).unwrap();
     let first = |query| record.find(query).unwrap().next().unwrap();
-    let (counter, hash) = (first("op=counter"), first("op=hash direction=write"));
+    let counter = first("op=counter");
+    let hash = first("op=hash direction=write");
     for slip in [
         hash.check("hash_bytes", Value::Word(1)),
         hash.check("hash_bytes", Value::Bytes(vec![0; 64])),

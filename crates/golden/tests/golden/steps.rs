@@ -54,7 +54,8 @@ fn a_memory_that_may_have_lost_counters_is_locked_against_writes_alone() {
 
 #[test]
 fn a_full_counter_is_exhausted() {
-    let narrow = Scheme::sgx().variant("narrow", |it| it.counters = "mono:8x2".parse().unwrap());
+    let narrow =
+        Scheme::sgx().variant("narrow", |parts| parts.counters = "mono:8x2".parse().unwrap());
     let mut memory = Model::new(small(narrow.clone()), keys()).unwrap();
     let mut tree = Model::tree(small(narrow), keys()).unwrap();
     for expected in [Outcome::Ok, Outcome::Ok, Outcome::Ok, Outcome::Exhausted, Outcome::Locked] {
@@ -66,7 +67,8 @@ fn a_full_counter_is_exhausted() {
 #[test]
 fn a_crash_drains_the_queue_and_recovery_checks_memory() {
     for is_tampered in [false, true] {
-        let (mut model, line) = (memory("scue"), LineAddr::containing(0x80));
+        let mut model = memory("scue");
+        let line = LineAddr::containing(0x80);
         model.step(&write(0x80, 7)).unwrap();
         assert_eq!(model.peek(line).unwrap(), Line::ZERO);
         let crash = model.step(&Request::Crash).unwrap();
@@ -100,13 +102,14 @@ fn scue_counts_as_its_queue_drains_and_shows_that_root_only_with_the_power_off()
 
 #[test]
 fn a_tree_alone_stores_what_it_does_under_a_memory() {
-    for config in every_config().into_iter().filter(|it| it.scheme.name() != "merkle") {
+    for config in every_config().into_iter().filter(|config| config.scheme.name() != "merkle") {
         let Ok(mut tree) = Model::tree(config.clone(), keys()) else {
             assert_eq!(config.layout().unwrap().root_bytes(), 0);
             continue;
         };
-        let (mut whole, mut nodes) = (Model::new(config, keys()).unwrap(), Vec::new());
-        for address in (0..300).map(|it| it * it % 3 * (it % 29) * 0x2_1040) {
+        let mut whole = Model::new(config, keys()).unwrap();
+        let mut nodes = Vec::new();
+        for address in (0..300).map(|step| step * step % 3 * (step % 29) * 0x2_1040) {
             whole.step(&write(address, 1)).unwrap();
             assert_eq!(outcome(&mut tree, Request::Advance { counter: address / 64 }), Outcome::Ok);
             nodes.extend(
@@ -115,7 +118,7 @@ fn a_tree_alone_stores_what_it_does_under_a_memory() {
                     .locate(address)
                     .into_iter()
                     .skip(1)
-                    .filter(|it| !it.in_side_band && !it.on_chip),
+                    .filter(|location| !location.in_side_band && !location.on_chip),
             );
         }
         whole.step(&Request::Flush).unwrap();
@@ -132,7 +135,8 @@ fn a_tree_alone_stores_what_it_does_under_a_memory() {
 #[test]
 fn a_tree_alone_gives_back_an_update_and_catches_its_replay() {
     for scheme in ["bmt-eager", "bmt-lazy", "hermes", "hmt"] {
-        let (mut tree, mut earlier) = (Model::tree(named(scheme), keys()).unwrap(), Line::ZERO);
+        let mut tree = Model::tree(named(scheme), keys()).unwrap();
+        let mut earlier = Line::ZERO;
         let leaf = tree.layout().geometry().unwrap().stored_levels()[0].placement().line(9);
         for byte in [1, 2] {
             earlier = tree.peek(leaf).unwrap();
@@ -158,7 +162,8 @@ fn a_tree_alone_gives_back_an_update_and_catches_its_replay() {
 
 #[test]
 fn a_refused_request_says_why_and_takes_no_number() {
-    let (mut off, tree) = (memory("scue"), || Model::tree(named("sgx"), keys()).unwrap());
+    let mut off = memory("scue");
+    let tree = || Model::tree(named("sgx"), keys()).unwrap();
     off.step(&Request::Crash).unwrap();
     assert!(off.step(&read(0)).unwrap_err().to_string().contains("recover first"));
     assert_eq!(off.step(&Request::Recover).unwrap().number(), 1);

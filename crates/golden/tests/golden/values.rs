@@ -31,21 +31,21 @@ fn operations_are_the_events_of_an_engine_that_nobody_probes() {
         Event::Background => Some(("background", "", None, 0)),
         _ => None,
     };
-    let of_operation = |it: &Fields| {
-        let kind = it.name("op").unwrap()?;
+    let of_operation = |operation: &Fields| {
+        let kind = operation.name("op").unwrap()?;
         let value = match kind {
-            "transfer" => it.number("address").unwrap(),
-            "pad" | "tag" => it.number("counter").unwrap(),
-            "lookup" => it.number("hit").unwrap(),
-            "eviction" => it.number("dirty").unwrap(),
-            "counter" => Some(it.number("overflow").unwrap().filter(|it| *it == 1)?),
+            "transfer" => operation.number("address").unwrap(),
+            "pad" | "tag" => operation.number("counter").unwrap(),
+            "lookup" => operation.number("hit").unwrap(),
+            "eviction" => operation.number("dirty").unwrap(),
+            "counter" => Some(operation.number("overflow").unwrap().filter(|flag| *flag == 1)?),
             "hash" | "cipher" | "mac" | "done" | "background" => None,
             _ => return None,
         };
         Some((
             kind,
-            it.name("direction").ok().flatten().unwrap_or(""),
-            it.number("level").ok().flatten(),
+            operation.name("direction").ok().flatten().unwrap_or(""),
+            operation.number("level").ok().flatten(),
             value.unwrap_or(0),
         ))
     };
@@ -74,7 +74,7 @@ fn operations_are_the_events_of_an_engine_that_nobody_probes() {
         for (line, content) in engine.store().lines() {
             let side_band =
                 model.layout().side_band().filter(|_| model.layout().holds_side_band(line));
-            match side_band.and_then(|it| it.first_covered_by(line)) {
+            match side_band.and_then(|band| band.first_covered_by(line)) {
                 Some(first) => assert!((0..).zip(content.words()).all(|(index, word)| {
                     model.peek_side_band(first.plus(index)).unwrap_or(0) == word
                 })),
@@ -87,24 +87,29 @@ fn operations_are_the_events_of_an_engine_that_nobody_probes() {
 
 #[test]
 fn transfers_alone_account_for_memory_after_every_step() {
-    let (mut forwarded, mut side_words) = (0, 0);
+    let mut forwarded = 0;
+    let mut side_words = 0;
     for config in every_config() {
-        let (name, mut stored, mut latest) =
-            (config.scheme.name(), BTreeMap::new(), BTreeMap::new());
+        let name = config.scheme.name();
+        let mut stored = BTreeMap::new();
+        let mut latest = BTreeMap::new();
         run(&config, |model, record| {
             let mut touched = Vec::new();
-            for it in record.operations().iter().filter(|it| it.get("side_band").is_ok()) {
-                let (line, word) = (address_of(it), it.number("side_band").unwrap());
-                let carried = (line_of(it, "line_bytes"), word.unwrap_or(0));
-                if has(it, "direction", Value::Name("read")) {
-                    let is_queued = it.number("queued").unwrap() == Some(1);
+            for operation in
+                record.operations().iter().filter(|operation| operation.get("side_band").is_ok())
+            {
+                let line = address_of(operation);
+                let word = operation.number("side_band").unwrap();
+                let carried = (line_of(operation, "line_bytes"), word.unwrap_or(0));
+                if has(operation, "direction", Value::Name("read")) {
+                    let is_queued = operation.number("queued").unwrap() == Some(1);
                     let source = if is_queued { &latest } else { &stored };
                     assert_eq!(carried, source.get(&line).copied().unwrap_or_default(), "{name}");
                     forwarded += usize::from(is_queued);
-                } else if it.name("op").unwrap() == Some("transfer") {
+                } else if operation.name("op").unwrap() == Some("transfer") {
                     latest.insert(line, carried);
                 }
-                if reaches_memory(it) {
+                if reaches_memory(operation) {
                     stored.insert(line, carried);
                 }
                 side_words += usize::from(word.is_some());
@@ -117,37 +122,41 @@ fn transfers_alone_account_for_memory_after_every_step() {
         });
         assert_eq!(stored, latest, "{name} left writes in its queue");
     }
-    assert!(forwarded > 0 && side_words > 0);
+    assert!(forwarded > 0);
+    assert!(side_words > 0);
 }
 
 #[test]
 fn pads_join_the_plaintext_to_the_ciphertext_on_the_bus() {
     for config in every_config().iter().filter(|config| config.scheme.parts().is_some()) {
-        let (mut plain, mut blanks) = (BTreeMap::new(), 0);
+        let mut plain = BTreeMap::new();
+        let mut blanks = 0;
         run(config, |_, record| {
             let on_bus = record
                 .find("op=transfer")
                 .unwrap()
-                .filter(|it| it.name("role").unwrap() == Some("data"));
+                .filter(|operation| operation.name("role").unwrap() == Some("data"));
             for (pad, transfer) in record.find("op=pad").unwrap().zip(on_bus) {
-                let (line, ciphertext) = (address_of(pad), line_of(pad, "ciphertext_bytes"));
+                let line = address_of(pad);
+                let ciphertext = line_of(pad, "ciphertext_bytes");
                 assert_eq!(
                     (line, ciphertext),
                     (address_of(transfer), line_of(transfer, "line_bytes"))
                 );
                 let Some(counter) = pad.number("counter").unwrap() else {
-                    assert!(
-                        pad.bytes("pad_bytes").unwrap().is_none() && !plain.contains_key(&line)
-                    );
+                    assert!(pad.bytes("pad_bytes").unwrap().is_none());
+                    assert!(!plain.contains_key(&line));
                     blanks += 1;
                     continue;
                 };
                 let [key_stream, plaintext] =
-                    ["pad_bytes", "plaintext_bytes"].map(|it| line_of(pad, it));
-                assert!(
-                    (0..8)
-                        .all(|it| key_stream.word(it) ^ plaintext.word(it) == ciphertext.word(it))
-                );
+                    ["pad_bytes", "plaintext_bytes"].map(|field| line_of(pad, field));
+                for index in 0..8 {
+                    assert_eq!(
+                        key_stream.word(index) ^ plaintext.word(index),
+                        ciphertext.word(index)
+                    );
+                }
                 let block = u128::from(line.number()) << 58 | 3 << 56 | u128::from(counter);
                 assert_eq!(pad.bytes("nonce_bytes").unwrap().unwrap()[48..], block.to_le_bytes());
                 let before = plain.insert(line, plaintext);
@@ -164,31 +173,34 @@ fn pads_join_the_plaintext_to_the_ciphertext_on_the_bus() {
                 );
             }
         });
-        assert!(blanks > 0 && plain.len() > 8);
+        assert!(blanks > 0);
+        assert!(plain.len() > 8);
     }
 }
 
 #[test]
 fn tags_and_hashes_that_are_checked_are_those_that_were_stored() {
     for config in every_config() {
-        let (name, mut made, mut checks) = (config.scheme.name(), BTreeMap::new(), 0);
+        let name = config.scheme.name();
+        let mut made = BTreeMap::new();
+        let mut checks = 0;
         run(&config, |_, record| {
             for (kind, value, stored) in
                 [("tag", "tag", "stored"), ("hash", "hash_bytes", "stored_bytes")]
             {
-                for it in record.find(&format!("op={kind}")).unwrap() {
+                for operation in record.find(&format!("op={kind}")).unwrap() {
                     let inputs = (
-                        address_of(it),
-                        it.number("counter").ok().flatten(),
-                        line_of(it, "line_bytes").words(),
+                        address_of(operation),
+                        operation.number("counter").ok().flatten(),
+                        line_of(operation, "line_bytes").words(),
                     );
-                    let value = it.get(value).unwrap();
-                    if it.name("direction").unwrap() == Some("write") {
+                    let value = operation.get(value).unwrap();
+                    if operation.name("direction").unwrap() == Some("write") {
                         made.insert(inputs, value.clone());
                     } else if *value != Value::Absent {
                         assert_eq!(
                             (value, Some(value)),
-                            (it.get(stored).unwrap(), made.get(&inputs)),
+                            (operation.get(stored).unwrap(), made.get(&inputs)),
                             "{name}"
                         );
                         checks += 1;
@@ -205,14 +217,17 @@ fn tags_and_hashes_that_are_checked_are_those_that_were_stored() {
 fn carter_wegman_values_are_those_of_the_plain_reference() {
     let mut tags = 0;
     run(&named("sgx"), |_, record| {
-        for it in
-            record.find("op=tag").unwrap().filter(|it| it.number("counter").unwrap().is_some())
+        for operation in record
+            .find("op=tag")
+            .unwrap()
+            .filter(|operation| operation.number("counter").unwrap().is_some())
         {
-            let (x, y) = (address_of(it).number(), it.number("counter").unwrap().unwrap());
-            let line = line_of(it, "line_bytes");
-            assert_eq!(it.number("hash").unwrap(), Some(reference::hash(&keys(), &line)));
+            let x = address_of(operation).number();
+            let y = operation.number("counter").unwrap().unwrap();
+            let line = line_of(operation, "line_bytes");
+            assert_eq!(operation.number("hash").unwrap(), Some(reference::hash(&keys(), &line)));
             let tag = reference::tag(&keys(), Wiring::default(), x, y, &line);
-            assert_eq!(it.number("tag").unwrap(), Some(tag));
+            assert_eq!(operation.number("tag").unwrap(), Some(tag));
             tags += 1;
         }
     });
@@ -223,7 +238,8 @@ fn carter_wegman_values_are_those_of_the_plain_reference() {
 fn counters_and_the_root_can_be_followed_from_records() {
     for config in every_config() {
         let mut root = Model::new(config.clone(), keys()).unwrap().root().to_vec();
-        let (mut counters, mut counted) = (BTreeMap::new(), 0);
+        let mut counters = BTreeMap::new();
+        let mut counted = 0;
         run(&config, |model, record| {
             for node in record.find("op=root").unwrap() {
                 root[node.number("index").unwrap().unwrap() as usize] = line_of(node, "line_bytes");
@@ -237,19 +253,20 @@ fn counters_and_the_root_can_be_followed_from_records() {
                     .layout()
                     .locate(address)
                     .into_iter()
-                    .rfind(|it| it.role == Role::Tree(0) && !it.in_side_band);
+                    .rfind(|location| location.role == Role::Tree(0) && !location.in_side_band);
                 let slot = advanced.number("slot").unwrap().unwrap() as usize;
-                assert_eq!(leaf.map(|it| (it.line, it.field)), Some((address_of(advanced), slot)));
+                assert_eq!(
+                    leaf.map(|location| (location.line, location.field)),
+                    Some((address_of(advanced), slot))
+                );
                 assert_eq!(advanced.number("old").unwrap(), counters.get(&(address / 64)).copied());
                 let sealed = record
                     .find("op=pad")
                     .unwrap()
-                    .filter(|it| it.name("direction").unwrap() == Some("write"));
-                counters.extend(
-                    sealed.map(|it| {
-                        (address_of(it).number(), it.number("counter").unwrap().unwrap())
-                    }),
-                );
+                    .filter(|operation| operation.name("direction").unwrap() == Some("write"));
+                counters.extend(sealed.map(|operation| {
+                    (address_of(operation).number(), operation.number("counter").unwrap().unwrap())
+                }));
                 assert_eq!(advanced.number("new").unwrap(), Some(counters[&(address / 64)]));
             }
         });
