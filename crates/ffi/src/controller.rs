@@ -251,7 +251,8 @@ pub unsafe extern "C" fn sealmem_controller_root(
 
 impl SealmemController {
     fn node_at(&self, address: u64) -> Result<LineAddr, Failure> {
-        let (line, geometry) = (pointers::line_at(address)?, &self.controller.design().geometry);
+        let line = pointers::line_at(address)?;
+        let geometry = &self.controller.design().geometry;
         let is_stored =
             geometry.node_at(line).is_some_and(|node| node.level < geometry.root_level());
         if is_stored {

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::{Failure, SEALMEM_PANIC};
 
-/// All kinds share it, so that no number is used twice.
+/// The next handle's number. All kinds of handle share it, so that no number is used twice.
 static NEXT: AtomicUsize = AtomicUsize::new(1);
 
 /// The live values of one kind.
@@ -44,7 +44,7 @@ impl<T> Handles<T> {
         operation(&mut value)
     }
 
-    /// Like `free`, it lets a null handle pass.
+    /// Frees the value of `handle`. Like C's `free`, it accepts a null handle.
     pub(crate) fn remove(&self, handle: *const T) -> Result<(), Failure> {
         let removed = self.live().remove(&handle.addr());
         if removed.is_some() || handle.is_null() { Ok(()) } else { Err(self.unknown()) }

@@ -5,13 +5,15 @@
 //!
 //! use sealmem_ffi::*;
 //!
-//! let (mut config, mut model) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+//! let mut config = MaybeUninit::uninit();
+//! let mut model = MaybeUninit::uninit();
 //! let mut text = [0; 4];
 //! // SAFETY: each buffer has its length, and each output is read after it was written.
 //! unsafe {
 //!     assert_eq!(sealmem_config_new(c"sgx".as_ptr(), Some(&mut config)), SEALMEM_OK);
 //!     assert_eq!(sealmem_model_new(config.assume_init(), Some(&mut model)), SEALMEM_OK);
-//!     let (config, model) = (config.assume_init(), model.assume_init());
+//!     let config = config.assume_init();
+//!     let model = model.assume_init();
 //!     assert_eq!(sealmem_write(model, 0x40, b"seal".as_ptr(), 4), SEALMEM_OK);
 //!     assert_eq!(sealmem_read(model, 0x40, text.as_mut_ptr(), 4), SEALMEM_OK);
 //!     sealmem_model_free(model);

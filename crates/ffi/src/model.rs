@@ -261,7 +261,7 @@ fn make(
     Ok(())
 }
 
-/// `prepare` gives the request, and room for exactly its response.
+/// Makes one step. `prepare` gives the request, and room for exactly its response.
 fn step<'a>(
     handle: *mut SealmemModel,
     prepare: impl FnOnce() -> Result<(Request, &'a mut [u8]), Failure>,
@@ -281,7 +281,8 @@ fn step<'a>(
 }
 
 impl SealmemModel {
-    /// After any refusal, a bench must not check the previous step in place of the new one.
+    /// Forgets the latest record, so that after a refused call a bench cannot check the previous
+    /// step by mistake.
     fn forget_latest(&mut self) {
         self.latest = None;
         self.texts.clear();

@@ -70,7 +70,8 @@ pub(crate) unsafe fn buffer<'a>(pointer: *mut u8, length: u32) -> Result<&'a mut
     }
 }
 
-/// SystemVerilog always passes 512 bits, so no length that it gives can overrun them.
+/// Checks a buffer's pointer, and that its length is at most a line. SystemVerilog always passes
+/// 512 bits, so no accepted length can overrun its buffer.
 fn checked_length(pointer: *const u8, length: u32) -> Result<usize, Failure> {
     match length as usize {
         1.. if pointer.is_null() => Err(null("bytes")),

@@ -98,7 +98,9 @@ pub extern "C" fn sealmem_expect(
     id: u64,
 ) -> i32 {
     guard(|| {
-        with_both(scoreboard, model, |it, model| model.latest().map(|record| it.expect(id, record)))
+        with_both(scoreboard, model, |scoreboard, model| {
+            model.latest().map(|record| scoreboard.expect(id, record))
+        })
     })
 }
 
@@ -175,7 +177,8 @@ pub extern "C" fn sealmem_check_flushed(
     })
 }
 
-/// The two are always locked in this order.
+/// Locks the scoreboard and the model for one call. They are always locked in the same order, so
+/// that two calls cannot deadlock.
 fn with_both(
     scoreboard: *const SealmemScoreboard,
     model: *const SealmemModel,

@@ -30,7 +30,8 @@ fn all_ok<const N: usize>(statuses: [i32; N]) {
 #[track_caller]
 fn fails(status: i32, expected: i32, reason: &str) {
     let error = text(sealmem_last_error());
-    assert!(status == expected && error.contains(reason), "{status}: {error}");
+    assert_eq!(status, expected, "{error}");
+    assert!(error.contains(reason), "{status}: {error}");
 }
 
 #[track_caller]
@@ -43,24 +44,25 @@ fn text(pointer: *const c_char) -> String {
 }
 
 fn config(scheme: &CStr) -> *mut SealmemConfig {
-    let config = ok(|it| unsafe { sealmem_config_new(scheme.as_ptr(), it) });
+    let config = ok(|out| unsafe { sealmem_config_new(scheme.as_ptr(), out) });
     all_ok([unsafe { sealmem_config_toml(config, c"[memory]\nsize = '2MiB'".as_ptr()) }]);
     config
 }
 
 fn written(config: *mut SealmemConfig) -> *mut SealmemModel {
-    let model = ok(|it| sealmem_model_new(config, it));
+    let model = ok(|out| sealmem_model_new(config, out));
     all_ok([unsafe { sealmem_write(model, 0x40, [7; 64].as_ptr(), 64) }]);
     model
 }
 
 fn json(model: *mut SealmemModel) -> String {
-    text(ok(|it| sealmem_get_json(model, it)))
+    text(ok(|out| sealmem_get_json(model, out)))
 }
 
 #[test]
 fn keys_are_the_callers_or_the_seeds() {
-    let (config, mut expected) = (config(c"sgx"), Vec::new());
+    let config = config(c"sgx");
+    let mut expected = Vec::new();
     let by_seed = json(written(config));
     assert_eq!(json(written(config)), by_seed);
     all_ok([unsafe { sealmem_config_set(config, c"seed = 1".as_ptr()) }]);
@@ -72,7 +74,7 @@ fn keys_are_the_callers_or_the_seeds() {
     invalid(key(c"k_enc", &[1; 64]), "k_enc has 16 bytes, not 64");
     invalid(key(c"enc", &[1; 16]), "the keys are k_enc");
     all_ok([key(c"k_enc", &[1; 16]), key(c"k_mac", &[2; 16])]);
-    invalid(call(|it| sealmem_model_new(config, it)).0, "give all of");
+    invalid(call(|out| sealmem_model_new(config, out)).0, "give all of");
     all_ok([key(c"k_hash", &[3; 64])]);
 
     let same = sealmem_engine::Config::new(sealmem_engine::Scheme::sgx(), 2 << 20);
@@ -85,13 +87,13 @@ fn keys_are_the_callers_or_the_seeds() {
 
 #[test]
 fn bad_settings_say_what_would_work() {
-    let new = |scheme: *const c_char| call(|it| unsafe { sealmem_config_new(scheme, it) });
+    let new = |scheme: *const c_char| call(|out| unsafe { sealmem_config_new(scheme, out) });
     invalid(new(c"sgz".as_ptr()).0, "sgx");
     invalid(new(c"\xff".as_ptr()).0, "not UTF-8");
     assert_eq!(new(null()), (SEALMEM_INVALID, null_mut()));
     invalid(unsafe { sealmem_config_new(c"sgx".as_ptr(), None) }, "`config` is a null pointer");
-    invalid(call(|it| sealmem_model_new(config(c"all"), it)).0, "name only one");
-    invalid(call(|it| sealmem_tree_new(config(c"mac-only"), it)).0, "has no tree");
+    invalid(call(|out| sealmem_model_new(config(c"all"), out)).0, "name only one");
+    invalid(call(|out| sealmem_tree_new(config(c"mac-only"), out)).0, "has no tree");
 
     let config = config(c"sgx");
     let set = |setting: &CStr| unsafe { sealmem_config_set(config, setting.as_ptr()) };
@@ -100,13 +102,15 @@ fn bad_settings_say_what_would_work() {
     invalid(unsafe { sealmem_config_toml(config, c"scheme = 'all'\nsise = 1".as_ptr()) }, "line 2");
     written(config);
     all_ok([set(c"memory.size=5000")]);
-    invalid(call(|it| sealmem_model_new(config, it)).0, "try 8KiB");
+    invalid(call(|out| sealmem_model_new(config, out)).0, "try 8KiB");
 }
 
 #[test]
 fn bad_handles_and_buffers_are_refused_and_take_no_step() {
-    let (config, mut line) = (config(c"sgx"), [1; 65]);
-    let (model, bytes) = (written(config), line.as_mut_ptr());
+    let config = config(c"sgx");
+    let mut line = [1; 65];
+    let model = written(config);
+    let bytes = line.as_mut_ptr();
     invalid(sealmem_flush(null_mut()), "no model");
     invalid(sealmem_flush(config.cast()), "of another kind");
     invalid(sealmem_config_free(model.cast()), "no configuration");
@@ -142,15 +146,18 @@ fn bad_handles_and_buffers_are_refused_and_take_no_step() {
 
 #[test]
 fn fields_are_found_read_and_checked_by_name() {
-    let fresh = ok(|it| sealmem_model_new(config(c"sgx"), it));
-    invalid(call(|it| sealmem_operations(fresh, it)).0, "no step was made");
+    let fresh = ok(|out| sealmem_model_new(config(c"sgx"), out));
+    invalid(call(|out| sealmem_operations(fresh, out)).0, "no step was made");
 
     let model = written(config(c"bmt-eager"));
-    let find =
-        |query: &CStr, start| call(|it| unsafe { sealmem_find(model, query.as_ptr(), start, it) });
-    let number =
-        |at, field: &CStr| call(|it| unsafe { sealmem_get_number(model, at, field.as_ptr(), it) });
-    let (counter, hash) = (find(c"op=counter", 0).1, find(c"op=hash direction=write level=1", 0).1);
+    let find = |query: &CStr, start| {
+        call(|out| unsafe { sealmem_find(model, query.as_ptr(), start, out) })
+    };
+    let number = |at, field: &CStr| {
+        call(|out| unsafe { sealmem_get_number(model, at, field.as_ptr(), out) })
+    };
+    let counter = find(c"op=counter", 0).1;
+    let hash = find(c"op=hash direction=write level=1", 0).1;
     assert_eq!(
         [number(counter, c"new"), number(counter, c"old")],
         [(SEALMEM_OK, 1), (SEALMEM_ABSENT, 0)]
@@ -169,15 +176,17 @@ fn fields_are_found_read_and_checked_by_name() {
     fails(check(counter, c"old"), SEALMEM_ABSENT, "`counter.old` is null");
     invalid(find(c"counter", 0).0, "no query");
     invalid(number(hash, c"hash_bytes").0, "not a number");
-    invalid(number(ok(|it| sealmem_operations(model, it)), c"level").0, "so no operation");
+    invalid(number(ok(|out| sealmem_operations(model, out)), c"level").0, "so no operation");
     assert_eq!(
-        text(ok(|it| unsafe { sealmem_get_text(model, hash, c"address".as_ptr(), it) })),
+        text(ok(|out| unsafe { sealmem_get_text(model, hash, c"address".as_ptr(), out) })),
         "0x248000"
     );
 
-    let (field, mut bytes) = (c"hash_bytes".as_ptr(), [1; 64]);
+    let field = c"hash_bytes".as_ptr();
+    let mut bytes = [1; 64];
     all_ok([unsafe { sealmem_get_bytes(model, hash, field, bytes.as_mut_ptr(), 64) }]);
-    assert!(bytes[..8] != [0; 8] && bytes[8..] == [0; 56]);
+    assert_ne!(bytes[..8], [0; 8]);
+    assert_eq!(bytes[8..], [0; 56]);
     all_ok([unsafe { sealmem_check_bytes(model, hash, field, bytes.as_ptr(), 8) }]);
     invalid(
         unsafe { sealmem_check_bytes(model, hash, field, bytes.as_ptr(), 64) },
@@ -190,9 +199,11 @@ fn fields_are_found_read_and_checked_by_name() {
 
 #[test]
 fn a_tree_alone_has_a_shape_a_side_band_and_a_scoreboard() {
-    let (tree, mut block) = (ok(|it| sealmem_tree_new(config(c"sit-eager"), it)), [0; 64]);
-    let (scoreboard, mut shape) = (ok(|it| sealmem_scoreboard_new(it)), [0; 2]);
-    assert_eq!(ok(|it| sealmem_root_level(tree, it)), 3);
+    let tree = ok(|out| sealmem_tree_new(config(c"sit-eager"), out));
+    let mut block = [0; 64];
+    let scoreboard = ok(|out| sealmem_scoreboard_new(out));
+    let mut shape = [0; 2];
+    assert_eq!(ok(|out| sealmem_root_level(tree, out)), 3);
     let [nodes, siblings] = shape.each_mut().map(std::ptr::from_mut);
     unsafe {
         all_ok([sealmem_level_shape(tree, 1, nodes, siblings)]);
@@ -201,10 +212,11 @@ fn a_tree_alone_has_a_shape_a_side_band_and_a_scoreboard() {
         assert_eq!(*nodes, 8);
         invalid(sealmem_level_shape(tree, 1, null_mut(), siblings), "`nodes` is a null pointer");
     }
-    invalid(call(|it| sealmem_node_address(tree, 4, 0, it)).0, "levels are 0 to 3");
-    invalid(call(|it| sealmem_node_address(tree, 0, 512, it)).0, "has 512 nodes");
+    invalid(call(|out| sealmem_node_address(tree, 4, 0, out)).0, "levels are 0 to 3");
+    invalid(call(|out| sealmem_node_address(tree, 0, 512, out)).0, "has 512 nodes");
 
-    let (leaf, bytes) = (ok(|it| sealmem_node_address(tree, 0, 1, it)), block.as_mut_ptr());
+    let leaf = ok(|out| sealmem_node_address(tree, 0, 1, out));
+    let bytes = block.as_mut_ptr();
     unsafe {
         all_ok([sealmem_advance(tree, 64, bytes, 64), sealmem_expect(scoreboard, tree, 9)]);
         fails(sealmem_check_answered(scoreboard), SEALMEM_MISMATCH, "actual null");
@@ -214,7 +226,7 @@ fn a_tree_alone_has_a_shape_a_side_band_and_a_scoreboard() {
     }
     assert_eq!(block[8], 1);
     fails(sealmem_check_flushed(scoreboard, tree), SEALMEM_MISMATCH, "level 0: memory.side_band");
-    let word = ok(|it| sealmem_peek_side_band(tree, leaf, it));
+    let word = ok(|out| sealmem_peek_side_band(tree, leaf, out));
     all_ok([sealmem_observe_side_band(scoreboard, leaf, word)]);
     fails(sealmem_check_flushed(scoreboard, tree), SEALMEM_MISMATCH, "level 1: memory.counter[1]");
 
@@ -246,7 +258,8 @@ fn a_log_replaces_an_earlier_log_and_no_other_file() {
 
 #[test]
 fn the_log_has_each_record_as_soon_as_it_is_made() {
-    let (folder, model) = (tempfile::tempdir().unwrap(), written(config(c"sgx")));
+    let folder = tempfile::tempdir().unwrap();
+    let model = written(config(c"sgx"));
     let log_to = |name| {
         let path = CString::new(folder.path().join(name).to_str().unwrap()).unwrap();
         unsafe { sealmem_log(model, path.as_ptr()) }
@@ -269,7 +282,8 @@ fn the_log_has_each_record_as_soon_as_it_is_made() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_failed_log_has_its_own_status_and_hides_no_outcome() {
-    let (model, mut line) = (written(config(c"sgx")), [1; 64]);
+    let model = written(config(c"sgx"));
+    let mut line = [1; 64];
     let log_to_a_full_disk = || all_ok([unsafe { sealmem_log(model, c"/dev/full".as_ptr()) }]);
     log_to_a_full_disk();
     fails(sealmem_flush(model), SEALMEM_LOG_FAILED, "cannot write the log");
@@ -282,7 +296,7 @@ fn a_failed_log_has_its_own_status_and_hides_no_outcome() {
 
 #[test]
 fn a_refused_step_leaves_no_record() {
-    let scoreboard = ok(|it| sealmem_scoreboard_new(it));
+    let scoreboard = ok(|out| sealmem_scoreboard_new(out));
     for (address, bytes) in [(2 << 20, [0; 64].as_ptr()), (0, null())] {
         let model = written(config(c"sgx"));
         assert_eq!(unsafe { sealmem_write(model, address, bytes, 64) }, SEALMEM_INVALID);
@@ -296,14 +310,15 @@ fn a_refused_step_leaves_no_record() {
 fn strings_outlast_later_calls() {
     let model = written(config(c"sgx"));
     let get = |field: &CStr| {
-        ok(|it| unsafe { sealmem_get_text(model, SEALMEM_RECORD, field.as_ptr(), it) })
+        ok(|out| unsafe { sealmem_get_text(model, SEALMEM_RECORD, field.as_ptr(), out) })
     };
     let given = [c"request", c"outcome", c"address", c"request"].map(get);
     assert_eq!(given.map(text), ["write", "ok", "0x40", "write"]);
 
     invalid(sealmem_flush(null_mut()), "no model");
     let [first, second] = [sealmem_last_error(), sealmem_last_error()];
-    assert!(first == second && text(first).contains("no model"));
+    assert_eq!(first, second);
+    assert!(text(first).contains("no model"));
 }
 
 #[test]
@@ -337,13 +352,13 @@ fn a_schemes_own_settings_registers_and_statistics_are_reached_by_name() {
 
 #[test]
 fn a_controller_refuses_what_it_cannot_do_and_keeps_its_answer() {
-    invalid(call(|it| sealmem_controller_new(config(c"sgx"), it)).0, "try hmt or hermes");
+    invalid(call(|out| sealmem_controller_new(config(c"sgx"), out)).0, "try hmt or hermes");
     let config = config(c"hmt");
     all_ok(
         [c"controller.backlog=1", c"timing=off"]
             .map(|setting| unsafe { sealmem_config_set(config, setting.as_ptr()) }),
     );
-    let controller = ok(|it| sealmem_controller_new(config, it));
+    let controller = ok(|out| sealmem_controller_new(config, out));
 
     invalid(sealmem_submit_verify(controller, 7, 512), "beyond the 512");
     all_ok([sealmem_submit_verify(controller, 7, 511)]);
@@ -367,10 +382,10 @@ fn a_controller_refuses_what_it_cannot_do_and_keeps_its_answer() {
 #[test]
 fn a_scoreboard_can_ignore_blank_reads_and_a_model_says_what_it_has_not_reached() {
     let model = written(config(c"sgx"));
-    let unreached = text(ok(|it| sealmem_unreached(model, it)));
+    let unreached = text(ok(|out| sealmem_unreached(model, out)));
     assert!(unreached.ends_with("an exhausted counter\na violation"), "{unreached}");
 
-    let scoreboard = ok(|it| sealmem_scoreboard_new(it));
+    let scoreboard = ok(|out| sealmem_scoreboard_new(out));
     invalid(unsafe { sealmem_scoreboard_ignore(scoreboard, c"all".as_ptr()) }, "blank-reads");
     all_ok([
         unsafe { sealmem_scoreboard_ignore(scoreboard, c"blank-reads".as_ptr()) },
@@ -382,10 +397,14 @@ fn a_scoreboard_can_ignore_blank_reads_and_a_model_says_what_it_has_not_reached(
 
 #[test]
 fn an_engine_gives_each_step_of_a_request_and_none_of_one_that_failed() {
-    let engine = ok(|it| sealmem_engine_new(config(c"mac-only"), it));
-    let count = ok(|it| sealmem_engine_submit(engine, 0x1234, 0, it));
-    let (mut id, mut kind, mut is_critical) = (0, 0, 0);
-    let (mut role, mut level, mut address) = (0, 0, 0);
+    let engine = ok(|out| sealmem_engine_new(config(c"mac-only"), out));
+    let count = ok(|out| sealmem_engine_submit(engine, 0x1234, 0, out));
+    let mut id = 0;
+    let mut kind = 0;
+    let mut is_critical = 0;
+    let mut role = 0;
+    let mut level = 0;
+    let mut address = 0;
     let mut reads = Vec::new();
     for index in 0..count {
         all_ok(unsafe {
@@ -395,9 +414,9 @@ fn an_engine_gives_each_step_of_a_request_and_none_of_one_that_failed() {
             ]
         });
         if kind == SEALMEM_STEP_READ {
-            let awaited = ok(|it| sealmem_engine_waits_for(engine, index, 0, it));
+            let awaited = ok(|out| sealmem_engine_waits_for(engine, index, 0, out));
             fails(
-                call(|it| sealmem_engine_waits_for(engine, index, 1, it)).0,
+                call(|out| sealmem_engine_waits_for(engine, index, 1, out)).0,
                 SEALMEM_ABSENT,
                 "no more",
             );
@@ -410,15 +429,15 @@ fn an_engine_gives_each_step_of_a_request_and_none_of_one_that_failed() {
     assert_eq!(reads, roles.map(|role| (role, role == SEALMEM_ROLE_DATA, 1, 1)));
 
     let counter =
-        |name: &CStr| call(|it| unsafe { sealmem_engine_counter(engine, name.as_ptr(), it) });
+        |name: &CStr| call(|out| unsafe { sealmem_engine_counter(engine, name.as_ptr(), out) });
     assert_eq!(counter(c"traffic.mac_reads"), (SEALMEM_OK, 1));
     all_ok([sealmem_engine_reset_counters(engine)]);
     assert_eq!(counter(c"traffic.mac_reads"), (SEALMEM_OK, 0));
     invalid(counter(c"mac_reads").0, "`mac_reads` is no counter");
 
-    invalid(call(|it| sealmem_engine_submit(engine, 1 << 40, 1, it)).0, "0x10000000000");
+    invalid(call(|out| sealmem_engine_submit(engine, 1 << 40, 1, out)).0, "0x10000000000");
     let status = unsafe { sealmem_engine_step(engine, 0, &mut id, &mut kind, &mut is_critical) };
     invalid(status, "has 0 steps");
-    assert_eq!((id, ok(|it| sealmem_engine_fence(engine, it))), (0, 0));
+    assert_eq!((id, ok(|out| sealmem_engine_fence(engine, out))), (0, 0));
     all_ok([sealmem_engine_free(engine)]);
 }

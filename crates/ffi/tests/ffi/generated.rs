@@ -19,17 +19,21 @@ package sealmem_pkg;
 /// The header's constants and prototypes, in SystemVerilog.
 fn package(header: &str) -> String {
     let mut package = format!("{PACKAGE_OPENING}\n  // verilator lint_off UNUSED\n");
-    let constants = header.lines().filter_map(|it| it.strip_prefix("#define ")?.split_once(' '));
+    let constants =
+        header.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
     for (name, value) in constants {
         package += &format!("  localparam int {name} = 32'd{value};\n");
     }
     package += "  // verilator lint_on UNUSED\n";
-    let is_code = |line: &&str| !["//", "#", "extern", "}"].iter().any(|it| line.starts_with(it));
+    let is_code =
+        |line: &&str| !["//", "#", "extern", "}"].iter().any(|prefix| line.starts_with(prefix));
     let code = header.lines().filter(is_code).collect::<Vec<_>>().join(" ");
-    for (head, parameters) in code.split(';').filter_map(|it| it.strip_suffix(')')?.split_once('('))
+    for (head, parameters) in
+        code.split(';').filter_map(|statement| statement.strip_suffix(')')?.split_once('('))
     {
         let (result, name) = declaration(head);
-        let parameters = parameters.split(',').filter(|it| *it != "void").map(declaration);
+        let parameters =
+            parameters.split(',').filter(|parameter| *parameter != "void").map(declaration);
         let ports: Vec<_> =
             parameters.map(|(kind, name)| format!("\n    {} {name}", port(kind))).collect();
         let result = port(result).strip_prefix("input ").unwrap();
@@ -73,7 +77,8 @@ fn port(kind: &str) -> &'static str {
 
 #[test]
 fn the_header_and_the_package_are_not_stale() {
-    let (root, mut header) = (Path::new(env!("CARGO_MANIFEST_DIR")), Vec::new());
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let mut header = Vec::new();
     let config = cbindgen::Config::from_file(root.join("cbindgen.toml")).unwrap();
     let builder = cbindgen::Builder::new().with_config(config).with_src(root.join("src/lib.rs"));
     builder.generate().unwrap().write(&mut header);
