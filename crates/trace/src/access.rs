@@ -35,7 +35,7 @@ impl Kind {
 pub struct Access {
     address: u64,
     time: u64,
-    /// Zero stands for the line that holds the address.
+    /// How many bytes it covers. Zero stands for the line that holds the address.
     size: u32,
     /// Where its bytes start in the chunk.
     data: u32,
@@ -140,13 +140,14 @@ impl Access {
         let (start, length) = self.extent();
         let mut done = 0;
         std::iter::from_fn(move || {
-            (done < length).then(|| {
-                let address = start + u64::from(done);
-                let room = (LINE_BYTES - address % LINE_BYTES) as u32;
-                let piece = Piece { address, offset: done, length: room.min(length - done) };
-                done += piece.length;
-                piece
-            })
+            if done >= length {
+                return None;
+            }
+            let address = start + u64::from(done);
+            let room = (LINE_BYTES - address % LINE_BYTES) as u32;
+            let piece = Piece { address, offset: done, length: room.min(length - done) };
+            done += piece.length;
+            Some(piece)
         })
     }
 
@@ -230,8 +231,8 @@ pub struct Chunk {
     pub(crate) accesses: Vec<Access>,
     data: Vec<u8>,
     /// How many of the accesses do not start a record.
-    pub(crate) sequels: usize,
-    /// What reading them gave cause to say, which the trace keeps.
+    pub(crate) continuations: usize,
+    /// The warnings and assumptions that came from reading them, which the trace takes over.
     pub(crate) warnings: Vec<String>,
     pub(crate) assumptions: Vec<String>,
 }
@@ -257,7 +258,7 @@ impl Chunk {
     pub(crate) fn clear(&mut self) {
         self.accesses.clear();
         self.data.clear();
-        self.sequels = 0;
+        self.continuations = 0;
     }
 
     /// Whether a source that copies data should hand it over now.

@@ -47,7 +47,7 @@ impl Trace {
         let mut description =
             Description { clock, length: Some(count as u64), ..Description::default() };
         let sample = (0..count.min(SAMPLE_ACCESSES)).map(|index| arrays.access(index));
-        level::settle(&mut description, &Vec::from_iter(sample), false);
+        level::infer(&mut description, &Vec::from_iter(sample), false);
         let accesses = (0..count).map(move |index| arrays.access(index));
         Ok(Self::new(name, description, Box::new(Generated::new(accesses))))
     }

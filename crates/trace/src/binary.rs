@@ -10,7 +10,7 @@ use crate::source::{Description, Source};
 use crate::unpack::{Start, Stream, decompress, look_ahead, read_failure};
 use crate::{Error, ErrorKind, Format, Syntax, foreign};
 
-/// Detection judges this much: whole ChampSim records of either size.
+/// How much of a file detection looks at. It is a whole number of ChampSim records of either size.
 pub(crate) const SAMPLE_BYTES: usize = 192 << 10;
 
 /// The binary format of a file, or `None` if it is to be read as text.
@@ -30,7 +30,7 @@ pub(crate) fn format_of(start: &Start, syntax: &Syntax) -> Result<Option<Format>
         champsim::fitting(start)
     };
     let options = || {
-        let options: Vec<_> = fitting.iter().map(|it| format!("--format {it}")).collect();
+        let options: Vec<_> = fitting.iter().map(|format| format!("--format {format}")).collect();
         options.join(" or ")
     };
     match (wanted, &fitting[..]) {

@@ -10,7 +10,7 @@ const BLOCK_BYTES: usize = MAX_LINE_BYTES + "\r\n".len();
 
 /// Why a stream stopped before its end. It comes after all the whole lines before it.
 #[derive(Debug)]
-pub(crate) enum Break {
+pub(crate) enum StreamFault {
     LongLine,
     Read(io::Error),
 }
@@ -20,12 +20,12 @@ pub(crate) struct Blocks {
     /// The start of a line whose end has not been read.
     carried: Vec<u8>,
     ended: bool,
-    broken: Option<Break>,
+    fault: Option<StreamFault>,
 }
 
 impl Blocks {
     pub(crate) fn new(stream: Stream) -> Self {
-        Self { stream, carried: Vec::new(), ended: false, broken: None }
+        Self { stream, carried: Vec::new(), ended: false, fault: None }
     }
 
     /// Replaces `block` with the next lines, each ending in a newline, unless there are no more.
@@ -36,14 +36,15 @@ impl Blocks {
         }
         self.read_into(block);
         end_lines_at_lone_returns(block);
-        if self.ended && self.broken.is_none() && block.last().is_some_and(|last| *last != b'\n') {
+        if self.ended && self.fault.is_none() && block.last().is_some_and(|last| *last != b'\n') {
             block.push(b'\n');
         }
         let whole = memchr::memrchr(b'\n', block).map_or(0, |last| last + 1);
         self.carried.extend_from_slice(&block[whole..]);
         block.truncate(whole);
         if whole == 0 && !self.ended {
-            (self.ended, self.broken) = (true, Some(Break::LongLine));
+            self.ended = true;
+            self.fault = Some(StreamFault::LongLine);
         }
         whole > 0
     }
@@ -54,8 +55,8 @@ impl Blocks {
     }
 
     /// Why the lines ran out, if the stream did not simply end.
-    pub(crate) fn take_break(&mut self) -> Option<Break> {
-        self.broken.take()
+    pub(crate) fn take_fault(&mut self) -> Option<StreamFault> {
+        self.fault.take()
     }
 
     fn read_into(&mut self, block: &mut Vec<u8>) {
@@ -68,14 +69,18 @@ impl Blocks {
             match self.stream.read(&mut block[filled..]) {
                 Ok(0) => self.ended = true,
                 Ok(count) => filled += count,
-                Err(error) => (self.ended, self.broken) = (true, Some(Break::Read(error))),
+                Err(error) => {
+                    self.ended = true;
+                    self.fault = Some(StreamFault::Read(error));
+                }
             }
         }
         block.truncate(filled);
     }
 }
 
-/// Old Macs, and Excel on new ones, end lines with a carriage return alone.
+/// Turns each lone carriage return into a newline. Old Macs, and Excel on new ones, end lines that
+/// way.
 fn end_lines_at_lone_returns(block: &mut [u8]) {
     let Some(first) = memchr::memchr(b'\r', block) else { return };
     for at in first..block.len() - 1 {

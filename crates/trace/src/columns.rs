@@ -6,7 +6,7 @@ use std::fmt;
 use std::str::FromStr;
 
 pub(crate) use self::guess::guess;
-use crate::evidence::Radix;
+use crate::numbers::Radix;
 use crate::{Format, Kind, LINE_BYTES, PAGE_BYTES, Rate, SetupError};
 
 const USAGE: &str = "a column is op, address, size, time, delay, gap or _, and ... stands for any more, as in \

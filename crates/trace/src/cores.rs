@@ -18,12 +18,12 @@ pub enum Sharing {
     Threads,
 }
 
-/// What decides whose turn it is.
+/// What a core's progress is measured in, which decides whose turn it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Ruler {
+enum ProgressUnit {
     Gaps,
     Fetches,
-    Stamps,
+    Timestamps,
     Records,
 }
 
@@ -31,9 +31,9 @@ struct Core {
     trace: Trace,
     chunk: Chunk,
     next: usize,
-    ruler: Ruler,
+    progress_unit: ProgressUnit,
     first_stamp: u64,
-    /// Where its last access was, on its ruler.
+    /// Where its last access was, in its unit of progress.
     position: u64,
     setup_left: u64,
 }
@@ -81,7 +81,8 @@ impl Trace {
 }
 
 fn describe(all: &[Core], sharing: Sharing) -> Description {
-    let (first, traces) = (&all[0], || all.iter().map(|core| &core.trace));
+    let first = &all[0];
+    let traces = || all.iter().map(|core| &core.trace);
     let of_each = |remarks| traces().flat_map(move |trace| named(trace, remarks));
     let whose = match sharing {
         Sharing::Processes => "each with pages of its own",
@@ -89,12 +90,15 @@ fn describe(all: &[Core], sharing: Sharing) -> Description {
     };
     let cores = format!("The traces are {} cores, {whose}, and count {}.", all.len(), first.unit());
     Description {
-        format: first.trace.format().filter(|it| traces().all(|trace| trace.format() == Some(*it))),
+        format: first
+            .trace
+            .format()
+            .filter(|format| traces().all(|trace| trace.format() == Some(*format))),
         level: first.trace.level(),
-        clock: match first.ruler {
-            Ruler::Gaps | Ruler::Fetches => Clock::Instructions,
-            Ruler::Stamps => Clock::Cycles,
-            Ruler::Records => Clock::None,
+        clock: match first.progress_unit {
+            ProgressUnit::Gaps | ProgressUnit::Fetches => Clock::Instructions,
+            ProgressUnit::Timestamps => Clock::Cycles,
+            ProgressUnit::Records => Clock::None,
         },
         ticks_per_second: first.trace.ticks_per_second(),
         assumptions: std::iter::once(cores).chain(of_each(Trace::assumptions)).collect(),
@@ -116,38 +120,38 @@ impl Core {
         let mut chunk = Chunk::new();
         trace.fill(&mut chunk)?;
         let has_fetches = chunk.accesses.iter().any(|access| access.kind() == Kind::Fetch);
-        let ruler = match (trace.clock(), trace.level()) {
+        let progress_unit = match (trace.clock(), trace.level()) {
             _ if trace.core_count() > 1 => {
                 let problem = "it has several cores already; give each trace once, side by side";
                 return Err(Error::new(ErrorKind::Unsupported, problem).in_file(trace.name()));
             }
-            (Clock::InstructionGaps, _) => Ruler::Gaps,
-            (Clock::Cycles, _) => Ruler::Stamps,
-            (_, Level::Cpu) if has_fetches => Ruler::Fetches,
-            _ => Ruler::Records,
+            (Clock::InstructionGaps, _) => ProgressUnit::Gaps,
+            (Clock::Cycles, _) => ProgressUnit::Timestamps,
+            (_, Level::Cpu) if has_fetches => ProgressUnit::Fetches,
+            _ => ProgressUnit::Records,
         };
-        let (first_stamp, setup_left) =
-            (chunk.accesses.first().map_or(0, Access::time), trace.setup_accesses());
-        Ok(Self { trace, chunk, next: 0, ruler, first_stamp, position: 0, setup_left })
+        let first_stamp = chunk.accesses.first().map_or(0, Access::time);
+        let setup_left = trace.setup_accesses();
+        Ok(Self { trace, chunk, next: 0, progress_unit, first_stamp, position: 0, setup_left })
     }
 
     fn unit(&self) -> &'static str {
-        match self.ruler {
-            Ruler::Gaps | Ruler::Fetches => "instructions",
-            Ruler::Stamps if self.trace.ticks_per_second().is_some() => "ticks",
-            Ruler::Stamps => "cycles",
-            Ruler::Records => "records",
+        match self.progress_unit {
+            ProgressUnit::Gaps | ProgressUnit::Fetches => "instructions",
+            ProgressUnit::Timestamps if self.trace.ticks_per_second().is_some() => "ticks",
+            ProgressUnit::Timestamps => "cycles",
+            ProgressUnit::Records => "records",
         }
     }
 
     fn check_like(&self, first: &Self) -> Result<(), Error> {
-        let nature = |it: &Self| (it.trace.level(), it.unit(), it.trace.ticks_per_second());
+        let nature = |core: &Self| (core.trace.level(), core.unit(), core.trace.ticks_per_second());
         if nature(self) == nature(first) {
             return Ok(());
         }
-        let words = |it: &Self| {
-            let rate = it.trace.ticks_per_second().map(|ticks| format!(", {ticks} a second"));
-            format!("{} and counts {}{}", it.trace.level(), it.unit(), rate.unwrap_or_default())
+        let words = |core: &Self| {
+            let rate = core.trace.ticks_per_second().map(|ticks| format!(", {ticks} a second"));
+            format!("{} and counts {}{}", core.trace.level(), core.unit(), rate.unwrap_or_default())
         };
         let problem = format!(
             "it is {}, while {} is {}. Cores must agree; `sealmem trace convert` can give them one format",
@@ -162,12 +166,16 @@ impl Core {
     fn upcoming(&self) -> Option<u64> {
         let access = self.chunk.accesses.get(self.next)?;
         let record = u64::from(access.starts_record());
-        Some(match self.ruler {
+        Some(match self.progress_unit {
             _ if self.setup_left > 0 => 0,
-            Ruler::Gaps => self.position.saturating_add(access.time()).saturating_add(record),
-            Ruler::Fetches => self.position + u64::from(access.kind() == Kind::Fetch),
-            Ruler::Stamps => self.position.max(access.time().saturating_sub(self.first_stamp)),
-            Ruler::Records => self.position + record,
+            ProgressUnit::Gaps => {
+                self.position.saturating_add(access.time()).saturating_add(record)
+            }
+            ProgressUnit::Fetches => self.position + u64::from(access.kind() == Kind::Fetch),
+            ProgressUnit::Timestamps => {
+                self.position.max(access.time().saturating_sub(self.first_stamp))
+            }
+            ProgressUnit::Records => self.position + record,
         })
     }
 
@@ -193,14 +201,15 @@ impl Core {
                 return Err(own.source_line().into_iter().fold(error, Error::at_line));
             }
         };
-        let time = if self.ruler == Ruler::Records { 0 } else { position };
+        let time = if self.progress_unit == ProgressUnit::Records { 0 } else { position };
         let mut access = own.on_core(index, own.address() ^ space).with_time(time);
         if let Some(data) = self.chunk.data(&own) {
             chunk.attach_data(&mut access).copy_from_slice(data);
         }
         chunk.accesses.push(access);
         self.setup_left = self.setup_left.saturating_sub(own.kind().moves_data().into());
-        (self.position, self.next) = (position, self.next + 1);
+        self.position = position;
+        self.next += 1;
         if self.next == self.chunk.accesses.len() {
             self.next = 0;
             self.trace.fill(&mut self.chunk)?;

@@ -152,7 +152,8 @@ impl<'a> Cursor<'a> {
     /// One of `letters`, in any case, before whatever follows it.
     #[inline(always)]
     pub(crate) fn initial(&mut self, what: Expected, letters: &[u8]) -> Result<u8, Expected> {
-        let letter = Some(self.peek() | 0x20).filter(|it| letters.contains(it)).ok_or(what)?;
+        let letter =
+            Some(self.peek() | 0x20).filter(|letter| letters.contains(letter)).ok_or(what)?;
         self.at += 1;
         Ok(letter)
     }
@@ -189,7 +190,7 @@ impl<'a> Cursor<'a> {
         let found = (u128::from_le_bytes(*window) as u64 | LOWER_CASE)
             & !u64::MAX.unbounded_shl(8 * length as u32);
         let [first, second] =
-            words.map(|word| word.bytes().rfold(0, |all, it| all << 8 | u64::from(it)));
+            words.map(|word| word.bytes().rfold(0, |all, byte| all << 8 | u64::from(byte)));
         if (found ^ first).min(found ^ second) != 0 {
             return Err(what);
         }

@@ -3,8 +3,8 @@
 
 use crate::columns::guess;
 use crate::error::quote;
-use crate::evidence::sample::Sample;
-use crate::evidence::{self, Finding, Weight};
+use crate::evidence::{self, Finding, Severity};
+use crate::grammar::sample::Sample;
 use crate::grammar::{self, Fault, Fit, Reading};
 use crate::preamble::Preamble;
 use crate::{Chunk, Columns, Error, ErrorKind, Format, Syntax, foreign};
@@ -31,12 +31,12 @@ struct Candidate {
 impl Candidate {
     /// The finding that rules it out, if one does.
     fn objection(&self) -> Option<&Finding> {
-        let fatal = if self.reading.is_strict { Weight::Doubt } else { Weight::Objection };
-        self.findings.iter().find(|finding| finding.weight >= fatal)
+        let fatal = if self.reading.is_strict { Severity::Doubt } else { Severity::Objection };
+        self.findings.iter().find(|finding| finding.severity >= fatal)
     }
 
     fn is_in_doubt(&self) -> bool {
-        self.findings.iter().any(|finding| finding.weight >= Weight::Doubt)
+        self.findings.iter().any(|finding| finding.severity >= Severity::Doubt)
     }
 }
 
@@ -89,7 +89,7 @@ impl<'a> Detector<'a> {
             self.attempt(self.reading(format)?).map_err(|fault| malformed(format, fault))?;
         // A heading that a tool wrote stays when its lines are rearranged. Our own is the user's word.
         if format != Format::Sealmem && candidate.objection().is_some() {
-            return Err(self.senseless(&[candidate]));
+            return Err(self.implausible_error(&[candidate]));
         }
         self.adopt(candidate, &[])
     }
@@ -130,8 +130,8 @@ impl<'a> Detector<'a> {
         candidates
     }
 
-    /// The places of those that make the most sense. One in doubt has no say beside one that is not, nor a
-    /// fallback beside one that is plausible.
+    /// The indices of the most plausible candidates. One that is in doubt loses to one that is not,
+    /// and a fallback loses to a plausible one.
     fn contenders(&self, candidates: &[Candidate]) -> Vec<usize> {
         let rank = |candidate: &Candidate| {
             let standing = (!candidate.is_in_doubt(), candidate.reading.fit.min(Fit::Plausible));
@@ -198,7 +198,8 @@ impl<'a> Detector<'a> {
         error.advising("Pass the right one.")
     }
 
-    /// `parsed` are the formats whose grammar fits, and whose reading makes no sense.
+    /// The error for a text that no format can read. `parsed` are the formats whose grammar fits,
+    /// but whose reading makes no sense.
     fn nothing_fits(&self, parsed: &[Candidate]) -> Error {
         if let Some((format, fault)) = self.nearest_damaged() {
             return malformed(format, fault);
@@ -206,10 +207,10 @@ impl<'a> Detector<'a> {
         if let Some(error) = self.unusable_header() {
             return error;
         }
-        self.senseless(parsed)
+        self.implausible_error(parsed)
     }
 
-    fn senseless(&self, parsed: &[Candidate]) -> Error {
+    fn implausible_error(&self, parsed: &[Candidate]) -> Error {
         let first = self.sample.rows.first().map(|row| (row.line, row.text.as_bytes()));
         let first = self.preamble.unknown_record().or(first);
         let (line, text) = first.unwrap_or((self.sample.lines_before + 1, self.sample.text));

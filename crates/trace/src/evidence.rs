@@ -3,17 +3,13 @@
 //!
 //! Every test here errs towards silence when there are few records, and repeated lines count once.
 
-mod column;
 pub(crate) mod level;
-pub(crate) mod sample;
 
-pub(crate) use self::column::{Column, Radix};
-use self::sample::{Row, Sample};
-use crate::grammar::operation;
+use crate::grammar::sample::{Row, Sample};
+use crate::grammar::{Role, operation};
+use crate::numbers::{Column, ENOUGH, Radix, is_number};
 use crate::{Chunk, Kind, LINE_BYTES};
 
-/// Fewer values than this can look like anything by chance.
-pub(crate) const ENOUGH: usize = 8;
 /// No size, thread or core is larger, and an address is seldom smaller.
 const SMALL: u64 = 4096;
 /// A number above this is more likely an address than anything else in a line.
@@ -21,37 +17,9 @@ const LARGE: u64 = 65_536;
 /// No program runs this many instructions between most of its accesses.
 const LONGEST_GAP: u64 = 1 << 24;
 
-/// What a reading takes a column for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// A word or a letter that the grammar has checked.
-    Word,
-    /// Dinero's number for the operation, which the address follows.
-    Label,
-    /// With the radix of digits that have no `0x`.
-    Address(Radix),
-    /// The number of a line, in decimal.
-    LineNumber,
-    /// The address of a line that the record's read pushed out of a cache.
-    WriteBack,
-    Size(Radix),
-    Time,
-    /// Instructions or cycles since the record before.
-    Gap,
-    ProgramCounter,
-    /// A thread, a core or the like.
-    Id,
-    /// Bits that say more of an access.
-    Flags,
-    /// The data of a write.
-    Data,
-    /// This column and all after it are thrown away.
-    Ignored,
-}
-
 /// How much a finding counts against a reading.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Weight {
+pub(crate) enum Severity {
     /// It is worth a warning, and has no say in the choice.
     Remark,
     /// Any reading with no doubt is better.
@@ -62,7 +30,7 @@ pub(crate) enum Weight {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
-    pub(crate) weight: Weight,
+    pub(crate) severity: Severity,
     /// A clause about the file, such as "column 3 would be thrown away".
     pub(crate) text: String,
 }
@@ -77,28 +45,29 @@ pub(crate) fn judge(roles: &[Role], sample: &Sample<'_>, accesses: &Chunk) -> Ve
         let first = all.get(all.partition_point(|access| access.source_line() < Some(row.line)))?;
         (first.source_line() == Some(row.line)).then_some((row, first.kind()))
     });
-    let mut judge = Judge { roles, records: records.collect(), accesses, findings: Vec::new() };
-    judge.first_record();
+    let mut checker =
+        ColumnChecker { roles, records: records.collect(), accesses, findings: Vec::new() };
+    checker.first_record();
     for (index, role) in roles.iter().enumerate() {
         match *role {
             Role::Word | Role::LineNumber => {}
-            Role::Label => judge.label(index),
-            Role::Address(radix) => judge.address(index, radix),
-            Role::WriteBack => judge.write_back(index),
-            Role::Size(radix) => judge.size(index, radix),
-            Role::Time => judge.time(index),
-            Role::Gap => judge.gap(index),
-            Role::ProgramCounter => judge.program_counter(index),
-            Role::Id => judge.id(index),
-            Role::Flags => judge.flags(index),
-            Role::Data => judge.data(index),
-            Role::Ignored => judge.ignored(index),
+            Role::Label => checker.label(index),
+            Role::Address(radix) => checker.address(index, radix),
+            Role::WriteBack => checker.write_back(index),
+            Role::Size(radix) => checker.size(index, radix),
+            Role::Time => checker.time(index),
+            Role::Gap => checker.gap(index),
+            Role::ProgramCounter => checker.program_counter(index),
+            Role::Id => checker.id(index),
+            Role::Flags => checker.flags(index),
+            Role::Data => checker.data(index),
+            Role::Ignored => checker.ignored(index),
         }
     }
-    judge.findings
+    checker.findings
 }
 
-struct Judge<'a> {
+struct ColumnChecker<'a> {
     roles: &'a [Role],
     /// The rows that gave an access, and the kind of their first.
     records: Vec<(&'a Row<'a>, Kind)>,
@@ -106,15 +75,16 @@ struct Judge<'a> {
     findings: Vec<Finding>,
 }
 
-impl<'a> Judge<'a> {
-    /// Many files start with a count of their lines, which some grammars would take for a record.
+impl<'a> ColumnChecker<'a> {
+    /// Objects to a first record that may be a count of lines. Many files start with one, and some
+    /// grammars would take it for a record.
     fn first_record(&mut self) {
         let Some(((first, _), rest)) = self.records.split_first() else { return };
         let is_lone_number = first.fields.len() == 1 && !first.fields[0].contains(['x', 'X']);
         let is_unlike = |row: &Row<'_>| row.fields.len() > 1 || row.fields[0].contains(['x', 'X']);
         if is_lone_number && rest.len() >= 2 && rest.iter().all(|(row, _)| is_unlike(row)) {
             let text = format!("line {} is unlike the others, and may be a count", first.line);
-            self.findings.push(Finding { weight: Weight::Objection, text });
+            self.findings.push(Finding { severity: Severity::Objection, text });
         }
     }
 
@@ -124,10 +94,14 @@ impl<'a> Judge<'a> {
         let most_odd_labels = if is_long { 0.1 } else { 0.75 };
         let has = |wanted: u64| labels.share(|label| label == wanted) > 0.0;
         if is_long && has(1) && has(2) && !has(0) {
-            self.find(Weight::Objection, index, "would give writes and fetches, but no reads");
+            self.add_finding(
+                Severity::Objection,
+                index,
+                "would give writes and fetches, but no reads",
+            );
         } else if labels.share(|label| label > 2) > most_odd_labels {
-            self.find(
-                Weight::Objection,
+            self.add_finding(
+                Severity::Objection,
                 index,
                 "has too many labels that are no read, write or fetch",
             );
@@ -144,8 +118,8 @@ impl<'a> Judge<'a> {
             && fetches.alignment() == 0
             && data.median() > LARGE;
         if are_counts && !self.has_a_program() {
-            self.find(
-                Weight::Objection,
+            self.add_finding(
+                Severity::Objection,
                 index + 1,
                 "has small counts where the label is 2, and no program's addresses",
             );
@@ -160,14 +134,18 @@ impl<'a> Judge<'a> {
                     "would be read as hex, though none of its {} addresses has a digit from a to f",
                     addresses.distinct()
                 );
-                self.find(Weight::Objection, index, &text);
+                self.add_finding(Severity::Objection, index, &text);
             }
             (Radix::Hex, None) if addresses.has_only_digits() => {
                 let text = "is read as hex, though no address has 0x or a digit from a to f";
-                self.find(Weight::Remark, index, text);
+                self.add_finding(Severity::Remark, index, text);
             }
             (Radix::Decimal, Some(Radix::Hex)) if addresses.has_only_digits() => {
-                self.find(Weight::Doubt, index, "would be read as decimal, and looks like hex");
+                self.add_finding(
+                    Severity::Doubt,
+                    index,
+                    "would be read as decimal, and looks like hex",
+                );
             }
             _ => {}
         }
@@ -175,8 +153,8 @@ impl<'a> Judge<'a> {
         // A test of a memory may go back and forth between its first two lines.
         let are_two_lines = addresses.distinct() == 2 && 1 << addresses.alignment() == LINE_BYTES;
         if self.records.len() >= 2 * ENOUGH && are_few_and_small && !are_two_lines {
-            self.find(
-                Weight::Objection,
+            self.add_finding(
+                Severity::Objection,
                 index,
                 "would be the address, and has only a few small numbers",
             );
@@ -184,17 +162,17 @@ impl<'a> Judge<'a> {
         let has_rival = self
             .records
             .iter()
-            .any(|(row, _)| row.fields.iter().filter(|field| column::is_number(field)).count() > 1);
+            .any(|(row, _)| row.fields.iter().filter(|field| is_number(field)).count() > 1);
         if has_rival && addresses.has_only_digits() && addresses.ticks_like_a_clock() {
-            self.find(
-                Weight::Objection,
+            self.add_finding(
+                Severity::Objection,
                 index,
                 "would be the address, and counts up as a time does",
             );
         }
     }
 
-    /// A line that is written back is much like one that is read.
+    /// Checks a column of write-backs, whose addresses should resemble those of the reads.
     fn write_back(&mut self, index: usize) {
         let reads = self.addresses();
         let writes = self.column(index, Radix::Decimal);
@@ -213,7 +191,7 @@ impl<'a> Judge<'a> {
             || is_in_every_record && !are_alike
         {
             let text = format!("and column {index} would both be addresses, and are not alike");
-            self.find(Weight::Objection, index, &text);
+            self.add_finding(Severity::Objection, index, &text);
         }
     }
 
@@ -225,10 +203,14 @@ impl<'a> Judge<'a> {
         let are_many_and_odd =
             sizes.distinct() >= ENOUGH && sizes.share(u64::is_power_of_two) < 0.5;
         if are_many_and_odd && (sizes.median() > SMALL || sizes.counts_up()) {
-            self.find(Weight::Objection, index, "would be a size, and does not look like one");
+            self.add_finding(
+                Severity::Objection,
+                index,
+                "would be a size, and does not look like one",
+            );
         } else if sizes.len() >= ENOUGH / 2 && sizes.share(|size| !size.is_power_of_two()) >= 0.1 {
             let text = "is taken for a size in bytes, though many are no power of two";
-            self.find(Weight::Doubt, index, text);
+            self.add_finding(Severity::Doubt, index, text);
         }
     }
 
@@ -240,9 +222,17 @@ impl<'a> Judge<'a> {
             && times.share(|time| time % 1000 == 0) < 0.5;
         let jumps_about = runs_backwards && times.len() >= ENOUGH && times.median() > LARGE;
         if is_address || jumps_about {
-            self.find(Weight::Objection, index, "would be a time, and looks like an address");
+            self.add_finding(
+                Severity::Objection,
+                index,
+                "would be a time, and looks like an address",
+            );
         } else if runs_backwards {
-            self.find(Weight::Doubt, index, "is taken for a time, though it often runs backwards");
+            self.add_finding(
+                Severity::Doubt,
+                index,
+                "is taken for a time, though it often runs backwards",
+            );
         }
     }
 
@@ -255,18 +245,25 @@ impl<'a> Judge<'a> {
         // Words or a column of write-backs would show that no number is the operation.
         let width = self.records.first().map(|(row, _)| row.fields.len());
         let is_plain_table = self.records.iter().all(|(row, _)| {
-            Some(row.fields.len()) == width
-                && row.fields.iter().all(|field| column::is_number(field))
+            Some(row.fields.len()) == width && row.fields.iter().all(|field| is_number(field))
         });
         if gaps.counts_up() {
-            self.find(Weight::Objection, index, "would be a gap, and counts up as a time does");
+            self.add_finding(
+                Severity::Objection,
+                index,
+                "would be a gap, and counts up as a time does",
+            );
         } else if varies
             && (gaps.median() >= LONGEST_GAP || outgrows_addresses || gaps.holds_lines())
         {
-            self.find(Weight::Objection, index, "would be a gap, and looks like an address");
+            self.add_finding(
+                Severity::Objection,
+                index,
+                "would be a gap, and looks like an address",
+            );
         } else if is_plain_table && gaps.len() >= ENOUGH && gaps.max() <= 2 && gaps.distinct() > 1 {
-            self.find(
-                Weight::Objection,
+            self.add_finding(
+                Severity::Objection,
                 index,
                 "would be a gap, and looks like a number for the operation",
             );
@@ -278,14 +275,14 @@ impl<'a> Judge<'a> {
         let counters =
             Column::new(reads.filter_map(|(row, _)| row.fields.get(index).copied()), Radix::Hex);
         if counters.holds_lines() && !self.addresses().holds_lines() {
-            self.find(
-                Weight::Objection,
+            self.add_finding(
+                Severity::Objection,
                 index,
                 "would be a program counter, and looks like the address",
             );
         } else if counters.len() >= ENOUGH && (1..=256).contains(&counters.max()) {
-            self.find(
-                Weight::Doubt,
+            self.add_finding(
+                Severity::Doubt,
                 index,
                 "is thrown away as a program counter, though it is small",
             );
@@ -294,8 +291,8 @@ impl<'a> Judge<'a> {
 
     fn id(&mut self, index: usize) {
         if self.column(index, Radix::Decimal).max() > SMALL {
-            self.find(
-                Weight::Objection,
+            self.add_finding(
+                Severity::Objection,
                 index,
                 "would be the number of a thread, and is too large",
             );
@@ -305,7 +302,7 @@ impl<'a> Judge<'a> {
     fn flags(&mut self, index: usize) {
         let flags = self.column(index, Radix::Decimal);
         if flags.distinct() > (flags.len() / 2).max(ENOUGH) {
-            self.find(Weight::Objection, index, "would be flags, and has too many values");
+            self.add_finding(Severity::Objection, index, "would be flags, and has too many values");
         }
     }
 
@@ -313,15 +310,16 @@ impl<'a> Judge<'a> {
         let has_data =
             |(row, kind): &&(&Row<'_>, Kind)| *kind == Kind::Read && row.fields.len() > index;
         if self.records.iter().filter(has_data).count() >= 2 {
-            self.find(
-                Weight::Objection,
+            self.add_finding(
+                Severity::Objection,
                 index,
                 "would be the data of a write, and reads have it too",
             );
         }
     }
 
-    /// A comment or a size may be thrown away. What may be the real address or operation may not.
+    /// Checks the columns that are thrown away, from `first` on. A comment or a size is harmless,
+    /// but a likely address or operation is not.
     fn ignored(&mut self, first: usize) {
         let widest = self.records.iter().map(|(row, _)| row.fields.len()).max().unwrap_or(0);
         let most = self.records.len().div_ceil(2);
@@ -341,16 +339,16 @@ impl<'a> Judge<'a> {
                     && addresses.distinct() >= ENOUGH
                     && addresses.alignment() >= 2.max(numbers.alignment() + 1);
                 let is_harmless = is_less_aligned || self.has_a_program();
-                let weight = if is_harmless { Weight::Remark } else { Weight::Objection };
-                return self.find(
-                    weight,
+                let severity = if is_harmless { Severity::Remark } else { Severity::Objection };
+                return self.add_finding(
+                    severity,
                     index,
                     "would be thrown away, and may be the address or the operation",
                 );
             }
         }
         if self.column(first, Radix::Hex).len() >= most {
-            self.find(Weight::Remark, first, "is thrown away");
+            self.add_finding(Severity::Remark, first, "is thrown away");
         }
     }
 
@@ -380,7 +378,7 @@ impl<'a> Judge<'a> {
         self.records.iter().filter_map(move |(row, _)| row.fields.get(index).copied())
     }
 
-    fn find(&mut self, weight: Weight, index: usize, text: &str) {
-        self.findings.push(Finding { weight, text: format!("column {} {text}", index + 1) });
+    fn add_finding(&mut self, severity: Severity, index: usize, text: &str) {
+        self.findings.push(Finding { severity, text: format!("column {} {text}", index + 1) });
     }
 }

@@ -11,7 +11,7 @@ struct Filtered {
     counts_fetches: bool,
     /// The instructions of the trace so far, and those that the records given so far stand for.
     instructions: u64,
-    instructions_given: u64,
+    instructions_emitted: u64,
 }
 
 impl Trace {
@@ -52,7 +52,7 @@ impl Trace {
             input,
             counts_fetches,
             instructions: 0,
-            instructions_given: 0,
+            instructions_emitted: 0,
         };
         Ok(Self::new(&name, description, Box::new(source)))
     }
@@ -87,10 +87,10 @@ impl Filtered {
         if access.kind() == Kind::Flush {
             let dirty = self.cache.flush(access.address());
             if let Some(dirty) = &dirty {
-                self.give(Kind::Write, dirty.address, access, true, chunk);
+                self.emit(Kind::Write, dirty.address, access, true, chunk);
             }
             // It is still a fence.
-            self.give(Kind::Flush, access.address(), access, dirty.is_none(), chunk);
+            self.emit(Kind::Flush, access.address(), access, dirty.is_none(), chunk);
         } else if access.kind().moves_data() {
             for piece in access.pieces() {
                 let outcome = if access.kind() == Kind::Write {
@@ -99,17 +99,17 @@ impl Filtered {
                     self.cache.read(piece.address())
                 };
                 if outcome.missed {
-                    self.give(Kind::Read, piece.address(), access, true, chunk);
+                    self.emit(Kind::Read, piece.address(), access, true, chunk);
                 }
                 if let Some(dirty) = outcome.write_back {
-                    self.give(Kind::Write, dirty.address, access, false, chunk);
+                    self.emit(Kind::Write, dirty.address, access, false, chunk);
                 }
             }
         }
     }
 
     /// Adds an access of the line at `address`, for the trace's own access `cause`.
-    fn give(
+    fn emit(
         &mut self,
         kind: Kind,
         address: u64,
@@ -121,12 +121,12 @@ impl Filtered {
         if self.counts_fetches || self.trace.clock() == Clock::InstructionGaps {
             // A record is an instruction itself, so one with two misses borrows from the next gap.
             let own = u64::from(starts_record);
-            time = self.instructions.saturating_sub(self.instructions_given.saturating_add(own));
-            self.instructions_given = self.instructions_given.saturating_add(time + own);
+            time = self.instructions.saturating_sub(self.instructions_emitted.saturating_add(own));
+            self.instructions_emitted = self.instructions_emitted.saturating_add(time + own);
         }
         let line = address - address % LINE_BYTES;
         let access = Access::new(kind, line).with_time(time).on_core(cause.core() as u8, line);
         chunk.accesses.push(access.on_line(cause.source_line().unwrap_or(0), starts_record));
-        chunk.sequels += usize::from(!starts_record);
+        chunk.continuations += usize::from(!starts_record);
     }
 }

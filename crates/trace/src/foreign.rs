@@ -1,7 +1,7 @@
 //! Files that are taken for traces we can read, and what to say about each.
 
-use crate::evidence::Radix;
-use crate::grammar::{is_gem5s, is_spikes};
+use crate::grammar::{is_gem5_line, is_spike_line};
+use crate::numbers::Radix;
 use crate::{Error, ErrorKind};
 
 const TAR_MAGIC_OFFSET: usize = 257;
@@ -76,11 +76,11 @@ fn tool_of(line: &str) -> Option<&'static str> {
         Some(
             "this is a trace of DRAM commands, as DRAMPower takes, and holds no addresses; use the transactions that it came from",
         )
-    } else if is_spikes(line) {
+    } else if is_spike_line(line) {
         Some(
             "this is Spike's log, and it has no data addresses; record it with --log-commits, in release 1.1 or later",
         )
-    } else if is_gem5s(line) {
+    } else if is_gem5_line(line) {
         Some(
             "this is gem5's output, and its first half MiB has no accesses; record it with --debug-flags=MemCtrl, \
              MemoryAccess or Exec. If they come later, pass --format gem5-memctrl, gem5-memoryaccess or gem5-exec",

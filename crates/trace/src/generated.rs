@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::source::Source;
 use crate::{Access, Chunk, Error};
 
-/// Few enough to stay in the host's nearest cache.
+/// The accesses in a chunk, which are few enough to stay in the host's nearest cache.
 const PER_CHUNK: usize = 512;
 
 pub(crate) struct Generated<I>(Fuse<I>);
@@ -38,12 +38,13 @@ impl<F: FnMut(u64) -> Access> Counted<F> {
 
 impl<F: FnMut(u64) -> Access + Clone + Send> Source for Counted<F> {
     fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Error> {
-        let (first, count) =
-            (self.left.start, (self.left.end - self.left.start).min(PER_CHUNK as u64));
+        let first = self.left.start;
+        let count = (self.left.end - self.left.start).min(PER_CHUNK as u64);
         // A local copy of the generator stays in registers.
         let mut make = self.make.clone();
         chunk.accesses.extend((0..count as usize).map(|next| make(first + next as u64)));
-        (self.left.start, self.make) = (first + count, make);
+        self.left.start = first + count;
+        self.make = make;
         Ok(())
     }
 }

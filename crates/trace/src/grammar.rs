@@ -17,6 +17,7 @@ mod pin;
 mod prospero;
 mod qemu;
 mod ramulator;
+pub(crate) mod sample;
 mod spike;
 mod usimm;
 mod zsim;
@@ -27,14 +28,14 @@ pub(crate) use self::csv::{Header, is_operation, operation};
 pub(crate) use self::dramsim::DRAMSIM3_NEVER;
 pub(crate) use self::dramsys::MAX_DATA_BYTES as DRAMSYS_DATA_BYTES;
 pub(crate) use self::dynamorio::declared_by;
-pub(crate) use self::gem5::is_gem5s;
-pub(crate) use self::lackey::is_valgrinds_own;
-pub(crate) use self::qemu::is_qemus;
-pub(crate) use self::spike::is_spikes;
+pub(crate) use self::gem5::is_gem5_line;
+pub(crate) use self::lackey::is_valgrind_line;
+pub(crate) use self::qemu::is_qemu_line;
+use self::sample::Sample;
+pub(crate) use self::spike::is_spike_line;
 use crate::cursor::{Cursor, Expected, Text};
 use crate::error::quote;
-use crate::evidence::Role;
-use crate::evidence::sample::Sample;
+use crate::numbers::Radix;
 use crate::{Access, Chunk, Clock, Format, Kind, Level, Rate};
 
 const HEX_ADDRESS: Expected = "a hex address";
@@ -78,6 +79,34 @@ impl Fit {
     }
 }
 
+/// What a reading takes a column for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// A word or a letter that the grammar has checked.
+    Word,
+    /// Dinero's number for the operation, which the address follows.
+    Label,
+    /// With the radix of digits that have no `0x`.
+    Address(Radix),
+    /// The number of a line, in decimal.
+    LineNumber,
+    /// The address of a line that the record's read pushed out of a cache.
+    WriteBack,
+    Size(Radix),
+    Time,
+    /// Instructions or cycles since the record before.
+    Gap,
+    ProgramCounter,
+    /// A thread, a core or the like.
+    Id,
+    /// Bits that say more of an access.
+    Flags,
+    /// The data of a write.
+    Data,
+    /// This column and all after it are thrown away.
+    Ignored,
+}
+
 /// One format's way to read one file.
 pub(crate) struct Reading {
     pub(crate) format: Format,
@@ -87,7 +116,7 @@ pub(crate) struct Reading {
     pub(crate) fit: Fit,
     /// What it takes each column for. A grammar whose own words leave no doubt lists none.
     pub(crate) roles: Vec<Role>,
-    /// Whether any doubt rules it out, since so little in its lines is its own.
+    /// Whether any doubt rules it out. That is for a grammar so loose that parsing proves little.
     pub(crate) is_strict: bool,
     pub(crate) assumptions: Vec<String>,
     pub(crate) warnings: Vec<String>,
@@ -95,7 +124,8 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    /// It is `None` for a table with no header, and for a format that is binary or needs its columns.
+    /// The reading of `sample` in `format`. It is `None` for a table with no header, and for a
+    /// format that is binary or needs its columns.
     pub(crate) fn of(format: Format, sample: &Sample<'_>) -> Option<Self> {
         Some(match format {
             Format::Sealmem => native::reading(),
@@ -194,7 +224,7 @@ impl<'a> Record<'a> {
     #[inline(always)]
     fn push(&mut self, access: Access) {
         self.chunk.accesses.push(access.on_line(self.line, !self.is_started));
-        self.chunk.sequels += usize::from(self.is_started);
+        self.chunk.continuations += usize::from(self.is_started);
         self.is_started = true;
     }
 
@@ -226,7 +256,7 @@ impl<F: FnMut(&mut Cursor<'_>, &mut Record<'_>) -> Parsed + Send> Parser for ByL
         while !block.is_empty() {
             let lines;
             (lines, block) = block.split_at(self.text.load(block));
-            parse_lines(&mut self.record, (&self.text, lines), line, chunk)?;
+            parse_lines(&mut self.record, &self.text, lines, line, chunk)?;
         }
         Ok(())
     }
@@ -236,11 +266,13 @@ impl<F: FnMut(&mut Cursor<'_>, &mut Record<'_>) -> Parsed + Send> Parser for ByL
 #[inline(never)]
 fn parse_lines(
     record: &mut impl FnMut(&mut Cursor<'_>, &mut Record<'_>) -> Parsed,
-    (text, lines): (&Text, &[u8]),
+    text: &Text,
+    lines: &[u8],
     count: &mut u64,
     chunk: &mut Chunk,
 ) -> Result<(), Fault> {
-    let (mut start, mut line) = (0, *count);
+    let mut start = 0;
+    let mut line = *count;
     while start < lines.len() {
         line += 1;
         let mut cursor = Cursor::new(text, start);
@@ -291,7 +323,8 @@ fn direction_of_letter(letter: u8) -> Option<Kind> {
     // Without a branch on the direction, which no predictor can learn.
     const KINDS: [Option<Kind>; 256] = {
         let mut kinds = [None; 256];
-        (kinds[b'r' as usize], kinds[b'w' as usize]) = (Some(Kind::Read), Some(Kind::Write));
+        kinds[b'r' as usize] = Some(Kind::Read);
+        kinds[b'w' as usize] = Some(Kind::Write);
         kinds
     };
     KINDS[usize::from(letter)]

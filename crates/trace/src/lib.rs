@@ -8,7 +8,8 @@
 //! let mut trace = Trace::from_reader("example", text.as_bytes(), None)?;
 //! assert_eq!(trace.format(), Some(Format::Ramulator2LoadStore));
 //!
-//! let (mut chunk, mut seen) = (Chunk::new(), Vec::new());
+//! let mut chunk = Chunk::new();
+//! let mut seen = Vec::new();
 //! while trace.fill(&mut chunk)? {
 //!     seen.extend(chunk.accesses().iter().map(|access| (access.kind(), access.address())));
 //! }
@@ -38,6 +39,7 @@ mod foreign;
 mod format;
 mod generated;
 mod grammar;
+mod numbers;
 mod page_map;
 mod preamble;
 mod source;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{PAGE_BYTES, SetupError};
 
-/// One bit is kept for each frame.
+/// The largest memory. The limit bounds host memory, since one bit is kept for each frame.
 const MAX_BYTES: u64 = 16 << 40;
 
 /// The rule that gives each 4 KiB page its frame.
@@ -180,8 +180,8 @@ impl PageMap {
         Ok(frame)
     }
 
-    /// The choice depends on the page and not on its turn, so that a page mostly gets the same frame
-    /// however several cores interleave. There must be a free frame.
+    /// Takes a free frame for `page`; there must be one. The choice depends on the page and not on
+    /// the order of use, so that a page mostly gets the same frame however the cores interleave.
     fn take_random_frame(&mut self, page: u64) -> u64 {
         let mut frame = mix(mix(self.seed) ^ page) % self.frames;
         loop {

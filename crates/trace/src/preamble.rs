@@ -1,10 +1,10 @@
 //! What comes before the first record: declarations, comments, titles and a table's header.
 
 use crate::error::quote;
-use crate::evidence::Radix;
 use crate::grammar::{
-    Header, declared_by, is_gem5s, is_operation, is_qemus, is_spikes, is_valgrinds_own,
+    Header, declared_by, is_gem5_line, is_operation, is_qemu_line, is_spike_line, is_valgrind_line,
 };
+use crate::numbers::Radix;
 use crate::{Columns, Error, ErrorKind, Format, Syntax, columns, foreign};
 
 /// Past this many lines of prose, the file is prose.
@@ -25,7 +25,7 @@ pub(crate) struct Preamble {
     pub(crate) is_valgrind_log: bool,
     /// Whether it ends at a line that only a simulator's log has.
     pub(crate) starts_a_log: bool,
-    /// Under a header, any line is a row.
+    /// Whether a table's header has been seen, after which any line is a row.
     is_under_header: bool,
 }
 
@@ -51,7 +51,8 @@ impl Preamble {
         Ok(())
     }
 
-    /// A line is a title if it has no number where `columns` put the address.
+    /// Takes `line` into the preamble if it is blank or a title. A title has no number where
+    /// `columns` put the address.
     fn accept_before(&mut self, columns: &Columns, line: &[u8]) -> bool {
         let text = String::from_utf8_lossy(line);
         if columns::split(&text).next().is_none() {
@@ -69,7 +70,8 @@ impl Preamble {
         is_title
     }
 
-    /// `raw` keeps the tab that starts a header whose first column has no name.
+    /// Takes `line` into the preamble, and says whether it belongs there. `raw` is untrimmed, and
+    /// so keeps the tab that starts a header whose first column has no name.
     fn accept(&mut self, line: &[u8], raw: &[u8]) -> Result<bool, Error> {
         let number = self.lines + 1;
         let fields: Vec<_> = line
@@ -87,7 +89,7 @@ impl Preamble {
             self.declared = Some(format);
             return Ok(false);
         }
-        let is_log = |text: &str| is_gem5s(text) || is_spikes(text) || is_qemus(text);
+        let is_log = |text: &str| is_gem5_line(text) || is_spike_line(text) || is_qemu_line(text);
         if !self.is_under_header && line[0] != b'#' && str::from_utf8(line).is_ok_and(is_log) {
             self.starts_a_log = true;
             return Ok(false);
@@ -103,7 +105,7 @@ impl Preamble {
             {
                 self.header = Some((number, header));
             }
-        } else if is_valgrinds_own(line) {
+        } else if is_valgrind_line(line) {
             self.is_valgrind_log = true;
         } else if self.is_under_header
             || is_like_a_record(&fields)

@@ -32,7 +32,7 @@ pub struct Spool {
     /// The number of the oldest chunk that is kept.
     first: u64,
     spilled: VecDeque<Spilled>,
-    /// These follow those.
+    /// The chunks in memory, which follow the spilled ones.
     held: VecDeque<Arc<Chunk>>,
     held_bytes: u64,
     most_held_bytes: u64,

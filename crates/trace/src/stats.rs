@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::{Access, Chunk, Error, ErrorKind, Kind, LINE_BYTES, Trace};
 
-/// Those of the largest memory. It bounds what counting takes of the host's.
+/// The most pages that are counted, which bounds the host memory that counting takes.
 const MAX_PAGES: usize = 1 << 27;
 
 /// The counts of a whole trace, as the file states them, before any cache.
@@ -38,8 +38,10 @@ impl Stats {
     /// # Errors
     /// The trace's own, and if it touches more pages than 512 GiB has.
     pub fn of(trace: &mut Trace) -> Result<Self, Error> {
-        let (mut stats, mut chunk) = (Self::default(), Chunk::new());
-        let (mut started, mut spanned) = (LineSet::default(), LineSet::default());
+        let mut stats = Self::default();
+        let mut chunk = Chunk::new();
+        let mut started = LineSet::default();
+        let mut spanned = LineSet::default();
         while trace.fill(&mut chunk)? {
             let more = chunk.accesses().len();
             started
@@ -51,7 +53,9 @@ impl Stats {
                 stats.count(access);
                 if matches!(access.kind(), Kind::Read | Kind::Write) {
                     started.insert(access.address());
-                    access.pieces().skip(1).for_each(|piece| spanned.insert(piece.address()));
+                    for piece in access.pieces().skip(1) {
+                        spanned.insert(piece.address());
+                    }
                     if started.0.len().max(spanned.0.len()) > MAX_PAGES {
                         let problem = "it touches more than 512 GiB; count it in parts";
                         return Err(
@@ -63,7 +67,7 @@ impl Stats {
         }
         stats.distinct_lines = started.len();
         let unseen = |(page, lines): (u64, u64)| lines & !started.0.get(&page).unwrap_or(&0);
-        let straddled = spanned.0.into_iter().map(|it| u64::from(unseen(it).count_ones()));
+        let straddled = spanned.0.into_iter().map(|page| u64::from(unseen(page).count_ones()));
         stats.distinct_lines_spanned = stats.distinct_lines + straddled.sum::<u64>();
         Ok(stats)
     }
@@ -73,8 +77,14 @@ impl Stats {
         match access.kind() {
             Kind::Read => self.reads += 1,
             Kind::Write => self.writes += 1,
-            Kind::Fetch => return self.ifetches += 1,
-            Kind::Flush | Kind::Other => return self.other += 1,
+            Kind::Fetch => {
+                self.ifetches += 1;
+                return;
+            }
+            Kind::Flush | Kind::Other => {
+                self.other += 1;
+                return;
+            }
         }
         let address = access.address();
         self.min_addr = Some(self.min_addr.map_or(address, |lowest| lowest.min(address)));

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::blocks::{Blocks, Break};
+use crate::blocks::{Blocks, StreamFault};
 use crate::detect::{Choice, Detector, malformed};
 use crate::evidence::level;
 use crate::grammar::Parser;
@@ -36,7 +36,7 @@ impl TextSource {
         let sample = sampled.concat();
         let detector = Detector::new(name, &preamble, &sample);
         if sample.is_empty() {
-            let cause = blocks.take_break().map(|cause| broken(cause, preamble.lines, 0));
+            let cause = blocks.take_fault().map(|cause| stream_error(cause, preamble.lines, 0));
             return Err(cause.unwrap_or_else(|| detector.no_records(syntax)));
         }
         let Choice { reading, accesses, level_assumption } = detector.choose(syntax)?;
@@ -53,7 +53,7 @@ impl TextSource {
         // Our own header states the level, and so does the choice of `ramulator-cpu` over `ramulator2-simpleo3`.
         let is_level_stated = preamble.declared == Some(Format::Sealmem)
             || *syntax == Syntax::Format(Format::RamulatorCpu);
-        level::settle(&mut description, accesses.accesses(), is_level_stated);
+        level::infer(&mut description, accesses.accesses(), is_level_stated);
         if description.level == reading.level {
             description.assumptions.extend(level_assumption);
         }
@@ -82,23 +82,25 @@ impl Source for TextSource {
     fn fill(&mut self, chunk: &mut Chunk) -> Result<(), Error> {
         while chunk.accesses.is_empty() {
             if !self.next_block() {
-                if let Some(cause) = self.blocks.take_break() {
-                    return Err(broken(cause, self.lines, self.records));
+                if let Some(cause) = self.blocks.take_fault() {
+                    return Err(stream_error(cause, self.lines, self.records));
                 }
-                self.parser.finish(self.lines).map_err(|it| malformed(self.format, it))?;
+                self.parser.finish(self.lines).map_err(|fault| malformed(self.format, fault))?;
                 return if self.records == 0 { Err(Error::empty()) } else { Ok(()) };
             }
             let parsed = self.parser.parse(&self.block, &mut self.lines, chunk);
             parsed.map_err(|fault| malformed(self.format, fault))?;
         }
-        self.records += (chunk.accesses.len() - chunk.sequels) as u64;
+        self.records += (chunk.accesses.len() - chunk.continuations) as u64;
         Ok(())
     }
 }
 
 /// The preamble, and the first blocks after it.
 fn read_start(blocks: &mut Blocks, syntax: &Syntax) -> Result<(Preamble, Vec<Vec<u8>>), Error> {
-    let (mut preamble, mut sampled, mut block) = (Preamble::default(), Vec::new(), Vec::new());
+    let mut preamble = Preamble::default();
+    let mut sampled = Vec::new();
+    let mut block = Vec::new();
     let mut has_block = blocks.next(&mut block);
     foreign::check_start(&[&block, blocks.remainder()].concat())?;
     while has_block {
@@ -113,13 +115,13 @@ fn read_start(blocks: &mut Blocks, syntax: &Syntax) -> Result<(Preamble, Vec<Vec
     Ok((preamble, sampled))
 }
 
-fn broken(cause: Break, lines: u64, records: u64) -> Error {
+fn stream_error(cause: StreamFault, lines: u64, records: u64) -> Error {
     match cause {
-        Break::LongLine => {
+        StreamFault::LongLine => {
             let message =
                 "the line is longer than the limit of 64 KiB; put one record on each line";
             Error::new(ErrorKind::Malformed, message).at_line(lines + 1)
         }
-        Break::Read(error) => read_failure(&error, records),
+        StreamFault::Read(error) => read_failure(&error, records),
     }
 }

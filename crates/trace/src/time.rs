@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::SetupError;
 use crate::cursor::Expected;
-use crate::evidence::Radix;
+use crate::numbers::Radix;
 
 pub(crate) const PICOSECONDS: u64 = 1_000_000_000_000;
 
@@ -23,7 +23,7 @@ pub(crate) const PICOSECONDS: u64 = 1_000_000_000_000;
 pub struct Rate(u64);
 
 impl Rate {
-    /// That of gem5's ticks.
+    /// The rate of gem5's ticks.
     pub(crate) const PICOSECONDS: Self = Self(PICOSECONDS);
 
     /// A clock of `hertz`, or of 1 Hz if that is zero.
@@ -42,7 +42,8 @@ impl Rate {
 
     /// The time of `ticks` of this clock, to the nearest tick of `other`. It is `None` past 64 bits.
     pub fn convert(self, ticks: u64, other: Self) -> Option<u64> {
-        let (own, other) = (u128::from(self.0), u128::from(other.0));
+        let own = u128::from(self.0);
+        let other = u128::from(other.0);
         ((u128::from(ticks) * other + own / 2) / own).try_into().ok()
     }
 }
@@ -82,7 +83,7 @@ impl fmt::Display for Rate {
 
 /// Reads the time column of a table whose unit its user has named.
 #[derive(Clone, Debug)]
-pub(crate) struct Stamps {
+pub(crate) struct TimestampParser {
     rate: Option<Rate>,
     /// Ticks in one unit of the column. They are picoseconds where that is exact, so that fractions are kept.
     scale: u64,
@@ -93,8 +94,8 @@ pub(crate) struct Stamps {
     latest: u64,
 }
 
-impl Stamps {
-    /// With no `unit` they are cycles of the core.
+impl TimestampParser {
+    /// A parser of times in `unit`, or in cycles of the core if there is none.
     pub(crate) fn new(unit: Option<Rate>, is_relative: bool) -> Self {
         let scale = unit
             .filter(|unit| PICOSECONDS.is_multiple_of(unit.0))
@@ -143,7 +144,8 @@ impl Stamps {
     }
 }
 
-/// A float would round a date in nanoseconds, so the two parts are read apart.
+/// Splits a time into its whole and fractional parts, since a float would round a date in
+/// nanoseconds.
 fn whole_and_fraction(cell: &str) -> Option<(u64, f64)> {
     // pandas writes small times with an exponent. A large one has been rounded.
     let (whole, fraction) = match cell.find('.') {

@@ -18,7 +18,8 @@ pub struct Trace {
     name: String,
     pub(crate) description: Description,
     source: Box<dyn Source>,
-    /// Kept until the accesses before it have been handed over, and returned from then on.
+    /// The first error. It waits until the accesses before it have been handed over, and is
+    /// returned from then on.
     failure: Option<Error>,
 }
 

@@ -17,7 +17,8 @@ pub(crate) type Stream = Box<dyn Read + Send>;
 
 /// The largest window that a decompressor may ask for: twice that of `xz -9` or `zstd -22`.
 const MAX_WINDOW_BYTES: u32 = 256 << 20;
-/// A download is sometimes compressed twice. A bomb is compressed many times.
+/// The most layers of compression. A download is sometimes compressed twice, while a decompression
+/// bomb has many layers.
 const MAX_LAYERS: usize = 2;
 const BUFFER_BYTES: usize = 64 << 10;
 

@@ -16,10 +16,12 @@ pub(crate) fn hex(window: &Window) -> (u64, usize) {
     let count = run_length(at_most(digits, 9) | at_most(letters, 5));
     let nibbles = digits.min(letters + u8x16::splat(10)) & u8x16::splat(0x0f);
     let pairs: i16x8 = bytemuck::cast(nibbles);
-    let joined = match cfg!(target_endian = "little") {
-        true => pairs << 4u32 | pairs >> 8u32,
-        false => pairs >> 4u32 | pairs,
-    } & i16x8::splat(0xff);
+    let merged = if cfg!(target_endian = "little") {
+        pairs << 4u32 | pairs >> 8u32
+    } else {
+        pairs >> 4u32 | pairs
+    };
+    let joined = merged & i16x8::splat(0xff);
     let [all, _]: [u64; 2] = bytemuck::cast(u8x16::narrow_i16x8(joined, joined));
     (u64::from_be(all).wrapping_shr(64 - 4 * count as u32), count)
 }
@@ -29,7 +31,8 @@ pub(crate) fn hex(window: &Window) -> (u64, usize) {
 pub(crate) fn decimal(window: &Window) -> (u64, usize) {
     let count = run_length(at_most(u8x16::from(*window) - u8x16::splat(b'0'), 9));
     let all = u128::from_le_bytes(*window);
-    let (first, second) = (all as u64, (all >> 64) as u64);
+    let first = all as u64;
+    let second = (all >> 64) as u64;
     let value = match count.checked_sub(9) {
         None => leading_digits(first, count),
         Some(more) => eight_digits(first) * SCALES[more % 8] + leading_digits(second, more + 1),
@@ -60,7 +63,8 @@ pub(crate) fn line_length(windows: [&Window; 2]) -> usize {
     (newlines(windows[0]) | newlines(windows[1]) << 16).trailing_zeros() as usize
 }
 
-/// Each step joins neighbours: digits to pairs, pairs to fours, and the two fours.
+/// The value of eight decimal digits. Each step joins neighbours: digits to pairs, pairs to fours,
+/// and the two fours.
 #[inline(always)]
 fn eight_digits(word: u64) -> u64 {
     let pairs = (word & 0x0f0f_0f0f_0f0f_0f0f).wrapping_mul(10 << 8 | 1) >> 8;

@@ -23,9 +23,10 @@ use crate::generated::{Counted, Generated};
 use crate::source::Source;
 use crate::{Access, Clock, Kind, LINE_BYTES, Level, SetupError, Trace};
 
-/// A program needs room for its log, and really holds its data on the host.
+/// The footprints that a program accepts. It needs room for its log, and holds all its data on the
+/// host.
 const PROGRAM_BYTES: RangeInclusive<u64> = 64 << 10..=2 << 30;
-/// The host holds at most a tenth of a large program's.
+/// The footprints that a large program accepts. The host holds at most a tenth of its data.
 const LARGE_PROGRAM_BYTES: RangeInclusive<u64> = 64 << 10..=16 << 40;
 
 /// What a [`Workload`] does.
@@ -265,7 +266,8 @@ impl Workload {
         is_read: Bernoulli,
         mut next_line: impl FnMut(&mut Generator) -> u64 + Clone + Send + 'static,
     ) -> Trace {
-        let (base, mut random) = (self.base, Generator::seed_from_u64(self.seed));
+        let base = self.base;
+        let mut random = Generator::seed_from_u64(self.seed);
         let accesses = self.accesses.unwrap_or(Self::USUAL_ACCESSES);
         let measured = Counted::new(accesses, move |_| {
             let kind = if is_read.sample(&mut random) { Kind::Read } else { Kind::Write };
@@ -293,7 +295,8 @@ impl Workload {
         measured: impl Source + 'static,
         accesses: Option<u64>,
     ) -> Trace {
-        let (base, name) = (self.base, format!("workload:{}", self.pattern));
+        let base = self.base;
+        let name = format!("workload:{}", self.pattern);
         let lines = if self.prefill { self.footprint_bytes / LINE_BYTES } else { 0 };
         let prefill =
             Counted::new(lines, move |line| Access::new(Kind::Write, base + line * LINE_BYTES));

@@ -15,7 +15,7 @@ use crate::grammar::DRAMSYS_DATA_BYTES;
 use crate::{Access, Chunk, Clock, Error, ErrorKind, Format, Kind, LINE_BYTES, Level, Rate, Trace};
 
 /// The clock of the core, where cycles must be converted and nobody has given it. It is the default machine's.
-const USUAL_CORE: Rate = Rate::from_megahertz(3000);
+const DEFAULT_CORE_CLOCK: Rate = Rate::from_megahertz(3000);
 
 /// The further columns of exported traffic in CSV, which say what each transfer is for and what it waits for.
 pub const STEP_COLUMNS: [&str; 7] =
@@ -79,7 +79,7 @@ impl<W: Write> Writer<W> {
             clock: Clock::None,
             rate_in: None,
             rate_out: format.rate(),
-            core: USUAL_CORE,
+            core: DEFAULT_CORE_CLOCK,
             has_begun: false,
             accesses: 0,
             last_stamp: 0,
@@ -279,7 +279,8 @@ impl<W: Write> Writer<W> {
                 let name = |rate: Option<Rate>| {
                     rate.map_or(format!("a core at {}", self.core), |rate| rate.to_string())
                 };
-                let (from, to) = (name(self.rate_in), name(self.rate_out));
+                let from = name(self.rate_in);
+                let to = name(self.rate_out);
                 sentences
                     .push(format!("its time stamps went from a clock of {from} to one of {to}"));
             }

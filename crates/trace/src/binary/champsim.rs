@@ -15,7 +15,7 @@ const PER_CHUNK: usize = 1024;
 pub(crate) struct Layout {
     bytes: usize,
     stores: usize,
-    /// The stores' slots end here.
+    /// The offset of the loads' slots, where the stores' slots end.
     loads: usize,
 }
 
@@ -41,7 +41,8 @@ fn word(record: &[u8], at: usize) -> u64 {
     record[at..].first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
-/// An instruction has an address, and its two flags for branches are each 0 or 1.
+/// Whether `record` can be an instruction: it has an address, and its two branch flags are each 0
+/// or 1.
 #[inline(always)]
 fn is_instruction(record: &[u8]) -> bool {
     word(record, 0) != 0 && record[8] <= 1 && record[9] <= 1
@@ -92,8 +93,14 @@ impl Source for Reader {
             chunk.accesses.push(Access::new(Kind::Fetch, word(record, 0)).on_line(number, true));
             // The record holds its stores first, but an instruction loads before it stores.
             for kind in [Kind::Read, Kind::Write] {
-                let used = self.layout.slots(kind).map(|at| word(record, at)).filter(|it| *it != 0);
-                chunk.accesses.extend(used.map(|it| Access::new(kind, it).on_line(number, false)));
+                let used = self
+                    .layout
+                    .slots(kind)
+                    .map(|at| word(record, at))
+                    .filter(|address| *address != 0);
+                chunk
+                    .accesses
+                    .extend(used.map(|address| Access::new(kind, address).on_line(number, false)));
             }
         }
         Ok(())
@@ -118,7 +125,7 @@ impl Packer {
         Self { layout, record, is_open: false }
     }
 
-    /// Says whether an instruction had to be made up to hold the access.
+    /// Adds an access, and says whether an instruction had to be made up to hold it.
     pub(crate) fn add(
         &mut self,
         kind: Kind,

@@ -148,7 +148,7 @@ impl Reader {
         Ok(())
     }
 
-    /// The tracer gives a size of zero where it does not know one.
+    /// Adds one access to `chunk`. The tracer gives a size of zero where it does not know one.
     fn push(&self, kind: Kind, address: u64, size: u16, chunk: &mut Chunk) -> Result<(), Error> {
         let mut access = Access::new(kind, address);
         if size > 0 {

@@ -17,7 +17,7 @@ pub(super) const MAGIC: &[u8] = b"gem5";
 /// The flag of a request for an instruction.
 pub(crate) const FETCH_FLAG: u64 = 0x100;
 
-/// A header lists every requestor by name. A packet takes under 100 bytes.
+/// The longest message. A packet takes under 100 bytes, but a header lists every requestor by name.
 const MAX_MESSAGE_BYTES: u64 = 1 << 20;
 const PER_CHUNK: usize = 1024;
 const READ: u32 = 1;
@@ -62,30 +62,30 @@ fn packets(start: &[u8]) -> Vec<Packet> {
 }
 
 /// How many of `packets` would be strange under `numbering`. It is `None` if any would be a response.
-fn strangeness(numbering: Numbering, packets: &[Packet]) -> Option<usize> {
+fn count_unusual(numbering: Numbering, packets: &[Packet]) -> Option<usize> {
     let commands = numbering.commands();
-    let mut strange = 0;
+    let mut unusual = 0;
     for packet in packets {
         let size = packet.size.unwrap_or(0);
         let sender = match commands.get(packet.command.unwrap_or(READ) as usize) {
             Some(command) => command.request?.1,
             None => Sender::Rare,
         };
-        strange += usize::from(match sender {
+        unusual += usize::from(match sender {
             Sender::Any => false,
             Sender::Cpu => size >= 32,
             Sender::Cache => size < 16,
             Sender::Rare => true,
         });
     }
-    Some(strange)
+    Some(unusual)
 }
 
 /// The numberings that `packets` may have, the likeliest first. Among equals, the later comes first.
 fn numberings(packets: &[Packet]) -> Vec<(usize, Numbering)> {
     let all = [Numbering::Release20_1].into_iter().chain(Numbering::EARLIER);
     let mut possible: Vec<_> =
-        all.filter_map(|numbering| Some((strangeness(numbering, packets)?, numbering))).collect();
+        all.filter_map(|numbering| Some((count_unusual(numbering, packets)?, numbering))).collect();
     possible.sort();
     possible
 }
@@ -164,7 +164,7 @@ impl Reader {
         description.ticks_per_second = Some(ticks.unwrap_or(PICOSECONDS));
         let accesses: Vec<_> =
             sample.iter().map_while(|packet| reader.access(packet).ok()).collect();
-        level::settle(description, &accesses, false);
+        level::infer(description, &accesses, false);
         Ok(reader)
     }
 
@@ -173,10 +173,12 @@ impl Reader {
         if !self.records.take_unless_ended(&mut byte)? {
             return Ok(None);
         }
-        let (mut length, mut shift) = (u64::from(byte[0] & 0x7f), 7);
+        let mut length = u64::from(byte[0] & 0x7f);
+        let mut shift = 7;
         while byte[0] >= 0x80 && shift < u32::BITS {
             self.records.take(&mut byte)?;
-            (length, shift) = (length | u64::from(byte[0] & 0x7f) << shift, shift + 7);
+            length |= u64::from(byte[0] & 0x7f) << shift;
+            shift += 7;
         }
         if length > MAX_MESSAGE_BYTES || byte[0] >= 0x80 {
             return Err(self.damaged("its length is over the limit of 1 MiB"));
@@ -230,8 +232,8 @@ impl Reader {
                 _ => "Its commands fit several of gem5's earlier numberings, and the latest of them is taken.",
             }.to_owned());
         }
-        if command as usize >= self.commands.len() && !std::mem::replace(&mut self.has_warned, true)
-        {
+        if command as usize >= self.commands.len() && !self.has_warned {
+            self.has_warned = true;
             let warning = "it has atomics, fences or cache maintenance, whose numbers depend on \
                            gem5's release; they count as `other` and are not replayed";
             chunk.warnings.push(warning.to_owned());
@@ -270,18 +272,20 @@ impl Source for Reader {
     }
 }
 
-/// Its ticks are picoseconds, since gem5 plays only a trace whose ticks are its own.
+/// Writes a trace's header. Its ticks are picoseconds, since gem5 plays only a trace whose ticks
+/// match its own.
 pub(crate) fn write_header(out: &mut impl Write) -> io::Result<()> {
     let header = Header { object: Some(b"sealmem".to_vec()), ticks_per_second: Some(PICOSECONDS) };
     out.write_all(MAGIC)?;
     out.write_all(&header.encode_length_delimited_to_vec())
 }
 
-/// Plain reads and writes have the same numbers in every release.
+/// Writes one plain read or write. Those commands have the same numbers in every release.
 pub(crate) fn write_packet(
     out: &mut impl Write,
     kind: Kind,
-    (address, size): (u64, u32),
+    address: u64,
+    size: u32,
     tick: u64,
 ) -> io::Result<()> {
     let packet = Packet {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::evidence::{Column, Radix};
 use crate::grammar::is_operation;
+use crate::numbers::{Column, Radix};
 
 /// How much a column is like an address, the weightiest sign first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -53,7 +53,10 @@ pub(crate) fn guess<'a>(lines: impl Iterator<Item = &'a str>) -> Option<String> 
     };
     let mut name_first = |name: &'static str, fits: &dyn Fn(usize) -> bool| {
         let found = (0..width).find(|index| names[*index] == "_" && fits(*index));
-        found.map(|index| names[index] = name).is_some()
+        if let Some(index) = found {
+            names[index] = name;
+        }
+        found.is_some()
     };
     let decimals = |index: usize, test: fn(&Column<'_>) -> bool| {
         numbers(index, Radix::Decimal).is_some_and(|column| test(&column))

@@ -17,7 +17,7 @@ const RECENT_ACCESSES: usize = 1024;
 
 /// Sets the level of a trace whose format leaves it open, or warns if it looks wrong. `is_stated` says that the
 /// user or the file has given the level.
-pub(crate) fn settle(description: &mut Description, accesses: &[Access], is_stated: bool) {
+pub(crate) fn infer(description: &mut Description, accesses: &[Access], is_stated: bool) {
     if description.level != Level::Memory {
         return;
     }

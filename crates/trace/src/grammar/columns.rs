@@ -4,9 +4,9 @@ use super::csv::operation;
 use super::{Parsed, Reading, Record, SIZE};
 use crate::columns::{Columns, Field, split};
 use crate::cursor::Expected;
-use crate::evidence::sample::Sample;
-use crate::evidence::{Column, Radix};
-use crate::time::Stamps;
+use crate::grammar::sample::Sample;
+use crate::numbers::{Column, Radix};
+use crate::time::TimestampParser;
 use crate::{Access, Clock, Error, ErrorKind, Format, Kind};
 
 pub(crate) fn reading(columns: &Columns, sample: &Sample<'_>) -> Result<Reading, Error> {
@@ -17,13 +17,13 @@ pub(crate) fn reading(columns: &Columns, sample: &Sample<'_>) -> Result<Reading,
         match *field {
             Field::Time { unit, is_relative } => {
                 clock = Clock::Cycles;
-                reader.stamps = Some(Stamps::new(unit, is_relative));
+                reader.stamps = Some(TimestampParser::new(unit, is_relative));
             }
             Field::Gap => clock = Clock::InstructionGaps,
             _ => {}
         }
     }
-    let rate = reader.stamps.as_ref().and_then(Stamps::rate);
+    let rate = reader.stamps.as_ref().and_then(TimestampParser::rate);
     let reading = Reading::by_line(Format::Columns, move |line, record| {
         let text = line.rest();
         line.skip_rest();
@@ -49,7 +49,7 @@ fn address_radix(columns: &Columns, sample: &Sample<'_>) -> Result<Radix, Error>
 struct Reader {
     columns: Columns,
     radix: Radix,
-    stamps: Option<Stamps>,
+    stamps: Option<TimestampParser>,
 }
 
 impl Reader {

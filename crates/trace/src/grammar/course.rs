@@ -1,7 +1,7 @@
 //! The traces that courses hand out for building a cache or a memory controller.
 
-use super::{Fit, HEX_ADDRESS, Reading, Sample, direction_of_letter, shows_hex};
-use crate::evidence::{Radix, Role};
+use super::{Fit, HEX_ADDRESS, Reading, Role, Sample, direction_of_letter, shows_hex};
+use crate::numbers::Radix;
 use crate::{Access, Format, Kind};
 
 /// `r 4003a174`. Our own format has the same shape, with decimal or `0x`.
@@ -13,8 +13,9 @@ pub(super) fn read_write(sample: &Sample<'_>) -> Reading {
     });
     let bare = || sample.column(1).filter(|address| !address.contains(['x', 'X']));
     let is_lower_case = sample.column(0).all(|operation| matches!(operation, "r" | "w"));
-    let is_odd_in_decimal =
-        |address: &str| address.parse().is_ok_and(|it: u64| it > 9 && !it.is_multiple_of(8));
+    let is_odd_in_decimal = |address: &str| {
+        address.parse().is_ok_and(|value: u64| value > 9 && !value.is_multiple_of(8))
+    };
     let may_be_hex = bare().next().is_none() || bare().any(is_odd_in_decimal);
     let fits = bare().any(shows_hex) || (is_lower_case && may_be_hex);
     reading.with_roles([Role::Word, Role::Address(Radix::Hex)]).fitting(Fit::plausible_if(fits))

@@ -9,8 +9,8 @@ use self::rows::{Row, Rows};
 use super::{Fault, Parser, Reading, Record, SIZE, meaning_of, without_0x};
 use crate::cursor::Expected;
 use crate::error::quote;
-use crate::evidence::{self, Radix};
-use crate::time::Stamps;
+use crate::numbers::{self, Radix};
+use crate::time::TimestampParser;
 use crate::{Access, Chunk, Clock, Format, Kind, STEP_COLUMNS};
 
 const OPERATIONS: &[(&str, Kind)] = &[
@@ -89,15 +89,15 @@ pub(super) fn reading(header: &Header, sample: &[u8]) -> Reading {
         Some(column) => {
             let is_gap = column.key == "gap";
             table.stamps = match column.unit {
-                Some(Unit::Clock(rate)) => Some(Stamps::new(Some(rate), is_gap)),
-                Some(Unit::Cycles) => Some(Stamps::new(None, is_gap)),
+                Some(Unit::Clock(rate)) => Some(TimestampParser::new(Some(rate), is_gap)),
+                Some(Unit::Cycles) => Some(TimestampParser::new(None, is_gap)),
                 _ if is_gap => None,
-                _ => Some(Stamps::new(None, false)),
+                _ => Some(TimestampParser::new(None, false)),
             };
             if table.stamps.is_some() { Clock::Cycles } else { Clock::InstructionGaps }
         }
     };
-    let rate = table.stamps.as_ref().and_then(Stamps::rate);
+    let rate = table.stamps.as_ref().and_then(TimestampParser::rate);
     let parser = TableParser { rows: Rows::new(header.delimiter), table };
     Reading { clock, rate, warnings, ..Reading::new(Format::Csv, parser) }
 }
@@ -108,7 +108,7 @@ fn address_radix(cells: &[Vec<u8>], warnings: &mut Vec<String>) -> Radix {
         warnings.push("all addresses are read as hex, since some have digits from a to f".into());
         return Radix::Hex;
     }
-    let column = evidence::Column::new(
+    let column = numbers::Column::new(
         cells.iter().filter_map(|cell| str::from_utf8(cell).ok()),
         Radix::Decimal,
     );
@@ -147,8 +147,8 @@ impl Parser for TableParser {
 struct Table {
     header: Header,
     addresses_are_hex: bool,
-    /// Unless it has no times, or they are gaps in instructions.
-    stamps: Option<Stamps>,
+    /// The parser of its times, unless it has none or they are gaps in instructions.
+    stamps: Option<TimestampParser>,
 }
 
 impl Table {
@@ -159,9 +159,12 @@ impl Table {
         if (self.header.width..row.len()).any(|index| !row.cell(index).is_empty()) {
             return Err(format!("{} cells under {} names", row.len(), self.header.width));
         }
-        let kind = self.required(row, Role::Operation, |column, cell| match column.is_flag() {
-            true => meaning_of(cell, IS_WRITE).ok_or("true or false"),
-            false => meaning_of(cell, OPERATIONS).ok_or("R, W, I or F, or the word for one"),
+        let kind = self.required(row, Role::Operation, |column, cell| {
+            if column.is_flag() {
+                meaning_of(cell, IS_WRITE).ok_or("true or false")
+            } else {
+                meaning_of(cell, OPERATIONS).ok_or("R, W, I or F, or the word for one")
+            }
         })?;
         let address = self.required(row, Role::Address, |column, cell| {
             let units = if self.addresses_are_hex {
@@ -213,7 +216,8 @@ impl Table {
         time
     }
 
-    /// A spreadsheet's `#N/A` starts a row, and so may a label such as `#1`.
+    /// Whether `row` is a comment. A `#` does not prove that: a spreadsheet's `#N/A` starts a row,
+    /// and so may a label such as `#1`.
     fn is_comment(&self, row: &Row<'_>) -> Result<bool, String> {
         let first = row.cell(0);
         if !first.starts_with(b"#") || is_spreadsheet_error(first) {
@@ -295,7 +299,8 @@ fn digits(text: &[u8], radix: u32) -> Option<u64> {
     u64::from_str_radix(str::from_utf8(text).ok()?, radix).ok()
 }
 
-/// `1e5` is left out: it may be a spreadsheet's 100000.
+/// Whether `cell` can only be hex with no `0x`. `1e5` is left out, since it may be a spreadsheet's
+/// 100000.
 fn is_bare_hex(cell: &[u8]) -> bool {
     let is_float = str::from_utf8(cell).is_ok_and(|text| text.parse::<f64>().is_ok());
     cell.iter().all(u8::is_ascii_hexdigit) && !is_float

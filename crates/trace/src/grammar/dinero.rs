@@ -1,7 +1,7 @@
 //! Dinero. It ignores whatever follows a record. Its copy-back is played as a flush of that line.
 
-use super::{Fit, HEX_ADDRESS, Reading, SIZE, Sample, shows_hex};
-use crate::evidence::{Radix, Role};
+use super::{Fit, HEX_ADDRESS, Reading, Role, SIZE, Sample, shows_hex};
+use crate::numbers::Radix;
 use crate::{Access, Format, Kind};
 
 pub(super) fn traditional(sample: &Sample<'_>) -> Reading {
@@ -48,7 +48,8 @@ pub(super) fn extended(sample: &Sample<'_>) -> Reading {
     reading.with_roles(roles).fitting(fit_beside_ours(sample))
 }
 
-/// Our own format has the same shape, but its letters are upper case and its numbers decimal.
+/// How well extended Dinero fits. Our own format has the same shape, but its letters are upper case
+/// and its numbers decimal.
 fn fit_beside_ours(sample: &Sample<'_>) -> Fit {
     if !sample.column(0).all(|operation| matches!(operation, "R" | "W")) {
         return Fit::Preferred;

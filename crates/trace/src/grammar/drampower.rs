@@ -1,7 +1,7 @@
 //! DRAMPower's transactions.
 
-use super::{Fit, HEX_ADDRESS, Reading, Sample, shows_hex, write_if};
-use crate::evidence::{Radix, Role};
+use super::{Fit, HEX_ADDRESS, Reading, Role, Sample, shows_hex, write_if};
+use crate::numbers::Radix;
 use crate::{Access, Format};
 
 pub(super) fn reading(sample: &Sample<'_>) -> Reading {

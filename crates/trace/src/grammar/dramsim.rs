@@ -1,11 +1,11 @@
 //! DRAMSim2 and DRAMsim3. The timed dialects differ only in their words, so each takes them all.
 
 use super::{
-    Fit, HEX_ADDRESS, Parsed, Reading, Record, Sample, direction, meaning_of, store_number,
+    Fit, HEX_ADDRESS, Parsed, Reading, Record, Role, Sample, direction, meaning_of, store_number,
     without_0x,
 };
 use crate::cursor::{Cursor, Expected};
-use crate::evidence::{Radix, Role};
+use crate::numbers::Radix;
 use crate::{Access, Format, Kind};
 
 const TIMED_ROLES: [Role; 3] = [Role::Address(Radix::Hex), Role::Word, Role::Time];

@@ -1,7 +1,7 @@
 //! DRAMSys.
 
-use super::{HEX_ADDRESS, Reading, SIZE, Sample, store_number, without_0x, write_if};
-use crate::evidence::{Radix, Role};
+use super::{HEX_ADDRESS, Reading, Role, SIZE, Sample, store_number, without_0x, write_if};
+use crate::numbers::Radix;
 use crate::{Access, Format};
 
 /// A few digits of data stand for as many bytes as the length says, so the length must be bounded
@@ -20,7 +20,7 @@ pub(super) fn reading(sample: &Sample<'_>) -> Reading {
             previous_cycle = cycle;
         }
         line.require(b':', "a colon")?;
-        let length = line.accept(b'(').then(|| line.decimal(SIZE)).transpose()?;
+        let length = if line.accept(b'(') { Some(line.decimal(SIZE)?) } else { None };
         if length.is_some() {
             line.require(b')', "a closing bracket")?;
         }

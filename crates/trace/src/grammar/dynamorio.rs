@@ -1,8 +1,8 @@
 //! DynamoRIO: the listing of its `view` tool, and the logs of its two memtrace samples.
 
-use super::{Fit, HEX_ADDRESS, Reading, SIZE, Sample, meaning_of, without_0x, write_if};
+use super::{Fit, HEX_ADDRESS, Reading, Role, SIZE, Sample, meaning_of, without_0x, write_if};
 use crate::cursor::{Cursor, Expected};
-use crate::evidence::{Radix, Role};
+use crate::numbers::Radix;
 use crate::{Access, Format, Kind};
 
 const KINDS: &[(&str, Kind)] = &[
@@ -21,19 +21,23 @@ pub(crate) fn declared_by(line: &[u8]) -> Option<Format> {
     } else if starts(line, "Format: <data address>:") {
         Some(Format::DrMemtraceSimple)
     } else {
-        let is_listed = details(line).is_some_and(|it| entry(it).is_ok_and(|it| it.is_some()))
+        let is_listed = details(line)
+            .is_some_and(|words| entry(words).is_ok_and(|access| access.is_some()))
             || memchr::memmem::find(line, b" <marker: ").is_some();
         (is_listed || starts(line, "Output format:")).then_some(Format::DrMemtraceView)
     }
 }
 
-/// Only its heading or a line of it selects it, since it passes over so much.
+/// Reads a listing of the `view` tool. It skips so many lines that it is chosen only when a heading
+/// or a line declares it.
 pub(super) fn view() -> Reading {
     let mut is_in_totals = false;
     let reading = Reading::by_line(Format::DrMemtraceView, move |line, record| {
         let text = line.rest();
         if let Some(details) = details(text) {
-            entry(details)?.into_iter().for_each(|access| record.push(access));
+            if let Some(access) = entry(details)? {
+                record.push(access);
+            }
         } else if starts(text, "View tool results:") || starts(text, "Output format:") {
             is_in_totals = starts(text, "View");
         } else if !is_in_totals && !matches!(text, [b'<', ..] | [b'-', b'-', ..] | [b'=', b'=', ..])
@@ -94,7 +98,7 @@ fn entry<'a>(mut words: impl Iterator<Item = &'a [u8]>) -> Result<Option<Access>
     sized(kind, address, size).map(Some)
 }
 
-/// DynamoRIO gives a size of zero where it does not know one.
+/// An access of `size` bytes. DynamoRIO gives a size of zero where it does not know one.
 #[inline(always)]
 fn sized(kind: Kind, address: u64, size: u64) -> Result<Access, Expected> {
     let access = Access::new(kind, address);
@@ -146,7 +150,8 @@ pub(super) fn memtrace_simple(sample: &Sample<'_>) -> Reading {
     reading.with_roles([Role::Address(Radix::Hex)]).fitting(fit_without_heading(sample))
 }
 
-/// Each thread has a log of its own, and they are often joined.
+/// Skips `line` if it is a heading. One may come anywhere, since the logs of several threads are
+/// often joined.
 #[inline(always)]
 fn skip_heading(line: &mut Cursor<'_>) -> bool {
     let is_heading = line.peek() | 0x20 == b'f' && starts(line.rest(), "Format:");
@@ -162,5 +167,5 @@ fn fit_without_heading(sample: &Sample<'_>) -> Fit {
 }
 
 fn starts(text: &[u8], start: &str) -> bool {
-    text.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start.as_bytes()))
+    text.get(..start.len()).is_some_and(|prefix| prefix.eq_ignore_ascii_case(start.as_bytes()))
 }

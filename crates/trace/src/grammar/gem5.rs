@@ -3,6 +3,6 @@
 mod debug;
 mod packets;
 
-pub(crate) use self::debug::is_gem5s;
+pub(crate) use self::debug::is_gem5_line;
 pub(super) use self::debug::{exec, memory_access, memory_controller};
 pub(super) use self::packets::reading as packets;

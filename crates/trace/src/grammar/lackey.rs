@@ -1,7 +1,7 @@
 //! Valgrind's lackey.
 
-use super::{HEX_ADDRESS, Reading, SIZE};
-use crate::evidence::{Radix, Role};
+use super::{HEX_ADDRESS, Reading, Role, SIZE};
+use crate::numbers::Radix;
 use crate::{Access, Format, Kind};
 
 /// A table, because a `match` would branch on the letter. `M` reads and then writes.
@@ -20,7 +20,7 @@ pub(super) fn reading() -> Reading {
         let operation =
             line.letter(OPERATION, |letter| Some((KINDS[usize::from(letter)]?, letter)));
         let Ok((kind, letter)) = operation else {
-            if !is_valgrinds_own(line.rest()) {
+            if !is_valgrind_line(line.rest()) {
                 return Err(OPERATION);
             }
             line.skip_rest();
@@ -41,7 +41,7 @@ pub(super) fn reading() -> Reading {
 
 /// Whether `line` marks a superblock or is a message. That starts like `==123==`, or with `--time-stamp=yes`
 /// like `==00:00:00:00.074 123==`.
-pub(crate) fn is_valgrinds_own(line: &[u8]) -> bool {
+pub(crate) fn is_valgrind_line(line: &[u8]) -> bool {
     let is_marked = |mark: &[u8]| {
         let Some(rest) = line.strip_prefix(mark) else { return false };
         let length =

@@ -35,7 +35,7 @@ pub(super) fn reading(
 
 /// A number that has `0x`.
 pub(super) fn hex(word: &str) -> Option<u64> {
-    crate::evidence::Radix::Hex.parse(word).filter(|_| word.starts_with("0x"))
+    crate::numbers::Radix::Hex.parse(word).filter(|_| word.starts_with("0x"))
 }
 
 pub(super) fn is_decimal(word: &str) -> bool {

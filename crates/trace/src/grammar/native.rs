@@ -1,7 +1,7 @@
 //! Our own format.
 
-use super::{Reading, SIZE, direction};
-use crate::evidence::{Radix, Role};
+use super::{Reading, Role, SIZE, direction};
+use crate::numbers::Radix;
 use crate::{Access, Format, Kind};
 
 pub(super) fn reading() -> Reading {

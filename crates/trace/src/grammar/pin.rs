@@ -1,8 +1,8 @@
 //! Pin's two pinatrace examples, and edits of them that add `; anything`.
 
-use super::{HEX_ADDRESS, Reading, SIZE, direction_of_letter};
+use super::{HEX_ADDRESS, Reading, Role, SIZE, direction_of_letter};
 use crate::cursor::{Cursor, Expected};
-use crate::evidence::{Radix, Role};
+use crate::numbers::Radix;
 use crate::{Access, Format};
 
 pub(super) fn reading() -> Reading {

@@ -1,7 +1,7 @@
 //! The text traces of SST's Prospero.
 
-use super::{Reading, SIZE, direction_of_letter};
-use crate::evidence::{Radix, Role};
+use super::{Reading, Role, SIZE, direction_of_letter};
+use crate::numbers::Radix;
 use crate::{Access, Format};
 
 pub(super) fn reading() -> Reading {

@@ -6,11 +6,11 @@ use crate::cursor::Expected;
 use crate::{Access, Format, Kind};
 
 pub(super) fn reading(sample: &Sample<'_>) -> Reading {
-    let fits = sample.has_line(", \"", is_qemus);
+    let fits = sample.has_line(", \"", is_qemu_line);
     log::reading(Format::QemuExeclog, read).fitting(Fit::plausible_if(fits))
 }
 
-pub(crate) fn is_qemus(line: &str) -> bool {
+pub(crate) fn is_qemu_line(line: &str) -> bool {
     instruction(line).is_some()
 }
 

@@ -1,8 +1,8 @@
 //! Ramulator 1 and 2.
 
-use super::{HEX_ADDRESS, Reading, Sample, direction, write_if};
+use super::{HEX_ADDRESS, Reading, Role, Sample, direction, write_if};
 use crate::cursor::{Cursor, Expected};
-use crate::evidence::{Radix, Role};
+use crate::numbers::Radix;
 use crate::{Access, Format, Kind, Level};
 
 const GAP: Expected = "a decimal count of instructions";
@@ -18,7 +18,8 @@ pub(super) fn dram() -> Reading {
     reading.with_roles([Role::Address(Radix::Hex), Role::Word])
 }
 
-/// Both of its grammars. Only the one that no cache has filtered names the direction.
+/// Reads both grammars of Ramulator's CPU traces. Only the one that no cache has filtered names the
+/// direction.
 pub(super) fn cpu(sample: &Sample<'_>) -> Reading {
     let reading = Reading::by_line(Format::RamulatorCpu, |line, record| {
         let gap = line.decimal(GAP)?;

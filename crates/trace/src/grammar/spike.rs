@@ -11,7 +11,7 @@ pub(super) fn reading(sample: &Sample<'_>) -> Reading {
 }
 
 /// Whether Spike wrote `line`, with `--log-commits` or with `-l`.
-pub(crate) fn is_spikes(line: &str) -> bool {
+pub(crate) fn is_spike_line(line: &str) -> bool {
     commit(line).is_some()
         || after_core(line)
             .is_some_and(|rest| rest.trim_start().starts_with("0x") && rest.contains(" (0x"))
@@ -30,7 +30,9 @@ fn commit(line: &str) -> Option<Commit<'_>> {
     let (privilege, rest) = after_core(line).unwrap_or(line).trim_start().split_once(' ')?;
     let (pc, rest) = rest.split_once(" (0x")?;
     let (bits, rest) = rest.split_once(')')?;
-    matches!(privilege, "0" | "1" | "2" | "3").then_some(())?;
+    if !matches!(privilege, "0" | "1" | "2" | "3") {
+        return None;
+    }
     Some(Commit { pc: hex(pc)?, bytes: bits.len() as u64 / 2, rest })
 }
 

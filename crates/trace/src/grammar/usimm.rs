@@ -1,15 +1,16 @@
 //! USIMM, and forks that keep its shape.
 
-use super::{HEX_ADDRESS, Reading, direction_of_letter};
+use super::{HEX_ADDRESS, Reading, Role, direction_of_letter};
 use crate::cursor::Expected;
-use crate::evidence::{Radix, Role};
+use crate::numbers::Radix;
 use crate::{Access, Format, Kind};
 
 const GAP: Expected = "a decimal count of instructions";
 
 pub(super) fn hex() -> Reading {
     let reading = Reading::by_line(Format::Usimm, |line, record| {
-        let (gap, kind) = (line.decimal(GAP)?, line.letter("R or W", direction_of_letter)?);
+        let gap = line.decimal(GAP)?;
+        let kind = line.letter("R or W", direction_of_letter)?;
         record.push(Access::new(kind, line.hex(HEX_ADDRESS)?).with_time(gap));
         if kind == Kind::Read && line.has_field() {
             line.hex("a hex program counter")?;
@@ -30,7 +31,8 @@ pub(super) fn hex() -> Reading {
 
 pub(super) fn decimal() -> Reading {
     let reading = Reading::by_line(Format::UsimmDecimal, |line, record| {
-        let (gap, kind) = (line.decimal(GAP)?, line.letter("R or W", direction_of_letter)?);
+        let gap = line.decimal(GAP)?;
+        let kind = line.letter("R or W", direction_of_letter)?;
         record.push(Access::new(kind, line.decimal("a decimal address")?).with_time(gap));
         Ok(())
     });

@@ -1,7 +1,7 @@
 //! zsim, as the project ramulator-pim has it write traces.
 
-use super::{Reading, SIZE, Sample};
-use crate::evidence::{Radix, Role};
+use super::{Reading, Role, SIZE, Sample};
+use crate::numbers::Radix;
 use crate::{Access, Format, Kind, LINE_BYTES, Level};
 
 const OWNERSHIP: &str = "Its addresses are taken for numbers of 64-byte lines. An `S` is played as a write, as ramulator-pim \

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 
 use flate2::bufread::GzDecoder;
 
-/// It is `None` after the last member.
+/// A reader of all the members of a gzip file. Its decoder is `None` after the last.
 pub(super) struct Gzip<R>(Option<GzDecoder<R>>);
 
 impl<R: BufRead> Gzip<R> {
@@ -31,7 +31,7 @@ impl<R: BufRead> Read for Gzip<R> {
     }
 }
 
-/// Says whether anything follows them.
+/// Skips zeros, and says whether anything follows them.
 fn skip_zeros(source: &mut impl BufRead) -> io::Result<bool> {
     loop {
         let bytes = source.fill_buf()?;

@@ -45,7 +45,7 @@ impl BTree {
             let place =
                 (0..count).find(|index| heap.load(key(node, *index)) > new).unwrap_or(count);
             match heap.load(child(node, place)) {
-                0 => return put(heap, node, place, (new, 0)),
+                0 => return put(heap, node, place, new, 0),
                 full if heap.load(full) == KEYS => split(heap, node, place),
                 below => node = below,
             }
@@ -54,12 +54,16 @@ impl BTree {
 }
 
 /// Puts a key at `place`, and the child to its right unless that is 0.
-fn put(heap: &mut Heap, node: u64, place: u64, (new, right): (u64, u64)) {
+fn put(heap: &mut Heap, node: u64, place: u64, new: u64, right: u64) {
     let count = heap.load(node);
-    (place..count).rev().for_each(|index| copy(heap, key(node, index), key(node, index + 1)));
+    for index in (place..count).rev() {
+        copy(heap, key(node, index), key(node, index + 1));
+    }
     heap.store(key(node, place), new);
     if right != 0 {
-        (place + 1..=count).rev().for_each(|it| copy(heap, child(node, it), child(node, it + 1)));
+        for index in (place + 1..=count).rev() {
+            copy(heap, child(node, index), child(node, index + 1));
+        }
         heap.store(child(node, place + 1), right);
     }
     heap.store(node, count + 1);
@@ -67,19 +71,27 @@ fn put(heap: &mut Heap, node: u64, place: u64, (new, right): (u64, u64)) {
 
 /// Splits the full child at `place` of `parent`, which has room.
 fn split(heap: &mut Heap, parent: u64, place: u64) {
-    let (left, right) = (heap.load(child(parent, place)), heap.allocate(NODE_BYTES));
-    (0..HALF).for_each(|index| copy(heap, key(left, HALF + 1 + index), key(right, index)));
-    if heap.load(child(left, 0)) != 0 {
-        (0..=HALF).for_each(|index| copy(heap, child(left, HALF + 1 + index), child(right, index)));
+    let left = heap.load(child(parent, place));
+    let right = heap.allocate(NODE_BYTES);
+    for index in 0..HALF {
+        copy(heap, key(left, HALF + 1 + index), key(right, index));
     }
-    [left, right].into_iter().for_each(|node| heap.store(node, HALF));
+    if heap.load(child(left, 0)) != 0 {
+        for index in 0..=HALF {
+            copy(heap, child(left, HALF + 1 + index), child(right, index));
+        }
+    }
+    for node in [left, right] {
+        heap.store(node, HALF);
+    }
     let middle = heap.load(key(left, HALF));
-    put(heap, parent, place, (middle, right));
+    put(heap, parent, place, middle, right);
 }
 
 impl Structure for BTree {
     fn new(heap: &mut Heap) -> Self {
-        let (anchor, root) = (heap.allocate(WORD), heap.allocate(NODE_BYTES));
+        let anchor = heap.allocate(WORD);
+        let root = heap.allocate(NODE_BYTES);
         heap.store(anchor, root);
         Self { anchor }
     }
@@ -103,7 +115,9 @@ mod tests {
         for index in 0..=count {
             let below = heap.load(child(node, index));
             heights.push(walk(heap, below, keys));
-            keys.extend((index < count).then(|| heap.load(key(node, index))));
+            if index < count {
+                keys.push(heap.load(key(node, index)));
+            }
         }
         assert!(heights.iter().all(|height| *height == heights[0]));
         heights[0] + 1
@@ -111,9 +125,12 @@ mod tests {
 
     #[test]
     fn it_holds_every_key_in_order_at_one_depth() {
-        let (mut heap, mut keys) = (Heap::new(0, 1 << 20, 1 << 20).unwrap(), Vec::new());
+        let mut heap = Heap::new(0, 1 << 20, 1 << 20).unwrap();
+        let mut keys = Vec::new();
         let tree = BTree::new(&mut heap);
-        (0..5000).for_each(|step| heap.durably(|heap| tree.insert(heap, step * 2731 % 5000)));
+        for step in 0..5000 {
+            heap.durably(|heap| tree.insert(heap, step * 2731 % 5000));
+        }
         let root = heap.load(tree.anchor);
         assert_eq!(walk(&mut heap, root, &mut keys), 4);
         assert!(keys.into_iter().eq(0..5000));

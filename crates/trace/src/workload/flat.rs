@@ -30,7 +30,8 @@ impl Structure for Array {
     fn operate(&mut self, heap: &mut Heap, random: &mut Generator) {
         let [a, b] = [(); 2].map(|()| self.first + random.random_range(0..self.items) * LINE_BYTES);
         for offset in (0..ITEM_WORDS).map(|word| word * WORD) {
-            let (ours, theirs) = (heap.load(a + offset), heap.load(b + offset));
+            let ours = heap.load(a + offset);
+            let theirs = heap.load(b + offset);
             heap.store(a + offset, theirs);
             heap.store(b + offset, ours);
         }
@@ -46,18 +47,22 @@ pub(super) struct Queue {
 
 impl Queue {
     fn enqueue(&self, heap: &mut Heap, value: u64) -> bool {
-        let (taken, added) = (heap.load(self.header), heap.load(self.header + WORD));
+        let taken = heap.load(self.header);
+        let added = heap.load(self.header + WORD);
         if added - taken == self.items {
             return false;
         }
         let item = self.first + added % self.items * LINE_BYTES;
-        (0..ITEM_WORDS).for_each(|word| heap.store(item + word * WORD, value));
+        for word in 0..ITEM_WORDS {
+            heap.store(item + word * WORD, value);
+        }
         heap.store(self.header + WORD, added + 1);
         true
     }
 
     fn dequeue(&self, heap: &mut Heap) -> Option<u64> {
-        let (taken, added) = (heap.load(self.header), heap.load(self.header + WORD));
+        let taken = heap.load(self.header);
+        let added = heap.load(self.header + WORD);
         if taken == added {
             return None;
         }
@@ -70,7 +75,8 @@ impl Queue {
 
 impl Structure for Queue {
     fn new(heap: &mut Heap) -> Self {
-        let (header, (first, items)) = (heap.allocate(LINE_BYTES), allocate_items(heap));
+        let header = heap.allocate(LINE_BYTES);
+        let (first, items) = allocate_items(heap);
         Self { header, first, items }
     }
 
@@ -104,14 +110,17 @@ impl Hash {
 
     fn insert(&self, heap: &mut Heap, key: u64, value: u64) {
         let node = self.find(heap, key).unwrap_or_else(|| {
-            let (bucket, node) = (self.bucket(heap, key), heap.allocate(LINE_BYTES));
+            let bucket = self.bucket(heap, key);
+            let node = heap.allocate(LINE_BYTES);
             let next = heap.load(bucket);
             heap.store(node, key);
             heap.store(node + WORD, next);
             heap.store(bucket, node);
             node
         });
-        (2..ITEM_WORDS).for_each(|word| heap.store(node + word * WORD, value));
+        for word in 2..ITEM_WORDS {
+            heap.store(node + word * WORD, value);
+        }
     }
 }
 
@@ -134,15 +143,21 @@ mod tests {
 
     #[test]
     fn swaps_keep_every_item_whole() {
-        let (mut heap, mut random) =
-            (Heap::new(0, 64 << 10, 64 << 10).unwrap(), Generator::seed_from_u64(1));
+        let mut heap = Heap::new(0, 64 << 10, 64 << 10).unwrap();
+        let mut random = Generator::seed_from_u64(1);
         let mut array = Array::new(&mut heap);
-        let (first, items) = (array.first, array.items);
-        (0..items * 8).for_each(|word| heap.store(first + word * WORD, word / 8));
-        (0..500).for_each(|_| array.operate(&mut heap, &mut random));
-        let [mut firsts, lasts] =
-            [0, 56].map(|at| Vec::from_iter((0..items).map(|it| heap.load(first + it * 64 + at))));
-        assert!(firsts == lasts && !firsts.is_sorted());
+        let first = array.first;
+        let items = array.items;
+        for word in 0..items * 8 {
+            heap.store(first + word * WORD, word / 8);
+        }
+        for _ in 0..500 {
+            array.operate(&mut heap, &mut random);
+        }
+        let [mut firsts, lasts] = [0, 56]
+            .map(|at| Vec::from_iter((0..items).map(|item| heap.load(first + item * 64 + at))));
+        assert_eq!(firsts, lasts);
+        assert!(!firsts.is_sorted());
         firsts.sort_unstable();
         assert!(firsts.into_iter().eq(0..items));
     }
@@ -154,7 +169,7 @@ mod tests {
         queue.enqueue(&mut heap, 7);
         assert_eq!((queue.dequeue(&mut heap), queue.dequeue(&mut heap)), (Some(7), None));
         assert_eq!(
-            (0..).take_while(|it| queue.enqueue(&mut heap, *it)).count() as u64,
+            (0..).take_while(|value| queue.enqueue(&mut heap, *value)).count() as u64,
             queue.items
         );
         assert!(std::iter::from_fn(|| queue.dequeue(&mut heap)).eq(0..queue.items));
@@ -164,7 +179,9 @@ mod tests {
     fn the_table_finds_the_latest_value_of_each_key() {
         let mut heap = Heap::new(0, 64 << 10, 64 << 10).unwrap();
         let table = Hash::new(&mut heap);
-        (0..900).for_each(|step| table.insert(&mut heap, (step % 600u64).pow(3), step));
+        for step in 0..900 {
+            table.insert(&mut heap, (step % 600u64).pow(3), step);
+        }
         let mut value = |key| table.find(&mut heap, key).map(|node| heap.load(node + 56));
         assert!((300..900).all(|step| value((step % 600u64).pow(3)) == Some(step)));
         assert_eq!(value(2), None);

@@ -131,7 +131,8 @@ impl Program for PageRank {
 
     fn step(&mut self, heap: &mut Heap, _: &mut Generator) -> bool {
         let vertices = self.graph.vertices;
-        let (round, vertex) = (self.step / vertices, self.step % vertices);
+        let round = self.step / vertices;
+        let vertex = self.step % vertices;
         // The arrays take turns: one has what arrived in the last round, and the other what arrives in this.
         let [last, next] = [round, round + 1].map(|turn| self.graph.arrays[turn as usize % 2]);
         let arrived = heap.load_float(last + vertex * WORD);

@@ -11,7 +11,8 @@ const LOG_BYTES: u64 = LOG_LINES + LOG_ENTRIES * LINE_BYTES;
 /// No operation allocates more than this.
 const RESERVE_BYTES: u64 = 8 << 10;
 
-/// Addresses are offsets from `base`, so 0 is in the log and can stand for no pointer.
+/// A program's memory, which records each access. Addresses are offsets from `base`, so 0 is in the
+/// log and can stand for a null pointer.
 #[derive(Debug)]
 pub(super) struct Heap {
     /// The values at its start. Any bytes after those have none.
@@ -46,7 +47,9 @@ impl Heap {
 
     /// Frees and zeroes everything, off the record.
     pub(super) fn clear(&mut self) {
-        self.words.iter_mut().take((self.allocated / WORD) as usize).for_each(|word| *word = 0);
+        for word in self.words.iter_mut().take((self.allocated / WORD) as usize) {
+            *word = 0;
+        }
         self.allocated = LOG_BYTES;
     }
 
@@ -74,7 +77,7 @@ impl Heap {
         self.gap += instructions;
     }
 
-    /// Each access comes with one other instruction, for its address or its loop.
+    /// Loads a word. Each access counts one other instruction too, for its address or its loop.
     pub(super) fn load(&mut self, address: u64) -> u64 {
         self.compute(1);
         self.record(Kind::Read, address, WORD);
@@ -108,12 +111,19 @@ impl Heap {
     /// Makes `change` durable and atomic: each line is logged and flushed before it first changes,
     /// all are flushed at the end, and then the log is emptied.
     pub(super) fn durably<T>(&mut self, change: impl FnOnce(&mut Self) -> T) -> T {
-        let (allocated, changed_lines) = (self.allocated, Vec::new());
+        let allocated = self.allocated;
+        let changed_lines = Vec::new();
         self.transaction = Some(Transaction { allocated, logged: 0, changed_lines });
         let result = change(self);
-        let lines = self.transaction.take().map(|it| it.changed_lines).unwrap_or_default();
+        let lines = self
+            .transaction
+            .take()
+            .map(|transaction| transaction.changed_lines)
+            .unwrap_or_default();
         if !lines.is_empty() {
-            lines.into_iter().for_each(|line| self.flush(line));
+            for line in lines {
+                self.flush(line);
+            }
             self.store(0, 0);
             self.flush(0);
         }
@@ -129,7 +139,8 @@ impl Heap {
             return;
         }
         let entry = transaction.logged % LOG_ENTRIES;
-        let (copy, address) = (LOG_LINES + entry * LINE_BYTES, LOG_ADDRESSES + entry * WORD);
+        let copy = LOG_LINES + entry * LINE_BYTES;
+        let address = LOG_ADDRESSES + entry * WORD;
         for offset in (0..LINE_BYTES).step_by(WORD as usize) {
             let word = self.load(line + offset);
             self.store(copy + offset, word);
@@ -138,7 +149,9 @@ impl Heap {
         transaction.logged += 1;
         self.store(0, transaction.logged);
         // The length goes last, since it makes the entry count.
-        [copy, address, 0].into_iter().for_each(|line| self.flush(line));
+        for line in [copy, address, 0] {
+            self.flush(line);
+        }
     }
 
     fn flush(&mut self, address: u64) {
@@ -168,8 +181,8 @@ mod tests {
             [LOG_LINES + 8, LOG_ADDRESSES, 0].map(|at| heap.words[at as usize / 8]),
             [7, line, 0]
         );
-        let shown = |it: &&Access| {
-            it.kind() == Kind::Flush || it.kind() == Kind::Write && it.address() > line
+        let shown = |access: &&Access| {
+            access.kind() == Kind::Flush || access.kind() == Kind::Write && access.address() > line
         };
         let order: Vec<_> =
             heap.recorded.iter().filter(shown).skip(1).map(Access::address).collect();

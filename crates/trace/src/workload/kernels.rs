@@ -86,7 +86,8 @@ impl Program for Fir {
             return true;
         }
         if tap == 0 {
-            (self.carried, self.output) = (f64::from(pass == 1), 0.0);
+            self.carried = f64::from(pass == 1);
+            self.output = 0.0;
         }
         let older = heap.load_float(delayed);
         self.output += self.carried * heap.load_float(weight);
@@ -114,8 +115,12 @@ impl Program for Iir {
         if pass == 0 {
             // The zeros cancel the poles, so that no length of cascade can overflow.
             let values = [0.5, 0.25, 1.0, 0.5, 0.25];
-            (0..).zip(values).for_each(|(k, value)| heap.store_float(coefficient(k), value));
-            (0..2).for_each(|k| heap.store_float(state(k), 0.0));
+            for (k, value) in (0..).zip(values) {
+                heap.store_float(coefficient(k), value);
+            }
+            for k in 0..2 {
+                heap.store_float(state(k), 0.0);
+            }
             return true;
         }
         let input = if section == 0 { pass as f64 } else { self.signal };
@@ -139,7 +144,8 @@ impl BinarySearch {
     }
 
     fn find(&self, heap: &mut Heap, key: u64) -> Option<u64> {
-        let (mut low, mut high) = (0, self.0.length);
+        let mut low = 0;
+        let mut high = self.0.length;
         while low < high {
             let middle = low.midpoint(high);
             heap.compute(5);
@@ -177,8 +183,8 @@ mod tests {
     use super::*;
 
     fn run<P: Program>() -> (P, Heap) {
-        let (mut heap, mut random) =
-            (Heap::new(0, 64 << 10, 64 << 10).unwrap(), Generator::seed_from_u64(0));
+        let mut heap = Heap::new(0, 64 << 10, 64 << 10).unwrap();
+        let mut random = Generator::seed_from_u64(0);
         let mut program = P::new(&mut heap, &Workload::new(crate::Pattern::Stream, 64 << 10));
         while program.step(&mut heap, &mut random) {}
         (program, heap)

@@ -54,7 +54,8 @@ pub(super) fn record<P: Program>(
     let mut random = Generator::seed_from_u64(workload.seed);
     let mut program = P::new(&mut heap, &workload);
     let mut steps_left = if accesses.is_none() { P::STEPS } else { u64::MAX };
-    let (mut next, mut left) = (0, accesses.unwrap_or(u64::MAX));
+    let mut next = 0;
+    let mut left = accesses.unwrap_or(u64::MAX);
     std::iter::from_fn(move || {
         while next == heap.recorded.len() {
             steps_left = steps_left.checked_sub(1)?;

@@ -24,9 +24,11 @@ pub(super) struct RbTree {
 
 impl RbTree {
     fn insert(&self, heap: &mut Heap, key: u64) {
-        let (mut parent, mut is_right) = (self.anchor, false);
+        let mut parent = self.anchor;
+        let mut is_right = false;
         while let below @ 1.. = heap.load(child(parent, is_right)) {
-            (parent, is_right) = (below, key >= heap.load(below));
+            parent = below;
+            is_right = key >= heap.load(below);
         }
         let mut node = heap.allocate(LINE_BYTES);
         for (offset, word) in [(0, key), (PARENT, parent), (IS_RED, 1), (VALUE, !key)] {
@@ -39,14 +41,16 @@ impl RbTree {
             let side = side_of(heap, parent);
             let uncle = heap.load(child(grandparent, !side));
             if is_red(heap, uncle) {
-                [parent, uncle].into_iter().for_each(|black| heap.store(black + IS_RED, 0));
+                for black in [parent, uncle] {
+                    heap.store(black + IS_RED, 0);
+                }
                 node = grandparent;
             } else {
                 if side_of(heap, node) != side {
-                    lift(heap, node);
+                    rotate_up(heap, node);
                     parent = node;
                 }
-                lift(heap, parent);
+                rotate_up(heap, parent);
                 heap.store(parent + IS_RED, 0);
                 return heap.store(grandparent + IS_RED, 1);
             }
@@ -69,9 +73,11 @@ fn side_of(heap: &mut Heap, node: u64) -> bool {
 }
 
 /// Rotates `node` into its parent's place.
-fn lift(heap: &mut Heap, node: u64) {
-    let (parent, side) = (heap.load(node + PARENT), side_of(heap, node));
-    let (grandparent, parent_side) = (heap.load(parent + PARENT), side_of(heap, parent));
+fn rotate_up(heap: &mut Heap, node: u64) {
+    let parent = heap.load(node + PARENT);
+    let side = side_of(heap, node);
+    let grandparent = heap.load(parent + PARENT);
+    let parent_side = side_of(heap, parent);
     let inner = heap.load(child(node, !side));
     for (above, side, below) in
         [(parent, side, inner), (node, !side, parent), (grandparent, parent_side, node)]
@@ -112,11 +118,15 @@ mod tests {
 
     #[test]
     fn it_holds_every_key_in_order_and_keeps_its_colours() {
-        let (mut heap, mut keys) = (Heap::new(0, 1 << 20, 1 << 20).unwrap(), Vec::new());
+        let mut heap = Heap::new(0, 1 << 20, 1 << 20).unwrap();
+        let mut keys = Vec::new();
         let tree = RbTree::new(&mut heap);
-        (0..5000).for_each(|step| heap.durably(|heap| tree.insert(heap, step * 2731 % 5000)));
+        for step in 0..5000 {
+            heap.durably(|heap| tree.insert(heap, step * 2731 % 5000));
+        }
         let root = heap.load(child(tree.anchor, false));
-        assert!(walk(&mut heap, root, &mut keys) >= 6 && !is_red(&mut heap, root));
+        assert!(walk(&mut heap, root, &mut keys) >= 6);
+        assert!(!is_red(&mut heap, root));
         assert!(keys.into_iter().eq(0..5000));
     }
 }

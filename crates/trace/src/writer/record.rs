@@ -88,7 +88,11 @@ impl<W: Write> Writer<W> {
         match self.format {
             Format::Sealmem => {
                 write!(out, "{letter} {address:#x}")?;
-                size.filter(|_| kind != Kind::Flush).map_or(Ok(()), |it| write!(out, " {it}"))?;
+                if kind != Kind::Flush
+                    && let Some(size) = size
+                {
+                    write!(out, " {size}")?;
+                }
                 data.map_or(Ok(()), |data| write!(out, " {}", hex::encode(data)))?;
             }
             // With 0x, a spreadsheet keeps addresses and data as text and rounds neither.
@@ -158,7 +162,7 @@ impl<W: Write> Writer<W> {
                 return Ok(());
             }
             Format::Gem5Proto | Format::Gem5ProtoOld => {
-                return gem5::write_packet(out, kind, (start, length), cycle);
+                return gem5::write_packet(out, kind, start, length, cycle);
             }
             Format::Gem5Ascii => write!(out, "{},{start},{length},{cycle}", word(["r", "w", ""]))?,
             Format::DrMemtraceView => {

@@ -10,7 +10,9 @@ use crate::common::{assert_mentions, drain, open, read, refusal};
 /// A record of `bytes` with each word at its offset.
 fn instruction(bytes: usize, words: &[(usize, u64)]) -> Vec<u8> {
     let mut record = vec![0; bytes];
-    words.iter().for_each(|(at, word)| record[*at..][..8].copy_from_slice(&word.to_le_bytes()));
+    for (at, word) in words {
+        record[*at..][..8].copy_from_slice(&word.to_le_bytes());
+    }
     record
 }
 
@@ -93,7 +95,7 @@ fn a_numbering_that_cannot_be_told_is_said_to_be_assumed_and_refused_if_it_prove
     let mut trace =
         open([&plain[..], &plain[11..].repeat(50_000), &doubtful[11..]].concat(), None).unwrap();
     sealmem_trace::Stats::of(&mut trace).unwrap();
-    assert!(trace.assumptions().iter().any(|it| it.contains("gem5-proto-old")));
+    assert!(trace.assumptions().iter().any(|assumption| assumption.contains("gem5-proto-old")));
     let late = [plain.clone(), plain[11..].repeat(50_000), packets(&[(6, b"")]).split_off(11)];
     assert_mentions(&refusal(late.concat(), None), &["record 50002", "--format gem5-proto-old"]);
 }

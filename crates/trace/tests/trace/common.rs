@@ -10,7 +10,8 @@ pub(crate) fn open(bytes: impl AsRef<[u8]>, format: Option<Format>) -> Result<Tr
 
 /// Each access as its letter and hex address, then `+size`, `=data` and `@time` if it has them.
 pub(crate) fn drain(mut trace: Trace) -> Result<String, Error> {
-    let (mut chunk, mut words) = (Chunk::new(), Vec::new());
+    let mut chunk = Chunk::new();
+    let mut words = Vec::new();
     while trace.fill(&mut chunk)? {
         for access in chunk.accesses() {
             let letter = match access.kind() {
@@ -45,7 +46,9 @@ pub(crate) fn refusal(bytes: impl AsRef<[u8]>, format: Option<Format>) -> Error 
 #[track_caller]
 pub(crate) fn assert_mentions(error: &Error, parts: &[&str]) {
     let message = error.to_string();
-    parts.iter().for_each(|part| assert!(message.contains(part), "no `{part}` in: {message}"));
+    for part in parts {
+        assert!(message.contains(part), "no `{part}` in: {message}");
+    }
 }
 
 /// A sample of each format, with unequal reads and writes, and what it means.

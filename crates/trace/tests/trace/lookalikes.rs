@@ -64,7 +64,9 @@ fn a_refusal_names_the_format_and_gives_no_advice_of_another() {
         let error = open(name).and_then(|mut trace| Stats::of(&mut trace)).unwrap_err();
         assert_mentions(&error, &[cause]);
         assert!(
-            ["a table needs", "gem5-proto-old"].iter().all(|it| !error.to_string().contains(it)),
+            ["a table needs", "gem5-proto-old"]
+                .iter()
+                .all(|advice| !error.to_string().contains(advice)),
             "{error}"
         );
     }
@@ -73,6 +75,7 @@ fn a_refusal_names_the_format_and_gives_no_advice_of_another() {
 #[test]
 fn a_doubtful_column_is_named_and_a_time_column_is_used() {
     let warnings = open("thread-column.txt").unwrap().warnings().join("\n");
-    assert!(warnings.contains("column 3") && warnings.contains("size"), "{warnings}");
+    assert!(warnings.contains("column 3"), "{warnings}");
+    assert!(warnings.contains("size"), "{warnings}");
     assert_eq!(open("csv-time-column.csv").unwrap().clock(), sealmem_trace::Clock::Cycles);
 }

@@ -86,10 +86,13 @@ fn write(meaning: &Meaning, format: Format) -> Vec<u8> {
 
 fn read(bytes: &[u8]) -> Result<Meaning, Error> {
     let mut trace = open(bytes, None)?;
-    let (mut chunk, mut meaning) = (Chunk::new(), Vec::new());
+    let mut chunk = Chunk::new();
+    let mut meaning = Vec::new();
     while trace.fill(&mut chunk)? {
-        let data =
-            chunk.accesses().iter().filter(|it| matches!(it.kind(), Kind::Read | Kind::Write));
+        let data = chunk
+            .accesses()
+            .iter()
+            .filter(|access| matches!(access.kind(), Kind::Read | Kind::Write));
         meaning.extend(data.map(|access| (access.kind() == Kind::Write, access.address())));
     }
     Ok(meaning)
@@ -108,9 +111,10 @@ fn mutate(text: &str, mutation: &Mutation, meaning: &Meaning) -> Option<String> 
     };
     let in_other_radix = |cell: &str| {
         let digits = cell.strip_prefix("0x").unwrap_or(cell);
-        let hex = u64::from_str_radix(digits, 16).ok().filter(|it| addresses.contains(it));
-        let decimal = cell.parse().ok().filter(|it| addresses.contains(it));
-        hex.map(|it| it.to_string()).or(decimal.map(|it| format!("{it:x}")))
+        let hex =
+            u64::from_str_radix(digits, 16).ok().filter(|address| addresses.contains(address));
+        let decimal = cell.parse().ok().filter(|address| addresses.contains(address));
+        hex.map(|address| address.to_string()).or(decimal.map(|address| format!("{address:x}")))
     };
     let is_address = |cell: &String| in_other_radix(cell).is_some();
     let width = text.lines().skip(1).take(20).map(|line| cells_of(line).len()).min()?;
@@ -130,7 +134,8 @@ fn mutate(text: &str, mutation: &Mutation, meaning: &Meaning) -> Option<String> 
                     }
                 }
                 Mutation::Swap { first, second } => {
-                    let (first, second) = (first.index(width), second.index(width));
+                    let first = first.index(width);
+                    let second = second.index(width);
                     if [first, second].iter().all(|at| cells[*at].starts_with("0x0000")) {
                         return None;
                     }
@@ -162,7 +167,7 @@ proptest! {
     #[test]
     fn a_mutated_format_is_never_read_as_other_accesses(
         meaning in meaning(),
-        format in select(Vec::from_iter(Format::ALL.iter().copied().filter(|it| !it.is_binary()))),
+        format in select(Vec::from_iter(Format::ALL.iter().copied().filter(|format| !format.is_binary()))),
         mutation in mutation(),
     ) {
         let text = String::from_utf8(write(&meaning, format)).unwrap();

@@ -61,7 +61,8 @@ fn garbage_is_refused_in_every_format_however_late_it_comes() {
 #[test]
 fn the_accesses_before_a_bad_record_are_handed_over_first() {
     let mut trace = open("7 64\n".repeat(200_000) + "7 64 x\n", None).unwrap();
-    let (mut chunk, mut accesses) = (Chunk::new(), 0);
+    let mut chunk = Chunk::new();
+    let mut accesses = 0;
     while let Ok(true) = trace.fill(&mut chunk) {
         accesses += chunk.accesses().len();
     }

@@ -25,24 +25,24 @@ proptest! {
         // Lines and whether they are dirty, least recently used first.
         let mut model: Vec<(u64, bool)> = Vec::new();
         for (operation, line) in steps {
-            let found = model.iter().position(|it| it.0 == line).map(|at| model.remove(at));
+            let found = model.iter().position(|entry| entry.0 == line).map(|at| model.remove(at));
             let (evicted, write_back) = if operation == 0 {
                 (found, cache.flush(line * 64))
             } else {
                 let is_write = operation > 2;
-                let in_set = |it: &(u64, bool)| it.0 % sets == line % sets;
-                let is_full = model.iter().filter(|it| in_set(it)).count() as u64 == ways;
+                let in_set = |entry: &(u64, bool)| entry.0 % sets == line % sets;
+                let is_full = model.iter().filter(|entry| in_set(entry)).count() as u64 == ways;
                 let oldest = model.iter().position(in_set).filter(|_| is_full);
                 let evicted = oldest.map(|at| model.remove(at));
-                model.push((line, is_write || found.is_some_and(|it| it.1)));
+                model.push((line, is_write || found.is_some_and(|entry| entry.1)));
                 let outcome = if is_write { cache.write(piece(line * 64, 1), None) } else { cache.read(line * 64) };
                 prop_assert_eq!(outcome.missed, found.is_none());
                 (evicted, outcome.write_back)
             };
-            prop_assert_eq!(write_back.map(|it| it.address / 64), evicted.filter(|it| it.1).map(|it| it.0));
+            prop_assert_eq!(write_back.map(|dirty| dirty.address / 64), evicted.filter(|entry| entry.1).map(|entry| entry.0));
         }
-        let dirty: BTreeSet<_> = model.iter().filter(|it| it.1).map(|it| it.0 * 64).collect();
-        prop_assert_eq!(cache.into_write_backs().map(|it| it.address).collect::<BTreeSet<_>>(), dirty);
+        let dirty: BTreeSet<_> = model.iter().filter(|entry| entry.1).map(|entry| entry.0 * 64).collect();
+        prop_assert_eq!(cache.into_write_backs().map(|line| line.address).collect::<BTreeSet<_>>(), dirty);
     }
 
     #[test]
@@ -87,14 +87,14 @@ fn identity_refuses_and_first_touch_packs() {
 }
 
 fn accesses(workload: &Workload) -> Vec<Access> {
-    let (mut trace, mut chunk, mut all) =
-        (workload.trace().unwrap(), Chunk::new(), Vec::<Access>::new());
+    let mut trace = workload.trace().unwrap();
+    let mut chunk = Chunk::new();
+    let mut all = Vec::<Access>::new();
     while trace.fill(&mut chunk).unwrap() {
         all.extend(chunk.accesses());
     }
-    assert!(trace.total_accesses().is_none_or(
-        |length| length == all.iter().filter(|it| it.kind().moves_data()).count() as u64
-    ));
+    let counted = all.iter().filter(|access| access.kind().moves_data()).count() as u64;
+    assert!(trace.total_accesses().is_none_or(|length| length == counted));
     all
 }
 
@@ -103,8 +103,10 @@ fn strides_visit_every_line_once_in_each_round() {
     for (stride_lines, round) in [(1, [0, 1, 2, 3, 4]), (2, [0, 2, 4, 1, 3]), (9, [0, 1, 2, 3, 4])]
     {
         let mut workload = Workload::new(Pattern::Stride, 5 * 64);
-        (workload.stride_bytes, workload.accesses) = (stride_lines * 64, Some(10));
-        let lines: Vec<_> = accesses(&workload).iter().map(|it| it.address() / 64).collect();
+        workload.stride_bytes = stride_lines * 64;
+        workload.accesses = Some(10);
+        let lines: Vec<_> =
+            accesses(&workload).iter().map(|access| access.address() / 64).collect();
         assert_eq!(lines, round.repeat(2));
     }
 }
@@ -113,15 +115,17 @@ fn strides_visit_every_line_once_in_each_round() {
 fn workloads_keep_to_their_footprint_mix_and_seed() {
     for pattern in &Pattern::ALL[..4] {
         let mut workload = Workload::new(*pattern, 1000 * 64);
-        (workload.base, workload.accesses, workload.prefill) = (1 << 30, Some(50_000), true);
+        workload.base = 1 << 30;
+        workload.accesses = Some(50_000);
+        workload.prefill = true;
         let all = accesses(&workload);
         let (prefill, measured) = all.split_at(1000);
         assert!(prefill.iter().all(|access| access.kind() == Kind::Write));
 
         let mut visits = [0; 1000];
-        measured
-            .iter()
-            .for_each(|access| visits[(access.address() - (1 << 30)) as usize / 64] += 1);
+        for access in measured {
+            visits[(access.address() - (1 << 30)) as usize / 64] += 1;
+        }
         // The first of 1,000 ranks at exponent 0.99 has a chance of 0.129.
         let hottest = if *pattern == Pattern::Zipf { 6100..6800 } else { 50..90 };
         assert!(hottest.contains(visits.iter().max().unwrap()), "{pattern}");
@@ -137,8 +141,11 @@ fn workloads_keep_to_their_footprint_mix_and_seed() {
 #[test]
 fn a_repetitive_traversal_visits_the_same_lines_on_every_pass() {
     let mut workload = Workload::new(Pattern::Rst, 1024);
-    (workload.stride_bytes, workload.accesses) = (256, Some(6));
-    assert!(accesses(&workload).iter().map(|it| it.address()).eq([0, 256, 512, 768, 0, 256]));
+    workload.stride_bytes = 256;
+    workload.accesses = Some(6);
+    assert!(
+        accesses(&workload).iter().map(|access| access.address()).eq([0, 256, 512, 768, 0, 256])
+    );
 }
 
 #[test]
@@ -151,11 +158,16 @@ fn a_program_keeps_to_its_footprint_and_starts_again_to_reach_its_length() {
         let longer = accesses(&workload);
 
         assert!(longer.starts_with(&job), "{pattern}");
-        assert_eq!(longer.iter().filter(|it| it.kind().moves_data()).count(), job.len() + 5000);
+        assert_eq!(
+            longer.iter().filter(|access| access.kind().moves_data()).count(),
+            job.len() + 5000
+        );
         assert!(
-            longer.iter().all(|it| ((1 << 30)..(1 << 30) + (64 << 10)).contains(&it.address()))
+            longer
+                .iter()
+                .all(|access| ((1 << 30)..(1 << 30) + (64 << 10)).contains(&access.address()))
         );
         let is_durable = ["array", "btree", "hash", "queue", "rbtree"].contains(&pattern.name());
-        assert_eq!(job.iter().any(|it| it.kind() == Kind::Flush), is_durable, "{pattern}");
+        assert_eq!(job.iter().any(|access| access.kind() == Kind::Flush), is_durable, "{pattern}");
     }
 }

@@ -21,7 +21,8 @@ fn every_format_keeps_directions_and_addresses() {
     for format in Format::ALL {
         let (written, _) = to_bytes(text, *format).unwrap();
         let mut stats = Stats::of(&mut open(&written, Some(*format)).unwrap()).unwrap();
-        (stats.records, stats.ifetches) = (expected.records, 0);
+        stats.records = expected.records;
+        stats.ifetches = 0;
         assert_eq!(stats, expected, "{format}:\n{}", written.escape_ascii());
     }
 }

@@ -31,9 +31,10 @@ pub fn thread_files(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// A thread runs until its next timestamp, and then the one with the earliest goes on.
+/// Interleaves the threads of a recording. One runs until its next timestamp, and then the one with
+/// the earliest goes on.
 pub(crate) struct Threads {
-    /// Each with the name of its file.
+    /// Each thread's reader, with the name of its file.
     all: Vec<(String, Reader)>,
     /// Those that have not ended, by the time of their next accesses.
     waiting: BinaryHeap<Reverse<(u64, usize)>>,

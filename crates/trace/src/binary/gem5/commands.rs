@@ -38,11 +38,11 @@ pub(super) struct Command {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Sender {
     Any,
-    /// It is for a few bytes.
+    /// A CPU, whose requests are for a few bytes.
     Cpu,
-    /// It is for a line.
+    /// A cache, whose requests are for a line.
     Cache,
-    /// A trace seldom has many.
+    /// A sender whose requests are rare in a trace.
     Rare,
 }
 

@@ -2,7 +2,7 @@
 
 use super::rows::Rows;
 use crate::error::quote;
-use crate::evidence::Radix;
+use crate::numbers::Radix;
 use crate::{LINE_BYTES, PAGE_BYTES, Rate};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 use crate::blocks::MAX_LINE_BYTES;
 use crate::grammar::Fault;
 
-/// As many as a spreadsheet has.
+/// The most cells in a row, which is as many as a spreadsheet has.
 const MAX_CELLS: usize = 16_384;
 
 pub(super) struct Rows {
@@ -82,8 +82,9 @@ impl Rows {
                     Err("a row is longer than 64 KiB; look before it for an unclosed quote".into())
                 }
                 ReadRecordResult::Record => {
-                    let (bytes, cells) = std::mem::take(&mut self.filled);
-                    let (cells, ends) = (&self.cells[..bytes], &self.ends[..cells]);
+                    let (byte_count, cell_count) = std::mem::take(&mut self.filled);
+                    let cells = &self.cells[..byte_count];
+                    let ends = &self.ends[..cell_count];
                     match cells.trim_ascii() {
                         [] => Ok(()),
                         _ => visit(Row { cells, ends, line: row_line }),

@@ -4,9 +4,9 @@ use rustc_hash::FxHashSet;
 
 use crate::binary::gem5::commands;
 use crate::cursor::Expected;
-use crate::evidence::Radix;
 use crate::grammar::log::{self, Line, hex, is_decimal};
 use crate::grammar::{Fit, HEX_ADDRESS, Reading, Record, SIZE, Sample};
+use crate::numbers::Radix;
 use crate::{Access, Format, Kind, Rate};
 
 const ADDRESS: Expected = "an address, decimal or with 0x";
@@ -16,7 +16,7 @@ const ADDRESS_MARK: &str = " on address ";
 const MOST_REFUSED: usize = 4096;
 
 /// Whether `line` is gem5's banner or looks like one of its debug lines.
-pub(crate) fn is_gem5s(line: &str) -> bool {
+pub(crate) fn is_gem5_line(line: &str) -> bool {
     let is_object = |text: &str| {
         text.starts_with("system.") || text.starts_with("global: ") || text.starts_with("board.")
     };
@@ -25,7 +25,7 @@ pub(crate) fn is_gem5s(line: &str) -> bool {
     };
     let is_record = |(_, text): (u64, &str)| text.contains(REQUEST) || text.contains(ADDRESS_MARK);
     line.starts_with("gem5 Simulator System")
-        || tick_and_text(line).is_some_and(|it| has_object(it) || is_record(it))
+        || tick_and_text(line).is_some_and(|parts| has_object(parts) || is_record(parts))
 }
 
 /// The flag `MemCtrl`, which was `DRAM` before release 20.1.
@@ -116,7 +116,7 @@ pub(in crate::grammar) fn exec(sample: &Sample<'_>) -> Reading {
         instruction(text).is_some() && text.matches(" : ").count() >= 3
     });
     let has_addresses = has_line(sample, " A=0x", |text| {
-        text.rsplit(" : ").next().is_some_and(|it| it.contains("A=0x"))
+        text.rsplit(" : ").next().is_some_and(|last| last.contains("A=0x"))
     });
     reading(Format::Gem5Exec, sample, fits, move |tick, text, record| {
         let Some((place, rest)) = instruction(text) else { return Ok(()) };
@@ -161,7 +161,7 @@ pub(in crate::grammar) fn exec(sample: &Sample<'_>) -> Reading {
 fn instruction(text: &str) -> Option<(&str, &str)> {
     let (before, rest) = text.split_once(" : ")?;
     let thread = before.rsplit(' ').next()?;
-    is_decimal(thread.strip_prefix('T')?).then(|| rest.split_once(" : "))?
+    if is_decimal(thread.strip_prefix('T')?) { rest.split_once(" : ") } else { None }
 }
 
 /// A log whose lines `read` gets without their ticks.

@@ -2,8 +2,8 @@
 
 use crate::binary::gem5::packet_access;
 use crate::cursor::{Cursor, Expected};
-use crate::evidence::{Radix, Role};
-use crate::grammar::{Fit, Reading, SIZE, Sample};
+use crate::grammar::{Fit, Reading, Role, SIZE, Sample};
+use crate::numbers::Radix;
 use crate::{Format, Kind};
 
 const COMMA: Expected = "a comma";
@@ -13,7 +13,8 @@ const FLAGS_AND_TICK: &str = "Its last two numbers are taken for flags and a tic
                               program counter, drop the last column, or use the protobuf file.";
 
 pub(in crate::grammar) fn reading(sample: &Sample<'_>) -> Reading {
-    let (mut has_warned, mut has_assumed) = (false, false);
+    let mut has_warned = false;
+    let mut has_assumed = false;
     let reading = Reading::by_line(Format::Gem5Ascii, move |line, record| {
         let has_id = line.peek().is_ascii_digit();
         if has_id {
@@ -25,17 +26,22 @@ pub(in crate::grammar) fn reading(sample: &Sample<'_>) -> Reading {
             b'w' => Kind::Write,
             _ => Kind::Other,
         };
-        let (address, size) = (next(line, "a decimal address")?, next(line, SIZE)?);
-        let (mut flags, mut tick) = (0, next(line, "a decimal tick")?);
+        let address = next(line, "a decimal address")?;
+        let size = next(line, SIZE)?;
+        let mut flags = 0;
+        let mut tick = next(line, "a decimal tick")?;
         if line.peek() == b',' {
-            (flags, tick) = (tick, next(line, "a decimal tick")?);
+            flags = tick;
+            tick = next(line, "a decimal tick")?;
             if line.peek() == b',' {
                 next(line, "a decimal program counter")?;
-            } else if !has_id && !std::mem::replace(&mut has_assumed, true) {
+            } else if !has_id && !has_assumed {
+                has_assumed = true;
                 record.chunk.assumptions.push(FLAGS_AND_TICK.to_owned());
             }
         }
-        if kind == Kind::Other && !std::mem::replace(&mut has_warned, true) {
+        if kind == Kind::Other && !has_warned {
+            has_warned = true;
             record.chunk.warnings.push(LOST_DIRECTION.to_owned());
         }
         record.push(packet_access(kind, address, size, flags).ok_or(SIZE)?.with_time(tick));

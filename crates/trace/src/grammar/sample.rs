@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::grammar::Header;
+use super::Header;
 
 /// This many lines are split into fields.
 const MOST_ROWS: usize = 4096;
@@ -59,7 +59,7 @@ impl<'a> Sample<'a> {
     }
 
     /// The rows that repeat no earlier one.
-    pub(super) fn distinct_rows(&self) -> impl Iterator<Item = &Row<'a>> {
+    pub(crate) fn distinct_rows(&self) -> impl Iterator<Item = &Row<'a>> {
         let mut seen = FxHashSet::default();
         self.rows.iter().filter(move |row| seen.insert(&row.fields))
     }

@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
-use super::ENOUGH;
 use crate::LINE_BYTES;
+
+/// Fewer values than this can look like anything by chance.
+pub(crate) const ENOUGH: usize = 8;
 
 /// A radix is settled once the digits are this many bits more likely under it than under the other.
 const DECISIVE_BITS: f64 = 24.0;
 
-/// This many addresses are enough to show it.
+/// How many addresses are looked at to decide a radix.
 const RADIX_CELLS: usize = 256;
 
 /// How digits with no `0x` are read.
