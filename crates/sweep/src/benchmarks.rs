@@ -19,7 +19,7 @@ pub(super) struct Benchmark {
 
 /// What to make of the traces that have a weight below 1 and name no benchmark.
 #[derive(Debug, PartialEq)]
-pub(super) enum Fractions {
+pub(super) enum FractionalWeights {
     /// There is at most one.
     None,
     /// In the plan's order they add up to 1 again and again, as SimPoints do. Each group is a benchmark.
@@ -29,7 +29,7 @@ pub(super) enum Fractions {
     Ambiguous,
 }
 
-impl Fractions {
+impl FractionalWeights {
     pub(super) fn of(traces: &[TraceEntry]) -> Self {
         let is_fraction = |trace: &TraceEntry| trace.benchmark.is_none() && trace.weight < 1.0;
         let fractions: Vec<_> =
@@ -79,7 +79,7 @@ impl Fractions {
 pub(super) fn group(traces: &[TraceEntry]) -> Vec<Benchmark> {
     let mut benchmarks = Vec::new();
     let mut is_grouped = vec![false; traces.len()];
-    if let Fractions::Regions(groups) = Fractions::of(traces) {
+    if let FractionalWeights::Regions(groups) = FractionalWeights::of(traces) {
         for regions in groups {
             for region in &regions {
                 is_grouped[*region] = true;
@@ -104,7 +104,7 @@ pub(super) fn group(traces: &[TraceEntry]) -> Vec<Benchmark> {
     benchmarks
 }
 
-/// For a benchmark that the plan does not name.
+/// A name for a benchmark that the plan does not name.
 fn name_of(regions: &[usize], traces: &[TraceEntry]) -> String {
     match regions {
         [first, .., last] => format!("{} to {}", traces[*first].name, traces[*last].name),
@@ -116,20 +116,20 @@ fn name_of(regions: &[usize], traces: &[TraceEntry]) -> String {
 mod tests {
     use super::*;
 
-    fn fractions(weights: &[f64]) -> Fractions {
+    fn fractions(weights: &[f64]) -> FractionalWeights {
         let trace =
             |weight: &f64| TraceEntry { name: String::new(), weight: *weight, benchmark: None };
-        Fractions::of(&weights.iter().map(trace).collect::<Vec<_>>())
+        FractionalWeights::of(&weights.iter().map(trace).collect::<Vec<_>>())
     }
 
     #[test]
     fn weights_that_add_up_to_1_in_order_are_regions() {
         assert_eq!(
             fractions(&[0.33, 0.33, 0.33, 1.0, 0.9, 0.095, 0.005]),
-            Fractions::Regions(vec![vec![0, 1, 2], vec![4, 5, 6]])
+            FractionalWeights::Regions(vec![vec![0, 1, 2], vec![4, 5, 6]])
         );
-        assert_eq!(fractions(&[0.3, 0.6, 0.7, 0.4]), Fractions::Ambiguous);
-        assert_eq!(fractions(&[0.2, 0.3, 0.45]), Fractions::Ambiguous);
-        assert_eq!(fractions(&[0.3, 2.0, 1.0]), Fractions::None);
+        assert_eq!(fractions(&[0.3, 0.6, 0.7, 0.4]), FractionalWeights::Ambiguous);
+        assert_eq!(fractions(&[0.2, 0.3, 0.45]), FractionalWeights::Ambiguous);
+        assert_eq!(fractions(&[0.3, 2.0, 1.0]), FractionalWeights::None);
     }
 }

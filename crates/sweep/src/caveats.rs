@@ -8,7 +8,7 @@ use sealmem_replay::Differences;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
-/// In place of the value of a part that is not the same at every point.
+/// What is shown for a part whose value is not the same at every point.
 const VARIES: &str = "varies";
 
 /// Why a scheme at one point is not simply what its name says.
@@ -22,7 +22,7 @@ pub struct Caveats {
 }
 
 impl Caveats {
-    /// Of a report's run.
+    /// The caveats of a report's run.
     pub(super) fn of(run: &Value) -> Self {
         let mark = match run.get("mark") {
             Some(mark) => mark.as_str().map(str::to_owned),

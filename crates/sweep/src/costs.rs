@@ -3,12 +3,13 @@
 use serde_json::Value;
 
 use super::Relative;
-use super::folder::Saved;
+use super::folder::SavedRun;
 
 /// A mean latency below this is a rare stall, and no cost of the scheme's.
 const MIN_LATENCY_CYCLES: f64 = 1.0;
 
-/// A figure is 0 if there is no such cost, or if it was not modelled.
+/// What a run or a benchmark cost. A figure is 0 if there is no such cost, or if it was not
+/// modelled.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Costs {
     cycles: f64,
@@ -17,9 +18,9 @@ pub(super) struct Costs {
     reads: Latency,
     writes: Latency,
     joules: f64,
-    /// If there are several cores.
+    /// The weighted speedup, if there are several cores.
     weighted_speedup: f64,
-    /// If the trace counts them.
+    /// The measured instructions, if the trace counts them.
     instructions: Option<f64>,
 }
 
@@ -30,8 +31,9 @@ struct Latency {
 }
 
 impl Costs {
-    /// Gives `None` for a run with a violation or a mismatch, whose figures cannot be trusted.
-    pub(super) fn of(saved: &Saved) -> Option<Self> {
+    /// The costs of a run. It is `None` after a violation or a mismatch, since the figures cannot
+    /// be trusted.
+    pub(super) fn of(saved: &SavedRun) -> Option<Self> {
         if saved.failure().is_some() {
             return None;
         }

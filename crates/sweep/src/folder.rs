@@ -13,26 +13,26 @@ use serde_json::Value;
 use super::Error;
 use super::manifest::{Job, Manifest, short_hash};
 
-/// Version 2 added keys, all of which may be absent, so the same types read version 1.
+/// The version of the files. Version 2 only added optional keys, so the same types read version 1.
 const VERSION: u64 = 2;
 const MANIFEST: &str = "sweep.json";
 const SMALL_FILE_BYTES: u64 = 64 << 10;
 
 /// One run's result.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Saved {
-    /// Of its trace.
+pub(super) struct SavedRun {
+    /// The digest of its trace.
     pub(super) digest: String,
     pub(super) build: String,
     /// See [`Manifest::designs`].
     pub(super) design: Option<String>,
-    /// As `replay --json` prints it.
+    /// The report, as `replay --json` prints it.
     pub(super) report: Value,
-    /// As `replay --csv` prints it.
+    /// The row, as `replay --csv` prints it.
     pub(super) row: Vec<(String, String)>,
 }
 
-impl Saved {
+impl SavedRun {
     /// The report's only run.
     pub(super) fn run(&self) -> &Value {
         &self.report["runs"][0]
@@ -84,7 +84,7 @@ struct ErrorFile {
 struct ManifestFile<'a> {
     #[serde(flatten)]
     manifest: &'a Manifest,
-    /// For other tools. We work the ids out again, and so never hold them all.
+    /// The ids of the runs, for other tools. We work them out again, and so never hold them all.
     #[serde(serialize_with = "serialize_ids")]
     runs: &'a Manifest,
 }
@@ -160,12 +160,12 @@ impl Folder {
         write(&self.file("traces", &short_hash(name)), &content)
     }
 
-    pub(super) fn run(&self, id: &str) -> Result<Option<Saved>, Error> {
-        let saved: Option<Saved> = read(&self.file("runs", id))?;
+    pub(super) fn run(&self, id: &str) -> Result<Option<SavedRun>, Error> {
+        let saved: Option<SavedRun> = read(&self.file("runs", id))?;
         Ok(saved.filter(|saved| saved.run()["traffic"].is_object()))
     }
 
-    pub(super) fn save_run(&self, id: &str, saved: &Saved) -> Result<(), Error> {
+    pub(super) fn save_run(&self, id: &str, saved: &SavedRun) -> Result<(), Error> {
         write(&self.file("runs", id), saved)?;
         // There is seldom one, and one that stays is not read while the result is current.
         let _ = fs::remove_file(self.file("errors", id));
@@ -190,7 +190,8 @@ fn serialize_ids<S: Serializer>(manifest: &Manifest, serializer: S) -> Result<S:
     serializer.collect_seq(manifest.jobs().map(|job| manifest.id_of(job)))
 }
 
-/// A file that is damaged counts as missing, so it is made again. One that is newer must not be.
+/// Reads a versioned file. A damaged one counts as missing, so that it is made again. One of a
+/// newer version is an error, so that it is not overwritten.
 fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
     use io::ErrorKind::{NotADirectory, NotFound};
     let file = match File::open(path) {

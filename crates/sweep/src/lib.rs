@@ -16,7 +16,8 @@
 //!
 //! let merged = Merged::read([folder.path()], None)?;
 //! let slowdowns: Vec<_> = merged.means.iter().map(|mean| mean.relative.cycles).collect();
-//! assert!(slowdowns[1] > slowdowns[3] && slowdowns[3] > Some(1.0));
+//! assert!(slowdowns[1] > slowdowns[3]);
+//! assert!(slowdowns[3] > Some(1.0));
 //! assert_eq!(merged.runs[0].figure("traffic.tree_reads"), Some(0.0));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Error;
-use super::folder::{Folder, Saved};
+use super::folder::{Folder, SavedRun};
 use super::manifest::{Job, Manifest};
 
 /// One or more folders that hold the same plan.
@@ -24,7 +24,7 @@ impl Folders {
     }
 
     /// The result of `job`, if any folder has a current one.
-    pub(super) fn result(&self, job: Job) -> Result<Option<Saved>, Error> {
+    pub(super) fn result(&self, job: Job) -> Result<Option<SavedRun>, Error> {
         let id = self.manifest.id_of(job);
         for folder in &self.folders {
             if let Some(saved) = folder.run(&id)?
@@ -54,7 +54,7 @@ impl Folders {
         })
     }
 
-    fn why_stale(&self, saved: &Saved, job: Job) -> Option<&'static str> {
+    fn why_stale(&self, saved: &SavedRun, job: Job) -> Option<&'static str> {
         saved.why_stale(&self.manifest, job, self.digests[job.trace].as_deref())
     }
 }

@@ -12,7 +12,7 @@ use sealmem_replay::{SettingError, Settings};
 use serde_json::json;
 use toml::de::DeValue;
 
-use super::benchmarks::Fractions;
+use super::benchmarks::FractionalWeights;
 use super::input::Input;
 use super::manifest::{HOST_KEYS, Job, MAX_RUNS, Manifest, TraceEntry, short_hash};
 use super::{Error, Parameter};
@@ -36,11 +36,11 @@ const KEYS: &str = "version, traces, schemes, baseline, [settings] and [vary]";
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(super) inputs: Vec<Input>,
-    /// It names no build yet.
+    /// What the plan asks for. Its build is filled in when the sweep runs.
     pub(super) manifest: Manifest,
     /// The values of each parameter, with their lines.
     varied: Vec<Vec<Entry>>,
-    /// With the fixed ones applied.
+    /// The caller's settings, with the plan's fixed values applied.
     pub(super) settings: Settings,
 }
 
@@ -138,7 +138,8 @@ impl Plan {
         self.manifest.run_count()
     }
 
-    /// All schemes are resolved together, so that one may ignore a setting that is for another.
+    /// The settings and the configuration of `job`. All schemes are resolved together, so that one
+    /// may ignore a setting that is for another.
     pub(super) fn resolve(&self, job: Job) -> Result<(Settings, Config), SettingError> {
         let settings = self.settings_at(job.point)?;
         let config = settings.configs()?.swap_remove(job.scheme);
@@ -172,7 +173,7 @@ fn trace_entries(inputs: &[Input], origin: &str) -> Result<Vec<TraceEntry>, Erro
         benchmark: input.benchmark.clone(),
     };
     let entries: Vec<_> = inputs.iter().map(entry).collect();
-    if Fractions::of(&entries) == Fractions::Ambiguous {
+    if FractionalWeights::of(&entries) == FractionalWeights::Ambiguous {
         let problem = "weights below 1 look like those of SimPoints, but these do not tell which regions \
                        belong together; give each trace its benchmark = \"NAME\", or for weights in the \
                        mean use numbers of 1 and above";

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::folder::Saved;
+use super::folder::SavedRun;
 use super::manifest::{Job, Manifest};
 use super::{Error, Results};
 
@@ -16,7 +16,7 @@ pub(super) struct Findings {
     /// The first of them, in words.
     failures: Vec<String>,
     /// The first warnings, by their text.
-    warnings: BTreeMap<String, Warned>,
+    warnings: BTreeMap<String, WarningCount>,
     unlisted_warnings: usize,
     pub(super) builds: BTreeSet<String>,
     /// The columns of CSV that any run has, in the order in which they first come.
@@ -26,13 +26,13 @@ pub(super) struct Findings {
 
 /// The runs that have one warning.
 #[derive(Clone, Debug)]
-struct Warned {
+struct WarningCount {
     runs: usize,
     first_trace: usize,
 }
 
 impl Findings {
-    pub(super) fn add(&mut self, manifest: &Manifest, job: Job, saved: &Saved) {
+    pub(super) fn add(&mut self, manifest: &Manifest, job: Job, saved: &SavedRun) {
         if let Some(failure) = saved.failure() {
             self.failed_runs += 1;
             if self.failures.len() < MAX_LISTED {
@@ -44,7 +44,7 @@ impl Findings {
                 warned.runs += 1;
             } else if self.warnings.len() < MAX_LISTED {
                 self.warnings
-                    .insert(warning.to_owned(), Warned { runs: 1, first_trace: job.trace });
+                    .insert(warning.to_owned(), WarningCount { runs: 1, first_trace: job.trace });
             } else {
                 self.unlisted_warnings += 1;
             }

@@ -5,10 +5,10 @@ use std::path::Path;
 use sealmem_replay::Differences;
 use serde_json::Map;
 
-use super::benchmarks::{self, Benchmark, Fractions};
+use super::benchmarks::{self, Benchmark, FractionalWeights};
 use super::caveats::{DifferingParts, RowCaveats};
 use super::costs::Costs;
-use super::folder::{Folder, Saved};
+use super::folder::{Folder, SavedRun};
 use super::manifest::{Job, Manifest};
 use super::means::Means;
 use super::merge::Folders;
@@ -235,7 +235,7 @@ impl Results {
     }
 
     /// The result of `job`, if it is one of those that the means are of.
-    fn read_again(&self, job: Job) -> Result<Option<Saved>, Error> {
+    fn read_again(&self, job: Job) -> Result<Option<SavedRun>, Error> {
         if !self.has_result[self.manifest().index_of(job)] {
             return Ok(None);
         }
@@ -308,7 +308,7 @@ impl Results {
             );
         }
         let traces = &self.manifest().traces;
-        notes.extend(Fractions::of(traces).note(traces));
+        notes.extend(FractionalWeights::of(traces).note(traces));
         // Only a folder of version 1 can mix builds.
         if self.findings.builds.len() > 1 {
             notes.push(format!(
@@ -338,7 +338,7 @@ fn ratios_of(
     benchmark: &Benchmark,
     point: usize,
     baseline_index: usize,
-    mut read: impl FnMut(Job) -> Result<Option<Saved>, Error>,
+    mut read: impl FnMut(Job) -> Result<Option<SavedRun>, Error>,
 ) -> Result<Vec<Relative>, Error> {
     let mut totals = Vec::new();
     for scheme in 0..manifest.schemes.len() {

@@ -11,7 +11,7 @@ use rayon::ThreadPoolBuilder;
 use sealmem_replay::{Replay, Report};
 use serde_json::json;
 
-use super::folder::{Folder, Saved};
+use super::folder::{Folder, SavedRun};
 use super::manifest::{Job, Manifest};
 use super::snapshot::Snapshot;
 use super::{Error, Plan, Shard, build_id};
@@ -180,7 +180,7 @@ struct Workers<'a> {
     folder: &'a Folder,
     manifest: &'a Manifest,
     build: String,
-    /// The share of each thread.
+    /// Each thread's share of the budget of host memory.
     max_memory_bytes: u64,
     snapshots: Vec<OnceLock<TakenSnapshot<'a>>>,
     tally: Mutex<Tally>,
@@ -218,7 +218,7 @@ impl<'a> Workers<'a> {
             Ok(Err(error)) => return self.fail(job, explain(&error), is_bad_input(&error)),
             Err(panic) => return self.fail(job, explain_panic(&*panic), false),
         };
-        let saved = Saved {
+        let saved = SavedRun {
             digest: snapshot.digest.clone(),
             build: self.build.clone(),
             design: self.manifest.designs.get(job.scheme).cloned(),
@@ -243,8 +243,9 @@ impl<'a> Workers<'a> {
         Ok(())
     }
 
-    /// The first thread to want it reads the trace, and tells the folder what it saw. A trace that is out
-    /// of reach, as on a node with a bad mount, costs no result.
+    /// The snapshot of a trace. The first thread to ask reads the trace, and saves its digest in
+    /// the folder. If the trace cannot be read, as on a node with a bad mount, earlier results stay
+    /// valid.
     fn snapshot(&self, trace: usize) -> Result<&TakenSnapshot<'a>, Error> {
         let input = &self.plan.inputs[trace];
         let mut saved = Ok(());
@@ -258,7 +259,7 @@ impl<'a> Workers<'a> {
         saved.map(|()| snapshot)
     }
 
-    /// Gives `None` if it was stopped.
+    /// Replays `job`. It gives `None` if the sweep was stopped.
     fn play(
         &self,
         job: Job,

@@ -17,7 +17,8 @@ impl Shard {
     /// The whole sweep.
     pub const ALL: Self = Self { index: 0, count: 1 };
 
-    /// Each deal starts one part later, or a part could get the slowest scheme every time.
+    /// Whether `run` belongs to this shard. Runs are dealt out in rounds that each start one shard
+    /// later, so that no shard always gets the slowest scheme.
     pub(super) fn has(self, run: usize) -> bool {
         (run + run / self.count) % self.count == self.index
     }

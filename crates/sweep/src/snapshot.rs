@@ -24,8 +24,8 @@ type Hash = [u8; 32];
 #[derive(Debug)]
 pub(super) struct Snapshot<'a> {
     input: &'a Input,
-    /// Of all that decides its accesses, but for the settings. Times of files are not trusted, since a
-    /// copy can keep them.
+    /// A hash of all that decides its accesses, but for the settings. File times are not used,
+    /// since a copy can keep them.
     pub(super) digest: String,
     /// For each core, its files.
     files: Vec<Vec<HashedFile>>,
@@ -36,7 +36,7 @@ pub(super) struct Snapshot<'a> {
 #[derive(Debug)]
 struct HashedFile {
     path: PathBuf,
-    /// Of the file up to the end of each block.
+    /// For each block, the hash of the file up to that block's end.
     hashes: Arc<[Hash]>,
 }
 
@@ -120,7 +120,7 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-/// Gives `None` if it was told to stop.
+/// Hashes the file at `path`, block by block. It gives `None` if it was told to stop.
 fn hashes_of(path: &Path, may_go_on: impl Fn() -> bool) -> Result<Option<Arc<[Hash]>>, Error> {
     let mut blocks = Blocks::open(path)?;
     let mut hashes = Vec::new();

@@ -68,7 +68,9 @@ impl fmt::Display for Results {
         header.extend(self.parameters.iter().map(|parameter| parameter.key.clone()));
         header.extend(metrics.iter().map(|metric| Relative::NAMES[*metric].to_owned()));
         let has_recovery = self.means().any(|mean| mean.worst_recovery_seconds.is_some());
-        header.extend(has_recovery.then(|| "worst recovery".to_owned()));
+        if has_recovery {
+            header.push("worst recovery".to_owned());
+        }
         // Any caveats come last, so that the other columns stay put.
         header.push(String::new());
         let rows = || self.means().map(|mean| cells(mean, &metrics, has_recovery));

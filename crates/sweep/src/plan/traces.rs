@@ -23,11 +23,12 @@ pub(super) fn read(
 ) -> Result<Vec<Input>, Error> {
     let items = match value {
         DeValue::Array(items) => {
-            items.iter().map(|it| (it.get_ref(), document.origin(it.span().start))).collect()
+            items.iter().map(|item| (item.get_ref(), document.origin(item.span().start))).collect()
         }
         one => vec![(one, origin.to_owned())],
     };
-    let (mut inputs, mut names) = (Vec::new(), BTreeSet::new());
+    let mut inputs = Vec::new();
+    let mut names = BTreeSet::new();
     for (item, origin) in items {
         let found = match item {
             DeValue::String(text) => {
@@ -90,7 +91,8 @@ fn described(plan: &Path, table: &DeTable<'_>) -> Result<Vec<Input>, String> {
                     );
                 }
                 ("weight", _) => {
-                    let weight = text.parse().ok().filter(|it: &f64| *it > 0.0 && *it <= 1e15);
+                    let weight =
+                        text.parse().ok().filter(|weight: &f64| *weight > 0.0 && *weight <= 1e15);
                     input.weight = weight
                         .ok_or(format!("the weight `{text}` is not a number above 0, like 0.25"))?;
                 }
@@ -129,7 +131,10 @@ fn is_trace(path: &Path) -> bool {
 /// Each trace that `text` stands for, with its name.
 fn expand(plan: &Path, text: &str) -> Result<Vec<(String, Core)>, String> {
     if let Some(pattern) = Pattern::of_source(text) {
-        return Ok(vec![(text.to_owned(), Core::Workload(pattern.map_err(|it| it.to_string())?))]);
+        return Ok(vec![(
+            text.to_owned(),
+            Core::Workload(pattern.map_err(|error| error.to_string())?),
+        )]);
     }
     let home = plan.parent().unwrap_or(Path::new(""));
     let path = home.join(text);
@@ -141,14 +146,15 @@ fn expand(plan: &Path, text: &str) -> Result<Vec<(String, Core)>, String> {
     let pattern = if path.is_dir() { literal(&path).join("*") } else { literal(home).join(text) };
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     let matches = glob::glob_with(&pattern.to_string_lossy(), options)
-        .map_err(|it| format!("`{text}`: {}", it.msg))?;
+        .map_err(|error| format!("`{text}`: {}", error.msg))?;
     let mut files = matches.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
     // `glob` drops a leading `./`.
     let plain =
-        |path: &Path| PathBuf::from_iter(path.components().filter(|it| it.as_os_str() != "."));
+        |path: &Path| PathBuf::from_iter(path.components().filter(|part| part.as_os_str() != "."));
     files.retain(|file| (!file.is_dir() || is_trace(file)) && plain(file) != plain(plan));
     files.retain(|file| {
-        file.extension().is_none_or(|it| NEVER_TRACES.iter().all(|never| it != *never))
+        file.extension()
+            .is_none_or(|extension| NEVER_TRACES.iter().all(|never| extension != *never))
     });
     let named = |file: PathBuf| {
         let whole = plain(&file);
