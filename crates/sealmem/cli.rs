@@ -22,8 +22,8 @@ mod crash;
 mod destination;
 mod dumps;
 mod emit;
-mod ending;
 mod examples;
+mod exit;
 mod failure;
 mod interrupt;
 mod labels;
@@ -79,7 +79,7 @@ pub fn run_script(script: Script) -> u8 {
 
 fn exit_code(schemes: Vec<Scheme>) -> u8 {
     interrupt::install();
-    parse_and_dispatch(schemes).unwrap_or_else(ending::tell) as u8
+    parse_and_dispatch(schemes).unwrap_or_else(exit::report_failure) as u8
 }
 
 fn parse_and_dispatch(schemes: Vec<Scheme>) -> Outcome {
@@ -89,7 +89,7 @@ fn parse_and_dispatch(schemes: Vec<Scheme>) -> Outcome {
         Ok(cli) => dispatch(cli.command, &catalogue),
         Err(usage) => {
             output::print_usage(&usage);
-            Ok(if usage.use_stderr() { Status::BadInput } else { Status::Held })
+            Ok(if usage.use_stderr() { Status::BadInput } else { Status::Passed })
         }
     }
 }

@@ -50,8 +50,13 @@ pub fn record(
         Player { model: new(stimulus.config().clone(), stimulus.keys().clone())?, is_off: false };
     let mut failure = None;
     stimulus.play(|action| {
-        let records = player.play(action).map_err(|error| failure = Some(error));
-        let Ok(records) = records else { return ControlFlow::Break(()) };
+        let records = match player.play(action) {
+            Ok(records) => records,
+            Err(error) => {
+                failure = Some(error);
+                return ControlFlow::Break(());
+            }
+        };
         for record in &records {
             keep(record)?;
             if record.outcome() != Outcome::Ok {
@@ -98,10 +103,16 @@ impl Player {
     }
 
     fn power_off(&mut self) -> Vec<Request> {
-        if std::mem::replace(&mut self.is_off, true) { Vec::new() } else { vec![Request::Crash] }
+        if self.is_off {
+            return Vec::new();
+        }
+        self.is_off = true;
+        vec![Request::Crash]
     }
 
-    /// The oracle's store keeps the side band in lines of eight words, where a design has a word beside each line.
+    /// The requests that put `content` at `line`. The oracle's store keeps the side band in lines
+    /// of eight words, where a design has a word beside each line, so such a line becomes a poke
+    /// for each changed word.
     fn pokes(&self, line: LineAddr, content: Line) -> Vec<Request> {
         let layout = self.model.layout();
         let side_band = layout.side_band().filter(|_| layout.holds_side_band(line));

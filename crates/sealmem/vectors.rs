@@ -5,7 +5,8 @@
 //!
 //! let file = vectors::emit(0)?;
 //! let verdict = vectors::check(&file, Backend::fastest())?;
-//! assert!(verdict.cases > 50 && verdict.differences.is_empty());
+//! assert!(verdict.cases > 50);
+//! assert!(verdict.differences.is_empty());
 //! # Ok::<(), vectors::Error>(())
 //! ```
 
@@ -18,7 +19,7 @@ use mee_core::{Backend, BackendError, Cipher, Keys, Wiring};
 use serde_json::{Map, Value};
 
 use self::answers::SECTIONS;
-use self::case::{Case, Flaw};
+use self::case::{Case, CaseError};
 
 /// The version of the file's format. A file that names none has this one.
 const VERSION: u64 = 1;
@@ -59,7 +60,9 @@ pub fn emit(seed: u64) -> Result<String, Error> {
         for case in file[section].as_array_mut().into_iter().flatten() {
             let answers =
                 answer(&keyed, &Case::new(section.to_owned(), case)).map_err(malformed)?;
-            case.as_object_mut().into_iter().for_each(|case| case.extend(object(answers.clone())));
+            if let Some(case) = case.as_object_mut() {
+                case.extend(object(answers.clone()));
+            }
         }
     }
     Ok(format!("{file:#}\n"))
@@ -72,11 +75,12 @@ pub fn emit(seed: u64) -> Result<String, Error> {
 pub fn check(json: &str, backend: Backend) -> Result<Verdict, Error> {
     let file: Value = serde_json::from_str(json).map_err(|error| Error::Json(error.to_string()))?;
     check_outline(&file)?;
-    let (keyed, mut verdict) = (Keyed::new(&file, backend)?, Verdict::default());
-    let mut judge = |case: &Case<'_>, answers: Result<Value, Flaw>| {
+    let keyed = Keyed::new(&file, backend)?;
+    let mut verdict = Verdict::default();
+    let mut judge = |case: &Case<'_>, answers: Result<Value, CaseError>| {
         verdict.cases += 1;
         match answers.and_then(|answers| case.compare(&answers, &mut verdict.differences)) {
-            Err(Flaw::Impossible(problem)) => verdict.differences.push(problem),
+            Err(CaseError::Impossible(problem)) => verdict.differences.push(problem),
             other => return other.map_err(malformed),
         }
         Ok(())
@@ -96,7 +100,8 @@ pub fn check(json: &str, backend: Backend) -> Result<Verdict, Error> {
     }
 }
 
-/// A section that we would pass over must not look as if it had passed.
+/// Refuses an unknown section or version, so that what is not checked does not look as if it had
+/// passed.
 fn check_outline(file: &Value) -> Result<(), Error> {
     for (name, value) in file.as_object().into_iter().flatten() {
         let is_section = SECTIONS.iter().any(|(section, _)| section == name);
@@ -123,7 +128,8 @@ impl Keyed {
     fn new(file: &Value, backend: Backend) -> Result<Self, Error> {
         let keys = Case::new("keys".to_owned(), &file["keys"]);
         let read = || {
-            let (encryption, mask) = (keys.bytes("k_enc_bytes")?, keys.bytes("k_mac_bytes")?);
+            let encryption = keys.bytes("k_enc_bytes")?;
+            let mask = keys.bytes("k_mac_bytes")?;
             Ok(Keys::from_bytes(encryption, mask, keys.bytes("k_hash_bytes")?))
         };
         let keys = read().map_err(malformed)?;
@@ -131,8 +137,8 @@ impl Keyed {
     }
 }
 
-fn malformed(flaw: Flaw) -> Error {
-    let (Flaw::Malformed(problem) | Flaw::Impossible(problem)) = flaw;
+fn malformed(error: CaseError) -> Error {
+    let (CaseError::Malformed(problem) | CaseError::Impossible(problem)) = error;
     Error::Malformed(problem)
 }
 

@@ -12,8 +12,8 @@ impl Catalogue {
         let mut all = Scheme::all();
         for scheme in own {
             // It goes in lists with commas, and in the names of files.
-            let (name, is_plain) =
-                (scheme.name(), |it: char| it.is_alphanumeric() || "-_.+".contains(it));
+            let name = scheme.name();
+            let is_plain = |letter: char| letter.is_alphanumeric() || "-_.+".contains(letter);
             if !name.starts_with(char::is_alphanumeric)
                 || !name.chars().all(is_plain)
                 || name.eq_ignore_ascii_case("all")
@@ -35,7 +35,8 @@ impl Catalogue {
 
     /// Each group that has a scheme, with its schemes.
     pub(crate) fn groups(&self) -> impl Iterator<Item = (Purpose, Vec<&Scheme>)> {
-        let members = |purpose| self.0.iter().filter(|it| it.purpose() == purpose).collect();
+        let members =
+            |purpose| self.0.iter().filter(|scheme| scheme.purpose() == purpose).collect();
         let groups = Purpose::ALL.iter().map(move |purpose| (*purpose, members(*purpose)));
         groups.filter(|(_, members): &(_, Vec<_>)| !members.is_empty())
     }
@@ -53,7 +54,9 @@ impl Catalogue {
     /// The defaults, in which every one of these can be named.
     pub(crate) fn settings(&self) -> Settings {
         let mut settings = Settings::new();
-        self.0.iter().for_each(|scheme| _ = settings.add_scheme(scheme.clone()));
+        for scheme in &self.0 {
+            settings.add_scheme(scheme.clone());
+        }
         settings
     }
 }

@@ -17,10 +17,11 @@ use self::text::describe;
 use crate::cli::args::CheckArgs;
 use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
-use crate::cli::{destination, ending, interrupt, output, progress, setup};
+use crate::cli::{destination, exit, interrupt, output, progress, setup};
 
 pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
-    let (started, backend) = (Instant::now(), Backend::chosen()?);
+    let started = Instant::now();
+    let backend = Backend::chosen()?;
     let mut settings =
         setup::memory_settings(catalogue, &catalogue.sound(), &args.scheme, &args.settings)?;
     if let Some(jobs) = &args.jobs {
@@ -44,7 +45,7 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
     let progress = progress::start(Some(schemes.len() as u64));
     // With one scheme there is nothing finished for a signal to lose.
     if schemes.len() > 1 {
-        interrupt::stop_in_order();
+        interrupt::stop_gracefully();
         interrupt::announce("finishing the schemes under way; Ctrl-C again ends at once");
     }
     let check = |scheme: &Scheme| {
@@ -52,9 +53,12 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
         if let Some(note) = Search::note_on(&subject) {
             progress.suspend(|| output::remark("note", note));
         }
-        let checked =
-            (!interrupt::happened()).then(|| search.check(&subject, schemes.len(), &|| true));
-        checked.inspect(|_| progress.inc(1))
+        if interrupt::happened() {
+            return None;
+        }
+        let checked = search.check(&subject, schemes.len(), &|| true);
+        progress.inc(1);
+        Some(checked)
     };
     // Against the clock, each scheme has all the threads for its share.
     let mut all: Vec<_> = match args.time {
@@ -64,8 +68,9 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
     let is_complete = all.len() == schemes.len();
     progress.finish_and_clear();
     if !is_complete {
-        let (done, all) = (all.len(), schemes.len());
-        output::remark("warning", format_args!("STOPPED after {done} of the {all} schemes"));
+        let done = all.len();
+        let total = schemes.len();
+        output::remark("warning", format_args!("STOPPED after {done} of the {total} schemes"));
     }
 
     if let Some(folder) = save_folder {
@@ -79,7 +84,8 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
     let report =
         CheckReport { settings: &settings, seed: args.seed, checked: &all, complete: is_complete };
     let drawn = args.page.write(|| {
-        page::of(all.iter().map(|it| &it.report), catalogue).report(&describe(args, &changes, &all))
+        page::of(all.iter().map(|checked| &checked.report), catalogue)
+            .report(&describe(args, &changes, &all))
     });
     let printed = if args.json {
         output::print_json(&json!({
@@ -101,27 +107,33 @@ pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
         output::print(describe(args, &changes, &all))
     };
     let verdict = Status::of(report.passed(), is_complete);
-    Ok(ending::conclude(verdict, [saved, drawn, printed]))
+    Ok(exit::conclude(verdict, [saved, drawn, printed]))
 }
 
 fn json_of(checked: &Checked) -> Value {
     let Checked { report, proof, .. } = checked;
     let by_property = |value: &dyn Fn(&Finding) -> Option<Value>| -> Map<_, _> {
         let findings = report.findings().iter();
-        findings.filter_map(|it| Some((it.property.to_string(), value(it)?))).collect()
+        findings
+            .filter_map(|finding| Some((finding.property.to_string(), value(finding)?)))
+            .collect()
     };
-    let claims = report.findings().iter().filter(|it| it.is_claimed).map(|it| it.property);
+    let claims = report
+        .findings()
+        .iter()
+        .filter(|finding| finding.is_claimed)
+        .map(|finding| finding.property);
     json!({
         "scheme": report.scheme,
         "mark": report.mark,
         "claims": claims.collect::<Vec<_>>(),
-        "properties": by_property(&|it| Some(json!(it.verdict))),
-        "counterexamples": by_property(&|it| checked.file_of(it).map(|path| json!(path.to_string_lossy()))),
-        "stories": by_property(&|it| Some(json!(it.counterexample.as_ref()?.story.steps))),
-        "defects": by_property(&|it| Some(json!(it.defect.as_ref()?))),
-        "unreached": by_property(&|it| (!it.unreached.is_empty()).then(|| json!(it.unreached))),
-        "effort": by_property(&|it| Some(json!(it.effort))),
-        "reached": by_property(&|it| Some(json!(it.reached))),
+        "properties": by_property(&|finding| Some(json!(finding.verdict))),
+        "counterexamples": by_property(&|finding| checked.file_of(finding).map(|path| json!(path.to_string_lossy()))),
+        "stories": by_property(&|finding| Some(json!(finding.counterexample.as_ref()?.story.steps))),
+        "defects": by_property(&|finding| Some(json!(finding.defect.as_ref()?))),
+        "unreached": by_property(&|finding| (!finding.unreached.is_empty()).then(|| json!(finding.unreached))),
+        "effort": by_property(&|finding| Some(json!(finding.effort))),
+        "reached": by_property(&|finding| Some(json!(finding.reached))),
         "proof": proof.as_ref().map(proof_json),
     })
 }

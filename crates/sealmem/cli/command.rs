@@ -25,14 +25,15 @@ const WITHOUT_NETWORK: &str = "\
 This program was built without sealmem's feature `network`, which `forest`, `migrate` and the papers
 mmt and constmig of `reproduce` need.";
 
-/// All of them, under this program's name and with its schemes.
+/// The tree of commands, under this program's name and with its schemes.
 pub(crate) fn command(catalogue: &Catalogue) -> clap::Command {
     let schemes = catalogue.all().iter().map(|scheme| scheme.name().to_owned());
     let groups = catalogue.groups().map(|(purpose, _)| purpose.name().to_owned());
     let names = PossibleValuesParser::new(schemes.chain(groups));
     let command = Cli::command().name(output::program());
-    let mut command =
-        command.mut_subcommand("schemes", |it| it.mut_arg("name", |it| it.value_parser(names)));
+    let mut command = command.mut_subcommand("schemes", |schemes| {
+        schemes.mut_arg("name", |argument| argument.value_parser(names))
+    });
     if !cfg!(feature = "network") {
         let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
         command = command.after_help(format!("{help}\n{WITHOUT_NETWORK}"));

@@ -13,7 +13,7 @@ use crate::cli::args::{MachineArgs, SourceArgs};
 use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::values::count;
-use crate::cli::{ending, interrupt, output, progress, replay, setup, source};
+use crate::cli::{exit, interrupt, output, progress, replay, setup, source};
 
 type Figure = fn(&Run) -> Option<String>;
 
@@ -67,7 +67,7 @@ pub(crate) fn run(args: &CompareArgs, catalogue: &Catalogue) -> Outcome {
     settings.check()?;
     let source = source::open(&args.source, &settings)?;
     setup::start_threads(&settings)?;
-    interrupt::stop_in_order();
+    interrupt::stop_gracefully();
     let (_, report) = replay::play(source, &settings, &mut [])?;
     output::warn_of(&report.warnings);
 
@@ -75,7 +75,7 @@ pub(crate) fn run(args: &CompareArgs, catalogue: &Catalogue) -> Outcome {
     let oracle = Oracle::new().cases(args.cases).seed(report.setup.seed);
     let check = |(scheme, run): (&sealmem::Scheme, _)| -> Result<_, oracle::Error> {
         let subject = Subject::with_settings(scheme.clone(), settings.memory());
-        let checked = (!interrupt::happened()).then(|| oracle.check(&subject)).transpose()?;
+        let checked = if interrupt::happened() { None } else { Some(oracle.check(&subject)?) };
         progress.inc(1);
         Ok(Row { run, checked })
     };
@@ -105,7 +105,7 @@ pub(crate) fn run(args: &CompareArgs, catalogue: &Catalogue) -> Outcome {
         output::print([heading, output::figures(2, table(&rows)), legend].join("\n"))
     };
     let holds = rows.iter().filter_map(|row| row.checked.as_ref()).all(oracle::Report::passed);
-    Ok(ending::conclude(Status::of(report.passed() && holds, is_complete), [printed]))
+    Ok(exit::conclude(Status::of(report.passed() && holds, is_complete), [printed]))
 }
 
 impl Row<'_> {
@@ -125,7 +125,7 @@ impl Row<'_> {
     }
 }
 
-/// Its first row names the columns. A group is named in the first row of each run of its schemes.
+/// The cells of the comparison, with a header row first. A group is named only in its first row.
 fn table(rows: &[Row<'_>]) -> Vec<Vec<String>> {
     let names = FIGURES
         .iter()
@@ -160,7 +160,8 @@ fn answer(finding: &Finding) -> String {
     if finding.fails() { word.to_uppercase() } else { word.to_owned() }
 }
 
-/// A scheme's name may have underscores, and no other cell has any markup.
+/// Formats `table` as Markdown. Only underscores are escaped: a scheme's name may have them, and no
+/// cell has other markup.
 fn markdown(table: &[Vec<String>]) -> String {
     let mut lines = Vec::from_iter(table.iter().map(|row| format!("| {} |\n", row.join(" | "))));
     let figures = FIGURES.len() + Property::ALL.len();

@@ -1,8 +1,8 @@
 //! `sealmem crash`.
 
-mod again;
 mod page;
 mod report;
+mod reproducer;
 
 use std::sync::Once;
 use std::time::{Duration, Instant};
@@ -20,16 +20,16 @@ use crate::cli::dumps::Dumps;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::progress;
 use crate::cli::source::{self, Source};
-use crate::cli::{ending, interrupt, output, setup};
+use crate::cli::{exit, interrupt, output, setup};
 
-const USUAL_SCHEME: &str = "scue";
-/// After this long, a sweep that has [`LONG`] to go says so.
-const PATIENCE: Duration = Duration::from_secs(3);
-const LONG: Duration = Duration::from_secs(60);
+const DEFAULT_SCHEME: &str = "scue";
+/// After this long, a sweep that has [`LONG_SWEEP`] to go says so.
+const WARN_AFTER: Duration = Duration::from_secs(3);
+const LONG_SWEEP: Duration = Duration::from_secs(60);
 
 pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
     let started = Instant::now();
-    let settings = setup::settings(catalogue, USUAL_SCHEME, &args.scheme, &args.machine)?;
+    let settings = setup::settings(catalogue, DEFAULT_SCHEME, &args.scheme, &args.machine)?;
     let configs = chosen(args, &settings)?;
     let Source { trace, progress, .. } = source::open(&args.source, &settings)?;
     let mut files = setup::inputs(&args.source, &args.machine);
@@ -46,7 +46,7 @@ pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
     output::warn_of(&warnings);
 
     // Until now there was nothing for a signal to lose.
-    interrupt::stop_in_order();
+    interrupt::stop_gracefully();
     let mut options = CrashReport::options(&settings, &requests, max_memory_bytes);
     options.points = match (&args.at, args.points) {
         (Some(at), _) => Points::One(at.point),
@@ -85,7 +85,7 @@ pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
         steps.extend([report.print(), args.page.write(page)]);
     }
     // With no signal, what left it incomplete is among the steps, and is graver.
-    Ok(ending::conclude(Status::of(report.found.passed(), complete), steps))
+    Ok(exit::conclude(Status::of(report.found.passed(), complete), steps))
 }
 
 /// The schemes to sweep: all, or the one that `--at` names.
@@ -109,8 +109,10 @@ fn sweep_and_dump(
     folder: Option<&DumpDir>,
     runs: &mut Vec<Run>,
 ) -> Result<(), Failure> {
-    let (name, points, started, once) =
-        (config.scheme.name(), sweep.points(), Instant::now(), Once::new());
+    let name = config.scheme.name();
+    let points = sweep.points();
+    let started = Instant::now();
+    let once = Once::new();
     let progress = progress::start(Some(points)).with_message(name.to_owned());
     let warn = |left| {
         let warning = format!(
@@ -124,7 +126,7 @@ fn sweep_and_dump(
     runs.push(sweep.run_while(|Progress { done, .. }| {
         progress.set_position(done);
         let left = started.elapsed().mul_f64((points - done) as f64 / done.max(1) as f64);
-        if started.elapsed() > PATIENCE && left > LONG {
+        if started.elapsed() > WARN_AFTER && left > LONG_SWEEP {
             once.call_once(|| warn(left));
         }
         !interrupt::happened()

@@ -17,7 +17,7 @@ use self::kind::Replacement;
 pub(crate) use self::staged::{Conflict, Staged};
 use crate::cli::failure::Failure;
 
-/// As many as Linux follows.
+/// The most symbolic links to follow, which is Linux's limit.
 const MOST_LINKS: usize = 40;
 
 /// Where one output is to go. It is compressed if its name ends in `.gz`.
@@ -45,7 +45,7 @@ impl Destination {
         // `/dev/fd/3` may also be a file that has no name to replace.
         self.name
             .metadata()
-            .is_ok_and(|about| !about.is_file() || self.name.canonicalize().is_err())
+            .is_ok_and(|metadata| !metadata.is_file() || self.name.canonicalize().is_err())
     }
 
     fn is_compressed(&self) -> bool {
@@ -54,7 +54,7 @@ impl Destination {
 
     /// Whether there is a file that would be lost.
     fn is_occupied(&self) -> bool {
-        self.name.metadata().is_ok_and(|about| about.is_file() && about.len() > 0)
+        self.name.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0)
     }
 
     /// Whether what is there now may be replaced.
@@ -67,8 +67,8 @@ impl Destination {
 
     fn check_not_a_disk(&self) -> Result<(), Failure> {
         #[cfg(unix)]
-        if let Ok(about) = self.name.metadata()
-            && std::os::unix::fs::FileTypeExt::is_block_device(&about.file_type())
+        if let Ok(metadata) = self.name.metadata()
+            && std::os::unix::fs::FileTypeExt::is_block_device(&metadata.file_type())
             && !self.force
         {
             return Err(self.refusal());
@@ -100,16 +100,18 @@ pub(crate) fn folder(path: &Path, flag: &str) -> Result<OutputFolder, Failure> {
 /// Refuses the names that not even `--force` allows.
 pub(crate) fn check_name(name: &Path, others: &[PathBuf]) -> Result<(), Failure> {
     check_distinct(name, others)?;
-    let about = name.metadata().ok();
+    let metadata = name.metadata().ok();
     let promises_compression =
         name.extension().is_some_and(|end| end == "xz" || end == "zst" || end == "bz2");
-    let problem = if about.as_ref().is_some_and(is_standard_stream) {
+    let problem = if metadata.as_ref().is_some_and(is_standard_stream) {
         "this is the command's own standard input or output; write to another file, or to a named pipe"
     } else if promises_compression {
         "only .gz is compressed here; write to a pipe, and from that to your compressor"
     } else if name.is_dir() || name == "-" {
         "this is not a file; give the name of one"
-    } else if about.is_some_and(|about| about.is_file() && about.permissions().readonly()) {
+    } else if metadata
+        .is_some_and(|metadata| metadata.is_file() && metadata.permissions().readonly())
+    {
         "this file is read-only; write to another, or remove it"
     } else {
         return Ok(());
@@ -155,31 +157,31 @@ fn resolved(name: &Path) -> PathBuf {
 
 /// The device and the inode. A terminal or `/dev/null` has none here, since it can be shared.
 #[cfg(unix)]
-fn identity(about: &Metadata) -> Option<(u64, u64)> {
+fn identity(metadata: &Metadata) -> Option<(u64, u64)> {
     use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
-    (!about.file_type().is_char_device()).then(|| (about.dev(), about.ino()))
+    (!metadata.file_type().is_char_device()).then(|| (metadata.dev(), metadata.ino()))
 }
 
 #[cfg(not(unix))]
-fn identity(_about: &Metadata) -> Option<(u64, u64)> {
+fn identity(_metadata: &Metadata) -> Option<(u64, u64)> {
     None
 }
 
 #[cfg(unix)]
-fn is_standard_stream(about: &Metadata) -> bool {
+fn is_standard_stream(metadata: &Metadata) -> bool {
     use std::io;
     use std::os::fd::{AsFd, BorrowedFd};
 
-    let Some(own_identity) = identity(about) else { return false };
+    let Some(own_identity) = identity(metadata) else { return false };
     let is_same = |stream: BorrowedFd| {
-        let about = stream.try_clone_to_owned().and_then(|copy| fs::File::from(copy).metadata());
-        about.is_ok_and(|about| identity(&about) == Some(own_identity))
+        let metadata = stream.try_clone_to_owned().and_then(|copy| fs::File::from(copy).metadata());
+        metadata.is_ok_and(|metadata| identity(&metadata) == Some(own_identity))
     };
     is_same(io::stdin().as_fd()) || is_same(io::stdout().as_fd())
 }
 
 #[cfg(not(unix))]
-fn is_standard_stream(_about: &Metadata) -> bool {
+fn is_standard_stream(_metadata: &Metadata) -> bool {
     false
 }

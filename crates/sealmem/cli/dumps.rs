@@ -8,7 +8,8 @@ use crate::cli::args::DumpArgs;
 use crate::cli::destination;
 use crate::cli::failure::Failure;
 
-/// The folders are made before the run, so that a long one does not end with nowhere to save.
+/// The folder of each scheme's dump. They are made before the run, so that a long one does not end
+/// with nowhere to save.
 pub(crate) struct Dumps(Vec<DumpDir>);
 
 impl Dumps {
@@ -60,7 +61,8 @@ impl Dumps {
 }
 
 impl Drop for Dumps {
-    /// The first made the parent of all, which can go only after the others.
+    /// Drops the folders in reverse. The first made the parent of all, which can be removed only
+    /// after the others.
     fn drop(&mut self) {
         while let Some(last) = self.0.pop() {
             drop(last);

@@ -34,10 +34,11 @@ pub(crate) struct Emit {
 pub(crate) struct Export {
     scheme: usize,
     path: PathBuf,
-    /// Until the reader of a named pipe has gone away, which is no failure.
+    /// The writer. It is `None` after a failure, or once the reader of a named pipe has gone, which
+    /// is no failure.
     writer: Option<Writer<Staged>>,
     conflict: Conflict,
-    /// It waits for the end, so that the replay is not lost with the file.
+    /// A failure to write. It is reported at the end, so that the replay is not lost with the file.
     failure: Option<Failure>,
     lines: u64,
     highest: u64,
@@ -114,10 +115,8 @@ pub(crate) fn start(
 
 /// `bus.trace.gz` becomes `bus.hmt.trace.gz`.
 fn with_scheme(path: &Path, scheme: &str) -> PathBuf {
-    let (whole, prefix) = (
-        path.file_name().unwrap_or_default().to_string_lossy(),
-        path.file_prefix().unwrap_or_default().to_string_lossy(),
-    );
+    let whole = path.file_name().unwrap_or_default().to_string_lossy();
+    let prefix = path.file_prefix().unwrap_or_default().to_string_lossy();
     path.with_file_name(format!(
         "{prefix}.{scheme}{}",
         whole.strip_prefix(&*prefix).unwrap_or_default()
@@ -153,7 +152,7 @@ fn step_cells(Transfer { access, step, .. }: &Transfer) -> [String; STEP_COLUMNS
 }
 
 impl Export {
-    /// `traffic` has every scheme's.
+    /// Writes this scheme's part of `traffic`, which has every scheme's transfers.
     pub(crate) fn add(&mut self, traffic: &[Vec<Transfer>]) {
         for transfer in &traffic[self.scheme] {
             let Some(writer) = &mut self.writer else { break };
@@ -166,9 +165,13 @@ impl Export {
             };
             match unless_closed(written) {
                 Ok(Some(())) => {}
-                ended => (self.writer, self.failure) = (None, ended.err()),
+                ended => {
+                    self.writer = None;
+                    self.failure = ended.err();
+                }
             }
-            (self.lines, self.highest) = (self.lines + 1, self.highest.max(access.address()));
+            self.lines += 1;
+            self.highest = self.highest.max(access.address());
         }
     }
 
@@ -215,7 +218,8 @@ impl Export {
         file.commit(is_complete)?;
         let partial = if is_complete { "" } else { ", of a replay that was STOPPED" };
         let reach = Size(self.highest.saturating_add(LINE_BYTES as u64));
-        let (path, lines) = (self.path.display(), HumanCount(self.lines));
+        let path = self.path.display();
+        let lines = HumanCount(self.lines);
         output::remark(
             "note",
             format_args!(

@@ -198,9 +198,12 @@ mod tests {
     fn every_command_shows_an_example_of_itself() {
         fn check(command: &Command, words: &str) {
             let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
-            assert!(help.starts_with("Examples:") && help.contains(words), "`{words}` has: {help}");
+            assert!(help.starts_with("Examples:"), "`{words}` has: {help}");
+            assert!(help.contains(words), "`{words}` has: {help}");
             let shown = command.get_subcommands().filter(|inner| !inner.is_hide_set());
-            shown.for_each(|inner| check(inner, &format!("{words} {}", inner.get_name())));
+            for inner in shown {
+                check(inner, &format!("{words} {}", inner.get_name()));
+            }
         }
         check(&root(), "sealmem");
     }
@@ -210,7 +213,10 @@ mod tests {
         let steps = EXAMPLES.iter().flat_map(|(_, text)| text.split(['\n', '|', '>']));
         for step in steps.filter(|step| step.trim_start().starts_with("sealmem ")) {
             let refusal = root().try_get_matches_from(step.split_whitespace()).err();
-            assert!(refusal.as_ref().is_none_or(|it| !it.use_stderr()), "{step}: {refusal:?}");
+            assert!(
+                refusal.as_ref().is_none_or(|error| !error.use_stderr()),
+                "{step}: {refusal:?}"
+            );
         }
     }
 }

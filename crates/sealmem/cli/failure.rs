@@ -11,7 +11,7 @@ pub(crate) type Outcome = Result<Status, Failure>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {
-    Held = 0,
+    Passed = 0,
     CheckFailed = 1,
     BadInput = 2,
     Trouble = 3,
@@ -24,19 +24,20 @@ impl Status {
         match (has_passed, is_complete) {
             (false, _) => Self::CheckFailed,
             (true, false) => Self::Interrupted,
-            (true, true) => Self::Held,
+            (true, true) => Self::Passed,
         }
     }
 
-    /// A failed check counts for more than any other failure, and that for more than a signal.
-    pub(crate) fn or_graver(self, other: Self) -> Self {
-        let gravity = |status| match status {
-            Self::Held => 0,
+    /// The worse of two statuses. A failed check is the worst, then any other failure, and then a
+    /// signal.
+    pub(crate) fn or_worse(self, other: Self) -> Self {
+        let severity = |status| match status {
+            Self::Passed => 0,
             Self::Interrupted => 1,
             Self::BadInput | Self::Trouble => 2,
             Self::CheckFailed => 3,
         };
-        if gravity(other) > gravity(self) { other } else { self }
+        if severity(other) > severity(self) { other } else { self }
     }
 }
 
@@ -69,7 +70,7 @@ impl Failure {
         Self { message: format!("{context}: {}", self.message), ..self }
     }
 
-    /// With the whole chain of causes.
+    /// A failure whose message has the whole chain of `error`'s causes.
     pub(crate) fn of(status: Status, error: &dyn Error) -> Self {
         let causes = std::iter::successors(Some(error), |error| (*error).source());
         let mut causes = Vec::from_iter(causes.map(ToString::to_string));

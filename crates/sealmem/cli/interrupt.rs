@@ -1,7 +1,7 @@
 //! SIGINT (Ctrl-C), SIGTERM and SIGHUP, which act alike in every command.
 //!
 //! A signal ends the process at once, with its temporary files removed. A command that has partial results to
-//! report calls [`stop_in_order`] and polls [`happened`]; then only a second signal ends it.
+//! report calls [`stop_gracefully`] and polls [`happened`]; then only a second signal ends it.
 
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,7 +20,7 @@ const POLL: Duration = Duration::from_millis(50);
 
 /// Set by the signal handler itself, so that it is never later than the signal's other effects.
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-static STOPS_IN_ORDER: AtomicBool = AtomicBool::new(false);
+static STOPS_GRACEFULLY: AtomicBool = AtomicBool::new(false);
 
 /// Takes over the signals, before any command runs. On a host with no thread to spare they keep their defaults.
 pub(crate) fn install() {
@@ -29,8 +29,8 @@ pub(crate) fn install() {
 }
 
 /// From now on the command polls [`happened`], so a first signal does not end the process.
-pub(crate) fn stop_in_order() {
-    STOPS_IN_ORDER.store(true, Ordering::SeqCst);
+pub(crate) fn stop_gracefully() {
+    STOPS_GRACEFULLY.store(true, Ordering::SeqCst);
 }
 
 /// Prints `note` at the first signal, for a command that may take long to stop.
@@ -64,7 +64,7 @@ mod listener {
     use signal_hook::iterator::Signals;
     use signal_hook::{flag, low_level};
 
-    use super::{INTERRUPTED, STOPS_IN_ORDER};
+    use super::{INTERRUPTED, STOPS_GRACEFULLY};
     use crate::cli::failure::Status;
 
     /// `timeout` signals the command and then its whole group, and a closing terminal also signals twice.
@@ -98,7 +98,7 @@ mod listener {
         let mut first_at = None;
         for _ in signals.forever() {
             let is_second = first_at.get_or_insert_with(Instant::now).elapsed() > SAME_SIGNAL;
-            if is_second || !STOPS_IN_ORDER.load(Ordering::SeqCst) {
+            if is_second || !STOPS_GRACEFULLY.load(Ordering::SeqCst) {
                 let _halted = sealmem_files::remove_temporaries();
                 low_level::exit(Status::Interrupted as i32);
             }

@@ -19,7 +19,7 @@ pub(crate) fn settings(args: &ListArgs, catalogue: &Catalogue) -> Outcome {
         let rows = keys.iter().map(|key| [key.name, &key.default, key.meaning]);
         output::print(output::columns([["key", "default", "meaning"]].into_iter().chain(rows)))?;
     }
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }
 
 pub(crate) fn machines(args: &ListArgs) -> Outcome {
@@ -32,7 +32,7 @@ pub(crate) fn machines(args: &ListArgs) -> Outcome {
     } else {
         output::print(machine_tables())?;
     }
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }
 
 /// A line about each machine, and then a row for each key with a column for each machine.

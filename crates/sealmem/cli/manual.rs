@@ -20,7 +20,7 @@ pub(crate) fn completions(shell: Shell, catalogue: &Catalogue) -> Outcome {
         output::program(),
         &mut script,
     );
-    output::print_with(|out| out.write_all(&script)).map(|()| Status::Held)
+    output::print_with(|out| out.write_all(&script)).map(|()| Status::Passed)
 }
 
 pub(crate) fn pages(folder: &Path, force: bool, catalogue: &Catalogue) -> Outcome {
@@ -52,5 +52,5 @@ pub(crate) fn pages(folder: &Path, force: bool, catalogue: &Catalogue) -> Outcom
         "note",
         format_args!("wrote a page for each command; try `man -l {}`", output::quoted_path(&first)),
     );
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }

@@ -29,7 +29,8 @@ pub(crate) fn print_text_with(
     })
 }
 
-/// It passes on whole lines, so that no character is cut in two.
+/// A writer that escapes control characters. It passes on whole lines, so that no character is cut
+/// in two.
 struct PrintableLines<'a> {
     out: &'a mut dyn Write,
     pending: Vec<u8>,
@@ -95,7 +96,9 @@ pub(crate) fn print_usage(usage: &clap::Error) {
 }
 
 pub(crate) fn warn_of(warnings: &[String]) {
-    warnings.iter().for_each(|warning| remark("warning", warning));
+    for warning in warnings {
+        remark("warning", warning);
+    }
 }
 
 /// Rows in aligned columns.
@@ -116,8 +119,12 @@ pub(crate) fn figures(
         // An escape is wider than its character, so it is made before the columns are measured.
         table.add_row(row.into_iter().map(|cell| printable(&cell.to_string()).into_owned()));
     }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table.column_iter_mut().skip(labels).for_each(|it| it.set_cell_alignment(CellAlignment::Right));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    for column in table.column_iter_mut().skip(labels) {
+        column.set_cell_alignment(CellAlignment::Right);
+    }
     table.trim_fmt() + "\n"
 }
 
@@ -150,16 +157,16 @@ pub(crate) fn marked(mut row: Vec<String>, mark: Option<&str>) -> Vec<String> {
 pub(crate) fn program() -> String {
     let path = PathBuf::from(program::arguments().into_iter().next().unwrap_or_default());
     let name =
-        path.file_name().and_then(|name| name.to_str()).map(|it| it.trim_end_matches(".exe"));
+        path.file_name().and_then(|name| name.to_str()).map(|name| name.trim_end_matches(".exe"));
     // Completions cannot have just any name in them.
     let is_plain = |name: &&str| {
         !name.is_empty()
-            && name.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it))
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
     };
     name.filter(is_plain).unwrap_or("sealmem").to_owned()
 }
 
-/// To three figures.
+/// Formats `duration` to three significant figures.
 pub(crate) fn time(duration: std::time::Duration) -> String {
     let (value, unit) = match duration.as_secs_f64() {
         seconds @ 0.9995.. => (seconds, "s"),

@@ -44,7 +44,8 @@ impl PageArgs {
         self.html.is_some() || self.figures.is_some()
     }
 
-    /// Before the work starts. `others` are the command's other files.
+    /// Checks that the charts can be written, before the work starts. `others` are the command's
+    /// other files.
     pub(crate) fn check(&self, others: &[PathBuf]) -> Result<(), Failure> {
         if let Some(folder) = &self.figures {
             destination::check_distinct(folder, &[others, self.html.as_slice()].concat())?;
@@ -80,7 +81,9 @@ impl PageArgs {
             return Ok(());
         }
         destination::folder(folder, "--figures").map(OutputFolder::keep)?;
-        page.omissions().iter().for_each(|note| output::remark("note", note));
+        for note in page.omissions() {
+            output::remark("note", note);
+        }
         warn_of_earlier_figures(folder, &figures);
         let mut outcome = Ok(());
         for figure in figures {
@@ -108,7 +111,8 @@ impl PageArgs {
     }
 }
 
-/// They stay, since several commands may share a folder, but they could be taken for this run's.
+/// Warns of figures in `folder` that this run did not draw. They stay, since several commands may
+/// share a folder, but they could be taken for this run's.
 fn warn_of_earlier_figures(folder: &Path, figures: &[Figure]) {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_earlier = |path: &PathBuf| {

@@ -11,7 +11,8 @@ pub(crate) fn start(length: Option<u64>) -> ProgressBar {
     let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
     set_length(&bar, length);
     // indicatif panics if the host has no thread for its ticker.
-    let has_a_thread = || thread::Builder::new().spawn(|| ()).is_ok_and(|it| it.join().is_ok());
+    let has_a_thread =
+        || thread::Builder::new().spawn(|| ()).is_ok_and(|handle| handle.join().is_ok());
     if !bar.is_hidden() && has_a_thread() {
         bar.enable_steady_tick(REDRAW);
     }
@@ -24,6 +25,10 @@ pub(crate) fn set_length(progress: &ProgressBar, length: Option<u64>) {
         Some(_) => "{bar:30} {percent:>3}%, {eta} left  {msg}",
         None => "{spinner} {elapsed}  {msg}",
     };
-    length.into_iter().for_each(|length| progress.set_length(length));
-    ProgressStyle::with_template(template).into_iter().for_each(|style| progress.set_style(style));
+    if let Some(length) = length {
+        progress.set_length(length);
+    }
+    if let Ok(style) = ProgressStyle::with_template(template) {
+        progress.set_style(style);
+    }
 }

@@ -17,7 +17,8 @@ pub(crate) fn quoted_path(path: &Path) -> String {
     quoted_bytes(bytes).into_owned()
 }
 
-/// `shlex` would quote the `=` of every setting, and leave control characters raw.
+/// Quotes `word` for a shell. `shlex` is not used, since it would quote the `=` of every setting
+/// and leave control characters raw.
 fn quoted_bytes(word: &[u8]) -> Cow<'_, str> {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.,:/=+".contains(byte);
     // zsh expands a word that starts with `=`.

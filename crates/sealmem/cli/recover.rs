@@ -17,7 +17,7 @@ use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::output::{self, bullet, columns, paragraph};
 use crate::cli::progress;
-use crate::cli::{ending, recovery_text, setup};
+use crate::cli::{exit, recovery_text, setup};
 
 /// What a memory that has recovered holds.
 struct Contents {
@@ -27,7 +27,7 @@ struct Contents {
 }
 
 /// Why a dump gave no contents.
-struct Stop {
+struct RecoveryFailure {
     outcome: &'static str,
     check: Option<Check>,
     line: Option<LineAddr>,
@@ -36,14 +36,17 @@ struct Stop {
 }
 
 pub(crate) fn run(args: &RecoverArgs, catalogue: &Catalogue) -> Outcome {
-    let (started, settings) = (Instant::now(), settings(args)?);
+    let started = Instant::now();
+    let settings = settings(args)?;
     let backend = Backend::chosen()?;
     setup::start_threads(&settings)?;
     let progress = progress::start(None).with_message("reading the dump");
     let machine =
         PoweredOff::load_with(&args.folder, catalogue.all(), settings.max_memory_bytes())?;
     let chip = machine.chip().clone();
-    if let Some(outside) = args.read.iter().find(|it| !chip.layout().data().contains(&it.0)) {
+    if let Some(outside) =
+        args.read.iter().find(|address| !chip.layout().data().contains(&address.0))
+    {
         let (first, last) = chip.layout().data().into_inner();
         let address = outside.0;
         return Err(Failure::bad_input(format!(
@@ -74,8 +77,9 @@ pub(crate) fn run(args: &RecoverArgs, catalogue: &Catalogue) -> Outcome {
         output::remark("warning", format!("the crash wiped {wiped}"));
     }
     let changes = changes(&chip, catalogue);
-    let seconds =
-        cost.zip(settings.timing()).map(|(cost, it)| it.recovery_seconds(chip.config(), &cost));
+    let seconds = cost
+        .zip(settings.timing())
+        .map(|(cost, timing)| timing.recovery_seconds(chip.config(), &cost));
     let printed = if args.json {
         let mut json = as_json(&chip, &result);
         json["recovery_cost"] = recovery_text::cost_json(cost, seconds);
@@ -87,14 +91,16 @@ pub(crate) fn run(args: &RecoverArgs, catalogue: &Catalogue) -> Outcome {
     } else {
         output::print(describe(args, &chip, &changes, cost.zip(seconds), &result))
     };
-    Ok(ending::conclude(Status::of(result.is_ok(), true), [printed]))
+    Ok(exit::conclude(Status::of(result.is_ok(), true), [printed]))
 }
 
 fn settings(args: &RecoverArgs) -> Result<Settings, Failure> {
     let mut settings = Settings::new();
     settings.set("machine", &args.machine)?;
     for (key, value) in [("jobs", &args.jobs), ("max_memory", &args.max_memory)] {
-        value.as_ref().map(|value| settings.set(key, value)).transpose()?;
+        if let Some(value) = value {
+            settings.set(key, value)?;
+        }
     }
     Ok(settings)
 }
@@ -112,32 +118,35 @@ fn changes(chip: &Chip, catalogue: &Catalogue) -> Changes {
     parts.map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
 }
 
-/// Verifies every line, since a recovery that starts above the data has not looked at it.
+/// Reads all that `memory` holds. That verifies every line, which a recovery that starts above the
+/// data has not done.
 fn contents(memory: &mut SecureMemory, asked: &[Size]) -> Result<Contents, Error> {
-    let (mut lines, mut digest) = (0, Sha256::new());
+    let mut lines = 0;
+    let mut digest = Sha256::new();
     memory.scan(|at, line| {
         lines += 1;
         digest.update(at.address().to_le_bytes());
         digest.update(line.as_bytes());
     })?;
     let read = |address: &Size| {
-        let (at, mut line) = (LineAddr::containing(address.0), Line::ZERO);
+        let at = LineAddr::containing(address.0);
+        let mut line = Line::ZERO;
         memory.read(at.address(), line.as_bytes_mut()).map(|()| (at, line))
     };
     let asked = asked.iter().map(read).collect::<Result<_, _>>()?;
     Ok(Contents { lines, sha256: hex::encode(digest.finalize()), asked })
 }
 
-fn refusal(error: RecoveryError) -> Result<Stop, Failure> {
+fn refusal(error: RecoveryError) -> Result<RecoveryFailure, Failure> {
     let stop = |outcome, opening: &str| {
         let explanation = format!("{opening}: {error}.");
-        Stop { outcome, check: None, line: None, data: None, explanation }
+        RecoveryFailure { outcome, check: None, line: None, data: None, explanation }
     };
     match &error {
-        RecoveryError::Refused(it) => Ok(Stop {
-            check: Some(it.check),
-            line: it.line,
-            data: it.data.clone(),
+        RecoveryError::Refused(refusal) => Ok(RecoveryFailure {
+            check: Some(refusal.check),
+            line: refusal.line,
+            data: refusal.data.clone(),
             ..stop("refused", "Recovery failed, and locked the memory")
         }),
         RecoveryError::Locked => Ok(stop("locked", "Recovery did not start")),
@@ -146,11 +155,11 @@ fn refusal(error: RecoveryError) -> Result<Stop, Failure> {
     }
 }
 
-fn alarm(error: Error) -> Result<Stop, Failure> {
+fn alarm(error: Error) -> Result<RecoveryFailure, Failure> {
     let Error::Integrity(violation) = error else { return Err(Failure::trouble(error)) };
     let explanation =
         format!("Recovery passed, but reading back failed, and locked the memory: {violation}.");
-    Ok(Stop {
+    Ok(RecoveryFailure {
         outcome: "refused",
         check: Some(Check::Read),
         line: Some(violation.line),
@@ -159,7 +168,7 @@ fn alarm(error: Error) -> Result<Stop, Failure> {
     })
 }
 
-fn as_json(chip: &Chip, result: &Result<Contents, Stop>) -> Value {
+fn as_json(chip: &Chip, result: &Result<Contents, RecoveryFailure>) -> Value {
     let contents = result.as_ref().ok().map(|Contents { lines, sha256, asked }| {
         let read = |(at, line): &(LineAddr, Line)| {
             json!({ "address": at.address(), "plaintext_bytes": hex::encode(line.as_bytes()) })
@@ -191,7 +200,7 @@ fn describe(
     chip: &Chip,
     changes: &Changes,
     cost: Option<(RecoveryCost, f64)>,
-    result: &Result<Contents, Stop>,
+    result: &Result<Contents, RecoveryFailure>,
 ) -> String {
     let ending = match chip.reencryption() {
         _ if chip.is_locked() => "locked".to_owned(),
@@ -199,10 +208,14 @@ fn describe(
         Some(record) => format!("crashed while encrypting the lines of leaf {} again", record.leaf),
         None => "crashed".to_owned(),
     };
-    let (name, size) = (chip.config().scheme.label(), Size(chip.config().size_bytes));
+    let name = chip.config().scheme.label();
+    let size = Size(chip.config().size_bytes);
     let mut rows = vec![
         ("dump".to_owned(), format!("{}: {size:#} under {name}, {ending}", args.folder.display())),
-        ("recovery".to_owned(), chip.recovery().map_or("none".to_owned(), |it| it.to_string())),
+        (
+            "recovery".to_owned(),
+            chip.recovery().map_or("none".to_owned(), |recovery| recovery.to_string()),
+        ),
     ];
     if !changes.is_empty() {
         rows.insert(1, ("changed".to_owned(), output::assignments(changes)));
@@ -211,7 +224,8 @@ fn describe(
     rows.extend(cost.map(|(cost, seconds)| {
         let [reads, writes, tags, hashes] =
             [cost.reads, cost.writes, cost.data_tags, cost.tree_hashes].map(HumanCount);
-        let (time, machine) = (sealmem::replay::text::duration(seconds), &args.machine);
+        let time = sealmem::replay::text::duration(seconds);
+        let machine = &args.machine;
         let work =
             format!("{reads} reads, {writes} writes, {tags} data MACs, {hashes} tree hashes");
         ("cost".to_owned(), format!("{work}\n{time} on the machine {machine}"))
@@ -228,11 +242,11 @@ fn describe(
             );
             String::new()
         }
-        Err(Stop { outcome, line, explanation, .. }) => {
+        Err(RecoveryFailure { outcome, line, explanation, .. }) => {
             rows.push(("result".to_owned(), outcome.to_uppercase()));
 
             let word =
-                line.map(|it| format!(" That line is word @{:x} of memory.hex.", it.number()));
+                line.map(|line| format!(" That line is word @{:x} of memory.hex.", line.number()));
             format!("\n{}", paragraph(&format!("{explanation}{}", word.unwrap_or_default())))
         }
     };

@@ -14,7 +14,7 @@ pub(crate) fn wiped(layout: &Layout) -> Option<String> {
 
 pub(crate) fn json(recovery: Option<Recovery>) -> Value {
     json!(recovery.map(
-        |it| json!({ "rebuild": it.name, "level": it.level, "stop_loss": it.stop_loss, "consistent": it.is_consistent, "keeps_counters": it.keeps_counters })
+        |recovery| json!({ "rebuild": recovery.name, "level": recovery.level, "stop_loss": recovery.stop_loss, "consistent": recovery.is_consistent, "keeps_counters": recovery.keeps_counters })
     ))
 }
 

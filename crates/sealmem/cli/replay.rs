@@ -13,10 +13,10 @@ use crate::cli::emit::{self, Export};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::progress;
 use crate::cli::source::{self, Source};
-use crate::cli::{ending, interrupt, output, setup};
+use crate::cli::{exit, interrupt, output, setup};
 
-const USUAL_SCHEME: &str = "sgx";
-const USUAL_SERIES_POINTS: usize = 100;
+const DEFAULT_SCHEME: &str = "sgx";
+const DEFAULT_SERIES_POINTS: usize = 100;
 
 pub(crate) fn run(args: &ReplayArgs, catalogue: &Catalogue) -> Outcome {
     let settings = settings(args, catalogue)?;
@@ -36,7 +36,7 @@ pub(crate) fn run(args: &ReplayArgs, catalogue: &Catalogue) -> Outcome {
     args.page.check(&files)?;
 
     // Until now there was nothing for a signal to lose, and a named pipe may have been waiting for its reader.
-    interrupt::stop_in_order();
+    interrupt::stop_gracefully();
     let (replay, report) = play(source, &settings, &mut exports)?;
     output::warn_of(&report.warnings);
     // No result is lost because another cannot be written.
@@ -44,11 +44,11 @@ pub(crate) fn run(args: &ReplayArgs, catalogue: &Catalogue) -> Outcome {
     steps.extend(series.map(|destination| write_series(&report, &destination)));
     steps.extend(exports.into_iter().map(|export| export.finish(report.complete)));
     steps.push(dumps.write(replay.shut_down(), report.complete));
-    Ok(ending::conclude(Status::of(report.passed(), report.complete), steps))
+    Ok(exit::conclude(Status::of(report.passed(), report.complete), steps))
 }
 
 fn settings(args: &ReplayArgs, catalogue: &Catalogue) -> Result<Settings, Failure> {
-    let mut settings = setup::settings(catalogue, USUAL_SCHEME, &args.scheme, &args.machine)?;
+    let mut settings = setup::settings(catalogue, DEFAULT_SCHEME, &args.scheme, &args.machine)?;
     for (key, is_given) in [("per_core", args.per_core), ("recovery", args.recovery)] {
         if is_given {
             settings.set(key, true)?;
@@ -56,7 +56,7 @@ fn settings(args: &ReplayArgs, catalogue: &Catalogue) -> Result<Settings, Failur
     }
     let charts_series = args.page.is_wanted() && settings.timing().is_some();
     if settings.series_points() == 0 && (args.series.is_some() || charts_series) {
-        settings.set("series", USUAL_SERIES_POINTS)?;
+        settings.set("series", DEFAULT_SERIES_POINTS)?;
     }
     settings.check()?;
     Ok(settings)
@@ -127,7 +127,9 @@ fn print(report: &Report, args: &ReplayArgs) -> Result<(), Failure> {
         output::print_json(&serde_json::json!(report))
     } else if args.csv {
         // A table has no place for them.
-        report.notes.iter().for_each(|note| output::remark("note", note));
+        for note in &report.notes {
+            output::remark("note", note);
+        }
         output::print_text_with(|out| report.write_csv(out))
     } else {
         output::print(report)

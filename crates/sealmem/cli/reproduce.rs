@@ -12,7 +12,7 @@ use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::page::PageArgs;
 use crate::cli::progress;
 use crate::cli::values::one_of;
-use crate::cli::{ending, interrupt, output, program};
+use crate::cli::{exit, interrupt, output, program};
 
 #[derive(Debug, Args)]
 pub(crate) struct ReproduceArgs {
@@ -48,13 +48,13 @@ pub(crate) fn run(args: &ReproduceArgs) -> Outcome {
         args.papers.is_empty() || args.papers.iter().any(|chosen| chosen.name == paper.name)
     };
     let papers = Vec::from_iter(Paper::ALL.iter().copied().filter(is_chosen));
-    interrupt::stop_in_order();
+    interrupt::stop_gracefully();
     sealmem::ensure_threads();
 
     let progress =
         progress::start(Some(papers.iter().map(|paper| paper.trials.len() as u64).sum()));
     let mut sections = Vec::new();
-    let mut status = Status::Held;
+    let mut status = Status::Passed;
     for paper in papers {
         progress.set_message(paper.name);
         let mut experiments = Vec::new();
@@ -65,7 +65,7 @@ pub(crate) fn run(args: &ReproduceArgs) -> Outcome {
                 Err(error) => {
                     let failure = Failure::from(error)
                         .within(format_args!("an experiment of {}", paper.name));
-                    status = status.or_graver(progress.suspend(|| ending::tell(failure)));
+                    status = status.or_worse(progress.suspend(|| exit::report_failure(failure)));
                 }
             }
             progress.inc(1);
@@ -75,8 +75,8 @@ pub(crate) fn run(args: &ReproduceArgs) -> Outcome {
         }
     }
     progress.finish_and_clear();
-    let status = status.or_graver(Status::of(true, !interrupt::happened()));
-    let report = Report { sections, is_quick: args.quick, is_complete: status == Status::Held };
+    let status = status.or_worse(Status::of(true, !interrupt::happened()));
+    let report = Report { sections, is_quick: args.quick, is_complete: status == Status::Passed };
     let printed = if args.json {
         output::print_json(&report.json(backend, started.elapsed()))
     } else if args.markdown {
@@ -84,7 +84,7 @@ pub(crate) fn run(args: &ReproduceArgs) -> Outcome {
     } else {
         output::print(text(&report))
     };
-    Ok(ending::conclude(status, [printed, args.page.write(|| report.page())]))
+    Ok(exit::conclude(status, [printed, args.page.write(|| report.page())]))
 }
 
 fn text(report: &Report) -> String {

@@ -39,7 +39,7 @@ pub(crate) fn run(args: &SchemesArgs, catalogue: &Catalogue) -> Outcome {
     } else {
         output::print(list(catalogue))?;
     }
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }
 
 fn list(catalogue: &Catalogue) -> String {
@@ -54,7 +54,8 @@ fn list(catalogue: &Catalogue) -> String {
         + "`sealmem schemes NAME` describes one. A group's name stands for its schemes, here and after --scheme.\n"
 }
 
-/// A scheme with the MEE's shape is on the MEE's machine, unless the settings name another.
+/// Applies the settings to `scheme`. One with the MEE's shape is put on the MEE's machine, unless
+/// the settings name another.
 fn resolve(
     scheme: &Scheme,
     args: &SchemesArgs,
@@ -253,8 +254,9 @@ fn bytes_of(region: &OwnRegion) -> u64 {
 }
 
 fn describe_bounds(bounds: &Bounds) -> String {
-    let (samples, tag_bits, counter_bits) =
-        (bounds.max_samples(), bounds.tag_bits, bounds.counter_bits);
+    let samples = bounds.max_samples();
+    let tag_bits = bounds.tag_bits;
+    let counter_bits = bounds.counter_bits;
     let power = |value: f64| format!("2^{}", (value.log2() * 1e5).round() / 1e5);
     let lines = [
         format!(

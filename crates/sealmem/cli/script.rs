@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::cli::args::ScriptArgs;
 use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
-use crate::cli::{ending, output, setup, source};
+use crate::cli::{exit, output, setup, source};
 
 pub(crate) fn run(args: &ScriptArgs, catalogue: &Catalogue) -> Outcome {
     let (name, script) = read(&args.file)?;
@@ -32,7 +32,7 @@ pub(crate) fn run(args: &ScriptArgs, catalogue: &Catalogue) -> Outcome {
         _ => output::print(runs.iter().map(verdict).collect::<String>()),
     };
     let has_passed = runs.iter().all(|story| story.broken.is_empty());
-    Ok(ending::conclude(Status::of(has_passed, true), [printed]))
+    Ok(exit::conclude(Status::of(has_passed, true), [printed]))
 }
 
 /// The script at `path`, after the name that messages give it.
@@ -50,7 +50,7 @@ pub(crate) fn own_scheme(
     script.scheme().and_then(|name| catalogue.find(name)).cloned().ok_or_else(|| {
         let problem = script
             .scheme()
-            .map_or("it names no scheme".to_owned(), |it| format!("there is no scheme `{it}`"));
+            .map_or("it names no scheme".to_owned(), |name| format!("there is no scheme `{name}`"));
         Failure::bad_input(format!("{name}: {problem}; give --scheme one from `sealmem schemes`"))
     })
 }

@@ -10,7 +10,7 @@ use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::Failure;
 use crate::cli::source;
 
-/// Those of a command that runs a trace. `scheme` holds unless another is `named`.
+/// The settings of a command that runs a trace. `scheme` is the default, for when none is `named`.
 pub(crate) fn settings(
     catalogue: &Catalogue,
     scheme: &str,
@@ -24,8 +24,8 @@ pub(crate) fn settings(
     Ok(settings)
 }
 
-/// Those of a command that has no machine, and so uses only the keys that describe a memory. A file may have
-/// others, so that one file serves every command.
+/// The settings of a command that has no machine, and so uses only the keys that describe a memory.
+/// A file may have other keys, so that one file serves every command.
 pub(crate) fn memory_settings(
     catalogue: &Catalogue,
     scheme: &str,
@@ -58,7 +58,8 @@ pub(crate) fn apply(
     Ok(())
 }
 
-/// The file; then the schemes that are `named` and the `flags` that stand for keys; then `--set`.
+/// Applies the settings in order: the file, the schemes that are `named`, the `flags` that stand
+/// for keys, and last `--set`.
 pub(crate) fn read(
     settings: &mut Settings,
     args: &SettingArgs,
@@ -86,7 +87,7 @@ pub(crate) fn inputs(source: &SourceArgs, machine: &MachineArgs) -> Vec<PathBuf>
     source.sources.iter().chain(&machine.settings.config).cloned().collect()
 }
 
-/// For a command whose library calls run on rayon's own threads.
+/// Starts rayon's global threads, for a command whose library calls run on them.
 pub(crate) fn start_threads(settings: &Settings) -> Result<(), Failure> {
     let threads = rayon::ThreadPoolBuilder::new().num_threads(settings.jobs()).build_global();
     threads.map_err(|error| Failure::trouble(format!("cannot start threads: {error}")))

@@ -40,7 +40,9 @@ pub(crate) fn open(args: &SourceArgs, settings: &Settings) -> Result<Source, Fai
     } else if args.shared && args.sources.len() == 1 {
         return Err(Failure::bad_input("--shared is for several traces; leave it out"));
     }
-    let (progress, mut is_pipe, mut file_bytes) = (progress::start(None), false, Some(0));
+    let progress = progress::start(None);
+    let mut is_pipe = false;
+    let mut file_bytes = Some(0);
     let mut open_one = |path: &PathBuf| {
         let name = path.display().to_string();
         if let Some(pattern) = Pattern::of_source(&name) {
@@ -52,8 +54,8 @@ pub(crate) fn open(args: &SourceArgs, settings: &Settings) -> Result<Source, Fai
             return Ok(Trace::open(path, args.syntax())?);
         }
         let (name, reader, bytes) = reader(name, path)?;
-        (is_pipe, file_bytes) =
-            (is_pipe || bytes.is_none(), file_bytes.zip(bytes).map(|(sum, more)| sum + more));
+        is_pipe = is_pipe || bytes.is_none();
+        file_bytes = file_bytes.zip(bytes).map(|(sum, more)| sum + more);
         Ok(Trace::from_reader(&name, progress.wrap_read(reader), args.syntax())?)
     };
     let traces = args.sources.iter().map(&mut open_one).collect::<Result<_, _>>()?;
@@ -79,8 +81,10 @@ fn reader(name: String, path: &Path) -> Result<Opened, Failure> {
     };
     let file = File::open(path).map_err(|error| refuse(&error))?;
     match file.metadata().map_err(|error| refuse(&error))? {
-        about if about.is_dir() => Err(refuse(&"it is a folder, which `sealmem sweep` can take")),
-        about if about.is_file() => Ok((name, Box::new(file), Some(about.len()))),
+        metadata if metadata.is_dir() => {
+            Err(refuse(&"it is a folder, which `sealmem sweep` can take"))
+        }
+        metadata if metadata.is_file() => Ok((name, Box::new(file), Some(metadata.len()))),
         _ => pipe(name, file),
     }
 }
@@ -115,9 +119,10 @@ pub(crate) fn read_text_within(
     let is_stdin = path == "-";
     let name = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
     let read = |from: &mut dyn Read| sealmem_files::read_text(Stoppable(from), most_bytes);
-    let text = match is_stdin {
-        true => read(&mut io::stdin()),
-        false => File::open(path).and_then(|mut file| read(&mut file)),
+    let text = if is_stdin {
+        read(&mut io::stdin())
+    } else {
+        File::open(path).and_then(|mut file| read(&mut file))
     };
     match text {
         Ok(text) => Ok((name, text)),

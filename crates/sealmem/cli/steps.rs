@@ -16,7 +16,7 @@ use crate::cli::catalogue::Catalogue;
 use crate::cli::destination::{Destination, Kind, Staged};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::source::{self, Source};
-use crate::cli::{ending, interrupt, output, script, setup};
+use crate::cli::{exit, interrupt, output, script, setup};
 
 /// The flags that mean something only to a trace.
 const FOR_TRACES: [&str; 8] =
@@ -80,34 +80,34 @@ pub(crate) fn run(args: &StepsArgs, catalogue: &Catalogue) -> Outcome {
     }
     let input = open(args, script.as_ref(), &settings, config, catalogue)?;
     if args.keys.is_none() {
-        tell_keys(match &input {
+        print_keys(match &input {
             Input::Trace(.., keys) | Input::Suite(_, keys) => keys,
             Input::Script(_, stimulus) => stimulus.keys(),
         });
     }
 
-    let mut outcome = Ok(Status::Held);
+    let mut outcome = Ok(Status::Passed);
     let write = |out: &mut dyn Write| {
         let mut log = Log { out: BufWriter::with_capacity(64 << 10, out), written: Ok(()) };
         outcome = log.fill(input);
         log.written.and_then(|()| log.out.flush())
     };
     let Some(destination) = destination else {
-        interrupt::stop_in_order();
+        interrupt::stop_gracefully();
         output::print_with(write)?;
         return outcome;
     };
     let mut file = Staged::create(&destination)?;
-    interrupt::stop_in_order();
+    interrupt::stop_gracefully();
     write(&mut file).map_err(|error| Failure::cannot_write(&destination.name, &error))?;
     // A log that ends at a violation is whole.
-    let is_complete = matches!(outcome, Ok(Status::Held | Status::CheckFailed));
+    let is_complete = matches!(outcome, Ok(Status::Passed | Status::CheckFailed));
     let committed = file.commit(is_complete);
     if committed.is_ok() && !is_complete {
         let name = destination.name.display();
         output::remark("warning", format_args!("{name} was STOPPED before its end"));
     }
-    Ok(ending::conclude(outcome.unwrap_or_else(ending::tell), [committed]))
+    Ok(exit::conclude(outcome.unwrap_or_else(exit::report_failure), [committed]))
 }
 
 fn open<'a>(
@@ -138,11 +138,13 @@ fn open<'a>(
     let requests = Requests::collect(trace, settings)?;
     progress.finish_and_clear();
     output::warn_of(requests.warnings());
-    requests.notes().iter().for_each(|note| output::remark("note", note));
+    for note in requests.notes() {
+        output::remark("note", note);
+    }
     Ok(Input::Trace(requests.into(), config, keys))
 }
 
-fn tell_keys(keys: &Keys) {
+fn print_keys(keys: &Keys) {
     let [k_enc, k_mac, k_hash] =
         [&keys.expose_encryption_key()[..], keys.expose_mask_key(), keys.expose_hash_key()]
             .map(hex::encode);
@@ -167,7 +169,9 @@ impl Log<'_> {
                 let requests = Request::all_in(requests.batch(), model.layout().manifest());
                 for request in requests.chain([Request::Flush]) {
                     let record = model.step(&request).map_err(Failure::bad_input)?;
-                    record.explanation().into_iter().for_each(|why| output::remark("error", why));
+                    if let Some(why) = record.explanation() {
+                        output::remark("error", why);
+                    }
                     has_passed = record.outcome() == golden::Outcome::Ok;
                     if self.add(&record).is_break() || !has_passed {
                         break;

@@ -29,7 +29,7 @@ pub(crate) fn run(command: &StoreCommand) -> Outcome {
         StoreCommand::Verify { store, json } => report::verify(store, *json)?,
         StoreCommand::Info { store, json } => report::info(store, *json)?,
     }
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }
 
 fn create(store: &StoreArgs, size: u64) -> Result<(), Failure> {

@@ -15,13 +15,13 @@ use self::args::{MergeArgs, PlanArgs, RunArgs};
 use crate::cli::catalogue::Catalogue;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::progress;
-use crate::cli::{ending, interrupt, output, program, source};
+use crate::cli::{exit, interrupt, output, program, source};
 
 const EXAMPLE: &str = include_str!("sweep/example.toml");
 
 pub(crate) fn run(command: &SweepCommand, catalogue: &Catalogue) -> Outcome {
     match command {
-        SweepCommand::Example => output::print(EXAMPLE).map(|()| Status::Held),
+        SweepCommand::Example => output::print(EXAMPLE).map(|()| Status::Passed),
         SweepCommand::Run(args) => run_plan(args, catalogue),
         SweepCommand::Merge(args) => merge(args),
         SweepCommand::Slurm(args) => slurm::print(args, &read(&args.plan, catalogue)?),
@@ -49,7 +49,7 @@ fn run_plan(args: &RunArgs, catalogue: &Catalogue) -> Outcome {
     } else if let Some(script) = program::script() {
         sweep = sweep.build_id(&build_id_of(&script.library)?);
     }
-    interrupt::stop_in_order();
+    interrupt::stop_gracefully();
     let bar = progress::start(Some(plan.runs() as u64));
     let tally = sweep.run_while(|progress| {
         bar.update(|state| {
@@ -101,11 +101,12 @@ fn conclude(tally: &Tally, folder: &Path) -> Outcome {
     } else {
         Status::Trouble
     };
-    Ok(ending::conclude(verdict, [printed]))
+    Ok(exit::conclude(verdict, [printed]))
 }
 
 fn merge(args: &MergeArgs) -> Outcome {
-    args.page.check(&Vec::from_iter(args.folders.iter().map(|it| it.join("sweep.json"))))?;
+    args.page
+        .check(&Vec::from_iter(args.folders.iter().map(|folder| folder.join("sweep.json"))))?;
     let results = Results::open(&args.folders, args.baseline.as_deref())?;
     let printed = if args.json {
         print_streamed(|out| results.write_json(out))
@@ -118,7 +119,7 @@ fn merge(args: &MergeArgs) -> Outcome {
         print_streamed(|out| write!(out, "{results}").map_err(Error::Output))
     };
     let verdict = Status::of(results.complete && results.passed(), true);
-    Ok(ending::conclude(verdict, [printed, write_page(args, &results)]))
+    Ok(exit::conclude(verdict, [printed, write_page(args, &results)]))
 }
 
 /// Prints what may be too long to hold in memory, and is read from the folders on the way.

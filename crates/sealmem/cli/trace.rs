@@ -13,7 +13,7 @@ use crate::cli::destination::{Destination, Kind, Staged};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::{output, source};
 
-/// Those of the default machine.
+/// The ways of the cache of `--llc`, as on the default machine.
 const LLC_WAYS: u64 = 16;
 
 pub(crate) fn run(command: &TraceCommand) -> Outcome {
@@ -31,13 +31,14 @@ pub(crate) fn run(command: &TraceCommand) -> Outcome {
         }
         TraceCommand::Formats => {
             let formats = Format::ALL.iter();
-            let rows =
-                formats.map(|it| [it.to_string(), it.level().to_string(), it.shape().into()]);
+            let rows = formats.map(|format| {
+                [format.to_string(), format.level().to_string(), format.shape().into()]
+            });
             let header = ["format", "level", "record"].map(String::from);
             output::print(output::columns([header].into_iter().chain(rows)))
         }
     }?;
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }
 
 fn settings(args: &WorkloadArgs, source: &SourceArgs) -> Result<Settings, Failure> {
@@ -68,7 +69,9 @@ fn stats(args: &SourceArgs, settings: &Settings, as_json: bool) -> Result<(), Fa
     let count = |count| HumanCount(count).to_string();
     let lines =
         |lines| format!("{} ({:#})", count(lines), Size(lines * sealmem::LINE_BYTES as u64));
-    let address = |it: Option<u64>| it.map_or_else(|| "-".to_owned(), |it| format!("{it:#x}"));
+    let address = |bound: Option<u64>| {
+        bound.map_or_else(|| "-".to_owned(), |address| format!("{address:#x}"))
+    };
     let rows = [
         ("format", format!("{format} ({})", trace.level())),
         ("records", count(stats.records)),
@@ -113,7 +116,9 @@ fn convert(
     progress.finish_and_clear();
     output::warn_of(trace.warnings());
     output::warn_of(&losses);
-    trace.assumptions().iter().for_each(|note| output::remark("note", note));
+    for note in trace.assumptions() {
+        output::remark("note", note);
+    }
     Ok(())
 }
 

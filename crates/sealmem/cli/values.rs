@@ -40,7 +40,7 @@ pub(crate) fn one_of<T: Copy + Send + Sync>(
     name: fn(T) -> &'static str,
 ) -> impl TypedValueParser<Value = T> {
     let find = move |given: String| {
-        all.iter().copied().find(|it| name(*it) == given).ok_or("no such name")
+        all.iter().copied().find(|choice| name(*choice) == given).ok_or("no such name")
     };
     PossibleValuesParser::new(all.iter().copied().map(name)).try_map(find)
 }
@@ -79,7 +79,7 @@ pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
         .find_map(|(suffix, unit)| Some(text.strip_suffix(suffix)?.parse::<f64>().ok()? * unit));
     seconds
         .or((text == "0").then_some(0.0))
-        .and_then(|it| Duration::try_from_secs_f64(it).ok())
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .ok_or("write a time like 500us, 10ms, 30s or 5m")
 }
 

@@ -13,7 +13,7 @@ pub(crate) fn run(command: &VectorsCommand) -> Outcome {
     match command {
         VectorsCommand::Emit { seed } => {
             output::print(vectors::emit(*seed).map_err(Failure::bad_input)?)?;
-            Ok(Status::Held)
+            Ok(Status::Passed)
         }
         VectorsCommand::Check { file } => check(file, forced),
     }
@@ -21,11 +21,12 @@ pub(crate) fn run(command: &VectorsCommand) -> Outcome {
 
 fn check(path: &Path, forced: Option<Backend>) -> Outcome {
     let (name, json) = source::read_text(path)?;
-    let mut status = Status::Held;
+    let mut status = Status::Passed;
     for backend in forced.map_or_else(|| Backend::available().collect(), |backend| vec![backend]) {
         let verdict = vectors::check(&json, backend)
             .map_err(|error| Failure::bad_input(format!("{name}: {error}")))?;
-        let (backend, cases) = (backend.name(), verdict.cases);
+        let backend = backend.name();
+        let cases = verdict.cases;
         if verdict.differences.is_empty() {
             output::print(format_args!("{backend}: all {cases} cases match\n"))?;
         }

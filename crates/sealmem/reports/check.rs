@@ -126,8 +126,9 @@ fn rows(report: &CheckReport) -> Vec<Vec<(&'static str, String)>> {
             ("scheme_changes", or_empty(by_scheme.get(&checked.report.scheme).map(assignments))),
         ]
     };
-    let findings =
-        all.iter().flat_map(|it| it.report.findings().iter().map(move |finding| (it, finding)));
+    let findings = all.iter().flat_map(|checked| {
+        checked.report.findings().iter().map(move |finding| (checked, finding))
+    });
     findings.map(|(checked, finding)| row(checked, finding)).collect()
 }
 
@@ -143,7 +144,8 @@ fn outcome_for(proof: &Proof, property: Property) -> Option<&Outcome> {
     }
 }
 
-/// A file that holds anything else is kept, and this one gets a number.
+/// Saves `script` under `stem`, and gives its path. If a different file has that name, the new name
+/// gets a number.
 fn save(folder: &Path, stem: &str, script: &Script) -> io::Result<PathBuf> {
     let text = script.to_string();
     let mut path = folder.join(format!("{stem}.script"));

@@ -102,22 +102,27 @@ fn row(report: &CrashReport, run: &Run) -> Vec<(&'static str, String)> {
         ("passed", run.passed().to_string()),
         ("points", run.outcomes.points().to_string()),
     ];
-    row.extend(Outcome::ALL.iter().map(|it| (it.name(), run.outcomes[*it].to_string())));
+    row.extend(
+        Outcome::ALL.iter().map(|outcome| (outcome.name(), run.outcomes[*outcome].to_string())),
+    );
     row.extend([
         ("first_failed_point", or_empty(failed.map(|(point, _)| point))),
         ("first_failed_recovery_cut", or_empty(failed.and_then(|(_, cut)| cut))),
         ("disagreements", run.disagreements.len().to_string()),
         ("halt", or_empty(run.halt.as_ref().map(|halt| as_text(&halt.explanation)))),
-        ("recovery", or_empty(CrashReport::recovery(run).map(|it| as_text(&it.to_string())))),
+        (
+            "recovery",
+            or_empty(CrashReport::recovery(run).map(|recovery| as_text(&recovery.to_string()))),
+        ),
         ("recovery_reads", or_empty(cost.map(|cost| cost.reads))),
         ("recovery_writes", or_empty(cost.map(|cost| cost.writes))),
         ("recovery_data_tags", or_empty(cost.map(|cost| cost.data_tags))),
         ("recovery_tree_hashes", or_empty(cost.map(|cost| cost.tree_hashes))),
         ("recovery_seconds", or_empty(report.recovery_seconds(run))),
-        ("attacks", attacks(|it| it.attempts)),
-        ("attacks_caught", attacks(|it| it.caught.values().sum())),
-        ("attacks_harmless", attacks(|it| it.harmless)),
-        ("attacks_missed", attacks(|it| it.missed)),
+        ("attacks", attacks(|tally| tally.attempts)),
+        ("attacks_caught", attacks(|tally| tally.caught.values().sum())),
+        ("attacks_harmless", attacks(|tally| tally.harmless)),
+        ("attacks_missed", attacks(|tally| tally.missed)),
         ("seed", report.settings.seed().to_string()),
         ("mark", or_empty(run.mark)),
         ("changes", assignments(report.settings.changes())),

@@ -53,7 +53,8 @@ impl Search {
             oracle = oracle.time(time);
         }
         let report = oracle.check_while(subject, goes_on)?;
-        let proof = self.prove.then(|| proof::prove_while(subject, time, goes_on)).transpose()?;
+        let proof =
+            if self.prove { Some(proof::prove_while(subject, time, goes_on)?) } else { None };
         Ok(Checked::new(report, proof))
     }
 }

@@ -4,10 +4,10 @@ use mee_core::{Cipher, Keys, Lfsr56, Line, Nonce, Tag, TagNonce, Wiring};
 use sealmem_engine::{Config, Scheme};
 use serde_json::{Value, json};
 
-use super::case::{Case, Flaw};
+use super::case::{Case, CaseError};
 use super::{Keyed, trees};
 
-type Answer = fn(&Keyed, &Case<'_>) -> Result<Value, Flaw>;
+type Answer = fn(&Keyed, &Case<'_>) -> Result<Value, CaseError>;
 
 pub(super) const SECTIONS: [(&str, Answer); 7] = [
     ("increment", increment),
@@ -27,25 +27,27 @@ pub(super) fn hex56(value: u64) -> String {
     format!("{value:014x}")
 }
 
-/// A register of full period comes back to its start after 2^56 - 1 steps.
+/// The last counter before exhaustion. A register of full period comes back to its start after 2^56
+/// - 1 steps.
 pub(super) fn last_counter() -> Value {
     json!({ LAST_COUNTER: hex56(Lfsr56::INIT.shifted((1 << 56) - 2).value()) })
 }
 
-fn increment(_: &Keyed, case: &Case<'_>) -> Result<Value, Flaw> {
+fn increment(_: &Keyed, case: &Case<'_>) -> Result<Value, CaseError> {
     Ok(json!({ "value": hex56(case.counter("start")?.shifted(case.number("steps")?).value()) }))
 }
 
-/// A hash whose key and line are zero after their first words is one product.
-fn multiply(Keyed { cipher, .. }: &Keyed, case: &Case<'_>) -> Result<Value, Flaw> {
-    let first_word = |name| case.number(name).map(|it| Line::from_words([it, 0, 0, 0, 0, 0, 0, 0]));
+/// A product in GF(2^64), computed as a hash whose key and line are zero after their first words.
+fn multiply(Keyed { cipher, .. }: &Keyed, case: &Case<'_>) -> Result<Value, CaseError> {
+    let first_word =
+        |name| case.number(name).map(|word| Line::from_words([word, 0, 0, 0, 0, 0, 0, 0]));
     let keys = Keys::from_bytes([0; 16], [0; 16], *first_word("b")?.as_bytes());
     let multiplier = Cipher::with(&keys, Wiring::default(), cipher.backend())
-        .map_err(|error| Flaw::Malformed(error.to_string()))?;
+        .map_err(|error| CaseError::Malformed(error.to_string()))?;
     Ok(json!({ "product": format!("{:016x}", multiplier.hash(&first_word("a")?)) }))
 }
 
-fn data_line(Keyed { cipher, .. }: &Keyed, case: &Case<'_>) -> Result<Value, Flaw> {
+fn data_line(Keyed { cipher, .. }: &Keyed, case: &Case<'_>) -> Result<Value, CaseError> {
     let nonce = Nonce::new(case.line_address("addr")?, case.counter("version")?);
     let mut line = Line::ZERO;
     *line.as_bytes_mut() = case.bytes("plaintext_bytes")?;
@@ -59,7 +61,7 @@ fn data_line(Keyed { cipher, .. }: &Keyed, case: &Case<'_>) -> Result<Value, Fla
     }))
 }
 
-fn counter_line(Keyed { cipher, .. }: &Keyed, case: &Case<'_>) -> Result<Value, Flaw> {
+fn counter_line(Keyed { cipher, .. }: &Keyed, case: &Case<'_>) -> Result<Value, CaseError> {
     let nonce = Nonce::new(case.line_address("addr")?, case.counter("parent_counter")?);
     let counters = case.counters("counters")?;
     let tag = cipher.tag(nonce, &counters);
@@ -67,7 +69,7 @@ fn counter_line(Keyed { cipher, .. }: &Keyed, case: &Case<'_>) -> Result<Value, 
     Ok(json!({ "tag": hex56(tag.value()), "packed_bytes": packed }))
 }
 
-fn address_map(_: &Keyed, case: &Case<'_>) -> Result<Value, Flaw> {
+fn address_map(_: &Keyed, case: &Case<'_>) -> Result<Value, CaseError> {
     let address = case.line_address("addr")?.address();
     let mut config = Config::new(Scheme::sgx(), DATA_BYTES);
     config.base = address - address % REGION_BYTES;

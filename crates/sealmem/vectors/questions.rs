@@ -17,46 +17,49 @@ const ALL_56: u64 = (1 << 56) - 1;
 
 pub(super) fn file(seed: u64) -> Value {
     let random = &mut ChaCha20Rng::seed_from_u64(seed);
-    let (first, last) = (Lfsr56::INIT.value(), Lfsr56::LAST.value());
+    let first = Lfsr56::INIT.value();
+    let last = Lfsr56::LAST.value();
     let lines = [[0, 2], [LAST_LINE, last], [LAST_LINE, ALL_56]];
     let steps = [[first, 1], [first, 55], [first, 56], [last, 1], [ALL_56, 1]];
     let factors = [[1, u64::MAX], [1 << 63, 2], [1 << 63, 1 << 63], [u64::MAX, u64::MAX]];
     let places = [[0, 0], [0, DATA_BYTES - 64], [LAST_LINE, 0x1c0], [REGION_BYTES, 0x200]];
     json!({
-        "version": VERSION,
-        "convention": {
-            "hex": "Values are hex without 0x. A name that ends in _bytes is a string of bytes, lowest address first. Any other is a number.",
-            "rules": "docs/sgx.md and docs/trees.md define every field, and the byte order and packing, which were not compared with Intel hardware.",
-        },
-        "keys": {
-            "k_enc_bytes": bytes::<16>(random),
-            "k_mac_bytes": bytes::<16>(random),
-            "k_hash_bytes": bytes::<64>(random),
-        },
-        LAST_COUNTER: last_counter()[LAST_COUNTER],
-        "increment": cases(random, &steps, [ALL_56, 0x3ff], |_, [start, steps]| {
-            json!({ "start": hex56(start), "steps": format!("{steps:x}") })
-        }),
-        "gf64_mul": cases(random, &factors, [u64::MAX; 2], |_, [a, b]| {
-            json!({ "a": format!("{a:016x}"), "b": format!("{b:016x}") })
-        }),
-        "data_line": cases(random, &lines, [LAST_LINE, ALL_56], |random, [address, version]| {
-            let (addr, plaintext) = (format!("{address:x}"), bytes::<LINE_BYTES>(random));
-            json!({ "addr": addr, "version": hex56(version), "plaintext_bytes": plaintext })
-        }),
-        "counter_line": cases(random, &lines, [LAST_LINE, ALL_56], |random, [address, parent]| {
-            let counters = [(); 8].map(|()| hex56(random.next_u64() & ALL_56));
-            json!({ "addr": format!("{address:x}"), "parent_counter": hex56(parent), "counters": counters })
-        }),
-        "address_map": cases(random, &places, [LAST_LINE; 2], |_, [region, offset]| {
-            json!({ "addr": format!("{:x}", region - region % REGION_BYTES + offset % DATA_BYTES) })
-        }),
-        "tags_and_hashes": cases(random, &lines, [LAST_LINE, ALL_56], |random, [address, counter]| {
-            let (addr, line) = (format!("{address:x}"), bytes::<LINE_BYTES>(random));
-            json!({ "addr": addr, "counter": hex56(counter), "line_bytes": line })
-        }),
-        "memory": memories(random),
-    })
+            "version": VERSION,
+            "convention": {
+                "hex": "Values are hex without 0x. A name that ends in _bytes is a string of bytes, lowest address first. Any other is a number.",
+                "rules": "docs/sgx.md and docs/trees.md define every field, and the byte order and packing, which were not compared with Intel hardware.",
+            },
+            "keys": {
+                "k_enc_bytes": bytes::<16>(random),
+                "k_mac_bytes": bytes::<16>(random),
+                "k_hash_bytes": bytes::<64>(random),
+            },
+            LAST_COUNTER: last_counter()[LAST_COUNTER],
+            "increment": cases(random, &steps, [ALL_56, 0x3ff], |_, [start, steps]| {
+                json!({ "start": hex56(start), "steps": format!("{steps:x}") })
+            }),
+            "gf64_mul": cases(random, &factors, [u64::MAX; 2], |_, [a, b]| {
+                json!({ "a": format!("{a:016x}"), "b": format!("{b:016x}") })
+            }),
+            "data_line": cases(random, &lines, [LAST_LINE, ALL_56], |random, [address, version]| {
+    let addr = format!("{address:x}");
+    let plaintext = bytes::<LINE_BYTES>(random);
+                json!({ "addr": addr, "version": hex56(version), "plaintext_bytes": plaintext })
+            }),
+            "counter_line": cases(random, &lines, [LAST_LINE, ALL_56], |random, [address, parent]| {
+                let counters = [(); 8].map(|()| hex56(random.next_u64() & ALL_56));
+                json!({ "addr": format!("{address:x}"), "parent_counter": hex56(parent), "counters": counters })
+            }),
+            "address_map": cases(random, &places, [LAST_LINE; 2], |_, [region, offset]| {
+                json!({ "addr": format!("{:x}", region - region % REGION_BYTES + offset % DATA_BYTES) })
+            }),
+            "tags_and_hashes": cases(random, &lines, [LAST_LINE, ALL_56], |random, [address, counter]| {
+    let addr = format!("{address:x}");
+    let line = bytes::<LINE_BYTES>(random);
+                json!({ "addr": addr, "counter": hex56(counter), "line_bytes": line })
+            }),
+            "memory": memories(random),
+        })
 }
 
 /// For each scheme: two lines far apart; two of one page, through an overflow of the leaf; and, where

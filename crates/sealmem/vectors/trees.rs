@@ -7,7 +7,7 @@ use sealmem_engine::{Config, Scheme, SecureMemory};
 use serde_json::{Value, json};
 
 use super::Keyed;
-use super::case::{Case, Flaw};
+use super::case::{Case, CaseError};
 
 /// Enough to overflow a minor of 16 bits.
 const MAX_WRITES: u64 = 1 << 17;
@@ -15,8 +15,9 @@ const MAX_WRITES: u64 = 1 << 17;
 pub(super) fn tags_and_hashes(
     Keyed { keys, cipher }: &Keyed,
     case: &Case<'_>,
-) -> Result<Value, Flaw> {
-    let (address, line) = (case.line_address("addr")?, Line::from(case.bytes("line_bytes")?));
+) -> Result<Value, CaseError> {
+    let address = case.line_address("addr")?;
+    let line = Line::from(case.bytes("line_bytes")?);
     let nonce = Nonce::new(address, case.counter("counter")?);
     let mut answers = json!({});
     for (mac, hash, length) in [
@@ -25,7 +26,7 @@ pub(super) fn tags_and_hashes(
         (Mac::CarterWegman, TreeHash::Sha1, 20),
     ] {
         let suite = Suite::new(keys, mac, cipher.backend())
-            .map_err(|it| Flaw::Malformed(it.to_string()))?;
+            .map_err(|error| CaseError::Malformed(error.to_string()))?;
         let mut digest = [0; Digest::BYTES];
         suite.hash(hash, address, &line).truncate_into(&mut digest);
         answers[format!("{}_tag", mac.name()).replace('-', "_")] =
@@ -38,11 +39,13 @@ pub(super) fn tags_and_hashes(
 
 /// Writes `other_addr` once and then `addr` many times, with a flush after each, and gives every line
 /// that either depends on.
-pub(super) fn memory(Keyed { keys, cipher }: &Keyed, case: &Case<'_>) -> Result<Value, Flaw> {
+pub(super) fn memory(Keyed { keys, cipher }: &Keyed, case: &Case<'_>) -> Result<Value, CaseError> {
     let scheme = Scheme::named(case.text("scheme")?);
     let scheme = scheme.ok_or_else(|| case.impossible("names no scheme that we have"))?;
-    let (other, address) = (case.line_address("other_addr")?, case.line_address("addr")?);
-    let (writes, plaintext) = (case.number("writes")?, case.bytes::<64>("plaintext_bytes")?);
+    let other = case.line_address("other_addr")?;
+    let address = case.line_address("addr")?;
+    let writes = case.number("writes")?;
+    let plaintext = case.bytes::<64>("plaintext_bytes")?;
     if writes > MAX_WRITES {
         return Err(case.impossible(&format!("has more than {MAX_WRITES} writes")));
     }

@@ -22,8 +22,9 @@ pub(super) fn of<'a>(
         Some(mark) => format!("{} ({mark})", report.scheme),
         None => report.scheme.clone(),
     };
-    let group =
-        |report: &Report| catalogue.find(&report.scheme).map_or("", |it| it.purpose().name());
+    let group = |report: &Report| {
+        catalogue.find(&report.scheme).map_or("", |scheme| scheme.purpose().name())
+    };
     let groups: Vec<_> = reports.clone().map(group).collect();
     let rows = reports.map(|report| (label(report), report.findings().iter().map(cell).collect()));
     let mut page = Page::new(

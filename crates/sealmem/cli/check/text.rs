@@ -27,7 +27,12 @@ pub(super) fn describe(args: &CheckArgs, changes: &Changes, all: &[Checked]) -> 
     for checked in all {
         let is_told = |finding: &&Finding| finding.is_claimed || all.len() == 1;
         sections.extend(
-            checked.report.findings().iter().filter(is_told).filter_map(|it| story(checked, it)),
+            checked
+                .report
+                .findings()
+                .iter()
+                .filter(is_told)
+                .filter_map(|finding| story(checked, finding)),
         );
     }
     for Checked { report, proof, .. } in all {
@@ -43,28 +48,29 @@ pub(super) fn describe(args: &CheckArgs, changes: &Changes, all: &[Checked]) -> 
     sections.join("\n")
 }
 
-/// Summed over the schemes.
+/// A table of the effort spent on each property, summed over the schemes.
 fn effort(all: &[Checked]) -> String {
     type Column = (&'static str, fn(&Effort) -> u64);
     let columns: [Column; 8] = [
-        ("random runs", |it| it.cases),
-        ("sequences", |it| it.sequences),
-        ("aimed runs", |it| it.directed),
-        ("schedules", |it| it.interleavings),
-        ("operations", |it| it.tally.operations),
-        ("attacks", |it| it.tally.attacks),
-        ("took effect", |it| it.tally.took_effect),
-        ("caught", |it| it.tally.caught),
+        ("random runs", |effort| effort.cases),
+        ("sequences", |effort| effort.sequences),
+        ("aimed runs", |effort| effort.directed),
+        ("schedules", |effort| effort.interleavings),
+        ("operations", |effort| effort.tally.operations),
+        ("attacks", |effort| effort.tally.attacks),
+        ("took effect", |effort| effort.tally.took_effect),
+        ("caught", |effort| effort.tally.caught),
     ];
     let rows = Property::ALL.iter().map(|property| {
-        let sum =
-            |(_, figure): Column| all.iter().map(|it| figure(&it.report[*property].effort)).sum();
+        let sum = |(_, figure): Column| {
+            all.iter().map(|checked| figure(&checked.report[*property].effort)).sum()
+        };
         output::row(property.name(), columns.map(sum).map(HumanCount))
     });
-    figures(1, [output::row("searched", columns.map(|it| it.0))].into_iter().chain(rows))
+    figures(1, [output::row("searched", columns.map(|column| column.0))].into_iter().chain(rows))
 }
 
-/// Summed over the properties.
+/// A table of what each scheme was made to do, summed over the properties.
 fn reached(all: &[Checked]) -> String {
     let rows = all.iter().map(|Checked { report, .. }| {
         let reached = report.reached();
@@ -131,9 +137,9 @@ fn story(checked: &Checked, finding: &Finding) -> Option<String> {
 }
 
 fn notes(args: &CheckArgs, all: &[Checked]) -> Vec<String> {
-    let findings = || all.iter().flat_map(|it| it.report.findings());
-    let has = |verdict| findings().any(|it| it.verdict == verdict);
-    let points: u64 = findings().map(|it| it.effort.points).sum();
+    let findings = || all.iter().flat_map(|checked| checked.report.findings());
+    let has = |verdict| findings().any(|finding| finding.verdict == verdict);
+    let points: u64 = findings().map(|finding| finding.effort.points).sum();
     let swept = format!(
         " For crash and rollback, the power was also cut at each of the {} points of some honest runs.",
         HumanCount(points)
@@ -143,8 +149,8 @@ fn notes(args: &CheckArgs, all: &[Checked]) -> Vec<String> {
             "\"holds\" means that no counterexample was found, and is no proof. Each had every sequence to \
              depth {} on a tiny tree (--depth), runs that aim at single bits and formats, and up to {} random runs \
              on memories of all sizes (--cases, --time).{}",
-            findings().filter(|it| it.verdict == Verdict::Holds).map(|it| it.effort.depth).min().unwrap_or(args.depth),
-            HumanCount(findings().map(|it| it.effort.cases).max().unwrap_or(0)),
+            findings().filter(|finding| finding.verdict == Verdict::Holds).map(|finding| finding.effort.depth).min().unwrap_or(args.depth),
+            HumanCount(findings().map(|finding| finding.effort.cases).max().unwrap_or(0)),
             if points > 0 { &swept } else { "" }
         )),
         Some(
@@ -153,7 +159,7 @@ fn notes(args: &CheckArgs, all: &[Checked]) -> Vec<String> {
                 .to_owned(),
         ),
         has(Verdict::NotApplicable).then(|| {
-            let fails = findings().any(|it| it.fails() && it.verdict == Verdict::NotApplicable);
+            let fails = findings().any(|finding| finding.fails() && finding.verdict == Verdict::NotApplicable);
             let more = if fails { " A claim that is N/A fails the check; raise --cases." } else { "" };
             format!("n/a: the scheme has no recovery or no nonces, or no attack took effect.{more}")
         }),

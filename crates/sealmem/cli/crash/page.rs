@@ -11,7 +11,7 @@ pub(super) fn of(source: &str, runs: &[Run]) -> Page {
     let share = |outcome: Outcome| {
         let of = |run: &Run| {
             Some(100.0 * run.outcomes[outcome] as f64 / run.outcomes.points() as f64)
-                .filter(|it| it.is_finite())
+                .filter(|percent| percent.is_finite())
         };
         series(outcome, runs.iter().map(of))
     };
@@ -27,8 +27,9 @@ pub(super) fn of(source: &str, runs: &[Run]) -> Page {
         shares.stacked().grouped(&groups),
     );
     for run in runs {
-        let along =
-            |&outcome: &Outcome| series(outcome, run.stretches.iter().map(|it| it[outcome] as f64));
+        let along = |&outcome: &Outcome| {
+            series(outcome, run.stretches.iter().map(|stretch| stretch[outcome] as f64))
+        };
         let chart = Columns {
             x_title: "Requests played before the cut",
             y_title: "Points",

@@ -8,7 +8,7 @@ use sealmem::reports::CrashReport;
 use sealmem::{Backend, Check, Direction, Size};
 use serde_json::{Value, json};
 
-use super::again;
+use super::reproducer;
 use crate::cli::args::CrashArgs;
 use crate::cli::failure::Failure;
 use crate::cli::output::{self, bullet, columns, figures, paragraph, row};
@@ -40,7 +40,7 @@ impl Report<'_> {
         let tables = [self.heading(), self.outcomes(), self.phases(), self.costs(), self.attacks()];
         let notes: String = self.notes().iter().map(|note| bullet(note)).collect();
         let sections = tables.into_iter().chain(self.failures()).chain([notes]);
-        sections.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n")
+        sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
     }
 
     fn json(&self) -> Result<Value, Failure> {
@@ -76,9 +76,13 @@ impl Report<'_> {
     }
 
     fn heading(&self) -> String {
-        let (trace, batch) = (self.found.requests.trace(), self.found.requests.batch());
-        let writes = batch.requests().filter(|it| it.0 == Direction::Write).count() as u64;
-        let (reads, writes) = (HumanCount(batch.len() as u64 - writes), HumanCount(writes));
+        let trace = self.found.requests.trace();
+        let batch = self.found.requests.batch();
+        let writes =
+            batch.requests().filter(|(direction, ..)| *direction == Direction::Write).count()
+                as u64;
+        let reads = HumanCount(batch.len() as u64 - writes);
+        let writes = HumanCount(writes);
         let size = Size(self.found.runs.first().map_or(0, |run| run.config.size_bytes));
         let records = HumanCount(trace.records);
         let mut rows = vec![
@@ -146,17 +150,23 @@ impl Report<'_> {
     }
 
     fn attacks(&self) -> String {
-        let tried =
-            || self.found.runs.iter().flat_map(|run| run.tampering.iter().map(move |it| (run, it)));
+        let tried = || {
+            self.found
+                .runs
+                .iter()
+                .flat_map(|run| run.tampering.iter().map(move |tally| (run, tally)))
+        };
         let caught =
-            |it: &Tampering, check: &Check| it.caught.get(check.name()).copied().unwrap_or(0);
+            |tally: &Tampering, check: &Check| tally.caught.get(check.name()).copied().unwrap_or(0);
         let checks =
-            || Check::ALL.iter().filter(|check| tried().any(|(_, it)| caught(it, check) > 0));
-        let rows = tried().filter(|(_, it)| it.attempts > 0).map(|(run, it)| {
-            let counts = [it.attempts].into_iter().chain(checks().map(|check| caught(it, check)));
+            || Check::ALL.iter().filter(|check| tried().any(|(_, tally)| caught(tally, check) > 0));
+        let rows = tried().filter(|(_, tally)| tally.attempts > 0).map(|(run, tally)| {
             let counts =
-                counts.chain([it.harmless, it.missed]).map(|it| HumanCount(it).to_string());
-            let cells = [it.attack.name().to_owned()].into_iter().chain(counts);
+                [tally.attempts].into_iter().chain(checks().map(|check| caught(tally, check)));
+            let counts = counts
+                .chain([tally.harmless, tally.missed])
+                .map(|count| HumanCount(count).to_string());
+            let cells = [tally.attack.name().to_owned()].into_iter().chain(counts);
             output::marked(row(&run.scheme, cells), run.mark)
         });
         let names = checks().map(|check| format!("by {}", check.name().replace("_mac", " MAC")));
@@ -168,16 +178,18 @@ impl Report<'_> {
         )
     }
 
-    /// The first of each scheme. Having no recovery is explained only once.
+    /// Describes the first failure of each scheme. Having no recovery is explained only once.
     fn failures(&self) -> Vec<String> {
-        let (mut texts, mut without_recovery) = (Vec::new(), Vec::new());
+        let mut texts = Vec::new();
+        let mut without_recovery = Vec::new();
         for run in &self.found.runs {
             texts.extend(run.halt.iter().map(|halt| {
                 let record = self.found.requests.record_of(halt.request);
-                let when = record.map_or("after the trace".to_owned(), |it| {
-                    format!("at record {it} of the trace")
+                let when = record.map_or("after the trace".to_owned(), |record| {
+                    format!("at record {record} of the trace")
                 });
-                let (name, how) = (&run.scheme, &halt.explanation);
+                let name = &run.scheme;
+                let how = &halt.explanation;
                 paragraph(&format!(
                     "{name} failed with no crash {when}, so it has no later points: {how}."
                 ))
@@ -193,7 +205,9 @@ impl Report<'_> {
             }
             if let Some(failure) = &run.first_failure {
                 let has_none = failure.outcome == Outcome::Unrecoverable;
-                without_recovery.extend(has_none.then_some(&*run.scheme));
+                if has_none {
+                    without_recovery.push(&*run.scheme);
+                }
                 if !has_none || without_recovery.len() == 1 {
                     texts.push(self.describe(run, failure));
                 }
@@ -211,14 +225,16 @@ impl Report<'_> {
     }
 
     fn describe(&self, run: &Run, failure: &Failed) -> String {
-        let (name, point) = (&run.scheme, failure.point);
+        let name = &run.scheme;
+        let point = failure.point;
         let record = self
             .record(failure)
-            .map(|it| format!(", at record {it} of the trace"))
+            .map(|record| format!(", at record {record} of the trace"))
             .unwrap_or_default();
-        let what = match failure.tampered {
-            true => "missed an attack".to_owned(),
-            false => format!("failed ({})", failure.outcome.name().replace('_', " ")),
+        let what = if failure.tampered {
+            "missed an attack".to_owned()
+        } else {
+            format!("failed ({})", failure.outcome.name().replace('_', " "))
         };
         let text =
             paragraph(&format!("{name} {what} at point {point}{record}. {}", failure.explanation));
@@ -226,7 +242,8 @@ impl Report<'_> {
     }
 
     fn notes(&self) -> Vec<String> {
-        let (args, mut notes) = (self.args, self.found.requests.notes().to_vec());
+        let args = self.args;
+        let mut notes = self.found.requests.notes().to_vec();
         if !self.found.complete {
             notes.insert(
                 0,
@@ -274,7 +291,7 @@ impl Report<'_> {
         if args.tamper {
             notes.push("Attacks were made only at the points that recover without one.".to_owned());
         }
-        if args.source.sources.iter().any(|it| *it == *"-")
+        if args.source.sources.iter().any(|source| *source == *"-")
             && !self.found.runs.iter().all(Run::passed)
         {
             notes.push("To give a failure again, pipe the same trace into its command.".to_owned());
@@ -287,7 +304,7 @@ impl Report<'_> {
     }
 
     fn command(&self, run: &Run, failure: &Failed) -> String {
-        again::command(self.args, self.found.settings, &run.scheme, failure)
+        reproducer::command(self.args, self.found.settings, &run.scheme, failure)
     }
 }
 

@@ -49,7 +49,7 @@ pub(super) enum Replacement {
 }
 
 impl Kind {
-    /// It completes "this file is not".
+    /// The words that complete "this file is not" in a refusal.
     pub(super) fn description(&self) -> &'static str {
         match self {
             Self::Page => "a page that sealmem wrote",
@@ -96,14 +96,16 @@ fn start_of(path: &Path, is_compressed: bool) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&start).into_owned())
 }
 
-/// An editor that has touched one up writes its start differently, and so keeps it from being replaced.
+/// Whether a file starts as our figures do. An editor writes the start differently, so a figure
+/// that was touched up is not replaced.
 fn is_figure(start: &str) -> bool {
     let first_object = start.split("endobj").next().unwrap_or_default();
     start.starts_with(Figure::SVG_START)
         || start.starts_with("%PDF") && first_object.contains(Figure::PDF_CREATOR)
 }
 
-/// `clap_mangen` starts each page with two lines that define a quote, and then its title.
+/// Whether a file starts as our manual page `title` does. `clap_mangen` writes two lines that
+/// define a quote, and then the title.
 fn is_manual(start: &str, title: &str) -> bool {
     let title_line = start.lines().nth(2).unwrap_or_default();
     start.starts_with(r".ie \n(.g .ds Aq") && title_line.starts_with(&format!(".TH {title} 1 "))

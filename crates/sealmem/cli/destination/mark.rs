@@ -17,14 +17,14 @@ pub(super) fn put(file: &File, origin: &str) -> io::Result<()> {
 
 /// Whether the file at `path` was marked with `origin`, and has not changed since.
 pub(super) fn is_on(path: &Path, origin: &str) -> bool {
-    let Ok(about) = path.metadata() else { return false };
-    attribute::get(path).is_ok_and(|found| found == digest(origin, &about).as_bytes())
+    let Ok(metadata) = path.metadata() else { return false };
+    attribute::get(path).is_ok_and(|found| found == digest(origin, &metadata).as_bytes())
 }
 
-fn digest(origin: &str, about: &Metadata) -> String {
-    let modified = about.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+fn digest(origin: &str, metadata: &Metadata) -> String {
+    let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     let nanoseconds = modified.unwrap_or_default().as_nanos();
-    hex::encode(&Sha256::digest(format!("{} {nanoseconds} {origin}", about.len()))[..16])
+    hex::encode(&Sha256::digest(format!("{} {nanoseconds} {origin}", metadata.len()))[..16])
 }
 
 #[cfg(any(target_os = "linux", target_os = "macos"))]

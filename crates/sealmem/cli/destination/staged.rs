@@ -12,7 +12,8 @@ use sealmem_files::StagedFile;
 use super::{Destination, Replacement, mark, resolved};
 use crate::cli::failure::Failure;
 
-/// It appears whole at its [commit](Self::commit). Dropped before that, it leaves nothing.
+/// An output that is being written. It appears whole at its [commit](Self::commit), and leaves
+/// nothing if it is dropped before that.
 pub(crate) struct Staged {
     conflict: Conflict,
     encoder: Encoder,
@@ -35,7 +36,7 @@ enum Sink {
     /// A pipe or a device.
     Stream(File),
     File(StagedFile),
-    /// They are only compared with the file that is there, which may be somebody's own.
+    /// The bytes are only compared with the file that is there, which may be somebody's own.
     Comparison {
         old: File,
         has_differed: Rc<Cell<bool>>,
@@ -77,7 +78,8 @@ impl Staged {
         file.commit(is_complete)
     }
 
-    /// For a caller that gives this to a writer whose errors hide their cause.
+    /// A handle that shows a conflict later, for when this is given to a writer whose errors hide
+    /// their cause.
     pub(crate) fn conflict(&self) -> Conflict {
         self.conflict.clone()
     }
@@ -136,7 +138,7 @@ impl Write for Staged {
         }
     }
 
-    /// The commit does it.
+    /// Does nothing, since the commit flushes.
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }

@@ -43,7 +43,7 @@ impl From<migration::Error> for Failure {
     fn from(error: migration::Error) -> Self {
         use migration::Error::{BadPage, Config, Engine, Link, Lost};
         let is_violation =
-            |it: &_| matches!(it, BadPage { .. } | Engine(sealmem::Error::Integrity(_)));
+            |cause: &_| matches!(cause, BadPage { .. } | Engine(sealmem::Error::Integrity(_)));
         match error {
             Link(error) => error.into(),
             Config(_) => Self::bad_input(error),

@@ -26,6 +26,8 @@ pub(crate) fn run(command: &ForestCommand) -> Outcome {
         ForestCommand::Receive(args) => file::receive(args),
         ForestCommand::Run(command) => run::run(command, backend),
         ForestCommand::Bench(args) => bench::run(args, backend),
-        ForestCommand::Worker => Ok(apps::serve(io::stdin(), io::stdout()).map(|()| Status::Held)?),
+        ForestCommand::Worker => {
+            Ok(apps::serve(io::stdin(), io::stdout()).map(|()| Status::Passed)?)
+        }
     }
 }

@@ -42,11 +42,10 @@ fn max_heap_bytes(copies: u64) -> u64 {
 
 fn check_room(heap: Size, copies: u64) -> Result<(), Failure> {
     let most = Size(max_heap_bytes(copies));
-    match heap.0 <= most.0 {
-        true => Ok(()),
-        false => Err(Failure::trouble(format!(
-            "this host has memory for a --heap of {most}, not {heap}"
-        ))),
+    if heap.0 <= most.0 {
+        Ok(())
+    } else {
+        Err(Failure::trouble(format!("this host has memory for a --heap of {most}, not {heap}")))
     }
 }
 

@@ -15,6 +15,7 @@ pub(crate) fn bits_per_second(text: &str) -> Result<u64, &'static str> {
     let rate =
         |(suffix, unit): (&str, f64)| Some(lower.strip_suffix(suffix)?.parse::<f64>().ok()? * unit);
     // With a capital B it may mean bytes.
-    let bits = units.into_iter().find_map(rate).filter(|it| it.is_finite() && !text.contains("Bp"));
-    bits.map(|it| it as u64).ok_or("write bits a second, like 100Mbit or 1Gbit")
+    let bits =
+        units.into_iter().find_map(rate).filter(|bits| bits.is_finite() && !text.contains("Bp"));
+    bits.map(|bits| bits as u64).ok_or("write bits a second, like 100Mbit or 1Gbit")
 }

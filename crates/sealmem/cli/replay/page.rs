@@ -9,7 +9,7 @@ use sealmem::replay::{Report, Run, Tail, Timing};
 type TailOf = fn(&Timing) -> Option<Tail>;
 
 const TAILS: [(&str, TailOf); 2] =
-    [("Read", |it| it.read_latency), ("Write", |it| it.write_latency)];
+    [("Read", |timing| timing.read_latency), ("Write", |timing| timing.write_latency)];
 
 pub(super) fn of(report: &Report) -> Page {
     let Report { trace, runs, setup, .. } = report;
@@ -113,7 +113,8 @@ fn traffic(runs: &[Run]) -> Vec<Series<Option<f64>>> {
     let depth = runs.iter().map(|run| run.levels.len()).max().unwrap_or(0);
     let levels = (0..depth).map(|level| {
         let name = if level == 0 { "Leaves".to_owned() } else { format!("Level {level}") };
-        let lines = series(&name, &|run| run.levels.get(level).map(|it| it.reads + it.writes));
+        let lines =
+            series(&name, &|run| run.levels.get(level).map(|counts| counts.reads + counts.writes));
         lines.toned(Tone::Shade((level as f64 / depth as f64).sqrt()))
     });
     let own = |run: &Run| {

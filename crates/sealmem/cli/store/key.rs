@@ -48,7 +48,7 @@ pub(super) fn load_for_new_store(file: Option<&Path>) -> Result<Key, Failure> {
 fn can_others_read(path: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
 
-    path.metadata().is_ok_and(|about| about.is_file() && about.mode() & 0o004 != 0)
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.mode() & 0o004 != 0)
 }
 
 #[cfg(not(unix))]

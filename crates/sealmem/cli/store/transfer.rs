@@ -16,7 +16,7 @@ const CHUNK_BYTES: u64 = 256 << 10;
 pub(super) fn write(args: &WriteArgs) -> Result<(), Failure> {
     let store = &args.store;
     let (mut input, input_name) = open_input(args)?;
-    let is_file = input.as_file().metadata().is_ok_and(|about| about.is_file());
+    let is_file = input.as_file().metadata().is_ok_and(|metadata| metadata.is_file());
     if args.truncate && !is_file && args.len.is_none() {
         return Err(Failure::bad_input(format!(
             "{input_name} is not a file, so if its producer failed, --truncate would cut the store short; \

@@ -134,7 +134,8 @@ fn by_trace(results: &Results, ratios: &[BenchmarkRatio], means: &[Mean], metric
 /// A layer for each part of the time, with a value for each scheme. A stack is as high as its scheme's mean.
 fn breakdown(results: &Results, runs: &[MergedRun], means: &[Mean]) -> Vec<Series<Option<f64>>> {
     let mean_share = |scheme: &str, part: &str| {
-        let (mut sum, mut weights) = (0.0, 0.0);
+        let mut sum = 0.0;
+        let mut weights = 0.0;
         for run in runs.iter().filter(|run| run.scheme == scheme) {
             let cycles = |part: &str| run.figure(&format!("timing.breakdown.{part}"));
             let total: Option<f64> = labels::parts_of_time().map(|(key, ..)| cycles(key)).sum();

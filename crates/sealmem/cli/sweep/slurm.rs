@@ -8,8 +8,8 @@ use super::args::SlurmArgs;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::output::{self, quoted};
 
-/// Well within the arrays that clusters allow.
-const USUAL_MOST_SHARDS: usize = 100;
+/// The most tasks by default, which is well within the arrays that clusters allow.
+const DEFAULT_MAX_SHARDS: usize = 100;
 
 pub(super) fn print(args: &SlurmArgs, plan: &Plan) -> Outcome {
     if args.plan.plan == *"-" {
@@ -17,7 +17,7 @@ pub(super) fn print(args: &SlurmArgs, plan: &Plan) -> Outcome {
             "each task reads the plan again, so it must be a file; save it as one",
         ));
     }
-    let wanted = args.shards.map_or(USUAL_MOST_SHARDS, |shards| shards as usize).min(plan.runs());
+    let wanted = args.shards.map_or(DEFAULT_MAX_SHARDS, |shards| shards as usize).min(plan.runs());
     // Slurm takes task indices below MaxArraySize, and ours start at 1.
     let shards = wanted.min(args.max_array_size as usize - 1);
     if shards < wanted {
@@ -29,7 +29,9 @@ pub(super) fn print(args: &SlurmArgs, plan: &Plan) -> Outcome {
         output::remark("note", note);
     }
     let program = crate::cli::program::file()?;
-    let (program, plan, out) = (word(&program)?, word(&args.plan.plan)?, word(&args.plan.out)?);
+    let program = word(&program)?;
+    let plan = word(&args.plan.plan)?;
+    let out = word(&args.plan.out)?;
     output::print(format_args!(
         r#"#!/bin/sh
 #SBATCH --job-name=sealmem-sweep
@@ -46,7 +48,7 @@ exec "$program" sweep run "$plan" --out "$results" \
     --shard "$SLURM_ARRAY_TASK_ID/{shards}" --jobs "${{SLURM_CPUS_PER_TASK:-1}}"
 "#
     ))?;
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }
 
 /// The absolute path, as one word of the shell.

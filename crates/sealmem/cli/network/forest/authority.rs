@@ -8,7 +8,9 @@ use crate::cli::output;
 
 pub(super) fn serve(args: &AuthorityArgs) -> Outcome {
     let mut authority = Authority::open(&args.dir)?;
-    args.allow.iter().try_for_each(|name| authority.allow(Measurement::of(name)))?;
+    for name in &args.allow {
+        authority.allow(Measurement::of(name))?;
+    }
     let server = authority.serve(args.listen, |from, outcome| match outcome {
         // It goes on serving though nobody reads its log.
         Ok(peer) => {
@@ -36,7 +38,7 @@ pub(super) fn serve(args: &AuthorityArgs) -> Outcome {
 pub(super) fn manufacture(args: &MachineArgs) -> Outcome {
     if args.id {
         output::print(format_args!("{}\n", Machine::load(&args.file)?.id()?))?;
-        return Ok(Status::Held);
+        return Ok(Status::Passed);
     } else if args.file.as_os_str() == "-" {
         return Err(Failure::bad_input("a machine's key is not printed; give a file's name"));
     } else if args.file.symlink_metadata().is_ok() {
@@ -52,7 +54,7 @@ pub(super) fn manufacture(args: &MachineArgs) -> Outcome {
         "made the machine {}; use it with --machine-file {file}\n",
         machine.id()?
     ))?;
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }
 
 pub(super) fn revoke(args: &RevokeArgs) -> Outcome {
@@ -61,5 +63,5 @@ pub(super) fn revoke(args: &RevokeArgs) -> Outcome {
         "revoked {}; nodes that are running do not know that until they start again\n",
         args.id
     ))?;
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }

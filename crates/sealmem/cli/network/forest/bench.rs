@@ -11,7 +11,7 @@ use serde_json::{Map, json};
 use super::args::BenchArgs;
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::output::{self, bullet, figures, time};
-use crate::cli::{ending, interrupt, progress};
+use crate::cli::{exit, interrupt, progress};
 
 pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     args.page.check(&[])?;
@@ -28,12 +28,12 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     if let Some(rounds) = args.rounds {
         bench = bench.rounds(rounds.into());
     }
-    interrupt::stop_in_order();
+    interrupt::stop_gracefully();
     let progress = progress::start(None);
     let Measured { rows, ended } = bench.run(|_| !interrupt::happened());
     progress.finish_and_clear();
     if rows.is_empty() {
-        return Ok(ended.map(|()| Status::Held)?);
+        return Ok(ended.map(|()| Status::Passed)?);
     }
     let text = [ratios(&rows), phases(&rows), modelled(&rows, &model), notes(&rows, ended.is_ok())]
         .join("\n");
@@ -66,7 +66,7 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
     } else {
         output::print(text)
     };
-    Ok(ending::conclude(Status::Held, [ended.map_err(Failure::from), drawn, printed]))
+    Ok(exit::conclude(Status::Passed, [ended.map_err(Failure::from), drawn, printed]))
 }
 
 fn model(args: &BenchArgs) -> Result<TransferModel, Failure> {
@@ -104,7 +104,7 @@ fn ratios(rows: &[Row]) -> String {
         ];
         output::row(
             &Size(plain.bytes).to_string(),
-            [plain, secure, delegation].map(|it| time(it.time)).into_iter().chain(ratios),
+            [plain, secure, delegation].map(|channel| time(channel.time)).into_iter().chain(ratios),
         )
     };
     figures(1, [heading].into_iter().chain(by_size(rows).map(line)))
@@ -115,11 +115,13 @@ fn phases(rows: &[Row]) -> String {
         "size",
         ["channel"]
             .into_iter()
-            .chain(Phase::ALL.iter().map(|it| it.name().trim_start_matches("memory_"))),
+            .chain(Phase::ALL.iter().map(|phase| phase.name().trim_start_matches("memory_"))),
     );
     let line = |row: &Row| {
-        let times =
-            row.phases.iter().map(|(_, it)| if it.is_zero() { "-".to_owned() } else { time(*it) });
+        let times = row
+            .phases
+            .iter()
+            .map(|(_, duration)| if duration.is_zero() { "-".to_owned() } else { time(*duration) });
         output::row(
             &Size(row.bytes).to_string(),
             [row.channel.to_string()].into_iter().chain(times),
@@ -137,8 +139,8 @@ fn modelled(rows: &[Row], model: &TransferModel) -> String {
     let heading = output::row("modelled", ["plain", "secure", "delegation", "against secure"]);
     let line = |rows: [&Row; 3]| {
         let seconds = rows.map(|row| model.transfer(row.channel, row.bytes).seconds());
-        let times =
-            seconds.map(|it| time(Duration::try_from_secs_f64(it).unwrap_or(Duration::MAX)));
+        let times = seconds
+            .map(|seconds| time(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)));
         output::row(
             &Size(rows[0].bytes).to_string(),
             times.into_iter().chain([format!("{:.2}x", seconds[1] / seconds[2])]),

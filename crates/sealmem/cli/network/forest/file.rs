@@ -18,7 +18,8 @@ use crate::cli::interrupt::Stoppable;
 use crate::cli::network::node::NodeArgs;
 use crate::cli::{destination, output};
 
-/// Both ends run it, and it has the version of how a stream is cut into parts.
+/// The name of the enclave that both ends run. Its number is the version of how a stream is cut
+/// into parts.
 const ENCLAVE: &str = "sealmem file 1";
 
 pub(super) fn send(args: &SendArgs) -> Outcome {
@@ -39,7 +40,9 @@ pub(super) fn send(args: &SendArgs) -> Outcome {
         )),
         _ => error.into(),
     })?;
-    let (started, progress, peer) = (Instant::now(), progress(), connection.peer().identity());
+    let started = Instant::now();
+    let progress = progress();
+    let peer = connection.peer().identity();
     let bytes = stream::send(&connection, Stoppable(input), |bytes| progress.inc(bytes)).map_err(
         |error| match error {
             apps::Error::Io(error) => Failure::trouble(format!("cannot read {name}: {error}")),
@@ -53,11 +56,12 @@ pub(super) fn send(args: &SendArgs) -> Outcome {
         HumanBytes(bytes),
         output::time(started.elapsed())
     ))?;
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }
 
 pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
-    let (name, is_piped) = (args.file.display(), args.file == Path::new("-"));
+    let name = args.file.display();
+    let is_piped = args.file == Path::new("-");
     if !is_piped {
         // A long wait must not end with nowhere to write.
         stage(args)?;
@@ -68,7 +72,9 @@ pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
     let connection = listener.accept()?;
     drop(listener);
 
-    let (started, progress, peer) = (Instant::now(), progress(), connection.peer().identity());
+    let started = Instant::now();
+    let progress = progress();
+    let peer = connection.peer().identity();
     let count = |bytes| progress.inc(bytes);
     let publish = |staged: StagedFile| {
         let published = if args.force { staged.replace() } else { staged.create_new() };
@@ -100,7 +106,7 @@ pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
             return Err(Failure::from(error).within(format_args!("{name} was not written")));
         }
     }
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }
 
 fn join(args: &NodeArgs, trees: &TreeArgs) -> Result<(Enclave, Options), Failure> {

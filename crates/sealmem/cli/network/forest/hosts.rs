@@ -9,7 +9,8 @@ use crate::cli::failure::Failure;
 use crate::cli::network::values::address;
 use crate::cli::source;
 
-/// It has `HOST:PORT` on each line, as for timely's own programs, and may have blank lines and comments after `#`.
+/// Reads a file of hosts. It has `HOST:PORT` on each line, as for timely's own programs, and may
+/// have blank lines and comments after `#`.
 pub(super) fn read(path: &Path) -> Result<Vec<SocketAddr>, Failure> {
     let (name, text) = source::read_text(path)?;
     let entries = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim());

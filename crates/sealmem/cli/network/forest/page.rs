@@ -21,7 +21,10 @@ pub(super) fn of(rows: &[Row]) -> Page {
     let largest = || rows.iter().filter(|row| row.bytes == bytes);
     let phase = |phase: &Phase| {
         let spent = |row: &Row| {
-            row.phases.iter().find(|it| it.0 == *phase).map(|it| it.1.as_secs_f64() * 1e3)
+            row.phases
+                .iter()
+                .find(|entry| entry.0 == *phase)
+                .map(|entry| entry.1.as_secs_f64() * 1e3)
         };
         Series::new(phase.name().replace('_', " "), largest().map(spent))
     };

@@ -12,11 +12,12 @@ use serde_json::{Value, json};
 use super::args::{RunArgs, RunCommand};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::output::{self, figures, time};
-use crate::cli::{ending, source};
+use crate::cli::{exit, source};
 
-/// Every worker has its share in memory, and so does this process.
+/// The largest input. Every worker holds its share in memory, and this process holds all of it.
 const MOST_INPUT_BYTES: u64 = 1 << 30;
-/// Short names that are all different take 31, and usual inputs about 5.
+/// The host memory to allow for each byte of input. Short names that are all different take 31
+/// bytes, and usual inputs about 5.
 const MEMORY_PER_INPUT_BYTE: u64 = 32;
 
 /// What is said of an answer: its input, the headings of its two columns, and its rows from the top.
@@ -35,7 +36,7 @@ pub(super) fn run(command: &RunCommand, backend: Backend) -> Outcome {
             )?;
             let describe = |counts: word_count::Counts| {
                 let [total, distinct] =
-                    [counts.iter().map(|it| it.1).sum(), counts.len() as u64].map(HumanCount);
+                    [counts.iter().map(|entry| entry.1).sum(), counts.len() as u64].map(HumanCount);
                 let rows = counts.into_iter().map(|(word, count)| (word, json!(count))).collect();
                 Answer {
                     input: format!("{total} words, {distinct} different"),
@@ -61,7 +62,7 @@ pub(super) fn run(command: &RunCommand, backend: Backend) -> Outcome {
                 let mut rows: Vec<_> = graph.names().iter().zip(ranks).collect();
                 rows.sort_by(|a, b| b.1.total_cmp(&a.1));
                 let [vertices, edges] =
-                    [rows.len(), graph.edge_count()].map(|it| HumanCount(it as u64));
+                    [rows.len(), graph.edge_count()].map(|count| HumanCount(count as u64));
                 let rows =
                     rows.into_iter().map(|(name, rank)| (name.clone(), json!(rank))).collect();
                 Answer {
@@ -97,7 +98,9 @@ fn report<T: PartialEq + Default>(
         [] => Channel::ALL,
         chosen => chosen,
     };
-    let (expected, mut runs, mut matches) = (expected(), Vec::new(), Vec::new());
+    let expected = expected();
+    let mut runs = Vec::new();
+    let mut matches = Vec::new();
     let ran = channels.iter().try_for_each(|channel| {
         let mut run = job(cluster.clone().channel(*channel))?;
         matches.push(run.answer == expected);
@@ -110,7 +113,7 @@ fn report<T: PartialEq + Default>(
     });
     drop(expected);
     // The channels that are done are not lost because a later one fails.
-    let Some(first) = runs.first_mut() else { return ran.map(|()| Status::Held) };
+    let Some(first) = runs.first_mut() else { return ran.map(|()| Status::Passed) };
     // What is printed is what the workers found.
     let Answer { input, headings, mut rows } = describe(std::mem::take(&mut first.answer));
     rows.truncate(args.top.try_into().unwrap_or(usize::MAX));
@@ -134,7 +137,7 @@ fn report<T: PartialEq + Default>(
         let cell = |value: Value| {
             value.as_u64().map_or_else(
                 || format!("{:.9}", value.as_f64().unwrap_or(0.0)),
-                |it| HumanCount(it).to_string(),
+                |count| HumanCount(count).to_string(),
             )
         };
         let top = rows.into_iter().map(|(name, value)| [name, cell(value)]);
@@ -142,8 +145,8 @@ fn report<T: PartialEq + Default>(
             ["channel", "time", "in transfers", "messages", "bytes", "same as one process"]
                 .map(str::to_owned);
         let lines = runs().map(|((channel, run), matches)| {
-            let (messages, matches) =
-                (HumanCount(run.messages).to_string(), if *matches { "yes" } else { "NO" });
+            let messages = HumanCount(run.messages).to_string();
+            let matches = if *matches { "yes" } else { "NO" };
             [
                 channel.to_string(),
                 time(run.time),
@@ -159,7 +162,7 @@ fn report<T: PartialEq + Default>(
             figures(1, [heading].into_iter().chain(lines)),
         ))
     };
-    Ok(ending::conclude(Status::of(!matches.contains(&false), true), [ran, printed]))
+    Ok(exit::conclude(Status::of(!matches.contains(&false), true), [ran, printed]))
 }
 
 /// The cluster, with how many mappers and reducers it has.
@@ -170,7 +173,8 @@ fn cluster(args: &RunArgs) -> Result<(Cluster, [usize; 2]), Failure> {
             Cluster::new(crate::cli::network::node::workers()?).mappers(mappers).reducers(reducers);
         return Ok((cluster, [mappers, reducers]));
     };
-    let (addresses, node) = (super::hosts::read(path)?, &args.hosts.node);
+    let addresses = super::hosts::read(path)?;
+    let node = &args.hosts.node;
     let count = addresses.len();
     if args.channel.len() > 1 {
         return Err(Failure::bad_input("a job on several hosts runs over one --channel"));
@@ -193,16 +197,17 @@ fn cluster(args: &RunArgs) -> Result<(Cluster, [usize; 2]), Failure> {
     Ok((Cluster::on_hosts(hosts), [count; 2]))
 }
 
-/// Its name, and its text.
+/// Reads the input, and gives its name and its text.
 fn read(path: &Path) -> Result<(String, String), Failure> {
     let room_bytes = sealmem::replay::Settings::new().max_memory_bytes() / MEMORY_PER_INPUT_BYTE;
     source::read_text_within(path, room_bytes.min(MOST_INPUT_BYTES), || {
-        match room_bytes < MOST_INPUT_BYTES {
-            true => Failure::trouble(format!(
+        if room_bytes < MOST_INPUT_BYTES {
+            Failure::trouble(format!(
                 "it is over the {} MiB that this host's free memory allows; give it more, or use a part",
                 room_bytes >> 20
-            )),
-            false => Failure::bad_input("it is over the limit of 1 GiB; use a part of it"),
+            ))
+        } else {
+            Failure::bad_input("it is over the limit of 1 GiB; use a part of it")
         }
     })
 }

@@ -13,9 +13,9 @@ use super::page::{Heap, name};
 use crate::cli::failure::{Failure, Outcome, Status};
 use crate::cli::network::node;
 use crate::cli::output::{self, bullet, figures, time};
-use crate::cli::{ending, interrupt, progress};
+use crate::cli::{exit, interrupt, progress};
 
-/// The source's and the destination's.
+/// The copies of the heap on this host: the source's and the destination's.
 const HEAP_COPIES: u64 = 2;
 const CHART_COLUMNS: usize = 64;
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -29,15 +29,18 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
         return Err(Failure::bad_input("the fault tracker is for post-copy; add that to --method"));
     }
     args.page.check(&[])?;
-    args.heap.iter().try_for_each(|heap| super::check_room(*heap, HEAP_COPIES))?;
+    for heap in &args.heap {
+        super::check_room(*heap, HEAP_COPIES)?;
+    }
 
-    interrupt::stop_in_order();
+    interrupt::stop_gracefully();
     interrupt::announce(
         "finishing the migration under way, and checking the results; Ctrl-C again ends at once",
     );
-    let (workers, each) = (node::workers()?, ways.len() * usize::from(args.rounds));
-    let (progress, mut heaps) =
-        (progress::start(Some((args.heap.len() * each) as u64)), Vec::<Heap>::new());
+    let workers = node::workers()?;
+    let each = ways.len() * usize::from(args.rounds);
+    let progress = progress::start(Some((args.heap.len() * each) as u64));
+    let mut heaps = Vec::<Heap>::new();
     let measured = args.heap.iter().enumerate().try_for_each(|(index, &heap)| {
         let bench = MigrationBench::new(workers.clone(), args.workload.recipe(heap));
         let bench = bench.methods(ways.clone()).rounds(args.rounds.into()).delay(args.delay);
@@ -46,12 +49,14 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
             progress.set_position((index * each + done) as u64);
             !interrupt::happened()
         });
-        heaps.extend((!rows.is_empty()).then_some((heap, rows)));
+        if !rows.is_empty() {
+            heaps.push((heap, rows));
+        }
         ended
     });
     progress.finish_and_clear();
     if heaps.is_empty() {
-        return Ok(measured.map(|()| Status::Held)?);
+        return Ok(measured.map(|()| Status::Passed)?);
     }
     let page = || {
         super::page::of(args.workload.workload.name(), &heaps)
@@ -64,7 +69,7 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
             "complete": measured.is_ok(),
             "setup": {
                 "workload": args.workload.workload.name(),
-                "committed_bytes": args.workload.commit.map(|it| it.0),
+                "committed_bytes": args.workload.commit.map(|size| size.0),
                 "bits_per_second": args.bandwidth,
                 "delay_seconds": args.delay.as_secs_f64(),
                 "rounds": args.rounds,
@@ -80,7 +85,7 @@ pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
         output::print(Vec::from_iter(parts).join("\n"))
     };
     let verdict = Status::of(rows(&heaps).all(|(_, row)| row.result_matches), true);
-    Ok(ending::conclude(verdict, [measured.map_err(Failure::from), drawn, printed]))
+    Ok(exit::conclude(verdict, [measured.map_err(Failure::from), drawn, printed]))
 }
 
 fn rows(heaps: &[Heap]) -> impl Iterator<Item = (Size, &MigrationRow)> {
@@ -94,7 +99,7 @@ fn to_json((heap, row): (Size, &MigrationRow)) -> Value {
         "heap_bytes": heap.0,
         "rounds": row.rounds,
         "downtime_seconds": row.downtime.as_secs_f64(),
-        "downtime_range_seconds": row.downtime_range.map(|it| it.as_secs_f64()),
+        "downtime_range_seconds": row.downtime_range.map(|downtime| downtime.as_secs_f64()),
         "lost_work_seconds": row.lost_work.as_secs_f64(),
         "longest_gap_seconds": row.longest_gap.as_secs_f64(),
         "total_seconds": row.total_time.as_secs_f64(),
@@ -127,21 +132,24 @@ fn table(heaps: &[Heap]) -> String {
         "same result",
     ];
     let line = |(heap, row): (Size, &MigrationRow)| {
-        let baseline =
-            rows(heaps).find(|(other, it)| other.0 == heap.0 && it.method == Method::StopAndCopy);
+        let baseline = rows(heaps).find(|(other, candidate)| {
+            other.0 == heap.0 && candidate.method == Method::StopAndCopy
+        });
         let share = |figure: fn(&MigrationRow) -> Duration, decimals: usize| {
-            let whole = baseline.map(|(_, it)| figure(it)).filter(|it| !it.is_zero());
-            whole.map_or("-".to_owned(), |it| {
-                format!("{:.decimals$}%", 100.0 * figure(row).div_duration_f64(it))
+            let whole = baseline
+                .map(|(_, baseline)| figure(baseline))
+                .filter(|duration| !duration.is_zero());
+            whole.map_or("-".to_owned(), |whole| {
+                format!("{:.decimals$}%", 100.0 * figure(row).div_duration_f64(whole))
             })
         };
         [
             heap.to_string(),
             name(row),
             time(row.downtime),
-            share(|it| it.downtime, 2),
+            share(|measured| measured.downtime, 2),
             time(row.lost_work),
-            share(|it| it.lost_work, 0),
+            share(|measured| measured.lost_work, 0),
             time(row.longest_gap),
             time(row.total_time),
             HumanBytes(row.sent_bytes).to_string(),
@@ -161,7 +169,7 @@ fn chart((heap, rows): &Heap) -> String {
         Vec::from_iter(
             row.operations
                 .chunks(each)
-                .map(|it| f64::from(it.iter().sum::<u32>()) / it.len() as f64),
+                .map(|window| f64::from(window.iter().sum::<u32>()) / window.len() as f64),
         )
     };
     let peak = rows.iter().flat_map(means).fold(1.0, f64::max);

@@ -20,7 +20,7 @@ pub(super) fn run(args: &DestinationArgs) -> Outcome {
         super::options(&args.node).tracker(args.tracker).max_heap_bytes(super::max_heap_bytes(1));
     let node = args.node.enrol()?;
     let destination = Destination::listen(&node, args.listen, App::measurement(), options)?;
-    interrupt::stop_in_order();
+    interrupt::stop_gracefully();
     output::remark("note", format_args!("listening on {}", destination.address()));
     if args.tracker == Tracker::Fault {
         output::remark("note", "the fault tracker is a stand-in, and keeps the heap in plaintext");
@@ -33,7 +33,8 @@ pub(super) fn run(args: &DestinationArgs) -> Outcome {
     );
     drop(destination);
 
-    let (recipe, method) = (app.progress()?.0, arrival.method());
+    let recipe = app.progress()?.0;
+    let method = arrival.method();
     progress.set_message(format!("running {recipe}"));
     let (ran, filling) = thread::scope(|scope| {
         // An enclave that has arrived must not be lost for want of a thread to watch it.
@@ -44,7 +45,7 @@ pub(super) fn run(args: &DestinationArgs) -> Outcome {
             progress::set_length(&progress, None);
             resumed.elapsed()
         });
-        (run_until_whole(&app, &arrival), watcher.ok().and_then(|it| it.join().ok()))
+        (run_until_whole(&app, &arrival), watcher.ok().and_then(|thread| thread.join().ok()))
     });
     let stats = arrival.wait()?;
     let filling = filling.unwrap_or_else(|| resumed.elapsed());
@@ -89,7 +90,7 @@ pub(super) fn run(args: &DestinationArgs) -> Outcome {
         }
         output::print("a run with no migration has the same result\n")?;
     }
-    Ok(Status::Held)
+    Ok(Status::Passed)
 }
 
 fn run_until_whole(app: &App, arrival: &Arrival) -> Result<(), Error> {

@@ -18,10 +18,10 @@ const POLL: Duration = Duration::from_millis(5);
 
 pub(super) fn run(args: &SourceArgs) -> Outcome {
     super::check_room(args.heap, 1)?;
-    let (node, recipe) =
-        (args.node.enrol()?, args.workload.recipe(args.heap).operations(args.operations));
+    let node = args.node.enrol()?;
+    let recipe = args.workload.recipe(args.heap).operations(args.operations);
     let progress = progress::start(None).with_message(format!("starting {recipe}"));
-    interrupt::stop_in_order();
+    interrupt::stop_gracefully();
     interrupt::announce(
         "the workload is finished here or at the destination; Ctrl-C again ends at once, and loses it",
     );
@@ -50,7 +50,8 @@ pub(super) fn send(
     options: Options,
 ) -> Outcome {
     let progress = progress::start(None).with_message(format!("migrating by {method}"));
-    let (started, (recipe, mut operations)) = (Instant::now(), app.progress()?);
+    let started = Instant::now();
+    let (recipe, mut operations) = app.progress()?;
     let departure =
         app.0.migrate(node, to, method, options).map_err(|error| finish_here(app, error))?;
     let pause = thread::scope(|scope| {
@@ -71,13 +72,13 @@ pub(super) fn send(
         Ending::Moved(stats) => output::print(format_args!(
             "moved {recipe} by {method} after {} operations{}\nsent {} in {}; the enclave is wiped here\n",
             HumanCount(operations),
-            pause.map_or(String::new(), |it| format!(", with a pause of {}", output::time(it))),
+            pause.map_or(String::new(), |pause| format!(", with a pause of {}", output::time(pause))),
             HumanBytes(stats.sent_bytes),
             output::time(started.elapsed()),
         ))
-        .map(|()| Status::Held),
+        .map(|()| Status::Passed),
         Ending::Stayed(error) => Err(finish_here(app, error)),
-        ending => ending.into_result().map(|_| Status::Held).map_err(|error| {
+        ending => ending.into_result().map(|_| Status::Passed).map_err(|error| {
             Failure::from(error).within("the key had left, so the enclave is wiped here")
         }),
     }
@@ -99,7 +100,7 @@ fn finish_here(app: &App, cause: Error) -> Failure {
     }
 }
 
-/// A signal calls the migration off if it still can.
+/// Shows the migration's progress until it ends. A signal cancels it, if that is still possible.
 fn watch(departure: &Departure, show: impl Fn(sealmem::migration::Stats)) {
     loop {
         show(departure.stats());

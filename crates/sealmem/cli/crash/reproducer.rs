@@ -6,7 +6,8 @@ use sealmem::replay::Settings;
 use crate::cli::args::CrashArgs;
 use crate::cli::output::{program, quoted, quoted_path};
 
-/// With the same source and machine, for one scheme and one point.
+/// The command that repeats `failure`, with the same source and machine, for one scheme and one
+/// point.
 pub(super) fn command(
     args: &CrashArgs,
     settings: &Settings,

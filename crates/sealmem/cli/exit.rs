@@ -4,7 +4,7 @@ use crate::cli::failure::{Failure, Status};
 use crate::cli::{interrupt, output};
 
 /// Prints the error, and gives its exit code.
-pub(crate) fn tell(Failure { status, message }: Failure) -> Status {
+pub(crate) fn report_failure(Failure { status, message }: Failure) -> Status {
     if !(interrupt::happened() && message.contains(interrupt::INTERRUPTED_MESSAGE)) {
         output::remark("error", message);
     }
@@ -16,10 +16,10 @@ pub(crate) fn tell(Failure { status, message }: Failure) -> Status {
     }
 }
 
-/// Tells each failure among `steps`, and gives the gravest of them and the `verdict`.
+/// Prints each failure among `steps`, and gives the worst status of those and the `verdict`.
 pub(crate) fn conclude(
     verdict: Status,
     steps: impl IntoIterator<Item = Result<(), Failure>>,
 ) -> Status {
-    steps.into_iter().filter_map(Result::err).map(tell).fold(verdict, Status::or_graver)
+    steps.into_iter().filter_map(Result::err).map(report_failure).fold(verdict, Status::or_worse)
 }
