@@ -106,6 +106,7 @@ fn bad_usage_is_refused_with_the_remedy() {
     let folder = Folder::with("t", "W 0\n");
     for (options, code, parts) in [
         ("--points 0", 2, &["at least 1"][..]),
+        ("--points 0.0k", 2, &["at least 1"]),
         ("--points some", 2, &["write all, or a count"]),
         ("--at x", 2, &["write it like 120"]),
         ("--at 99", 2, &["--at", "the points 0 to"]),

@@ -69,9 +69,9 @@ impl Tree {
         let mut path = Vec::new();
         for arity in self.arities {
             path.push((first + 64 * index, (index % arity) as usize));
-            first = first + 64 * nodes;
+            first += 64 * nodes;
             nodes = nodes.div_ceil(*arity);
-            index = index / arity;
+            index /= arity;
         }
         let mut parent: Line = bytes(&dump.chip["root_bytes"])[..64].try_into().unwrap();
         for (level, (at, slot)) in path.into_iter().enumerate().rev() {

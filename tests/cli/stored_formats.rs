@@ -86,6 +86,8 @@ fn vectors_of_version_1_are_emitted_and_pass() {
     let mut old: Value = serde_json::from_str(&text).unwrap();
     // Each new scheme adds cases here. The old ones are checked below.
     old.as_object_mut().unwrap().remove("memory").unwrap();
+    // This sentence names the page of the manual that has the rules.
+    old["convention"].as_object_mut().unwrap().remove("rules").unwrap();
     assert_keeps(&folder.run("vectors emit", 0).json(), &old);
     expect(folder.command("vectors check -").write_stdin(text), 0);
 }

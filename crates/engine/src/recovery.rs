@@ -10,6 +10,7 @@ mod rebuild;
 mod search;
 mod tools;
 mod unrecovered;
+mod written;
 
 pub use self::cost::RecoveryCost;
 pub use self::error::RecoveryError;

@@ -32,6 +32,7 @@ mod lockstep;
 mod machine;
 mod mix;
 mod notes;
+mod order;
 mod pipeline;
 mod private_caches;
 mod reference_memory;

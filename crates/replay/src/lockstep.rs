@@ -7,7 +7,7 @@ use sealmem_trace::Trace;
 use crate::access_filter::AccessFilter;
 use crate::final_check::{Ending, FinalCheck};
 use crate::front_end::FrontEnd;
-use crate::replay::Order;
+use crate::order::Order;
 use crate::report::{Baseline, BaselineCore};
 use crate::runners::Runners;
 use crate::timers::Timers;

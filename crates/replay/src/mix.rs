@@ -20,7 +20,7 @@ use self::interleaving::{Interleaving, Stop};
 use self::splitter::Splitter;
 use crate::access_filter::AccessFilter;
 use crate::final_check::{Ending, FinalCheck};
-use crate::replay::Order;
+use crate::order::Order;
 use crate::report::{Baseline, BaselineCore};
 use crate::runners::Runners;
 use crate::timers::Timers;

@@ -6,15 +6,13 @@ use sealmem_engine::{Config, PoweredOff, SparseStore};
 use sealmem_timing::{Tap, TapClock, Transfer};
 use sealmem_trace::{Access, Trace};
 
-use crate::access_filter::AccessFilter;
-use crate::final_check::Ending;
 use crate::lockstep::Lockstep;
 use crate::mix::Mix;
+use crate::order::Order;
 use crate::report::Baseline;
 use crate::runner::SchemeRunner;
 use crate::runners::Runners;
 use crate::timers::Timers;
-use crate::trace_reader::TraceReader;
 use crate::{Error, Report, Settings, Setup, notes};
 
 /// A trace on its way through one memory for each scheme.
@@ -47,23 +45,6 @@ pub struct Replay {
     runners: Runners,
     progress: Progress,
     started: Instant,
-}
-
-/// The order in which the memories get their requests.
-pub(crate) trait Order: std::fmt::Debug + Send {
-    /// Plays some more, and says whether there may be more.
-    fn step(&mut self, runners: &mut Runners) -> Result<bool, Error>;
-
-    /// Plays all that has been read from the trace, and gives for each scheme the run to compare it with.
-    fn catch_up(&mut self, runners: &mut Runners) -> Result<Vec<Baseline>, Error>;
-
-    /// Flushes every cache, and reads back all that was written.
-    fn check(&mut self, runners: &mut Runners, is_complete: bool) -> Result<Ending, Error>;
-
-    fn reader(&self) -> &TraceReader;
-
-    /// The caches and the page map that the report describes.
-    fn filter(&self) -> &AccessFilter;
 }
 
 #[derive(Debug)]

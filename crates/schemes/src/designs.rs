@@ -27,6 +27,8 @@ use sealmem_parts::{Parts, Property};
 
 use crate::Scheme;
 
+/// It also describes the baselines that it is compared with.
+const SCUE_PAPER: &str = "Huang and Hua, \"Update the Root of Integrity Tree in Secure Non-Volatile Memory Systems with Low Overhead\"";
 const TAG_LINES: &str = "Data MACs are in lines of their own, as in most schemes here, so that a comparison is of trees. The paper keeps them with the data: set mac.placement=side-band.";
 const TAG_LINES_UNREAD: &str = "Data MACs are in lines of their own, as in most schemes here, so that a comparison is of trees. We do not know where the paper has them.";
 const TOP_NODE: &str = "The top node stays on chip as the root, so nothing hashes it.";

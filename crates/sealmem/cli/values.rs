@@ -50,13 +50,8 @@ pub(crate) fn assignment(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().to_owned(), value.to_owned()))
 }
 
-pub(crate) fn count(text: &str) -> Result<u64, &'static str> {
-    let (digits, unit) = [("k", 1_000), ("M", 1_000_000)]
-        .into_iter()
-        .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))
-        .unwrap_or((text, 1));
-    let count = digits.parse::<u64>().ok().map(|count| count.saturating_mul(unit));
-    count.ok_or("write a count like 500 or 10k")
+pub(crate) fn count(text: &str) -> Result<u64, String> {
+    sealmem::parse::count(text)
 }
 
 /// `all` is `u64::MAX`.
@@ -64,7 +59,7 @@ pub(crate) fn count_or_all(text: &str) -> Result<u64, &'static str> {
     if text == "all" {
         Ok(u64::MAX)
     } else {
-        count(text).or(Err("write all, or a count like 500 or 10k"))
+        sealmem::parse::count(text).or(Err("write all, or a count like 500 or 10k"))
     }
 }
 

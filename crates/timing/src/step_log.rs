@@ -5,6 +5,15 @@ use sealmem_engine::{Direction, Event, LineAddr, Nonce, Observer, Role, Stamp};
 /// How many earlier steps one record can name.
 const MOST_INPUTS: usize = 3;
 
+/// A record can name any of so many steps before it. An earlier one counts as ended.
+const WINDOW: u64 = 1 << 15;
+
+/// Where a timer keeps the stamp of step `number`, until a later step takes its place. Slot 0 stands for no input.
+#[inline(always)]
+pub(crate) fn slot_of(number: u64) -> u16 {
+    (WINDOW + number % WINDOW) as u16
+}
+
 /// Some consecutive steps.
 #[derive(Debug, Default)]
 pub struct StepLog {
@@ -17,7 +26,7 @@ pub struct StepLog {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LoggedStep {
     line: LineAddr,
-    /// How many steps back each of its inputs is, or 0 for none. One that is too far back to name has long ended.
+    /// The [slot](slot_of) of each of its inputs.
     pub(crate) inputs: [u16; MOST_INPUTS],
     kind: Kind,
     /// A tree's level, or a region's number.
@@ -74,18 +83,18 @@ impl StepRecorder {
     }
 
     #[inline(always)]
-    fn steps_back(&self, input: Stamp) -> u16 {
+    fn input_slot(&self, input: Stamp) -> u16 {
         // `START` is no step, and the compiler often knows that an input is that.
-        if input == Stamp::START {
+        if input == Stamp::START || self.next_stamp() - input.0 >= WINDOW {
             0
         } else {
-            u16::try_from(self.next_stamp() - input.0).unwrap_or(0)
+            slot_of(input.0)
         }
     }
 
     #[inline(always)]
     fn push(&mut self, kind: Kind, number: u8, line: LineAddr, after: &[Stamp]) -> Stamp {
-        let input = |place: usize| after.get(place).map_or(0, |input| self.steps_back(*input));
+        let input = |place: usize| after.get(place).map_or(0, |input| self.input_slot(*input));
         let inputs = [input(0), input(1), input(2)];
         let stamp = Stamp(self.next_stamp());
         self.0.steps.push(LoggedStep { line, inputs, kind, number });

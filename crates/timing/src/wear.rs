@@ -14,10 +14,8 @@ const MOST_PENDING: usize = 256;
 /// A count of writes for each line, of data and of metadata.
 #[derive(Debug, Default)]
 pub struct WriteCounts {
-    /// Where in `counts` each group of lines is, by its number.
-    places: FxHashMap<u64, usize>,
-    /// In the order of the groups' first writes, so that a trace which repeats finds them in order.
-    counts: Vec<[u32; LINES_PER_GROUP]>,
+    /// By the number of a group of lines.
+    counts: FxHashMap<u64, [u32; LINES_PER_GROUP]>,
     /// Writes that are yet to be counted. Counting many at once lets the host fetch their counts together.
     pending: Vec<LineAddr>,
     /// Whether the host had no memory for one of them.
@@ -35,19 +33,13 @@ impl WriteCounts {
 
     #[inline(never)]
     pub(crate) fn count_pending(&mut self) {
-        let most_new = self.pending.len();
-        if self.places.try_reserve(most_new).is_err() || self.counts.try_reserve(most_new).is_err()
-        {
+        if self.counts.try_reserve(self.pending.len()).is_err() {
             self.is_incomplete = true;
             self.pending.clear();
         }
         for line in self.pending.drain(..) {
-            let group = line.number() / LINES_PER_GROUP as u64;
-            let place = *self.places.entry(group).or_insert_with(|| {
-                self.counts.push(Default::default());
-                self.counts.len() - 1
-            });
-            let count = &mut self.counts[place][line.number() as usize % LINES_PER_GROUP];
+            let group = self.counts.entry(line.number() / LINES_PER_GROUP as u64).or_default();
+            let count = &mut group[line.number() as usize % LINES_PER_GROUP];
             *count = count.saturating_add(1);
         }
     }
@@ -59,8 +51,8 @@ impl WriteCounts {
 
     /// Each line that was written, in no order, with its writes.
     pub fn lines(&self) -> impl Iterator<Item = (LineAddr, u64)> {
-        self.places.iter().flat_map(|(group, place)| {
-            let numbered = (group * LINES_PER_GROUP as u64..).zip(&self.counts[*place]);
+        self.counts.iter().flat_map(|(group, counts)| {
+            let numbered = (group * LINES_PER_GROUP as u64..).zip(counts);
             let written = numbered.filter(|(_, count)| **count > 0);
             written.map(|(number, count)| (LineAddr::from_number(number), u64::from(*count)))
         })
@@ -84,7 +76,6 @@ impl WriteCounts {
     /// The host memory that it takes.
     pub fn host_bytes(&self) -> u64 {
         // The table is at most seven eighths full.
-        let places = self.places.capacity() * size_of::<(u64, usize)>() * 8 / 7;
-        (places + self.counts.capacity() * size_of::<[u32; LINES_PER_GROUP]>()) as u64
+        (self.counts.capacity() * size_of::<(u64, [u32; LINES_PER_GROUP])>() * 8 / 7) as u64
     }
 }

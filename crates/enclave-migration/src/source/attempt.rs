@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 
 use super::Outcome;
 use super::links::{Links, Route, printable, refused};
-use super::manager::{Manager, PageSource, SentPages};
+use super::manager::{Manager, SentPages};
 use super::rounds::send_round;
+use super::shared::PageSource;
 use super::shared::Shared;
 use crate::attest::transport::{Dialler, Message, Patience};
 use crate::attest::{Identity, LinkReader, LinkWriter, Node};

@@ -1,28 +1,18 @@
 //! The manager of one link, which sends the pages that are wanted.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::shared::Shared;
+use super::shared::{PageSource, Shared};
 use crate::Error;
 use crate::attest::transport::Message;
 use crate::attest::{LinkReader, LinkWriter};
 use crate::batch::{Batch, Wrapping, pipeline};
-use crate::heap::{Ciphertext, Counters, Memory};
-use crate::keys::Sealer;
+use crate::heap::{Ciphertext, Memory};
 use crate::pages::Pages;
 use crate::protocol::source::{Action, Event};
 use crate::wire::{Frame, Group, KeepAlive, Want};
-
-/// Where a manager gets the ciphertext of pages.
-pub(super) enum PageSource {
-    /// Each page is sealed when it is wanted. The enclave is paused, so one that is sealed again gives the very same bytes.
-    Sealed(Arc<Memory>, Sealer),
-    /// The trees' own ciphertext, and the counters of the pages that pre-copy sent early.
-    Trees(Ciphertext, Vec<Counters>),
-}
 
 /// By span, the pages that have gone on either of the present links.
 #[derive(Default)]

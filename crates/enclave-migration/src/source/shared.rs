@@ -7,16 +7,23 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::manager::PageSource;
 use crate::attest::{Closer, Identity};
 use crate::enclave::Core;
-use crate::heap::Counters;
-use crate::keys::Id;
+use crate::heap::{Ciphertext, Counters, Memory};
+use crate::keys::{Id, Sealer};
 use crate::protocol::source::{Action, Ending, Event, Source};
 use crate::{Error, Stats};
 
 /// Unless [`Options::max_pause`](crate::Options::max_pause) says otherwise, a pause in which nothing travels for so long is called off.
 const LONGEST_STALL: Duration = Duration::from_secs(10);
+
+/// Where a manager gets the ciphertext of pages.
+pub(super) enum PageSource {
+    /// Each page is sealed when it is wanted. The enclave is paused, so one that is sealed again gives the very same bytes.
+    Sealed(Arc<Memory>, Sealer),
+    /// The trees' own ciphertext, and the counters of the pages that pre-copy sent early.
+    Trees(Ciphertext, Vec<Counters>),
+}
 
 /// A destination's boot, and the instance that it spawned.
 pub(super) type InstanceId = (Identity, Id);

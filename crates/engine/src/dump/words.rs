@@ -72,7 +72,7 @@ impl<R: BufRead, const BYTES: usize> Reader<R, BYTES> {
     fn read_line(&mut self) -> Result<bool, BadLine> {
         self.text.clear();
         self.at = 0;
-        self.line = self.line + 1;
+        self.line += 1;
         let count = (&mut self.input).take(MAX_TEXT_BYTES).read_until(b'\n', &mut self.text);
         let count =
             count.map_err(|error| BadLine::new(None, format!("cannot read it: {error}")))?;

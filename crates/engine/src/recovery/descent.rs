@@ -2,7 +2,7 @@
 
 use integrity_tree::{Error, Fetched, Tree};
 
-use super::tools::Written;
+use super::written::Written;
 use crate::threads::map_in_parallel;
 use crate::{Bus, Line, Observer, Position, Store};
 

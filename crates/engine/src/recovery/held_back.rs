@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use integrity_tree::{Codec, Error, Tree};
 
 use super::RecoveryCost;
-use super::tools::Written;
+use super::written::Written;
 use crate::threads::map_in_parallel;
 use crate::{Bus, Hardware, Line, Observer, Position, Region, Register, Store, Value};
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use integrity_tree::{Error, Tree};
 
 use super::blame;
-use super::tools::{Tools, Written};
+use super::tools::Tools;
+use super::written::Written;
 use crate::threads::map_in_parallel;
 use crate::{Check, Family, Line, NodeSet, Observer, Position, RecoveryFailure, Refusal, Store};
 

@@ -6,7 +6,8 @@ use integrity_tree::{Advance, CounterFormat, Error, Placement};
 use mee_core::Suite;
 use rayon::prelude::*;
 
-use super::tools::{Tools, Written};
+use super::tools::Tools;
+use super::written::Written;
 use crate::{
     Bus, Line, LineAddr, MacTable, NodeSet, Nonce, Observer, Probe, Role, Store, TagSite,
     ensure_threads,

@@ -10,6 +10,7 @@ use super::held_back::HeldBack;
 use super::memo::Memo;
 use super::rebuild::Goal;
 use super::search::{Tries, lines_under};
+use super::written::Written;
 use crate::datapath::{Datapath, Lines, is_under};
 use crate::threads::map_in_parallel;
 use crate::{
@@ -20,9 +21,6 @@ use crate::{
 
 /// How many nodes are read, on one thread, before they are checked on all.
 const NODES_PER_BATCH: usize = 32 << 10;
-
-/// The nodes of one level that are not blank, each with its index, lowest first.
-pub(crate) type Written = Vec<(u64, Line)>;
 
 /// Which stored nodes a recovery asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]

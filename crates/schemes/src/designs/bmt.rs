@@ -4,7 +4,7 @@ use integrity_tree::{Eager, Family, Overflow, Policy};
 use mee_core::{Mac, TreeHash};
 use sealmem_parts::{Parts, Property, Recovery, Update};
 
-use super::{TAG_LINES, TOP_NODE, page_counters, scue, secure};
+use super::{SCUE_PAPER, TAG_LINES, TOP_NODE, page_counters, secure};
 use crate::Scheme;
 
 /// Such a tree under `update`, whose leaves are written through.
@@ -19,14 +19,14 @@ pub(super) fn bonsai(update: Update) -> Parts {
 pub(crate) fn bmt_eager() -> Scheme {
     secure("bmt-eager", bonsai(Update::eager()))
         .with_summary("A Bonsai Merkle tree over split counters, updated to the root by each write")
-        .with_source(scue::PAPER)
+        .with_source(SCUE_PAPER)
         .with_departures(&[TAG_LINES, TOP_NODE])
 }
 
 pub(crate) fn bmt_lazy() -> Scheme {
     secure("bmt-lazy", bonsai(Update::lazy()))
         .with_summary("A Bonsai Merkle tree whose nodes learn of a change when a child is stored")
-        .with_source(scue::PAPER)
+        .with_source(SCUE_PAPER)
         .with_departures(&[
             "Each write stores its leaf, as in SCUE's baselines. For HMT's baseline set metadata_cache.per_level=true.",
             TAG_LINES,

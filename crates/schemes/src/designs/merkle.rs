@@ -3,7 +3,7 @@
 use sealmem_parts::{TagSite, Update};
 
 use super::bmt::bonsai;
-use super::{TOP_NODE, scue, secure};
+use super::{SCUE_PAPER, TOP_NODE, secure};
 use crate::Scheme;
 
 pub(crate) fn merkle() -> Scheme {
@@ -12,7 +12,7 @@ pub(crate) fn merkle() -> Scheme {
     parts.write_through = false;
     secure("merkle", parts)
         .with_summary("An eager hash tree over the data itself, and its counters")
-        .with_source(scue::PAPER)
+        .with_source(SCUE_PAPER)
         .with_departures(&[
             "The paper's tree has no counters. Ours encrypts too, so counter blocks are leaves beside the hashes of data.",
             TOP_NODE,

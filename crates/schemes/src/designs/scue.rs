@@ -5,15 +5,13 @@ use mee_core::Mac;
 use sealmem_parts::{Property, Recovering, RecoveryFailure, Stat, Update};
 
 use super::sit::{LEAF_TAG, SUMMED, needs_counters, needs_minors, sit};
-use super::{TAG_LINES, secure};
+use super::{SCUE_PAPER, TAG_LINES, secure};
 use crate::Scheme;
-
-pub(super) const PAPER: &str = "Huang and Hua, \"Update the Root of Integrity Tree in Secure Non-Volatile Memory Systems with Low Overhead\"";
 
 pub(crate) fn scue() -> Scheme {
     secure("scue", sit(shortcut()))
         .with_summary("SCUE: a write goes straight to the root, and its ancestors follow later")
-        .with_source(PAPER)
+        .with_source(SCUE_PAPER)
         .with_departures(&[
             "There are two roots. A persistent one advances as a write commits, and a running one with the ancestors. With one, honest runs raise alarms.",
             "A leaf that misses the cache is verified before the write, so that write does read nodes.",

@@ -7,7 +7,7 @@ use integrity_tree::{
 use mee_core::Mac;
 use sealmem_parts::{Parts, Shape, Update};
 
-use super::{TAG_LINES, page_counters, scue, secure};
+use super::{SCUE_PAPER, TAG_LINES, page_counters, secure};
 use crate::Scheme;
 
 pub(super) const LEAF_TAG: &str = "A leaf fills its line, so its tag is in a side band.";
@@ -35,7 +35,7 @@ pub(crate) fn sit_lazy() -> Scheme {
 fn written_through(name: &str, update: Update) -> Scheme {
     let mut parts = sit(update);
     parts.write_through = true;
-    secure(name, parts).with_source(scue::PAPER).with_departures(&[LEAF_TAG, SUMMED, TAG_LINES])
+    secure(name, parts).with_source(SCUE_PAPER).with_departures(&[LEAF_TAG, SUMMED, TAG_LINES])
 }
 
 pub(crate) fn sit_lc() -> Scheme {
@@ -43,7 +43,7 @@ pub(crate) fn sit_lc() -> Scheme {
         Update::from_parts("lazy-computing", |parts| LazyComputing { stop_loss: parts.stop_loss });
     secure("sit-lc", sit(update.reading(&["tree.stop_loss"])))
         .with_summary("A counter tree with lazy computing: counted at once, tagged when stored")
-        .with_source(scue::PAPER)
+        .with_source(SCUE_PAPER)
         .with_departures(&[
             "It has SCUE's stop-loss and recovery, so that the two differ only by the shortcut and the dummy counters.",
             LEAF_TAG,

@@ -4,8 +4,9 @@ use sealmem_engine::{Backend, Observer, Stamp};
 
 use super::Timer;
 use crate::StepLog;
+use crate::step_log::slot_of;
 
-/// The timer's stamp for each of the latest steps, by the low sixteen bits of its number.
+/// The timer's stamp for each of the latest steps, by its slot.
 pub(super) type RecentStamps = [u64; 1 << u16::BITS];
 
 impl Timer {
@@ -26,33 +27,30 @@ impl Timer {
 
     #[inline(always)]
     fn play_at_once(&mut self, log: &StepLog, ends: &mut RecentStamps) {
-        let mut number = log.earlier as u16;
-        for step in &log.steps {
-            number = number.wrapping_add(1);
-            let [first, second, third] = inputs(ends, number, step.inputs);
-            let ready = first.max(second).max(third);
-            ends[usize::from(number)] = step.with_event(
+        for (number, step) in (log.earlier + 1..).zip(&log.steps) {
+            // Each kind of step fetches its own inputs, so that the CPU can learn which of those loads must wait.
+            let end = step.with_event(
                 #[inline(always)]
-                |event| self.time(event, ready),
+                |event| {
+                    let [first, second, third] = inputs(ends, step.inputs);
+                    self.time(event, first.max(second).max(third))
+                },
             );
+            ends[usize::from(slot_of(number))] = end;
         }
     }
 
     fn play_under_dataflow(&mut self, log: &StepLog, names: &mut RecentStamps) {
-        let mut number = log.earlier as u16;
-        for step in &log.steps {
-            number = number.wrapping_add(1);
-            let after = inputs(names, number, step.inputs).map(Stamp);
-            names[usize::from(number)] = self.schedule(step.with_event(|event| event), &after).0;
+        for (number, step) in (log.earlier + 1..).zip(&log.steps) {
+            let after = inputs(names, step.inputs).map(Stamp);
+            let name = self.schedule(step.with_event(|event| event), &after);
+            names[usize::from(slot_of(number))] = name.0;
         }
     }
 }
 
-/// The stamps of the steps that lie so far before step `number`.
 #[inline(always)]
-fn inputs(stamps: &mut RecentStamps, number: u16, steps_back: [u16; 3]) -> [u64; 3] {
-    // No step back stands for no input.
-    stamps[usize::from(number)] = Stamp::START.0;
-    let stamp = |place: usize| stamps[usize::from(number.wrapping_sub(steps_back[place]))];
+fn inputs(stamps: &RecentStamps, slots: [u16; 3]) -> [u64; 3] {
+    let stamp = |place: usize| stamps[usize::from(slots[place])];
     [stamp(0), stamp(1), stamp(2)]
 }

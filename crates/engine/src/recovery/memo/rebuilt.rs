@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::recovery::blame;
 use crate::recovery::rebuild::{Goal, parents};
-use crate::recovery::tools::{Tools, Written};
+use crate::recovery::tools::Tools;
+use crate::recovery::written::Written;
 use crate::{Check, Line, NodeSet, Observer, Position, RecoveryFailure, Store};
 
 #[derive(Debug)]
