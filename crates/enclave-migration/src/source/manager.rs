@@ -9,7 +9,7 @@ use crate::Error;
 use crate::attest::transport::Message;
 use crate::attest::{LinkReader, LinkWriter};
 use crate::batch::{Batch, Wrapping, pipeline};
-use crate::heap::{Ciphertext, Memory};
+use crate::heap::Ciphertext;
 use crate::pages::Pages;
 use crate::protocol::source::{Action, Event};
 use crate::wire::{Frame, Group, KeepAlive, Want};
