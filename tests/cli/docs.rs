@@ -92,13 +92,16 @@ fn check_flags(folder: &Folder, script: &str) {
     }
 }
 
-fn check_page(page: &Path) -> usize {
+/// Checks the flags of every example on `page`, and runs those that are not `skipped`. Says how many it ran.
+fn check_page(page: &Path, skipped: &[&str]) -> usize {
     let folder = readers_folder();
     let mut count = 0;
     for mut example in examples(page) {
         check_flags(&folder, &example.script);
         example.script = example.script.replace(SHORTENED.0, SHORTENED.1);
-        if !NOT_RUN.iter().any(|words| example.script.contains(words)) {
+        if !NOT_RUN.iter().any(|words| example.script.contains(words))
+            && !skipped.contains(&&*example.script)
+        {
             run(&folder, &example);
             count += 1;
         }
@@ -110,7 +113,7 @@ fn check_page(page: &Path) -> usize {
 fn the_manuals_commands_work_and_print_what_it_shows() {
     let pages = std::fs::read_dir(ours("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = pages.filter(|page| page.extension().is_some_and(|extension| extension == "md"));
-    assert!(pages.map(|page| check_page(&page)).sum::<usize>() > 10);
+    assert!(pages.map(|page| check_page(&page, &[])).sum::<usize>() > 10);
 }
 
 #[test]
@@ -123,7 +126,8 @@ fn the_commands_in_each_releases_manual_still_work() {
         let todays = ours("docs").join(page.file_name().unwrap());
         // The test above runs a page that has not changed.
         if !todays.exists() || scripts(&todays) != scripts(&page) {
-            check_page(&page);
+            // It also runs the whole matrix, which is slow.
+            check_page(&page, &[SHORTENED.1]);
         }
         pages += 1;
     }

@@ -140,6 +140,7 @@ impl Digester {
             sha_ni: ShaNi::detect().filter(|_| backend != Backend::Portable),
             #[cfg(target_arch = "x86_64")]
             avx2: sha_avx2::ShaAvx2::detect().filter(|_| backend != Backend::Portable),
+            // `aesni` is the best back end of a CPU that has AVX-512 and no VAES. `vaes256` stands for one with no AVX-512.
             #[cfg(target_arch = "x86_64")]
             avx512: sha_avx512::ShaAvx512::detect()
                 .filter(|_| matches!(backend, Backend::Aesni | Backend::Vaes)),

@@ -123,7 +123,7 @@ impl Replay {
         self.finish()
     }
 
-    /// Plays some thousands of accesses, and says whether there may be more.
+    /// Plays up to 65,536 requests, and says whether there may be more.
     ///
     /// # Errors
     /// If the trace cannot be read or does not fit the memory, or the host's memory runs out.

@@ -69,7 +69,7 @@ impl SchemeRunner {
     }
 
     /// Adds the stages that do the same for each of the `batches` that the stage `source` fills. After the pipeline has
-    /// run, call [`catch_up`](Self::catch_up).
+    /// run, call [`stop_if_failed`](Self::stop_if_failed).
     pub(crate) fn add_stages<'a>(
         &'a mut self,
         pipeline: &mut Pipeline<'a>,
@@ -110,7 +110,7 @@ impl SchemeRunner {
     }
 
     /// Stops the memory if one of its deferred checks has failed.
-    pub(crate) fn catch_up(&mut self) {
+    pub(crate) fn stop_if_failed(&mut self) {
         if self.verdict.is_void {
             self.memory.stop(self.verdict.last_counts.take());
         }

@@ -19,8 +19,10 @@ use crate::{Error, Host, Settings};
 /// A batch should stay in the host's nearer caches. Its length does not depend on the threads, since a run that fails
 /// has figures up to the end of one.
 const MOST_REQUESTS: usize = 1024;
-/// The threads wait for each other only at the end of a round, which has up to so many batches.
+/// The threads wait for each other only at the end of a round, and the caller can stop only then. A round of one scheme
+/// has up to so many batches. With more schemes it has fewer, so that it takes about as long.
 const MOST_BATCHES: usize = 64;
+const FEWEST_BATCHES: usize = 4;
 /// With several threads, a memory may be so many batches ahead of its timer and its checks.
 const BATCHES_AHEAD: usize = 4;
 /// And the trace may be read so far ahead of the slowest scheme.
@@ -37,6 +39,7 @@ pub(crate) struct Runners {
     pub(crate) all: Vec<SchemeRunner>,
     pub(crate) threads: Threads,
     batches: BatchRing,
+    batches_per_round: usize,
     max_memory_bytes: u64,
     /// What the metadata caches may come to take of that.
     cache_bytes: u64,
@@ -82,9 +85,12 @@ impl Runners {
         let jobs = settings.jobs().min(STAGES_PER_SCHEME * configs.len() + 2);
         let (ahead, read_ahead) =
             if jobs > 1 { (BATCHES_AHEAD, BATCHES_READ_AHEAD) } else { (1, 1) };
+        let is_tapped = timers.is_some_and(|timers| timers.tap.is_some());
+        // A tap holds the transfers of a round until the caller takes them.
+        let batches_per_round =
+            if is_tapped { 1 } else { (MOST_BATCHES / configs.len().max(1)).max(FEWEST_BATCHES) };
         let runners = configs.into_iter().map(|config| {
             let timer = timers.map(|timers| timers.of_scheme(&config));
-            let is_tapped = timers.is_some_and(|timers| timers.tap.is_some());
             SchemeRunner::new(
                 config,
                 settings.seeded_keys(),
@@ -103,6 +109,7 @@ impl Runners {
             all,
             threads: Threads(pool),
             batches: BatchRing::new(read_ahead),
+            batches_per_round,
             max_memory_bytes,
             cache_bytes,
             spare_bytes,
@@ -114,7 +121,8 @@ impl Runners {
     pub(crate) fn requests_per_round(&self) -> usize {
         let stores = self.all.len() as u64 + 1;
         let affordable = self.spare_bytes / (stores * BYTES_PER_REQUEST);
-        affordable.clamp(FEWEST_REQUESTS as u64, (MOST_BATCHES * MOST_REQUESTS) as u64) as usize
+        affordable.clamp(FEWEST_REQUESTS as u64, (self.batches_per_round * MOST_REQUESTS) as u64)
+            as usize
     }
 
     /// Plays one round on the runners of `schemes`, and on any `baseline`. `fill` replaces a batch with about so many
@@ -144,7 +152,7 @@ impl Runners {
             runner.add_stages(&mut pipeline, source, batches);
         }
         pipeline.run(self.threads.0.as_ref());
-        self.all.iter_mut().for_each(SchemeRunner::catch_up);
+        self.all.iter_mut().for_each(SchemeRunner::stop_if_failed);
     }
 
     /// Fails if a runner has, for a reason that is not its scheme's.

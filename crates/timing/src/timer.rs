@@ -6,7 +6,7 @@ mod steps;
 
 use std::mem;
 
-use sealmem_engine::{Batch, Config, Controller, Direction, LINE_BYTES, LineAddr, Stamp};
+use sealmem_engine::{Backend, Batch, Config, Controller, Direction, LINE_BYTES, LineAddr, Stamp};
 
 use self::in_flight::InFlight;
 use self::steps::Request;
@@ -91,6 +91,8 @@ pub struct Timer {
     wear: Option<WriteCounts>,
     series: Series,
     tap: Tap,
+    /// What the loop over a log is compiled for.
+    backend: Backend,
     /// Once it has played a log.
     recent_stamps: Option<Box<log::RecentStamps>>,
 }
@@ -129,6 +131,7 @@ impl Timer {
             wear: Some(WriteCounts::default()),
             series: Series::new(0),
             tap: Tap::new(tap),
+            backend: Backend::chosen().unwrap_or(Backend::Portable),
             recent_stamps: None,
         }
     }

@@ -5,7 +5,7 @@ use mee_core::Suite;
 use super::SecureMemory;
 use crate::{Batch, BatchError, DeferredChecks, Error, Layout, Observer, Store};
 
-/// Makes the [deferred checks](SecureMemory::execute_deferring) of one memory. It has a copy of the keys, so it can
+/// Makes the checks that a simulator has deferred on one memory. It has a copy of the keys, so it can
 /// work on another thread.
 #[derive(Debug)]
 pub struct Checker {
@@ -22,6 +22,7 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
     ///
     /// # Errors
     /// As for [`execute`](Self::execute). A deferred check of an earlier request may fail too, and then comes first.
+    #[doc(hidden)] // No program should come upon it while looking for a way to read.
     pub fn execute_deferring(
         &mut self,
         batch: &Batch,

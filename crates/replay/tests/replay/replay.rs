@@ -240,6 +240,15 @@ fn a_timer_that_reads_a_log_agrees_with_one_that_observes_the_memory() {
     }
 }
 
+#[test]
+fn traffic_is_handed_over_a_batch_at_a_time() {
+    let settings = settings("scheme=none limit=100k");
+    let trace = settings.workload(Pattern::Random).unwrap();
+    let mut replay = Replay::keeping_traffic(trace, &settings).unwrap();
+    replay.step().unwrap();
+    assert!((1..=4096).contains(&replay.take_traffic()[0].len()));
+}
+
 /// A policy with a bug: after so many write-backs, it stores a node and does not tell its parent.
 #[derive(Clone, Debug)]
 struct Forgetful {

@@ -1,6 +1,6 @@
 //! Timing the steps of a [`StepLog`].
 
-use sealmem_engine::{Backend, Observer, Stamp};
+use sealmem_engine::{Observer, Stamp};
 
 use super::Timer;
 use crate::StepLog;
@@ -17,7 +17,7 @@ impl Timer {
         if self.in_flight.is_some() {
             self.play_under_dataflow(log, &mut stamps);
         } else {
-            Backend::fastest().run(
+            self.backend.run(
                 #[inline(always)]
                 || self.play_at_once(log, &mut stamps),
             );
