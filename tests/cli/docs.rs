@@ -26,7 +26,7 @@ const FINDINGS: &str = r#""1:sealmem crash "* | "1:sealmem check "*hmt-paper* | 
 /// The whole matrix takes minutes in a build for tests. A shorter search must print the same.
 const SHORTENED: (&str, &str) = ("sealmem check\n", "sealmem check --cases 150 --depth 2\n");
 
-const REPLAY_IN_README: &str = "cargo run --release -- ";
+const REPLAY_IN_README: &str = "cargo run --release --bin sealmem -- ";
 
 /// A fenced block of `sh`, and the block of `text` that follows it, if one does.
 struct Example {

@@ -12,8 +12,10 @@ use crate::{BINARY, Folder, expect, ours};
 #[test]
 fn the_readme_shows_what_its_first_command_prints() {
     let readme = std::fs::read_to_string(ours("README.md")).unwrap();
-    let line =
-        readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- ")).unwrap();
+    let line = readme
+        .lines()
+        .find_map(|line| line.strip_prefix("cargo run --release --bin sealmem -- "))
+        .unwrap();
     let printed = expect(Folder::new().command(line).current_dir(ours(".")), 0);
     let shown = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
     assert!(shown.lines().count() > 5);
