@@ -63,32 +63,22 @@ pub(super) fn run<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// As a whole it is too large for the compiler to inline by choice, and a function with target features cannot be forced
-/// inline. So it has none, and calls parts that are small enough.
-///
-/// # Safety
-/// The CPU must have the features of [`run`].
-#[inline(always)]
-pub(super) unsafe fn crypt<const JOB: u8>(
+#[inline]
+#[target_feature(enable = "avx2,aes,pclmulqdq,bmi1,bmi2")]
+pub(super) fn crypt<const JOB: u8>(
     keys: &Schedule,
     vaes: Option<Vaes>,
     nonce: Nonce,
     line: &mut Line,
 ) -> u64 {
-    // SAFETY: the caller has checked the features.
-    unsafe {
-        let pad = match vaes {
-            Some(vaes) => wide_pad(keys, vaes, nonce),
-            None => cast(aesni::pads(keys, ByteOrder::Little, nonce)),
-        };
-        let input: Halves = cast(*line);
-        let output = [_mm256_xor_si256(input[0], pad[0]), _mm256_xor_si256(input[1], pad[1])];
-        *line = cast(output);
-        match JOB {
-            job::SEAL => tag_of(keys, vaes, nonce, output),
-            job::OPEN => tag_of(keys, vaes, nonce, input),
-            _ => 0,
-        }
+    let pad = pad(keys, vaes, nonce);
+    let input: Halves = cast(*line);
+    let output = [_mm256_xor_si256(input[0], pad[0]), _mm256_xor_si256(input[1], pad[1])];
+    *line = cast(output);
+    match JOB {
+        job::SEAL => tag_of(keys, vaes, nonce, output),
+        job::OPEN => tag_of(keys, vaes, nonce, input),
+        _ => 0,
     }
 }
 
@@ -138,7 +128,11 @@ pub(super) fn unpack(
 
 #[inline]
 #[target_feature(enable = "avx2,aes,pclmulqdq,bmi1,bmi2")]
-fn wide_pad(keys: &Schedule, vaes: Vaes, nonce: Nonce) -> Halves {
+fn pad(keys: &Schedule, vaes: Option<Vaes>, nonce: Nonce) -> Halves {
+    let Some(vaes) = vaes else {
+        let pads = aesni::pads(keys, ByteOrder::Little, nonce);
+        return [_mm256_set_m128i(pads[1], pads[0]), _mm256_set_m128i(pads[3], pads[2])];
+    };
     let key = |round: usize| cast_ref::<_, Halves>(&keys.wide_encryption[round])[0];
     let first =
         _mm256_xor_si256(_mm256_broadcastsi128_si256(register(nonce.counter_block(0))), key(0));
