@@ -10,9 +10,16 @@ const MOST_CACHE_BYTES: u64 = 1 << 20;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let mut settings = Settings::new();
-    let Ok(configs) = settings.read_toml("fuzz", text).and_then(|settings| settings.configs()) else { return };
+    let Ok(configs) = settings.read_toml("fuzz", text).and_then(|settings| settings.configs())
+    else {
+        return;
+    };
     for config in configs {
-        if config.layout().unwrap().design().is_some_and(|design| design.caches.bytes() > MOST_CACHE_BYTES)
+        if config
+            .layout()
+            .unwrap()
+            .design()
+            .is_some_and(|design| design.caches.bytes() > MOST_CACHE_BYTES)
         {
             continue;
         }

@@ -19,7 +19,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         std::fs::write(FOLDER.path().join(name), parts.next().unwrap_or_default()).unwrap();
     }
     if let Ok(machine) = PoweredOff::load_with(FOLDER.path(), &Scheme::all(), BUDGET_BYTES)
-        && machine.chip().layout().design().is_none_or(|design| design.caches.bytes() <= MOST_CACHE_BYTES)
+        && machine
+            .chip()
+            .layout()
+            .design()
+            .is_none_or(|design| design.caches.bytes() <= MOST_CACHE_BYTES)
         && let Ok((mut memory, _)) = machine.recover()
     {
         let first = *memory.layout().data().start();

@@ -15,7 +15,8 @@ const ROLES: [&str; 6] = ["data", "mac", "level0", "level1", "level2", "level3"]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((&[scheme, machine], rest)) = bytes.split_first_chunk() else { return };
-    let sound: Vec<_> = Scheme::all().into_iter().filter(|scheme| scheme.weakness().is_none()).collect();
+    let sound: Vec<_> =
+        Scheme::all().into_iter().filter(|scheme| scheme.weakness().is_none()).collect();
     let subject = Subject::from(sound[usize::from(scheme) % sound.len()].clone());
     let [lines, minor_bits, entries, deferred] = [0, 2, 4, 6].map(|shift| machine >> shift & 3);
     let mut text = format!(
