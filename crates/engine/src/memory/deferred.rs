@@ -5,7 +5,7 @@ use mee_core::Suite;
 use super::SecureMemory;
 use crate::{Batch, BatchError, DeferredChecks, Error, Layout, Observer, Store};
 
-/// Makes the checks that a simulator has deferred on one memory. It has a copy of the keys, so it can
+/// Makes the [deferred checks](SecureMemory::execute_deferring) of one memory. It has a copy of the keys, so it can
 /// work on another thread.
 #[derive(Debug)]
 pub struct Checker {
@@ -20,9 +20,24 @@ impl<S: Store, O: Observer> SecureMemory<S, O> {
     /// **It is for simulators, which have no adversary.** Until a [`Checker`] has passed `checks`, nothing has verified
     /// `output`, and a write may have used a counter that was replayed. If a check fails, [lock](Self::lock_now) the memory.
     ///
+    /// ```
+    /// use sealmem_engine::{Batch, Config, DeferredChecks, LineAddr, Scheme, SecureMemory};
+    ///
+    /// let mut memory = SecureMemory::new(Config::new(Scheme::named("bmt-lazy").unwrap(), 1 << 20))?;
+    /// memory.write(0, &[7; 64])?;
+    /// memory.store_mut().get_mut(LineAddr::containing(0))?.as_bytes_mut()[0] ^= 1;
+    ///
+    /// let mut batch = Batch::new();
+    /// batch.read(0, 64);
+    /// let mut checks = DeferredChecks::default();
+    /// // The altered line is read with no error. Only the checker finds it.
+    /// memory.execute_deferring(&batch, &mut Vec::new(), &mut checks)?;
+    /// assert!(memory.checker().check(&batch, &checks).is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`execute`](Self::execute). A deferred check of an earlier request may fail too, and then comes first.
-    #[doc(hidden)] // No program should come upon it while looking for a way to read.
     pub fn execute_deferring(
         &mut self,
         batch: &Batch,
