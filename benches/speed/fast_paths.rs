@@ -42,6 +42,7 @@ fn work_for(path: FastPath) -> (&'static str, Requests) {
             ("sgx", Requests::Random)
         }
         FastPath::InlineCounterMode => ("hmt", Requests::Sequential),
+        FastPath::InlineIntegers => ("scue", Requests::Sequential),
         FastPath::RecentLeaf => ("mmt", Requests::Sequential),
         FastPath::WholePages => ("mmt", Requests::Pages),
         _ => ("sgx", Requests::Sequential),

@@ -214,7 +214,13 @@ impl<S: Store, O: Observer> Bus<S, O> {
     /// A step that stands for two others, for a value that both went into.
     #[inline(always)]
     pub fn join(&mut self, first: Stamp, second: Stamp) -> Stamp {
-        if O::SCHEDULES { self.step(Event::Join, [first, second]) } else { Stamp::START }
+        self.join_all([first, second])
+    }
+
+    /// The same for any number of `steps`.
+    #[inline(always)]
+    pub fn join_all<const N: usize>(&mut self, steps: [Stamp; N]) -> Stamp {
+        if O::SCHEDULES { self.step(Event::Join, steps) } else { Stamp::START }
     }
 
     /// Gives an observer that [probes](Observer::PROBES) the values of a step. For any other, `values`

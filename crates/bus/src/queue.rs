@@ -7,7 +7,7 @@ use mee_core::{Line, LineAddr};
 
 use crate::{BusError, Field, Observer, Persist, Registers, Role, Store};
 
-const FILTER_SLOTS: usize = 1024;
+const INDEX_SLOTS: usize = 1024;
 
 /// The size of a write queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,8 +51,11 @@ pub(crate) struct WriteQueue {
     /// The committed entries of each kind.
     data: usize,
     nodes: usize,
-    /// How many queued lines hash to each slot, so that most reads need no search.
-    filter: [u32; FILTER_SLOTS],
+    /// How many lines have ever left.
+    drained: u64,
+    /// By a hash of an address, the number of the newest line with that hash, so that most reads need no search.
+    /// Lines are numbered from 1.
+    index: [u64; INDEX_SLOTS],
 }
 
 impl WriteQueue {
@@ -66,15 +69,17 @@ impl WriteQueue {
             is_held: false,
             data: 0,
             nodes: 0,
-            filter: [0; FILTER_SLOTS],
+            drained: 0,
+            index: [0; INDEX_SLOTS],
         }
     }
 
     /// The newest queued content of `address`.
     #[inline(never)]
     pub(crate) fn find(&self, address: LineAddr) -> Option<&Line> {
-        if self.filter[filter_slot(address)] == 0 {
-            return None;
+        let newest = self.index[index_slot(address)].checked_sub(self.drained + 1)? as usize;
+        if self.addresses.get(newest) == Some(&address) {
+            return self.lines.get(newest);
         }
         self.addresses.iter().rposition(|queued| *queued == address).map(|at| &self.lines[at])
     }
@@ -82,8 +87,8 @@ impl WriteQueue {
     /// Adds a line to the open group. A word of the side band has no role, and takes no entry.
     #[inline(never)]
     pub(crate) fn push(&mut self, role: Option<Role>, address: LineAddr, line: &Line) {
-        self.filter[filter_slot(address)] += 1;
         self.addresses.push_back(address);
+        self.index[index_slot(address)] = self.drained + self.addresses.len() as u64;
         self.lines.push_back(*line);
         self.open.lines += 1;
         self.open.data += usize::from(role == Some(Role::Data));
@@ -161,21 +166,22 @@ impl WriteQueue {
             }
         }
         for _ in 0..group.lines {
-            let Some((address, line)) = self.addresses.pop_front().zip(self.lines.pop_front())
-            else {
+            let (Some(&address), Some(line)) = (self.addresses.front(), self.lines.front()) else {
                 break;
             };
-            self.filter[filter_slot(address)] -= 1;
-            store.write(address, &line).map_err(BusError::at(address))?;
+            store.write(address, line).map_err(BusError::at(address))?;
             if O::JOURNALS {
-                observer.persist(&Persist::Drain { line: address, content: line.into() });
+                observer.persist(&Persist::Drain { line: address, content: (*line).into() });
             }
+            self.addresses.pop_front();
+            self.lines.pop_front();
+            self.drained += 1;
         }
         Ok(true)
     }
 }
 
 #[inline]
-fn filter_slot(address: LineAddr) -> usize {
-    (address.number().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - FILTER_SLOTS.ilog2())) as usize
+fn index_slot(address: LineAddr) -> usize {
+    (address.number().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - INDEX_SLOTS.ilog2())) as usize
 }

@@ -186,6 +186,23 @@ impl Counters {
             other => other.format().counter(node, slot),
         }
     }
+
+    /// Adds one to a monolithic or split counter, if that is all there is to do. Otherwise it changes nothing.
+    pub(crate) fn increment(&self, node: &mut Line, slot: usize) -> Option<Incremented> {
+        match self {
+            Self::Monolithic(format) => format.increment(node, slot),
+            Self::Split(format) => format.increment(node, slot),
+            _ => None,
+        }
+    }
+}
+
+/// A counter that has just risen by one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Incremented {
+    pub(crate) counter: u64,
+    /// Its [minor](CounterFormat::minor).
+    pub(crate) minor: u64,
 }
 
 impl fmt::Display for Counters {

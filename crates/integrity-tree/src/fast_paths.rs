@@ -13,6 +13,8 @@ pub enum FastPath {
     EightWaySets,
     /// Under a passive policy, the MEE's counters advance with no call through their trait.
     InlineLfsr,
+    /// So do monolithic and split counters under any policy, unless they overflow.
+    InlineIntegers,
     /// Counter mode is compiled into the loop over a batch, and not called through its trait.
     InlineCounterMode,
     /// That loop is compiled once more for Carter-Wegman tags in lines of their own.
@@ -32,6 +34,7 @@ impl FastPath {
         Self::RecentLeaf,
         Self::EightWaySets,
         Self::InlineLfsr,
+        Self::InlineIntegers,
         Self::InlineCounterMode,
         Self::CarterWegman,
         Self::WholePages,

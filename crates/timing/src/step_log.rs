@@ -82,14 +82,16 @@ impl StepRecorder {
         self.0.earlier + self.0.steps.len() as u64 + 1
     }
 
+    /// Whether `step` is within the [`WINDOW`].
+    #[inline(always)]
+    fn is_recent(&self, step: Stamp) -> bool {
+        // `START` is no step, and the compiler often knows that an input is that.
+        step != Stamp::START && self.next_stamp() - step.0 < WINDOW
+    }
+
     #[inline(always)]
     fn input_slot(&self, input: Stamp) -> u16 {
-        // `START` is no step, and the compiler often knows that an input is that.
-        if input == Stamp::START || self.next_stamp() - input.0 >= WINDOW {
-            0
-        } else {
-            slot_of(input.0)
-        }
+        if self.is_recent(input) { slot_of(input.0) } else { 0 }
     }
 
     #[inline(always)]
@@ -151,7 +153,12 @@ impl Observer for StepRecorder {
             }
             Event::Mac { .. } | Event::OwnHash => (Kind::OwnMac, 0, NO_LINE),
             Event::Verified { level } => (Kind::Verified, level, NO_LINE),
-            Event::Lookup { level, hit: true } => (Kind::Lookup, level, NO_LINE),
+            // A hit takes no time, so it matters only if its node may still be on its way.
+            Event::Lookup { level, hit: true }
+                if after.iter().any(|input| self.is_recent(*input)) =>
+            {
+                (Kind::Lookup, level, NO_LINE)
+            }
             Event::Eviction { level, dirty: true } => (Kind::WriteBack, level, NO_LINE),
             Event::Background => (Kind::Background, 0, NO_LINE),
             Event::Overflow { level } => (Kind::Overflow, level, NO_LINE),

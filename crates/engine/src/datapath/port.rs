@@ -426,8 +426,7 @@ impl<S: Store, O: Observer, const CARTER_WEGMAN: bool> Port for LinePort<'_, S, 
         if probes_side_band {
             bus.probe(|| Probe::SideWord { line, word });
         }
-        let compared = bus.join(checked, macs.content.stamp());
-        data.set_stamp(bus.join(pad, compared));
+        data.set_stamp(bus.join_all([pad, checked, macs.content.stamp()]));
 
         if counter.is_none() {
             // It was never written, so what memory holds is the adversary's choice. But if no

@@ -4,7 +4,7 @@ use std::fmt;
 
 use mee_core::{Line, Nonce};
 
-use super::{Advance, CounterFormat, check_fit, largest};
+use super::{Advance, CounterFormat, Incremented, check_fit, largest};
 use crate::DesignError;
 
 /// Integers side by side from bit 0, each zero until it is first written.
@@ -40,6 +40,16 @@ impl Monolithic {
     #[inline]
     pub fn set(&self, node: &mut Line, slot: usize, counter: u64) {
         node.set_bits(slot as u32 * self.width, self.width, counter);
+    }
+
+    /// Adds one to that counter, unless it is at its [largest](Self::largest).
+    #[inline]
+    pub(crate) fn increment(&self, node: &mut Line, slot: usize) -> Option<Incremented> {
+        let counter = self.get(node, slot);
+        (counter < self.largest()).then(|| {
+            self.set(node, slot, counter + 1);
+            Incremented { counter: counter + 1, minor: counter + 1 }
+        })
     }
 
     pub(crate) fn width(&self) -> u32 {

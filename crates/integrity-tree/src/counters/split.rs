@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use mee_core::Line;
+use mee_core::{Line, Nonce};
 
-use super::{Advance, CounterFormat, check_fit, largest};
+use super::{Advance, CounterFormat, Incremented, check_fit, largest};
 use crate::DesignError;
 
 const MAX_MINOR_BITS: u32 = 32;
@@ -120,6 +120,17 @@ impl Split {
     #[inline]
     fn set_minor(&self, node: &mut Line, slot: usize, minor: u64) {
         node.set_bits(self.major_bits + slot as u32 * self.minor_bits, self.minor_bits, minor);
+    }
+
+    /// Adds one to the minor in `slot`, unless that would overflow or make the counter too wide for a nonce.
+    #[inline]
+    pub(crate) fn increment(&self, node: &mut Line, slot: usize) -> Option<Incremented> {
+        let minor = self.get_minor(node, slot) + 1;
+        let counter = self.major(node).saturating_mul(1 << self.minor_bits) | minor;
+        (minor <= largest(self.minor_bits) && counter <= Nonce::MAX_COUNTER).then(|| {
+            self.set_minor(node, slot, minor);
+            Incremented { counter, minor }
+        })
     }
 
     fn minors(&self, node: &Line) -> u64 {

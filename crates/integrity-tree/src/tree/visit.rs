@@ -7,6 +7,7 @@ use sealmem_bus::{Bus, Event, Observer, Probe, Register, Role, Stamp, Store};
 
 use super::{RecentLeaf, Tree};
 use crate::codec::node::{NodeStamps, Verified};
+use crate::counters::Incremented;
 use crate::{Change, Counters, Error, Family, FastPath, Position, Reencryption, Trusted};
 
 /// A tree and a bus, for the length of one request. Nothing is evicted until it is finished.
@@ -165,6 +166,25 @@ impl<'a, S: Store, O: Observer> Visit<'a, S, O> {
         {
             self.start_leaf(leaf)?;
         }
+        let incremented = self.tree.walk(self.bus, |walk, _| {
+            Ok(walk.increment(leaf, &walk.codec.design.counters, slot))
+        })?;
+        let Some(Incremented { counter, minor }) = incremented else {
+            return self.advance_through_trait(leaf, index, slot, moved);
+        };
+        self.notify_policy(Change { leaf, slot: Some(slot), minor, overflowed: false })?;
+        Ok(counter)
+    }
+
+    /// Advances a counter of any format, which may overflow.
+    #[inline(never)]
+    fn advance_through_trait(
+        &mut self,
+        leaf: Trusted,
+        index: u64,
+        slot: usize,
+        moved: &mut Vec<Moved>,
+    ) -> Result<u64, Error> {
         let old = *self.tree.cache.content(leaf);
         let (counter, change) = self.tree.walk(self.bus, |walk, _| {
             let format = walk.codec.design.counters.format();

@@ -5,10 +5,10 @@ use mee_core::{Line, Nonce, Tag};
 use super::Walk;
 use crate::codec::Binding;
 use crate::codec::node::{self, Fetched, NodeStamps, Verified};
-use crate::counters::Lfsr;
+use crate::counters::{Incremented, Lfsr};
 use crate::{
-    Advance, CounterFormat, Direction, Error, Event, Observer, Position, Probe, Role, Stamp, Store,
-    Trusted,
+    Advance, CounterFormat, Counters, Direction, Error, Event, FastPath, Observer, Position, Probe,
+    Role, Stamp, Store, Trusted,
 };
 
 /// A counter that an overflow changed, beside the one that caused it.
@@ -29,9 +29,24 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
         Ok(new)
     }
 
+    /// The usual case of [`advance`](Self::advance), where a built-in counter rises by one and is sure to be fresh.
+    /// It gives `None` in any other case.
+    #[inline(always)]
+    pub(crate) fn increment(
+        &mut self,
+        node: Trusted,
+        counters: &Counters,
+        slot: usize,
+    ) -> Option<Incremented> {
+        if O::PROBES || !self.codec.design.fast_paths.has(FastPath::InlineIntegers) {
+            return None;
+        }
+        counters.increment(self.cache.change(node), slot)
+    }
+
     /// Advances the counter in `slot` of `node`. Gives its new value and, after an overflow, every
     /// other that changed.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn advance(
         &mut self,
         node: Trusted,
@@ -98,17 +113,33 @@ impl<S: Store, O: Observer> Walk<'_, S, O> {
                 ready = node::hash_into(self.bus, self.codec, position, &content, above, [ready]);
             }
             Binding::Tag { parent: counters, .. } => {
-                let old = *self.cache.content(parent);
                 self.cache.resident_mut(child).is_sealed = false;
-                let (_, shifted) = self.advance(parent, counters.format(), slot)?;
-                for sibling in shifted.unwrap_or_default() {
-                    let index = position.index - slot as u64 + sibling.slot as u64;
-                    self.retag(Position { index, ..position }, &old, parent, sibling.new)?;
+                if self.increment(parent, counters, slot).is_none() {
+                    self.advance_parent(position, parent, counters.format(), slot)?;
                 }
             }
         }
         self.note_change(parent, ready);
         Ok(ready)
+    }
+
+    /// Advances the counter of the node at `position`, which is in `slot` of `parent`. If that overflows, the siblings
+    /// whose counters change are tagged again.
+    #[inline(never)]
+    fn advance_parent(
+        &mut self,
+        position: Position,
+        parent: Trusted,
+        format: &dyn CounterFormat,
+        slot: usize,
+    ) -> Result<(), Error> {
+        let old = *self.cache.content(parent);
+        let (_, shifted) = self.advance(parent, format, slot)?;
+        for sibling in shifted.unwrap_or_default() {
+            let index = position.index - slot as u64 + sibling.slot as u64;
+            self.retag(Position { index, ..position }, &old, parent, sibling.new)?;
+        }
+        Ok(())
     }
 
     /// Verifies the node at `position` against what its parent `was`, and stores it under `counter`.
