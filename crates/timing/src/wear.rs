@@ -8,14 +8,18 @@ use sealmem_engine::LineAddr;
 
 /// Neighbouring lines share an entry of the table. More would waste memory on scattered writes, and fewer
 /// would waste time on dense ones.
-const LINES_PER_GROUP: usize = 16;
+const LINES_PER_GROUP: usize = 64;
+/// A line's count takes one byte. When that is full, so many of its writes are carried into a second table.
+const CARRY: u8 = 128;
 const MOST_PENDING: usize = 256;
 
 /// A count of writes for each line, of data and of metadata.
 #[derive(Debug, Default)]
 pub struct WriteCounts {
     /// By the number of a group of lines.
-    counts: FxHashMap<u64, [u32; LINES_PER_GROUP]>,
+    counts: FxHashMap<u64, [u8; LINES_PER_GROUP]>,
+    /// The further writes of the few lines that have many.
+    carried: FxHashMap<LineAddr, u64>,
     /// Writes that are yet to be counted. Counting many at once lets the host fetch their counts together.
     pending: Vec<LineAddr>,
     /// Whether the host had no memory for one of them.
@@ -33,14 +37,19 @@ impl WriteCounts {
 
     #[inline(never)]
     pub(crate) fn count_pending(&mut self) {
-        if self.counts.try_reserve(self.pending.len()).is_err() {
+        let pending = self.pending.len();
+        if self.counts.try_reserve(pending).and(self.carried.try_reserve(pending)).is_err() {
             self.is_incomplete = true;
             self.pending.clear();
         }
         for line in self.pending.drain(..) {
-            let group = self.counts.entry(line.number() / LINES_PER_GROUP as u64).or_default();
+            let group = self.counts.entry(line.number() / LINES_PER_GROUP as u64).or_insert([0; _]);
             let count = &mut group[line.number() as usize % LINES_PER_GROUP];
-            *count = count.saturating_add(1);
+            if *count == u8::MAX {
+                *count -= CARRY;
+                *self.carried.entry(line).or_default() += u64::from(CARRY);
+            }
+            *count += 1;
         }
     }
 
@@ -51,10 +60,14 @@ impl WriteCounts {
 
     /// Each line that was written, in no order, with its writes.
     pub fn lines(&self) -> impl Iterator<Item = (LineAddr, u64)> {
-        self.counts.iter().flat_map(|(group, counts)| {
+        let in_all = |(number, count): (u64, &u8)| {
+            let line = LineAddr::from_number(number);
+            let carried = if *count >= CARRY { self.carried.get(&line) } else { None };
+            (line, u64::from(*count) + carried.unwrap_or(&0))
+        };
+        self.counts.iter().flat_map(move |(group, counts)| {
             let numbered = (group * LINES_PER_GROUP as u64..).zip(counts);
-            let written = numbered.filter(|(_, count)| **count > 0);
-            written.map(|(number, count)| (LineAddr::from_number(number), u64::from(*count)))
+            numbered.filter(|(_, count)| **count > 0).map(in_all)
         })
     }
 
@@ -75,7 +88,26 @@ impl WriteCounts {
 
     /// The host memory that it takes.
     pub fn host_bytes(&self) -> u64 {
-        // The table is at most seven eighths full.
-        (self.counts.capacity() * size_of::<(u64, [u32; LINES_PER_GROUP])>() * 8 / 7) as u64
+        let bytes = self.counts.capacity() * size_of::<(u64, [u8; LINES_PER_GROUP])>()
+            + self.carried.capacity() * size_of::<(LineAddr, u64)>();
+        // A table is at most seven eighths full.
+        bytes as u64 * 8 / 7
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_are_exact_on_both_sides_of_each_carry() {
+        let expected = [70_000, 512, 384, 383, 256, 255, 128, 127, 1]
+            .map(|writes| (LineAddr::from_number(writes * 3), writes));
+        let mut counts = WriteCounts::default();
+        for (line, writes) in expected {
+            (0..writes).for_each(|_| counts.add(line));
+        }
+        counts.count_pending();
+        assert_eq!(counts.most_written(20), expected);
     }
 }
