@@ -35,8 +35,6 @@ mod point;
 mod run;
 mod scratch;
 mod tamper;
-#[cfg(test)]
-mod tests;
 mod unread;
 mod worker;
 mod writes;
@@ -99,6 +97,12 @@ impl Sweep {
         }
         let journal = Journal::record(config, requests, &options)?;
         Ok(Self { plan: Plan::new(&journal, &options)?, journal, options })
+    }
+
+    /// Lets `edit` alter each persistent change of the run, to make those that faulty hardware would.
+    #[cfg(feature = "internals")]
+    pub fn edit_changes(&mut self, edit: impl FnMut(&mut sealmem_engine::Persist)) {
+        self.journal.steps.iter_mut().map(|step| &mut step.change).for_each(edit);
     }
 
     /// How many points it will visit.

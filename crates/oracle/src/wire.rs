@@ -282,27 +282,17 @@ impl StoreState {
 
 #[cfg(test)]
 mod tests {
-    use sealmem_engine::{Batch, Scheme};
-
     use super::*;
-    use crate::Subject;
-    use crate::machine::{Call, Harness};
-    use crate::setup::Setup;
 
+    /// Each recovery stores the whole tree again, so a log of every store would grow with the square of a run.
     #[test]
-    fn the_log_grows_with_the_writes_and_not_with_what_each_recovery_stores_again() {
-        let subject = Subject::from(Scheme::named("scue").unwrap());
-        let wire = Wire::default();
-        let mut machine = Harness::new(&subject, &Setup::default()).unwrap().start(&wire).unwrap();
-        for page in 0..200 {
-            let mut batch = Batch::new();
-            batch.write(page * 4096, &[1; LINE_BYTES]);
-            machine.call(Call::Requests(&batch), None, &mut Vec::new());
-            machine.crash();
-            machine.call(Call::Recover, None, &mut Vec::new());
+    fn the_log_grows_with_the_changes_and_not_with_what_is_stored_again() {
+        let mut wire = Wire::default();
+        for content in [1, 1, 1, 2, 2, 1] {
+            for number in 0..10 {
+                wire.write(LineAddr::from_number(number), &Line::from_words([content; 8])).unwrap();
+            }
         }
-        // A write changes its data, its tag and a few nodes.
-        let changes = wire.state().time();
-        assert!((400..2000).contains(&changes), "{changes}");
+        assert_eq!(wire.state().time(), 30);
     }
 }

@@ -10,4 +10,5 @@ mod incremental;
 mod judge;
 mod proof;
 mod schedules;
+mod scue_rules;
 mod settings;

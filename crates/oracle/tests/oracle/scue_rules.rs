@@ -14,8 +14,7 @@ use sealmem_engine::{
     Batch, CacheConfig, Config, Counters, Group, Line, Parts, Persist, Register, Scheme, Shortcut,
     Update,
 };
-
-use super::{Options, Outcome, Phase, Run, Sweep};
+use sealmem_oracle::crash::{Options, Outcome, Phase, Run, Sweep};
 
 const SHORTCUT: Shortcut = Shortcut::new(4, 8);
 
@@ -43,23 +42,19 @@ fn sweep(change: impl FnOnce(&mut Parts), data_entries: u16) -> Sweep {
         }
         requests.write(u64::from(round % 3) * 0x8_1000, &[round + 1; 64]);
     }
-    Sweep::new(
-        config,
-        &requests,
-        Options { tamper: true, recovery_cuts: Some(1), ..Options::default() },
-    )
-    .unwrap()
+    let mut options = Options::default();
+    options.tamper = true;
+    options.recovery_cuts = Some(1);
+    Sweep::new(config, &requests, options).unwrap()
 }
 
 fn with_parts(change: impl FnOnce(&mut Parts)) -> Run {
     sweep(change, 4).run().unwrap()
 }
 
-fn with_hardware(mut edit: impl FnMut(&mut Persist)) -> Run {
+fn with_hardware(edit: impl FnMut(&mut Persist)) -> Run {
     let mut sweep = sweep(|_| {}, 4);
-    for step in &mut sweep.journal.steps {
-        edit(&mut step.change);
-    }
+    sweep.edit_changes(edit);
     sweep.run().unwrap()
 }
 
