@@ -58,7 +58,7 @@ use sealmem::Scheme;
 
 use self::catalogue::Catalogue;
 use self::command::{Cli, Command};
-use self::failure::{Outcome, Status};
+use self::failure::{CommandResult, Status};
 pub use self::program::Script;
 
 /// Runs the command that this process was started with, and gives its exit code. Call it once, from `main`.
@@ -82,7 +82,7 @@ fn exit_code(schemes: Vec<Scheme>) -> u8 {
     parse_and_dispatch(schemes).unwrap_or_else(exit::report_failure) as u8
 }
 
-fn parse_and_dispatch(schemes: Vec<Scheme>) -> Outcome {
+fn parse_and_dispatch(schemes: Vec<Scheme>) -> CommandResult {
     let catalogue = Catalogue::with(schemes)?;
     let matches = command::command(&catalogue).try_get_matches_from(program::arguments());
     match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
@@ -94,7 +94,7 @@ fn parse_and_dispatch(schemes: Vec<Scheme>) -> Outcome {
     }
 }
 
-fn dispatch(command: Command, catalogue: &Catalogue) -> Outcome {
+fn dispatch(command: Command, catalogue: &Catalogue) -> CommandResult {
     match command {
         Command::Replay(args) => replay::run(&args, catalogue),
         Command::Sweep(command) => sweep::run(&command, catalogue),

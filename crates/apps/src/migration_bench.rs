@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use enclave_migration::{Method, Tracker};
 
-use self::ends::{Arrived, Departed, End, Report};
+use self::ends::{Arrived, Departed, End, EndReport};
 use crate::shaper::Shaper;
 use crate::worker_pool::{WorkerPool, WorkerRole};
 use crate::{App, Error, Measured, Recipe, Workers};
@@ -204,10 +204,12 @@ impl MigrationBench {
         } else {
             None
         };
-        match <[Report; 2]>::try_from(
+        match <[EndReport; 2]>::try_from(
             pool.ask_all(&shaper.as_ref().map_or(address, Shaper::address))?,
         ) {
-            Ok([Report::Departed(departed), Report::Arrived(arrived)]) => Ok((departed, arrived)),
+            Ok([EndReport::Departed(departed), EndReport::Arrived(arrived)]) => {
+                Ok((departed, arrived))
+            }
             _ => Err(Error::Unexpected("another end's report")),
         }
     }

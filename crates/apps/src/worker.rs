@@ -34,7 +34,11 @@ pub fn serve(mut input: impl Read + Send + 'static, mut output: impl Write) -> R
         let problem = match done {
             Ok(Ok(())) => return,
             Ok(Err(error)) => error.to_string(),
-            Err(_) => "it lost another worker".to_owned(),
+            Err(panic) => {
+                let formatted = panic.downcast_ref::<String>().map(String::as_str);
+                let message = formatted.or(panic.downcast_ref::<&str>().copied());
+                format!("it panicked: {}", message.unwrap_or("no message"))
+            }
         };
         let _ = parent.events.send(Some(Err(problem)));
     })?;

@@ -11,7 +11,7 @@ use std::sync::{Mutex, PoisonError};
 use sealmem_files::{LockFile, OutputFolder};
 
 use self::list::{ALLOWED, REVOKED};
-use self::state::State;
+use self::state::AuthorityFile;
 use crate::enrolment::{Admission, Answer, Application, Presentation};
 use crate::evidence::{Certificate, Credential, Quote, Report, Role};
 use crate::keys::{PublicKey, SecretKey};
@@ -27,7 +27,7 @@ pub struct Authority {
     folder: PathBuf,
     key: SecretKey,
     manufacturer: PublicKey,
-    state: Mutex<State>,
+    state: Mutex<AuthorityFile>,
     allowed: Vec<[u8; 32]>,
     /// The folder's lock. Two authorities that ran from one folder would give out the same ids.
     _lock: LockFile,
@@ -50,7 +50,7 @@ impl Authority {
         else {
             return Err(Error::InUse(folder));
         };
-        let state = State::open(&folder)?;
+        let state = AuthorityFile::open(&folder)?;
         if !ALLOWED.exists(&folder) {
             ALLOWED.add(&folder, Measurement::default().0, "  # sealmem")?;
         }
@@ -73,7 +73,7 @@ impl Authority {
     /// # Errors
     /// If the folder holds none.
     pub fn manufacture(folder: impl AsRef<Path>) -> Result<Machine, Error> {
-        State::read(folder.as_ref())?.manufacture()
+        AuthorityFile::read(folder.as_ref())?.manufacture()
     }
 
     /// Revokes a machine of the authority in `folder`, which may be running. That machine can enrol no more, and each node
@@ -83,7 +83,7 @@ impl Authority {
     /// If the folder holds no authority, or its list is malformed or cannot be written.
     pub fn revoke(folder: impl AsRef<Path>, machine: MachineId) -> Result<(), Error> {
         let folder = folder.as_ref();
-        State::read(folder)?;
+        AuthorityFile::read(folder)?;
         // Without the lock, one of two concurrent revocations would be lost.
         let lock = LockFile::try_acquire(folder.join("revoked.lock"));
         let lock = lock.map_err(|problem| files::unwritable(folder, problem))?;

@@ -15,7 +15,7 @@ pub fn decode(bytes: &[u8]) {
     let _ = postcard::from_bytes::<Answer<Evidence>>(bytes);
     if let Ok(text) = str::from_utf8(bytes) {
         let _ = list::ALLOWED.parse(text);
-        let _ = files::parse_json::<state::State>(text, "");
+        let _ = files::parse_json::<state::AuthorityFile>(text, "");
         let _ = files::parse_json::<machine::Fuses>(text, "");
     }
 }

@@ -6,7 +6,7 @@ mod codec;
 mod dialler;
 mod listener;
 mod patience;
-mod report;
+mod trouble;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -16,7 +16,7 @@ pub use self::codec::{Message, encode_after};
 pub use self::dialler::{Dialler, redial};
 pub use self::listener::{Listener, Queue, Sessions};
 pub use self::patience::{Outage, Patience};
-pub use self::report::Report;
+pub use self::trouble::TroubleHandler;
 use crate::node::Expected;
 use crate::socket::DEFAULT_TIMEOUT;
 use crate::{Error, MachineId, Measurement, Node};
@@ -44,7 +44,7 @@ pub struct Settings<E> {
     /// The machines that the peer may be. With none, it may be any.
     pub peer_machines: Vec<MachineId>,
     /// Whom to tell of lost links, and of callers that were turned away.
-    pub on_trouble: Option<Report<E>>,
+    pub on_trouble: Option<TroubleHandler<E>>,
 }
 
 impl<E> Settings<E> {

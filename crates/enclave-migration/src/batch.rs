@@ -3,30 +3,18 @@
 use std::sync::mpsc;
 use std::thread;
 
-use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::attest::transport::Message;
 use crate::attest::{LinkReader, LinkWriter};
-use crate::heap::Memory;
 use crate::keys::{Sealer, TAG_BYTES};
-use crate::pages::{PAGE, Pages, SPAN, SPAN_PAGES};
+use crate::pages::{MAC_BYTES, PAGE, Pages, SPAN, SPAN_PAGES};
 use crate::wire::Frame;
+use crate::wrapping::Wrapping;
 use crate::{Error, Method};
 
-/// The size of one page's MACs.
-pub(crate) const MAC_BYTES: usize = PAGE / 8;
 /// The number of batches in a pipeline. This few stay in the CPU's caches from one thread to the other.
 const QUEUED_BATCHES: usize = 4;
-
-/// How the content of pages crosses a link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Wrapping {
-    /// Sent unchanged, since it is ciphertext already. If the network alters it, it fails to verify.
-    Raw,
-    /// Sent in the link's sealed frames. This is slower, but gives the network no guess at a MAC.
-    Framed,
-}
 
 /// Some pages of one span, in transit. Each page has a fixed place in `data` and in `tags`.
 pub(crate) struct Batch {
@@ -51,18 +39,6 @@ impl Batch {
             data,
             tags,
         }
-    }
-
-    /// Fills the batch with `pages` of `memory`, encrypted by `sealer`.
-    pub(crate) fn seal(
-        &mut self,
-        memory: &Memory,
-        sealer: &Sealer,
-        pages: Pages,
-    ) -> Result<(), Error> {
-        self.pages = pages;
-        self.written = memory.save(sealer, pages, &mut self.data, &mut self.tags)?;
-        Ok(())
     }
 
     pub(crate) fn send_sealed(
@@ -101,42 +77,6 @@ impl Batch {
 /// The content of the page at `place` in a span's `data`. It is empty if the page was never written.
 pub(crate) fn content(data: &mut [u8], written: Pages, place: usize) -> &mut [u8] {
     &mut data[place * PAGE..][..PAGE * (written.mask >> place & 1) as usize]
-}
-
-impl Wrapping {
-    /// Sends the parts of `array` that belong to `pages`. The array has an equal part for every page of a span.
-    pub(crate) fn send(
-        self,
-        writer: &mut LinkWriter,
-        pages: Pages,
-        array: &[u8],
-    ) -> Result<(), Error> {
-        for run in pages.ranges(array.len() / SPAN_PAGES) {
-            match self {
-                Self::Raw => writer.send_raw(&array[run])?,
-                Self::Framed => writer.send(&array[run])?,
-            }
-        }
-        Ok(())
-    }
-
-    pub(crate) fn receive(
-        self,
-        reader: &mut LinkReader,
-        pages: Pages,
-        array: &mut [u8],
-    ) -> Result<(), Error> {
-        for run in pages.ranges(array.len() / SPAN_PAGES) {
-            match self {
-                Self::Raw => reader.receive_raw(&mut array[run])?,
-                Self::Framed => match reader.receive(run.len())? {
-                    frame if frame.len() == run.len() => array[run].copy_from_slice(frame),
-                    _ => return Err(Error::Protocol),
-                },
-            }
-        }
-        Ok(())
-    }
 }
 
 pub(crate) fn copy_runs(pages: Pages, from: &[u8], to: &mut [u8]) {

@@ -60,6 +60,7 @@ mod stats;
 mod task;
 mod vector;
 mod wire;
+mod wrapping;
 
 pub use destination::{Arrival, Destination};
 pub use enclave::{Call, Config, Enclave};

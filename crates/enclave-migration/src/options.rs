@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::Error;
-use crate::attest::transport::{LONGEST, Report, Settings};
+use crate::attest::transport::{LONGEST, Settings, TroubleHandler};
 use crate::attest::{MachineId, Measurement};
 
 /// How the heap travels. The source chooses.
@@ -156,7 +156,7 @@ impl Options {
     /// Tells `report` of each link that is lost, and each caller that is turned away. It has a thread of its own, so if it blocks or panics that ends only
     /// that report.
     pub fn on_trouble(mut self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        self.link.on_trouble = Some(Report::new(report));
+        self.link.on_trouble = Some(TroubleHandler::new(report));
         self
     }
 }

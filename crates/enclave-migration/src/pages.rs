@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) const PAGE: usize = sealmem_engine::PAGE_BYTES as usize;
 pub(crate) const SPAN_PAGES: usize = u64::BITS as usize;
 pub(crate) const SPAN: usize = SPAN_PAGES * PAGE;
+/// The size of one page's MACs.
+pub(crate) const MAC_BYTES: usize = PAGE / 8;
 
 /// Some pages of one span. Bit `n` of the mask is page `64 × span + n` of the heap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

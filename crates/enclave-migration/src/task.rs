@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -31,9 +31,11 @@ impl<T: Send + 'static> Task<T> {
     }
 
     pub(crate) fn ends_within(&self, timeout: Duration) -> bool {
+        let started = Instant::now();
         let running = self.running.try_lock_for(timeout);
         running.is_some_and(|receiver| {
-            receiver.recv_timeout(timeout) == Err(RecvTimeoutError::Disconnected)
+            let left = timeout.saturating_sub(started.elapsed());
+            receiver.recv_timeout(left) == Err(RecvTimeoutError::Disconnected)
         })
     }
 

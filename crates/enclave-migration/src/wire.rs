@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::attest::transport::Message;
 use crate::attest::{LinkReader, LinkWriter};
-use crate::batch::Wrapping;
 use crate::keys::{Id, Secret};
 use crate::pages::Pages;
 use crate::protocol::Status;
+use crate::wrapping::Wrapping;
 use crate::{Error, Method};
 
 pub(crate) const MAX_WANTED_SPANS: usize = 1 << 16;

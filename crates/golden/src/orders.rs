@@ -29,7 +29,7 @@ pub(crate) struct Access {
 
 /// Where one or more orders have got to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct State {
+struct OrderState {
     content: Content,
     /// The unanswered requests that have taken effect, by number, each with what it read.
     effects: BTreeMap<u64, Content>,
@@ -39,7 +39,7 @@ struct State {
 #[derive(Clone, Debug)]
 pub(crate) struct Orders {
     in_flight: Vec<Access>,
-    states: BTreeSet<State>,
+    states: BTreeSet<OrderState>,
     /// What it holds in the model, which serves requests as they are accepted.
     pub(crate) in_model: Content,
 }
@@ -47,7 +47,7 @@ pub(crate) struct Orders {
 impl Orders {
     /// The orders of a line that is known to hold `content`, with no request in flight.
     pub(crate) fn new(content: Content) -> Self {
-        let state = State { content, effects: BTreeMap::new() };
+        let state = OrderState { content, effects: BTreeMap::new() };
         Self { in_flight: Vec::new(), states: BTreeSet::from([state]), in_model: content }
     }
 
@@ -107,7 +107,7 @@ impl Orders {
     }
 
     /// The oldest request of each id that has yet to take effect.
-    fn may_go_next(&self, state: &State) -> Vec<&Access> {
+    fn may_go_next(&self, state: &OrderState) -> Vec<&Access> {
         let mut ids = BTreeSet::new();
         let waiting =
             self.in_flight.iter().filter(|access| !state.effects.contains_key(&access.number));
@@ -115,7 +115,7 @@ impl Orders {
     }
 }
 
-impl State {
+impl OrderState {
     fn after(&self, access: &Access) -> Self {
         let mut effects = self.effects.clone();
         effects.insert(access.number, self.content.filter(|_| access.written.is_none()));

@@ -2,6 +2,7 @@
 
 mod counters;
 mod cuts;
+mod directed;
 mod exhaustive;
 mod macs;
 mod mechanisms;

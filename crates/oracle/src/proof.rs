@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use self::moves::{Explorer, State};
+use self::moves::{Explorer, ReachedState};
 use self::tiny::TinyMachine;
 use crate::check::counterexample;
 use crate::script::Script;
@@ -142,7 +142,8 @@ impl Proof {
         let mut waiting = VecDeque::from([start]);
         self.states += 1;
         while !waiting.is_empty() {
-            let round: Vec<State> = waiting.drain(..waiting.len().min(STATES_PER_ROUND)).collect();
+            let round: Vec<ReachedState> =
+                waiting.drain(..waiting.len().min(STATES_PER_ROUND)).collect();
             let expansions = round.par_iter().with_max_len(1).map(|state| explorer.expand(state));
             for expansion in expansions.collect::<Result<Vec<_>, Error>>()? {
                 self.transitions += expansion.transitions;

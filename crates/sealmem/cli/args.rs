@@ -9,6 +9,7 @@ use sealmem::oracle::Oracle;
 use sealmem::oracle::crash::Point;
 use sealmem::trace::{Columns, Format, Syntax};
 
+use crate::cli::destination::ForceArgs;
 use crate::cli::emit::{self, Emit};
 use crate::cli::page::PageArgs;
 use crate::cli::values::{FormatParser, assignment, budget, count, count_or_all, some_points};
@@ -273,13 +274,6 @@ pub(crate) struct DumpArgs {
     /// Save the memory, root and keys; with several schemes, in a folder for each
     #[arg(long, value_name = "DIR")]
     pub(crate) dump: Option<PathBuf>,
-}
-
-#[derive(Debug, Args)]
-pub(crate) struct ForceArgs {
-    /// Let an output replace a dump, or a file that is not of its own kind; never an input
-    #[arg(long)]
-    pub(crate) force: bool,
 }
 
 #[derive(Debug, Args)]

@@ -16,10 +16,10 @@ use serde_json::{Map, Value, json};
 use self::text::describe;
 use crate::cli::args::CheckArgs;
 use crate::cli::catalogue::Catalogue;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::{destination, exit, interrupt, output, progress, setup};
 
-pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn run(args: &CheckArgs, catalogue: &Catalogue) -> CommandResult {
     let started = Instant::now();
     let backend = Backend::chosen()?;
     let mut settings =

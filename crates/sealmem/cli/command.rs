@@ -7,19 +7,17 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::cli::args::{
-    CheckArgs, CrashArgs, ForceArgs, ListArgs, RecoverArgs, ReplayArgs, SchemesArgs, ScriptArgs,
-    TraceCommand, VectorsCommand,
+    CheckArgs, CrashArgs, ListArgs, RecoverArgs, ReplayArgs, SchemesArgs, ScriptArgs, TraceCommand,
+    VectorsCommand,
 };
 use crate::cli::catalogue::Catalogue;
 use crate::cli::compare::CompareArgs;
+use crate::cli::destination::ForceArgs;
 use crate::cli::reproduce::ReproduceArgs;
 use crate::cli::steps::StepsArgs;
 use crate::cli::store::StoreCommand;
 use crate::cli::sweep::SweepCommand;
 use crate::cli::{examples, output};
-
-/// The hidden command that makes this program a worker of another.
-pub(crate) const WORKER_ARGUMENTS: [&str; 2] = ["forest", "worker"];
 
 const WITHOUT_NETWORK: &str = "\
 This program was built without sealmem's feature `network`, which `forest`, `migrate` and the papers

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 
 use crate::cli::args::{MachineArgs, SourceArgs};
 use crate::cli::catalogue::Catalogue;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::values::count;
 use crate::cli::{exit, interrupt, output, progress, replay, setup, source};
 
@@ -58,7 +58,7 @@ struct Row<'a> {
     checked: Option<oracle::Report>,
 }
 
-pub(crate) fn run(args: &CompareArgs, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn run(args: &CompareArgs, catalogue: &Catalogue) -> CommandResult {
     let mut settings = setup::settings(catalogue, &catalogue.sound(), &args.scheme, &args.machine)?;
     if settings.timing().is_none() {
         return Err(Failure::bad_input("compare needs the timing model; leave out --timing off"));

@@ -13,11 +13,11 @@ use sealmem::replay::{Requests, Settings};
 use sealmem::reports::CrashReport;
 use sealmem::{Config, DumpDir};
 
-use self::report::Report;
+use self::report::CrashOutput;
 use crate::cli::args::CrashArgs;
 use crate::cli::catalogue::Catalogue;
 use crate::cli::dumps::Dumps;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::progress;
 use crate::cli::source::{self, Source};
 use crate::cli::{exit, interrupt, output, setup};
@@ -27,7 +27,7 @@ const DEFAULT_SCHEME: &str = "scue";
 const WARN_AFTER: Duration = Duration::from_secs(3);
 const LONG_SWEEP: Duration = Duration::from_secs(60);
 
-pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> CommandResult {
     let started = Instant::now();
     let settings = setup::settings(catalogue, DEFAULT_SCHEME, &args.scheme, &args.machine)?;
     let configs = chosen(args, &settings)?;
@@ -77,7 +77,7 @@ pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> Outcome {
         tamper: args.tamper,
         complete,
     };
-    let report = Report { args, found, warnings, started };
+    let report = CrashOutput { args, found, warnings, started };
     // The schemes that are done are not lost because a later one cannot be.
     let mut steps = Vec::from_iter(failure.map(Err));
     if !report.found.runs.is_empty() {

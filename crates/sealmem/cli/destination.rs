@@ -10,6 +10,7 @@ mod staged;
 use std::fs::{self, Metadata};
 use std::path::{self, Path, PathBuf};
 
+use clap::Args;
 use sealmem_files::OutputFolder;
 
 pub(crate) use self::kind::Kind;
@@ -19,6 +20,13 @@ use crate::cli::failure::Failure;
 
 /// The most symbolic links to follow, which is Linux's limit.
 const MOST_LINKS: usize = 40;
+
+#[derive(Debug, Args)]
+pub(crate) struct ForceArgs {
+    /// Let an output replace a dump, or a file that is not of its own kind; never an input
+    #[arg(long)]
+    pub(crate) force: bool,
+}
 
 /// Where one output is to go. It is compressed if its name ends in `.gz`.
 #[derive(Clone, Debug)]

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use sealmem::{DumpError, oracle, papers, replay, store, trace};
 
-pub(crate) type Outcome = Result<Status, Failure>;
+/// How a command ends.
+pub(crate) type CommandResult = Result<Status, Failure>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {

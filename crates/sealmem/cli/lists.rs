@@ -5,10 +5,10 @@ use serde_json::{Map, json};
 
 use crate::cli::args::ListArgs;
 use crate::cli::catalogue::Catalogue;
-use crate::cli::failure::{Outcome, Status};
+use crate::cli::failure::{CommandResult, Status};
 use crate::cli::output;
 
-pub(crate) fn settings(args: &ListArgs, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn settings(args: &ListArgs, catalogue: &Catalogue) -> CommandResult {
     let keys = catalogue.settings().keys();
     if args.json {
         let settings = keys
@@ -22,7 +22,7 @@ pub(crate) fn settings(args: &ListArgs, catalogue: &Catalogue) -> Outcome {
     Ok(Status::Passed)
 }
 
-pub(crate) fn machines(args: &ListArgs) -> Outcome {
+pub(crate) fn machines(args: &ListArgs) -> CommandResult {
     if args.json {
         let machines = Machine::ALL.iter().map(|machine| {
             let values = machine.values().map(|(key, value)| (key.to_owned(), json!(value)));

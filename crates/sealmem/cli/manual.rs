@@ -8,10 +8,10 @@ use sealmem_files::OutputFolder;
 
 use crate::cli::catalogue::Catalogue;
 use crate::cli::destination::{Destination, Kind, Staged};
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::{command, output};
 
-pub(crate) fn completions(shell: Shell, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn completions(shell: Shell, catalogue: &Catalogue) -> CommandResult {
     // In memory first, because the generator panics if its output fails.
     let mut script = Vec::new();
     clap_complete::generate(
@@ -23,7 +23,7 @@ pub(crate) fn completions(shell: Shell, catalogue: &Catalogue) -> Outcome {
     output::print_with(|out| out.write_all(&script)).map(|()| Status::Passed)
 }
 
-pub(crate) fn pages(folder: &Path, force: bool, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn pages(folder: &Path, force: bool, catalogue: &Catalogue) -> CommandResult {
     let cannot_write = |error| Failure::cannot_write(folder, &error);
     let _made = OutputFolder::create(folder).map_err(cannot_write)?;
     let mut root = command::command(catalogue).disable_help_subcommand(true);

@@ -10,7 +10,7 @@ use clap::Subcommand;
 
 use self::forest::ForestCommand;
 use self::migrate::MigrateCommand;
-use crate::cli::failure::Outcome;
+use crate::cli::failure::CommandResult;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum NetworkCommand {
@@ -22,7 +22,7 @@ pub(crate) enum NetworkCommand {
     Migrate(MigrateCommand),
 }
 
-pub(crate) fn run(command: &NetworkCommand) -> Outcome {
+pub(crate) fn run(command: &NetworkCommand) -> CommandResult {
     match command {
         NetworkCommand::Forest(command) => forest::run(command),
         NetworkCommand::Migrate(command) => migrate::run(command),

@@ -7,8 +7,7 @@ use clap::{Args, ValueEnum};
 use sealmem::charts::{Figure, Page, Width};
 use sealmem_files::OutputFolder;
 
-use crate::cli::args::ForceArgs;
-use crate::cli::destination::{self, Destination, Kind, Staged};
+use crate::cli::destination::{self, Destination, ForceArgs, Kind, Staged};
 use crate::cli::failure::Failure;
 use crate::cli::{interrupt, output};
 

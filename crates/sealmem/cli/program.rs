@@ -7,6 +7,9 @@ use std::sync::OnceLock;
 
 use crate::cli::failure::Failure;
 
+/// The hidden command that makes this program a worker of another.
+pub(crate) const WORKER_ARGUMENTS: [&str; 2] = ["forest", "worker"];
+
 static SCRIPT: OnceLock<Script> = OnceLock::new();
 
 /// A script that runs the command line from a library, as the command in the Python package does. The process is then

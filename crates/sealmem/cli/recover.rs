@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use crate::cli::args::RecoverArgs;
 use crate::cli::catalogue::Catalogue;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::output::{self, bullet, columns, paragraph};
 use crate::cli::progress;
 use crate::cli::{exit, recovery_text, setup};
@@ -35,7 +35,7 @@ struct RecoveryFailure {
     explanation: String,
 }
 
-pub(crate) fn run(args: &RecoverArgs, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn run(args: &RecoverArgs, catalogue: &Catalogue) -> CommandResult {
     let started = Instant::now();
     let settings = settings(args)?;
     let backend = Backend::chosen()?;

@@ -10,7 +10,7 @@ use crate::cli::catalogue::Catalogue;
 use crate::cli::destination::{Destination, Kind, Staged};
 use crate::cli::dumps::Dumps;
 use crate::cli::emit::{self, Export};
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::progress;
 use crate::cli::source::{self, Source};
 use crate::cli::{exit, interrupt, output, setup};
@@ -18,7 +18,7 @@ use crate::cli::{exit, interrupt, output, setup};
 const DEFAULT_SCHEME: &str = "sgx";
 const DEFAULT_SERIES_POINTS: usize = 100;
 
-pub(crate) fn run(args: &ReplayArgs, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn run(args: &ReplayArgs, catalogue: &Catalogue) -> CommandResult {
     let settings = settings(args, catalogue)?;
     let source = source::open(&args.source, &settings)?;
     let configs = settings.configs()?;

@@ -7,8 +7,7 @@ use clap::Args;
 use sealmem::Backend;
 use sealmem::papers::{Context, Paper, Report, Section};
 
-use crate::cli::command::WORKER_ARGUMENTS;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::page::PageArgs;
 use crate::cli::progress;
 use crate::cli::values::one_of;
@@ -36,13 +35,13 @@ pub(crate) struct ReproduceArgs {
     page: PageArgs,
 }
 
-pub(crate) fn run(args: &ReproduceArgs) -> Outcome {
+pub(crate) fn run(args: &ReproduceArgs) -> CommandResult {
     let started = Instant::now();
     let backend = Backend::chosen()?;
     args.page.check(&args.traces)?;
     let context = Context::new(&args.traces, args.quick)?
         .stop_when(interrupt::happened)
-        .worker_command(program::file()?, WORKER_ARGUMENTS);
+        .worker_command(program::file()?, program::WORKER_ARGUMENTS);
     output::warn_of(context.warnings());
     let is_chosen = |paper: &&Paper| {
         args.papers.is_empty() || args.papers.iter().any(|chosen| chosen.name == paper.name)

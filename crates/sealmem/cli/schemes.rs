@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::cli::args::SchemesArgs;
 use crate::cli::catalogue::Catalogue;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::output::{self, bullet, columns};
 use crate::cli::{recovery_text, setup};
 
@@ -23,7 +23,7 @@ struct Resolved {
     changes: Changes,
 }
 
-pub(crate) fn run(args: &SchemesArgs, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn run(args: &SchemesArgs, catalogue: &Catalogue) -> CommandResult {
     let named = [args.name.clone().unwrap_or_else(|| "all".to_owned())];
     let mut settings = catalogue.settings();
     setup::apply(&mut settings, &args.settings, &named, &[])?;

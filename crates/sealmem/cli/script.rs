@@ -9,10 +9,10 @@ use serde_json::json;
 
 use crate::cli::args::ScriptArgs;
 use crate::cli::catalogue::Catalogue;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::{exit, output, setup, source};
 
-pub(crate) fn run(args: &ScriptArgs, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn run(args: &ScriptArgs, catalogue: &Catalogue) -> CommandResult {
     let (name, script) = read(&args.file)?;
     let named = match &args.scheme[..] {
         [] => vec![own_scheme(&name, &script, catalogue)?.name().to_owned()],

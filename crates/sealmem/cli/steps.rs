@@ -11,10 +11,10 @@ use sealmem::oracle::script::{Script, Stimulus};
 use sealmem::replay::{Requests, Settings};
 use sealmem::{Config, Keys, stimulus};
 
-use crate::cli::args::{ForceArgs, MachineArgs, SourceArgs};
+use crate::cli::args::{MachineArgs, SourceArgs};
 use crate::cli::catalogue::Catalogue;
-use crate::cli::destination::{Destination, Kind, Staged};
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::destination::{Destination, ForceArgs, Kind, Staged};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::source::{self, Source};
 use crate::cli::{exit, interrupt, output, script, setup};
 
@@ -59,7 +59,7 @@ enum Input<'a> {
     Script(&'a str, Stimulus<'a>),
 }
 
-pub(crate) fn run(args: &StepsArgs, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn run(args: &StepsArgs, catalogue: &Catalogue) -> CommandResult {
     let script = args.script.as_deref().map(script::read).transpose()?;
     let usual_scheme = script.as_ref().and_then(|(_, script)| catalogue.find(script.scheme()?));
     let usual_scheme = usual_scheme.map_or("sgx", |scheme| scheme.name());
@@ -161,7 +161,7 @@ struct Log<'a> {
 
 impl Log<'_> {
     /// Writes the records of `input`, and says what they never reached. Only in a trace is a violation a failed check.
-    fn fill(&mut self, input: Input<'_>) -> Outcome {
+    fn fill(&mut self, input: Input<'_>) -> CommandResult {
         let mut has_passed = true;
         let model = match input {
             Input::Trace(requests, config, keys) => {

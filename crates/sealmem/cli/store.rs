@@ -12,9 +12,9 @@ use sealmem::store::{Error, FileAnchor, Options, SealedFile};
 
 pub(crate) use self::args::StoreCommand;
 use self::args::{CopyArgs, StoreArgs};
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 
-pub(crate) fn run(command: &StoreCommand) -> Outcome {
+pub(crate) fn run(command: &StoreCommand) -> CommandResult {
     // Past `ulimit -f` a write then fails as on a full disk, and does not kill the process.
     #[cfg(unix)]
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());

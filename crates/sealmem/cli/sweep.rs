@@ -13,13 +13,13 @@ use sealmem::replay::sweep::{Error, Plan, Results, Shard, Sweep, Tally, build_id
 pub(crate) use self::args::SweepCommand;
 use self::args::{MergeArgs, PlanArgs, RunArgs};
 use crate::cli::catalogue::Catalogue;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::progress;
 use crate::cli::{exit, interrupt, output, program, source};
 
 const EXAMPLE: &str = include_str!("sweep/example.toml");
 
-pub(crate) fn run(command: &SweepCommand, catalogue: &Catalogue) -> Outcome {
+pub(crate) fn run(command: &SweepCommand, catalogue: &Catalogue) -> CommandResult {
     match command {
         SweepCommand::Example => output::print(EXAMPLE).map(|()| Status::Passed),
         SweepCommand::Run(args) => run_plan(args, catalogue),
@@ -34,7 +34,7 @@ fn read(args: &PlanArgs, catalogue: &Catalogue) -> Result<Plan, Failure> {
     Ok(Plan::parse(path, &text, catalogue.settings())?)
 }
 
-fn run_plan(args: &RunArgs, catalogue: &Catalogue) -> Outcome {
+fn run_plan(args: &RunArgs, catalogue: &Catalogue) -> CommandResult {
     Backend::from_env()?;
     let plan = read(&args.plan, catalogue)?;
     let mut sweep = Sweep::new(&plan, &args.plan.out).shard(args.shard.unwrap_or(Shard::ALL));
@@ -62,7 +62,7 @@ fn run_plan(args: &RunArgs, catalogue: &Catalogue) -> Outcome {
     conclude(&tally, &args.plan.out)
 }
 
-fn conclude(tally: &Tally, folder: &Path) -> Outcome {
+fn conclude(tally: &Tally, folder: &Path) -> CommandResult {
     let Tally { runs, done, redone, kept, from_other_builds, violated, ref failed, .. } = *tally;
     for alike in failed.chunk_by(|a, b| a.reason == b.reason) {
         output::remark(
@@ -104,7 +104,7 @@ fn conclude(tally: &Tally, folder: &Path) -> Outcome {
     Ok(exit::conclude(verdict, [printed]))
 }
 
-fn merge(args: &MergeArgs) -> Outcome {
+fn merge(args: &MergeArgs) -> CommandResult {
     args.page
         .check(&Vec::from_iter(args.folders.iter().map(|folder| folder.join("sweep.json"))))?;
     let results = Results::open(&args.folders, args.baseline.as_deref())?;

@@ -10,13 +10,13 @@ use serde_json::json;
 
 use crate::cli::args::{SourceArgs, TraceCommand, WorkloadArgs};
 use crate::cli::destination::{Destination, Kind, Staged};
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::{output, source};
 
 /// The ways of the cache of `--llc`, as on the default machine.
 const LLC_WAYS: u64 = 16;
 
-pub(crate) fn run(command: &TraceCommand) -> Outcome {
+pub(crate) fn run(command: &TraceCommand) -> CommandResult {
     match command {
         TraceCommand::Stats { source, workload, json } => {
             stats(source, &settings(workload, source)?, *json)

@@ -5,10 +5,10 @@ use std::path::Path;
 use sealmem::{Backend, vectors};
 
 use crate::cli::args::VectorsCommand;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::{output, source};
 
-pub(crate) fn run(command: &VectorsCommand) -> Outcome {
+pub(crate) fn run(command: &VectorsCommand) -> CommandResult {
     let forced = Backend::from_env()?;
     match command {
         VectorsCommand::Emit { seed } => {
@@ -19,7 +19,7 @@ pub(crate) fn run(command: &VectorsCommand) -> Outcome {
     }
 }
 
-fn check(path: &Path, forced: Option<Backend>) -> Outcome {
+fn check(path: &Path, forced: Option<Backend>) -> CommandResult {
     let (name, json) = source::read_text(path)?;
     let mut status = Status::Passed;
     for backend in forced.map_or_else(|| Backend::available().collect(), |backend| vec![backend]) {

@@ -1,8 +1,8 @@
 //! The file's first block. It only describes the file: the anchor is the authority.
 
+use crate::checksum::checksum;
 use crate::key::Id;
 use crate::layout::{Block, padded};
-use crate::record::checksum;
 use crate::{Error, FORMAT};
 
 const MAGIC: &[u8; 12] = b"sealmem-file";

@@ -30,6 +30,7 @@
 //! change them. **An adversary who can roll back both the file and its anchor wins.**
 
 mod anchor;
+mod checksum;
 mod cipher;
 mod device;
 mod disk;

@@ -2,11 +2,10 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use sha2::{Digest, Sha256};
-
+use crate::checksum::{CHECKSUM_BYTES, checksum};
 use crate::key::{FileKeys, Id, Mac};
 use crate::tree::Link;
-use crate::{Anchor, Error, FORMAT, Key, MAX_BYTES, version1};
+use crate::{Anchor, Error, FORMAT, Key, MAX_BYTES};
 
 const MAGIC: &[u8; 12] = b"sealmem-anch";
 const MAC_LABEL: &[u8] = b"anchor";
@@ -31,7 +30,15 @@ pub(crate) enum Root {
         link: Link,
         start: u64,
     },
-    Version1(version1::Commit),
+    Version1(Version1Commit),
+}
+
+/// How an anchor of version 1 names a commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Version1Commit {
+    /// Random bytes that tell it from lost attempts with the same number.
+    pub(crate) attempt: Id,
+    pub(crate) journal_entries: u64,
 }
 
 impl Record {
@@ -74,7 +81,7 @@ impl Record {
         let writers = fields.number()?;
         let commits = fields.number()?;
         let root = match version {
-            1 => Root::Version1(version1::Commit {
+            1 => Root::Version1(Version1Commit {
                 attempt: fields.bytes()?,
                 journal_entries: fields.number()?,
             }),
@@ -189,12 +196,4 @@ impl Anchored {
 
 fn load(anchor: &mut dyn Anchor) -> Result<Vec<u8>, Error> {
     anchor.load().map_err(Error::Anchor)?.ok_or(Error::NoAnchor)
-}
-
-const CHECKSUM_BYTES: usize = 8;
-
-/// The start of a SHA-256. It tells damage from a mix-up, and stops no adversary.
-pub(crate) fn checksum(bytes: &[u8]) -> [u8; CHECKSUM_BYTES] {
-    let digest = Sha256::digest(bytes);
-    std::array::from_fn(|at| digest[at])
 }

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::checksum::checksum;
 use crate::device::Device;
 use crate::layout::{BLOCK, Block, Position, STATUS_AT, padded};
-use crate::record::checksum;
 use crate::tree::Link;
 use crate::{Error, MAX_BYTES};
 

@@ -18,7 +18,7 @@ use self::journal::Journal;
 use crate::device::Device;
 use crate::key::{FileKeys, Id};
 use crate::layout::{BLOCK, BLOCK_BYTES, Block};
-use crate::record::Record;
+use crate::record::{Record, Version1Commit};
 use crate::scan::{Damage, Found, Visitor};
 use crate::{Error, header};
 
@@ -32,14 +32,6 @@ const ARITY: u64 = 32;
 /// After a major counter of 64 bits, a leaf has 64 minors of 6 bits, and any other node 32 of 12.
 const LEAF_MINOR_BITS: u32 = 6;
 const NODE_MINOR_BITS: u32 = 12;
-
-/// How the anchor names a commit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Commit {
-    /// Random bytes that tell it from lost attempts with the same number.
-    pub(crate) attempt: Id,
-    pub(crate) journal_entries: u64,
-}
 
 /// The header that the file of `record` has.
 pub(crate) fn header(record: &Record) -> Block {
@@ -68,7 +60,7 @@ impl Reader {
         device: Arc<Device>,
         keys: &FileKeys,
         record: &Record,
-        commit: Commit,
+        commit: Version1Commit,
     ) -> Result<Self, Error> {
         let pages = record.size.div_ceil(BLOCK);
         let mut levels_at = Vec::new();
@@ -82,7 +74,7 @@ impl Reader {
         // The root has an address too, which is never written.
         let end = (next_level_at + LINE).next_multiple_of(BLOCK);
 
-        let in_place = State::decode(&device.read_block(STATE_AT)?, keys);
+        let in_place = CommitBlock::decode(&device.read_block(STATE_AT)?, keys);
         let may_lack_replay =
             in_place.as_ref().map_or(true, |state| state.commits + 1 == record.commits);
         let journal = Journal::find(device, keys, end, commit)?;
@@ -92,7 +84,7 @@ impl Reader {
             None => {
                 let mut block = [0; BLOCK_BYTES];
                 journal.read(STATE_AT, &mut block)?;
-                State::decode(&block, keys)?
+                CommitBlock::decode(&block, keys)?
             }
         };
         let root = state.root_of(record.commits, commit)?;
@@ -236,13 +228,13 @@ fn counter(node: &Line, child: u32, minor_bits: u32) -> Option<u64> {
 }
 
 /// The file's second block: the tree's root at one commit.
-struct State {
+struct CommitBlock {
     commits: u64,
     attempt: Id,
     root: Line,
 }
 
-impl State {
+impl CommitBlock {
     fn decode(block: &Block, keys: &FileKeys) -> Result<Self, Error> {
         let (fields, rest) = block.split_at(88);
         if !keys.is_mac(b"state", fields, &rest[..16]) {
@@ -256,7 +248,7 @@ impl State {
     }
 
     /// Its root, if it is the state of the commit that the anchor names.
-    fn root_of(self, anchor: u64, commit: Commit) -> Result<Line, Error> {
+    fn root_of(self, anchor: u64, commit: Version1Commit) -> Result<Line, Error> {
         let file = self.commits;
         match file.cmp(&anchor) {
             Ordering::Equal if self.attempt == commit.attempt => Ok(self.root),

@@ -24,7 +24,7 @@ pub(crate) enum End {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Report {
+pub(super) enum EndReport {
     Departed(Departed),
     Arrived(Arrived),
 }
@@ -53,10 +53,10 @@ impl End {
     pub(crate) fn run(self, parent: &Parent) -> Result<(), Error> {
         parent.reply(&match self {
             Self::Source(site, recipe, method) => {
-                Report::Departed(depart(parent, &site, recipe, method)?)
+                EndReport::Departed(depart(parent, &site, recipe, method)?)
             }
             Self::Destination(site, tracker, least) => {
-                Report::Arrived(arrive(parent, &site, tracker, least)?)
+                EndReport::Arrived(arrive(parent, &site, tracker, least)?)
             }
         })
     }

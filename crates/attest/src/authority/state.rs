@@ -15,14 +15,14 @@ const FILE: &str = "authority.json";
 /// The content of `authority.json`. It holds the emulated manufacturer's key too.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct State {
+pub(crate) struct AuthorityFile {
     version: u32,
     pub(super) authority_key: SecretKey,
     pub(super) manufacturer_key: SecretKey,
     next_node_id: u64,
 }
 
-impl State {
+impl AuthorityFile {
     pub(super) fn open(folder: &Path) -> Result<Self, Error> {
         if !folder.join(FILE).exists() {
             let authority_key = SecretKey::generate()?;

@@ -13,12 +13,12 @@ const MAX_THREADS: usize = 128;
 
 #[derive(Debug, Default)]
 pub(super) struct Callers {
-    state: Mutex<State>,
+    state: Mutex<CallerTable>,
     changed: Condvar,
 }
 
 #[derive(Debug, Default)]
-struct State {
+struct CallerTable {
     /// The handshakes under way, in the order of their calls.
     handshakes: BTreeMap<u64, Handshake>,
     calls: u64,
@@ -70,7 +70,7 @@ impl Callers {
     }
 }
 
-impl State {
+impl CallerTable {
     /// Hangs up on one caller from the address that has the most calls. A silent one goes first, and then the oldest.
     fn hang_up_on_one(&mut self) {
         let calls_from =

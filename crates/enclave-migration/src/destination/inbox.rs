@@ -30,13 +30,13 @@ pub(super) struct CallerRegistry {
 pub(super) struct Inbox {
     caller: Caller,
     pub(super) hello: Hello,
-    state: Mutex<State>,
+    state: Mutex<InboxState>,
     changed: Condvar,
     registry: Arc<CallerRegistry>,
 }
 
 #[derive(Default)]
-struct State {
+struct InboxState {
     /// The next links to use: the main link, and the fault link.
     next: Option<[Link; 2]>,
     /// The closers of the links that are in use.
@@ -117,8 +117,9 @@ impl Inbox {
 
     pub(super) fn next_links(&self, deadline: Instant) -> Result<[Link; 2], Error> {
         let mut state = self.state.lock();
-        let is_unchanged =
-            |state: &mut State| state.next.is_none() && !state.is_cancelled && !state.is_closed;
+        let is_unchanged = |state: &mut InboxState| {
+            state.next.is_none() && !state.is_cancelled && !state.is_closed
+        };
         self.changed.wait_while_until(&mut state, is_unchanged, deadline);
         if state.is_cancelled {
             return Err(Error::Cancelled);
@@ -137,7 +138,7 @@ impl Inbox {
     }
 
     /// Applies `change`, cuts the links in use, and wakes the migration. Every change makes those links obsolete.
-    fn change(&self, change: impl FnOnce(&mut State)) {
+    fn change(&self, change: impl FnOnce(&mut InboxState)) {
         let mut state = self.state.lock();
         change(&mut state);
         for closer in state.closers.drain(..) {

@@ -5,10 +5,11 @@ use zeroize::{Zeroize, Zeroizing};
 use super::control_writer::ControlWriter;
 use crate::attest::LinkReader;
 use crate::attest::transport::Message;
-use crate::batch::{Batch, Wrapping, pipeline};
+use crate::batch::{Batch, pipeline};
 use crate::heap::{COUNTER_BYTES, Residency};
 use crate::pages::{PAGE, Pages, SPAN_PAGES};
 use crate::wire::{Frame, MAX_BLOB_BYTES, MAX_WANTED_SPANS, Want};
+use crate::wrapping::Wrapping;
 use crate::{Error, Method};
 
 /// Reads pages from one link, and puts them in the heap.

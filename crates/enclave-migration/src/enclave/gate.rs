@@ -8,12 +8,12 @@ use crate::Error;
 
 #[derive(Default)]
 pub(crate) struct Gate {
-    state: Mutex<State>,
+    state: Mutex<GateAndCalls>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct GateAndCalls {
     gate: GateState,
     inside: usize,
 }

@@ -9,10 +9,11 @@ use super::map::TREES;
 use super::trees::{Engine, Tree};
 use super::{Map, Trees};
 use crate::Error;
-use crate::batch::{Batch, Wrapping, copy_runs};
+use crate::batch::{Batch, copy_runs};
 use crate::pages::{PAGE, Pages, SPAN, SPAN_PAGES};
 use crate::vector::PageVector;
 use crate::wire::Group;
+use crate::wrapping::Wrapping;
 
 /// After this many failed pages, a tree verifies only framed ones. Each bad raw page may be a guess at a MAC, and a key
 /// can bear few.

@@ -8,8 +8,7 @@ use std::ops::Range;
 use sealmem_engine::{CacheConfig, Config, LINE_BYTES, Scheme, Size};
 
 use crate::Error;
-use crate::batch::MAC_BYTES;
-use crate::pages::{SPAN, SPAN_PAGES};
+use crate::pages::{MAC_BYTES, SPAN, SPAN_PAGES};
 use crate::wire::Group;
 
 pub(crate) const TREES: usize = 32;

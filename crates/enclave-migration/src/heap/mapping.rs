@@ -14,11 +14,11 @@ use crate::Error;
 pub(crate) struct Mapping {
     /// Present only under the fault tracker.
     pub(crate) userfault: Option<Userfault>,
-    state: Mutex<State>,
+    state: Mutex<MappingState>,
     returned: Condvar,
 }
 
-struct State {
+struct MappingState {
     /// The mapped bytes, or `None` once the heap is destroyed.
     memory: Option<MmapRaw>,
     loans: Vec<Terms>,
@@ -54,7 +54,7 @@ impl Mapping {
             MmapOptions::new().len(bytes).no_reserve_swap().map_anon().map_err(Error::Host)?.into();
         Ok(Self {
             userfault: if is_watched { Some(Userfault::new(&memory)?) } else { None },
-            state: State { memory: Some(memory), loans: Vec::new() }.into(),
+            state: MappingState { memory: Some(memory), loans: Vec::new() }.into(),
             returned: Condvar::new(),
         })
     }

@@ -63,23 +63,24 @@ impl Memory {
         if self.is_written(address)? { self.write(address, &[0; PAGE][..length]) } else { Ok(()) }
     }
 
-    /// Seals `pages` into their places in a span's `data` and `tags`, and gives those that have any content.
+    /// Fills `batch` with `pages`, encrypted by `sealer`.
     pub(crate) fn save(
         &self,
         sealer: &Sealer,
         pages: Pages,
-        data: &mut [u8],
-        tags: &mut [u8],
-    ) -> Result<Pages, Error> {
+        batch: &mut Batch,
+    ) -> Result<(), Error> {
         let written = pages.try_filter(|place| self.is_written(pages.number(place) * PAGE))?;
+        batch.pages = pages;
+        batch.written = written;
         for run in written.ranges(PAGE) {
-            self.read(pages.span * SPAN + run.start, &mut data[run])?;
+            self.read(pages.span * SPAN + run.start, &mut batch.data[run])?;
         }
         for place in pages.places() {
-            tags.as_chunks_mut::<TAG_BYTES>().0[place] =
-                sealer.seal(pages.number(place), content(data, written, place))?;
+            batch.tags.as_chunks_mut::<TAG_BYTES>().0[place] =
+                sealer.seal(pages.number(place), content(&mut batch.data, written, place))?;
         }
-        Ok(written)
+        Ok(())
     }
 
     /// Verifies some pages of a sealed batch, and only then puts them in place.

@@ -9,11 +9,12 @@ use parking_lot::Mutex;
 use super::Memory;
 use crate::attest::LinkWriter;
 use crate::attest::transport::Message;
-use crate::batch::{Batch, Wrapping};
+use crate::batch::Batch;
 use crate::keys::Sealer;
 use crate::pages::{PAGE, Pages, SPAN_PAGES};
 use crate::vector::PageVector;
 use crate::wire::{Frame, MAX_WANTED_SPANS};
+use crate::wrapping::Wrapping;
 use crate::{Error, Stats};
 
 /// Tracks which pages of an arriving heap are present, and fetches those that an access needs.

@@ -54,7 +54,7 @@ struct Destination {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct State {
+struct WorldState {
     source: Source<usize>,
     attempt: u8,
     is_running: bool,
@@ -84,7 +84,7 @@ impl World {
         Secret([seed; 32].into()).for_pages().unwrap().sealer([seed; 16]).unwrap()
     }
 
-    fn page(self, state: &State) -> Packet {
+    fn page(self, state: &WorldState) -> Packet {
         if self.method.moves_roots() {
             return Packet::RawPage(state.writes);
         }
@@ -94,7 +94,7 @@ impl World {
     }
 
     /// Does what the source's driver does with each action.
-    fn at_source(self, state: &mut State, event: Event<usize>) {
+    fn at_source(self, state: &mut WorldState, event: Event<usize>) {
         let action = state.source.on(event);
         let attempt = state.attempt;
         let bound = state.source.instance().unwrap_or_default();
@@ -160,7 +160,7 @@ impl World {
     }
 }
 
-impl State {
+impl WorldState {
     fn destinations(&self) -> impl Iterator<Item = &Destination> {
         self.destinations.iter().flatten()
     }
@@ -175,11 +175,11 @@ impl State {
 }
 
 impl Model for World {
-    type State = State;
+    type State = WorldState;
     type Action = Move;
 
-    fn init_states(&self) -> Vec<State> {
-        vec![State {
+    fn init_states(&self) -> Vec<WorldState> {
+        vec![WorldState {
             source: Source::new(self.method, 1),
             attempt: 0,
             is_running: true,
@@ -191,7 +191,7 @@ impl Model for World {
         }]
     }
 
-    fn actions(&self, state: &State, moves: &mut Vec<Move>) {
+    fn actions(&self, state: &WorldState, moves: &mut Vec<Move>) {
         moves.extend([
             Move::Write,
             Move::ReachSafePoint,
@@ -217,7 +217,7 @@ impl Model for World {
         }
     }
 
-    fn next_state(&self, before: &State, step: Move) -> Option<State> {
+    fn next_state(&self, before: &WorldState, step: Move) -> Option<WorldState> {
         BROKEN.set(self.broken);
         let mut state = before.clone();
         let has_stayed = state.source.ending() == Some(Ending::Stayed);
@@ -269,12 +269,12 @@ impl Model for World {
 
     fn properties(&self) -> Vec<Property<Self>> {
         let mut properties = vec![
-            Property::always("one place", |_, state: &State| {
+            Property::always("one place", |_, state: &WorldState| {
                 state.destinations().filter(|destination| destination.has_run).count()
                     + usize::from(state.is_running)
                     <= 1
             }),
-            Property::always("no pad repeats", |world: &Self, state: &State| {
+            Property::always("no pad repeats", |world: &Self, state: &WorldState| {
                 let written = state
                     .destinations()
                     .filter(|destination| destination.has_written && world.method.moves_roots());
@@ -283,19 +283,19 @@ impl Model for World {
                     .filter_map(|destination| destination.page)
                     .all(|page| counters.insert(page + 1))
             }),
-            Property::always("fresh", |_, state: &State| {
+            Property::always("fresh", |_, state: &WorldState| {
                 state
                     .destinations()
                     .filter(|destination| destination.has_run)
                     .all(|destination| destination.page.is_none_or(|page| page == state.writes))
             }),
-            Property::always("wiped last", |_, state: &State| {
+            Property::always("wiped last", |_, state: &WorldState| {
                 state.source.ending() != Some(Ending::Moved)
                     || state
                         .destinations()
                         .any(|destination| destination.has_run && destination.page.is_some())
             }),
-            Property::always("a way back until it has run", |_, state: &State| {
+            Property::always("a way back until it has run", |_, state: &WorldState| {
                 !state.has_handed_over
                     || state.destinations().any(|destination| destination.has_run)
             }),
@@ -303,7 +303,7 @@ impl Model for World {
         if self.broken.is_none() && !self.reuses_key {
             properties.push(Property::sometimes(
                 "moved after its key came back",
-                |_, state: &State| {
+                |_, state: &WorldState| {
                     state.source.ending() == Some(Ending::Moved)
                         && state.attempt == 1
                         && state.network.contains(&Packet::Key(0, 0))

@@ -12,7 +12,7 @@ const FEW_PAGES: u64 = 64;
 pub(crate) struct Source<I> {
     method: Method,
     instance: Option<I>,
-    state: State,
+    state: SourceState,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +58,7 @@ pub(crate) enum Ending {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum State {
+enum SourceState {
     Running(Running),
     Paused(Paused),
     Released(Released),
@@ -86,7 +86,7 @@ struct Released;
 struct Serving;
 
 /// The next state and what to do, unless the event is out of turn.
-type Step = Option<(State, Action)>;
+type Step = Option<(SourceState, Action)>;
 
 impl<I: Copy + Eq> Source<I> {
     /// Only pre-copy uses `copy_rounds`.
@@ -95,7 +95,7 @@ impl<I: Copy + Eq> Source<I> {
         Self {
             method,
             instance: None,
-            state: State::Running(Running { rounds_left, last_round_pages: u64::MAX }),
+            state: SourceState::Running(Running { rounds_left, last_round_pages: u64::MAX }),
         }
     }
 
@@ -105,7 +105,7 @@ impl<I: Copy + Eq> Source<I> {
     }
 
     pub(crate) fn ending(&self) -> Option<Ending> {
-        if let State::Ended(ending) = self.state { Some(ending) } else { None }
+        if let SourceState::Ended(ending) = self.state { Some(ending) } else { None }
     }
 
     pub(crate) fn on(&mut self, event: Event<I>) -> Action {
@@ -116,11 +116,11 @@ impl<I: Copy + Eq> Source<I> {
             return Action::Ignore;
         }
         let step = match self.state {
-            State::Running(state) => state.on(self.method, event),
-            State::Paused(state) => state.on(self.method, event),
-            State::Released(state) => state.on(self.method, event),
-            State::Serving(state) => state.on(event),
-            State::Ended(_) => None,
+            SourceState::Running(state) => state.on(self.method, event),
+            SourceState::Paused(state) => state.on(self.method, event),
+            SourceState::Released(state) => state.on(self.method, event),
+            SourceState::Serving(state) => state.on(event),
+            SourceState::Ended(_) => None,
         };
         let Some((state, action)) = step else { return Action::Ignore };
         self.state = state;
@@ -130,14 +130,14 @@ impl<I: Copy + Eq> Source<I> {
 
 impl Running {
     fn on<I>(self, method: Method, event: Event<I>) -> Step {
-        let stay = |action| Some((State::Running(self), action));
+        let stay = |action| Some((SourceState::Running(self), action));
         match event {
             Event::Status(_, Status::Spawned) if self.rounds_left > 0 => stay(Action::SendRound),
             Event::Status(_, Status::Spawned) if Rule::PausedBeforeSealing.holds() => {
                 stay(Action::Pause)
             }
             Event::Status(_, Status::Spawned) | Event::AtSafePoint => {
-                Some((State::Paused(Paused), first_message(method)))
+                Some((SourceState::Paused(Paused), first_message(method)))
             }
             Event::RoundSent(pages) => {
                 // More rounds do not help an application that changes pages as fast as they go.
@@ -145,7 +145,7 @@ impl Running {
                 let rounds_left =
                     if is_converging { self.rounds_left.saturating_sub(1) } else { 0 };
                 Some((
-                    State::Running(Self { rounds_left, last_round_pages: pages }),
+                    SourceState::Running(Self { rounds_left, last_round_pages: pages }),
                     Action::Nothing,
                 ))
             }
@@ -159,7 +159,7 @@ impl Running {
 
 impl Paused {
     fn on<I>(self, method: Method, event: Event<I>) -> Step {
-        let stay = |action| Some((State::Paused(self), action));
+        let stay = |action| Some((SourceState::Paused(self), action));
         match event {
             Event::Status(_, Status::Spawned) => stay(first_message(method)),
             Event::Status(_, Status::Filling) => stay(Action::Nothing),
@@ -168,7 +168,9 @@ impl Paused {
             Event::Status(_, Status::Ready) if !Rule::MarkedBeforeSending.holds() => {
                 stay(Action::SendKey)
             }
-            Event::Status(_, Status::Ready) => Some((State::Released(Released), Action::SendKey)),
+            Event::Status(_, Status::Ready) => {
+                Some((SourceState::Released(Released), Action::SendKey))
+            }
             Event::Status(_, Status::Refused) | Event::Cancel | Event::GiveUp => {
                 end(Ending::Stayed)
             }
@@ -179,10 +181,10 @@ impl Paused {
 
 impl Released {
     fn on<I>(self, method: Method, event: Event<I>) -> Step {
-        let hand_over = Some((State::Serving(Serving), Action::HandOver));
+        let hand_over = Some((SourceState::Serving(Serving), Action::HandOver));
         match event {
             Event::Status(_, Status::Ready) if !Rule::HeapIsKeptUntilItRuns.holds() => hand_over,
-            Event::Status(_, Status::Ready) => Some((State::Released(self), Action::SendKey)),
+            Event::Status(_, Status::Ready) => Some((SourceState::Released(self), Action::SendKey)),
             Event::Status(_, Status::Running) => hand_over,
             // A fault, on its own link, can overtake the status.
             Event::Wanted if method != Method::StopAndCopy => hand_over,
@@ -201,7 +203,7 @@ impl Serving {
         match event {
             Event::Status(_, Status::Running) if !Rule::WipedLast.holds() => end(Ending::Moved),
             Event::Status(_, Status::Running) | Event::Wanted => {
-                Some((State::Serving(self), Action::HandOver))
+                Some((SourceState::Serving(self), Action::HandOver))
             }
             Event::Status(_, Status::Done) => end(Ending::Moved),
             Event::GiveUp => end(Ending::InDoubt),
@@ -216,5 +218,5 @@ fn first_message(method: Method) -> Action {
 }
 
 fn end(ending: Ending) -> Step {
-    Some((State::Ended(ending), Action::End(ending)))
+    Some((SourceState::Ended(ending), Action::End(ending)))
 }

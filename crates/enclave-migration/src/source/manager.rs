@@ -8,11 +8,12 @@ use super::shared::{PageSource, Shared};
 use crate::Error;
 use crate::attest::transport::Message;
 use crate::attest::{LinkReader, LinkWriter};
-use crate::batch::{Batch, Wrapping, pipeline};
+use crate::batch::{Batch, pipeline};
 use crate::heap::Ciphertext;
 use crate::pages::Pages;
 use crate::protocol::source::{Action, Event};
 use crate::wire::{Frame, Group, KeepAlive, Want};
+use crate::wrapping::Wrapping;
 
 /// By span, the pages that have gone on either of the present links.
 #[derive(Default)]
@@ -89,7 +90,7 @@ impl<'a> Manager<'a> {
                     spans.iter().map(|pages| sent.claim(*pages)).filter(|pages| !pages.is_empty());
                 let save = |batch: &mut Batch| {
                     let Some(pages) = unsent.next() else { return Ok(false) };
-                    batch.seal(memory, sealer, pages)?;
+                    memory.save(sealer, pages, batch)?;
                     Ok(true)
                 };
                 pipeline("transfer", save, |batch| {
@@ -158,7 +159,7 @@ impl<'a> Manager<'a> {
         match page_source {
             _ if pages.is_empty() => Ok(()),
             PageSource::Sealed(memory, sealer) => {
-                self.batch.seal(memory, sealer, pages)?;
+                memory.save(sealer, pages, &mut self.batch)?;
                 self.batch.send_sealed(&mut self.writer, wrapping)
             }
             PageSource::Trees(trees, _) => {

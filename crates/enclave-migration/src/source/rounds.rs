@@ -4,10 +4,11 @@ use super::manager::Manager;
 use super::shared::Shared;
 use crate::Error;
 use crate::attest::transport::Message;
-use crate::batch::{Batch, Wrapping};
+use crate::batch::Batch;
 use crate::heap::COUNTER_BYTES;
 use crate::pages::{Pages, SPAN_PAGES};
 use crate::wire::{Frame, KeepAlive};
+use crate::wrapping::Wrapping;
 
 /// Sends each page that has changed since the last round, and says how many that was. What a lost link swallows is not sent
 /// again. The destination finds it missing, and fetches it.

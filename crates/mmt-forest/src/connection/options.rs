@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::attest::transport::{LONGEST, Report, Settings};
+use crate::attest::transport::{LONGEST, Settings, TroubleHandler};
 use crate::attest::{MachineId, Measurement};
 use crate::phase::Observer;
 use crate::{Channel, Error, PhaseObserver};
@@ -88,7 +88,7 @@ impl Options {
     /// Tells `report` of each link that is lost, each caller that is turned away, and each transfer that this
     /// end refuses. It has a thread of its own, so if it blocks or panics that ends only that report.
     pub fn on_trouble(mut self, report: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        self.link.on_trouble = Some(Report::new(report));
+        self.link.on_trouble = Some(TroubleHandler::new(report));
         self
     }
 

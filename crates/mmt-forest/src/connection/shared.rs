@@ -18,7 +18,7 @@ pub(super) struct Shared {
     pub(super) end: End,
     pub(super) peer: Peer,
     pub(super) peer_enclave: Measurement,
-    pub(super) state: Mutex<State>,
+    pub(super) state: Mutex<ConnectionState>,
     /// Wakes the thread that writes, or that waits for a link.
     pub(super) work: Condvar,
     /// Wakes the enclave's threads, and a reader that waits for the connection to be accepted.
@@ -26,7 +26,7 @@ pub(super) struct Shared {
 }
 
 #[derive(Default)]
-pub(super) struct State {
+pub(super) struct ConnectionState {
     pub(super) jobs: VecDeque<Job>,
     /// Answers and queries, which go before the other jobs.
     pub(super) urgent: VecDeque<Job>,
@@ -84,7 +84,7 @@ impl Shared {
         &self.end.tenant.monitor.0.ledger
     }
 
-    pub(super) fn queue(&self, state: &mut State, job: Job) {
+    pub(super) fn queue(&self, state: &mut ConnectionState, job: Job) {
         let is_urgent = matches!(job, Job::Control(Frame::Answer(..) | Frame::Query(_)));
         let queue = if is_urgent { &mut state.urgent } else { &mut state.jobs };
         queue.push_back(job);
@@ -94,7 +94,7 @@ impl Shared {
     /// Applies `event` to the ledger. If that ends the transfer, it updates the object and wakes the sender.
     pub(super) fn finish_transfer(
         &self,
-        state: &mut State,
+        state: &mut ConnectionState,
         id: Id,
         event: impl FnOnce(&mut Ledger<Identity>, Id) -> Option<TransferOutcome>,
     ) {
@@ -114,7 +114,7 @@ impl Shared {
 
     pub(super) fn finish_all_transfers(
         &self,
-        state: &mut State,
+        state: &mut ConnectionState,
         event: fn(&mut Ledger<Identity>, Id) -> Option<TransferOutcome>,
     ) {
         let ids: Vec<Id> = state.transfers.keys().copied().collect();
@@ -124,7 +124,7 @@ impl Shared {
     }
 
     /// Ends the connection, and cancels every transfer that has not left.
-    pub(super) fn stop(&self, state: &mut State, ending: Ending) {
+    pub(super) fn stop(&self, state: &mut ConnectionState, ending: Ending) {
         state.ending.get_or_insert(ending);
         state.jobs.clear();
         self.finish_all_transfers(state, Ledger::cancel);
@@ -132,7 +132,7 @@ impl Shared {
     }
 
     /// Cuts the link, and wakes both of its threads.
-    pub(super) fn cut(&self, state: &mut State) {
+    pub(super) fn cut(&self, state: &mut ConnectionState) {
         if let Some(closer) = state.closer.take() {
             closer.close();
         }

@@ -71,7 +71,7 @@ struct Node {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct State {
+struct WorldState {
     nodes: Vec<Node>,
     network: BTreeSet<Packet>,
     transfers: u8,
@@ -106,7 +106,7 @@ impl Node {
     }
 }
 
-impl State {
+impl WorldState {
     fn all_held(&self) -> impl Iterator<Item = &Held> {
         self.nodes.iter().flat_map(|node| &node.held)
     }
@@ -200,17 +200,17 @@ impl World {
 }
 
 impl Model for World {
-    type State = State;
+    type State = WorldState;
     type Action = Action;
 
-    fn init_states(&self) -> Vec<State> {
+    fn init_states(&self) -> Vec<WorldState> {
         let mut nodes = Vec::from_iter((0..self.nodes).map(|node| self.boot((node as u8, 0))));
         nodes[0].held.extend((0..self.trees).map(|tree| Held {
             tree,
             root: RootState::Valid,
             transfer: None,
         }));
-        vec![State {
+        vec![WorldState {
             nodes,
             network: BTreeSet::new(),
             transfers: 0,
@@ -219,7 +219,7 @@ impl Model for World {
         }]
     }
 
-    fn actions(&self, state: &State, actions: &mut Vec<Action>) {
+    fn actions(&self, state: &WorldState, actions: &mut Vec<Action>) {
         for (node, Node { held, .. }) in state.nodes.iter().enumerate() {
             if state.transfers < self.transfers {
                 actions.extend(self.beginnings(node, held));
@@ -248,7 +248,7 @@ impl Model for World {
         actions.extend(state.network.iter().flat_map(|packet| self.deliveries(*packet)));
     }
 
-    fn next_state(&self, before: &State, action: Action) -> Option<State> {
+    fn next_state(&self, before: &WorldState, action: Action) -> Option<WorldState> {
         BROKEN.set(self.broken);
         let mut state = before.clone();
         match action {
@@ -302,15 +302,15 @@ impl Model for World {
 
     fn properties(&self) -> Vec<Property<Self>> {
         let mut properties = vec![
-            Property::always("one writer", |world: &Self, state: &State| {
+            Property::always("one writer", |world: &Self, state: &WorldState| {
                 (0..world.trees).all(|tree| state.writers(tree) <= 1)
             }),
-            Property::always("keys reach only their receiver", |_, state: &State| {
+            Property::always("keys reach only their receiver", |_, state: &WorldState| {
                 !state.network.iter().any(
                     |packet| matches!(packet, Packet::Offer { id, to, .. } if id.receiver != *to),
                 )
             }),
-            Property::always("settles", |world: &Self, state: &State| {
+            Property::always("settles", |world: &Self, state: &WorldState| {
                 BROKEN.set(world.broken);
                 let healed = state.healed();
                 // This network lets the sender hear an answer that was meant for the liar.
@@ -325,7 +325,7 @@ impl Model for World {
         if self.broken.is_none() {
             properties.push(Property::sometimes(
                 "all have moved",
-                |world: &Self, state: &State| {
+                |world: &Self, state: &WorldState| {
                     state.nodes[0].held.is_empty()
                         && (0..world.trees).all(|tree| state.writers(tree) == 1)
                 },

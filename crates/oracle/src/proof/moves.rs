@@ -36,14 +36,14 @@ impl Key {
     }
 }
 
-pub(super) struct State {
+pub(super) struct ReachedState {
     pub(super) key: Key,
     steps: Vec<Step>,
 }
 
 #[derive(Default)]
 pub(super) struct Expansion {
-    pub(super) next: Vec<State>,
+    pub(super) next: Vec<ReachedState>,
     pub(super) transitions: u64,
     /// A claim, and steps that break it.
     pub(super) broken: Option<(Property, Vec<Step>)>,
@@ -66,7 +66,7 @@ struct Target {
 /// One call from one state, with the adversary's choices so far.
 #[derive(Clone)]
 struct Move<'a> {
-    from: &'a State,
+    from: &'a ReachedState,
     targets: &'a [Target],
     call: Step,
     cut: Option<u32>,
@@ -90,15 +90,15 @@ impl<'a> Explorer<'a> {
         self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
-    pub(super) fn start(&self) -> Result<State, Error> {
+    pub(super) fn start(&self) -> Result<ReachedState, Error> {
         let fingerprint = self.play(&[])?.fingerprint(&self.tiny.written);
-        Ok(State {
+        Ok(ReachedState {
             key: Key { fingerprint, is_attacked: false, bars_attacks: false },
             steps: Vec::new(),
         })
     }
 
-    pub(super) fn expand(&self, from: &State) -> Result<Expansion, Error> {
+    pub(super) fn expand(&self, from: &ReachedState) -> Result<Expansion, Error> {
         let execution = self.play(&from.steps)?;
         let targets = if from.key.bars_attacks { Vec::new() } else { self.targets(&execution) };
         let mut calls = vec![Step::Recover];
@@ -222,7 +222,7 @@ impl<'a> Explorer<'a> {
                     || execution.is_off() && !self.claims(Property::Rollback),
             };
             if !expansion.keys.contains(&key.unattacked()) && expansion.keys.insert(key) {
-                expansion.next.push(State { key, steps: all_steps() });
+                expansion.next.push(ReachedState { key, steps: all_steps() });
             }
         }
         Ok((execution, trace))

@@ -14,14 +14,14 @@ use crate::cli::failure::Failure;
 use crate::cli::output::{self, bullet, columns, figures, paragraph, row};
 use crate::cli::recovery_text;
 
-pub(super) struct Report<'a> {
+pub(super) struct CrashOutput<'a> {
     pub(super) args: &'a CrashArgs,
     pub(super) found: CrashReport<'a>,
     pub(super) warnings: Vec<String>,
     pub(super) started: Instant,
 }
 
-impl Report<'_> {
+impl CrashOutput<'_> {
     pub(super) fn print(&self) -> Result<(), Failure> {
         if self.args.json {
             output::print_json(&self.json()?)

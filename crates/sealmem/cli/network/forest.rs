@@ -14,9 +14,9 @@ use sealmem::Backend;
 use sealmem::papers::network::apps;
 
 pub(crate) use self::args::ForestCommand;
-use crate::cli::failure::{Outcome, Status};
+use crate::cli::failure::{CommandResult, Status};
 
-pub(crate) fn run(command: &ForestCommand) -> Outcome {
+pub(crate) fn run(command: &ForestCommand) -> CommandResult {
     let backend = Backend::chosen()?;
     match command {
         ForestCommand::Authority(args) => authority::serve(args),

@@ -12,12 +12,12 @@ use sealmem::papers::network::apps::App;
 use sealmem::{Backend, PAGE_BYTES, Size};
 
 pub(crate) use self::args::MigrateCommand;
-use crate::cli::failure::{Failure, Outcome};
+use crate::cli::failure::{CommandResult, Failure};
 use crate::cli::network::node::NodeArgs;
 use crate::cli::output;
 use crate::cli::progress;
 
-pub(crate) fn run(command: &MigrateCommand) -> Outcome {
+pub(crate) fn run(command: &MigrateCommand) -> CommandResult {
     let backend = Backend::chosen()?;
     match command {
         MigrateCommand::Source(args) => source::run(args),

@@ -8,9 +8,9 @@ use clap::Args;
 use sealmem::attest::{self, Machine, MachineId, Measurement, Node};
 use sealmem::papers::network::apps::Workers;
 
-use crate::cli::command::WORKER_ARGUMENTS;
 use crate::cli::failure::Failure;
 use crate::cli::network::values::address;
+use crate::cli::program::{self, WORKER_ARGUMENTS};
 use crate::cli::values::duration;
 
 pub(crate) const AUTHORITY: &str = "127.0.0.1:7400";
@@ -55,5 +55,5 @@ impl NodeArgs {
 }
 
 pub(crate) fn workers() -> Result<Workers, Failure> {
-    Ok(Workers::new(crate::cli::program::file()?, WORKER_ARGUMENTS))
+    Ok(Workers::new(program::file()?, WORKER_ARGUMENTS))
 }

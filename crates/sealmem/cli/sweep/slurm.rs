@@ -5,13 +5,13 @@ use std::path::{self, Path};
 use sealmem::replay::sweep::Plan;
 
 use super::args::SlurmArgs;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::output::{self, quoted};
 
 /// The most tasks by default, which is well within the arrays that clusters allow.
 const DEFAULT_MAX_SHARDS: usize = 100;
 
-pub(super) fn print(args: &SlurmArgs, plan: &Plan) -> Outcome {
+pub(super) fn print(args: &SlurmArgs, plan: &Plan) -> CommandResult {
     if args.plan.plan == *"-" {
         return Err(Failure::bad_input(
             "each task reads the plan again, so it must be a file; save it as one",

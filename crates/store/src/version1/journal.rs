@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use aes_gcm::{AeadInOut, Aes256Gcm, KeyInit};
 
-use super::Commit;
 use crate::Error;
 use crate::device::Device;
 use crate::key::FileKeys;
 use crate::layout::{BLOCK, BLOCK_BYTES, Block};
+use crate::record::Version1Commit;
 
 /// An entry is a block's new content and its number, encrypted, and then a tag.
 const ENTRY_BYTES: usize = BLOCK_BYTES + 8 + 16;
@@ -32,7 +32,7 @@ impl Journal {
         device: Arc<Device>,
         keys: &FileKeys,
         end: u64,
-        commit: Commit,
+        commit: Version1Commit,
     ) -> Result<Self, Error> {
         let key = keys.derive::<32>(&[b"journal", &commit.attempt[..]].concat());
         let mut journal = Self {

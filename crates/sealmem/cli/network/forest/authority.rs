@@ -3,10 +3,10 @@
 use sealmem::attest::{Authority, Machine, Measurement};
 
 use super::args::{AuthorityArgs, MachineArgs, RevokeArgs};
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::output;
 
-pub(super) fn serve(args: &AuthorityArgs) -> Outcome {
+pub(super) fn serve(args: &AuthorityArgs) -> CommandResult {
     let mut authority = Authority::open(&args.dir)?;
     for name in &args.allow {
         authority.allow(Measurement::of(name))?;
@@ -35,7 +35,7 @@ pub(super) fn serve(args: &AuthorityArgs) -> Outcome {
     }
 }
 
-pub(super) fn manufacture(args: &MachineArgs) -> Outcome {
+pub(super) fn manufacture(args: &MachineArgs) -> CommandResult {
     if args.id {
         output::print(format_args!("{}\n", Machine::load(&args.file)?.id()?))?;
         return Ok(Status::Passed);
@@ -57,7 +57,7 @@ pub(super) fn manufacture(args: &MachineArgs) -> Outcome {
     Ok(Status::Passed)
 }
 
-pub(super) fn revoke(args: &RevokeArgs) -> Outcome {
+pub(super) fn revoke(args: &RevokeArgs) -> CommandResult {
     Authority::revoke(&args.dir, args.id)?;
     output::print(format_args!(
         "revoked {}; nodes that are running do not know that until they start again\n",

@@ -9,11 +9,11 @@ use sealmem::{Backend, Size};
 use serde_json::{Map, json};
 
 use super::args::BenchArgs;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::output::{self, bullet, figures, time};
 use crate::cli::{exit, interrupt, progress};
 
-pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
+pub(super) fn run(args: &BenchArgs, backend: Backend) -> CommandResult {
     args.page.check(&[])?;
     let model = model(args)?;
     let mut bench = Bench::new(crate::cli::network::node::workers()?)

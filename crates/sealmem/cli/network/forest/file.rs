@@ -13,7 +13,7 @@ use sealmem::papers::network::apps::stream;
 use sealmem_files::StagedFile;
 
 use super::args::{ReceiveArgs, SendArgs, TreeArgs};
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::interrupt::Stoppable;
 use crate::cli::network::node::NodeArgs;
 use crate::cli::{destination, output};
@@ -22,7 +22,7 @@ use crate::cli::{destination, output};
 /// into parts.
 const ENCLAVE: &str = "sealmem file 1";
 
-pub(super) fn send(args: &SendArgs) -> Outcome {
+pub(super) fn send(args: &SendArgs) -> CommandResult {
     let name = args.file.display();
     let input: Box<dyn Read> = match File::open(&args.file) {
         _ if args.file == Path::new("-") => Box::new(io::stdin()),
@@ -59,7 +59,7 @@ pub(super) fn send(args: &SendArgs) -> Outcome {
     Ok(Status::Passed)
 }
 
-pub(super) fn receive(args: &ReceiveArgs) -> Outcome {
+pub(super) fn receive(args: &ReceiveArgs) -> CommandResult {
     let name = args.file.display();
     let is_piped = args.file == Path::new("-");
     if !is_piped {

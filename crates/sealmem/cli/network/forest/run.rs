@@ -4,13 +4,13 @@ use std::path::Path;
 
 use indicatif::{HumanBytes, HumanCount};
 use sealmem::Backend;
-use sealmem::attest::transport::{LONGEST, Report, Settings};
+use sealmem::attest::transport::{LONGEST, Settings, TroubleHandler};
 use sealmem::forest::Channel;
 use sealmem::papers::network::apps::{self, Cluster, Graph, Hosts, Run, page_rank, word_count};
 use serde_json::{Value, json};
 
 use super::args::{RunArgs, RunCommand};
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::output::{self, figures, time};
 use crate::cli::{exit, source};
 
@@ -27,7 +27,7 @@ struct Answer {
     rows: Vec<(String, Value)>,
 }
 
-pub(super) fn run(command: &RunCommand, backend: Backend) -> Outcome {
+pub(super) fn run(command: &RunCommand, backend: Backend) -> CommandResult {
     match command {
         RunCommand::Wordcount(args) => {
             let text = args.file.as_deref().map_or_else(
@@ -89,7 +89,7 @@ fn report<T: PartialEq + Default>(
     job: impl Fn(Cluster) -> Result<Run<T>, apps::Error>,
     expected: impl FnOnce() -> T,
     describe: impl FnOnce(T) -> Answer,
-) -> Outcome {
+) -> CommandResult {
     let (cluster, [mappers, reducers]) = cluster(args)?;
     let cluster = cluster.levels(args.trees.levels);
     let channels = match &args.channel[..] {
@@ -189,7 +189,7 @@ fn cluster(args: &RunArgs) -> Result<(Cluster, [usize; 2]), Failure> {
         timeout: node.timeout.clamp(Hosts::LEAST_TIMEOUT, LONGEST),
         patience: node.patience.min(LONGEST),
         peer_machines: node.peer_machine.clone(),
-        on_trouble: Some(Report::new(|error| output::remark("warning", error))),
+        on_trouble: Some(TroubleHandler::new(|error| output::remark("warning", error))),
         peer_software: None,
     };
     let hosts =

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::args::BenchArgs;
 use super::page::{Heap, name};
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::network::node;
 use crate::cli::output::{self, bullet, figures, time};
 use crate::cli::{exit, interrupt, progress};
@@ -20,7 +20,7 @@ const HEAP_COPIES: u64 = 2;
 const CHART_COLUMNS: usize = 64;
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
-pub(super) fn run(args: &BenchArgs, backend: Backend) -> Outcome {
+pub(super) fn run(args: &BenchArgs, backend: Backend) -> CommandResult {
     let methods = if args.method.is_empty() { Method::ALL } else { &args.method };
     let all =
         methods.iter().flat_map(|method| args.tracker.iter().map(|tracker| (*method, *tracker)));

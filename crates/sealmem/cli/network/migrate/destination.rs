@@ -9,13 +9,13 @@ use sealmem::migration::{Arrival, Destination, Error, Tracker};
 use sealmem::papers::network::apps::App;
 
 use super::args::DestinationArgs;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::output::{self, time};
 use crate::cli::{interrupt, progress};
 
 const POLL: Duration = Duration::from_millis(5);
 
-pub(super) fn run(args: &DestinationArgs) -> Outcome {
+pub(super) fn run(args: &DestinationArgs) -> CommandResult {
     let options =
         super::options(&args.node).tracker(args.tracker).max_heap_bytes(super::max_heap_bytes(1));
     let node = args.node.enrol()?;

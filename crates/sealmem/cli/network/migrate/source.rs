@@ -6,17 +6,17 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, HumanCount};
 use sealmem::attest::{self, Node};
-use sealmem::migration::{Departure, Error, Method, Options, Outcome as Ending};
+use sealmem::migration::{Departure, Error, Method, Options, Outcome};
 use sealmem::papers::network::apps::App;
 
 use super::args::SourceArgs;
-use crate::cli::failure::{Failure, Outcome, Status};
+use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::progress;
 use crate::cli::{interrupt, output};
 
 const POLL: Duration = Duration::from_millis(5);
 
-pub(super) fn run(args: &SourceArgs) -> Outcome {
+pub(super) fn run(args: &SourceArgs) -> CommandResult {
     super::check_room(args.heap, 1)?;
     let node = args.node.enrol()?;
     let recipe = args.workload.recipe(args.heap).operations(args.operations);
@@ -48,7 +48,7 @@ pub(super) fn send(
     to: SocketAddr,
     method: Method,
     options: Options,
-) -> Outcome {
+) -> CommandResult {
     let progress = progress::start(None).with_message(format!("migrating by {method}"));
     let started = Instant::now();
     let (recipe, mut operations) = app.progress()?;
@@ -69,7 +69,7 @@ pub(super) fn send(
     });
     progress.finish_and_clear();
     match departure.wait() {
-        Ending::Moved(stats) => output::print(format_args!(
+        Outcome::Moved(stats) => output::print(format_args!(
             "moved {recipe} by {method} after {} operations{}\nsent {} in {}; the enclave is wiped here\n",
             HumanCount(operations),
             pause.map_or(String::new(), |pause| format!(", with a pause of {}", output::time(pause))),
@@ -77,7 +77,7 @@ pub(super) fn send(
             output::time(started.elapsed()),
         ))
         .map(|()| Status::Passed),
-        Ending::Stayed(error) => Err(finish_here(app, error)),
+        Outcome::Stayed(error) => Err(finish_here(app, error)),
         ending => ending.into_result().map(|_| Status::Passed).map_err(|error| {
             Failure::from(error).within("the key had left, so the enclave is wiped here")
         }),

@@ -12,12 +12,12 @@ const MAX_UNFINISHED: usize = 16;
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
 /// A user's function for the errors that no call can return.
-pub struct Report<E> {
+pub struct TroubleHandler<E> {
     log: Arc<dyn Fn(&E) + Send + Sync>,
     unfinished: Arc<AtomicUsize>,
 }
 
-impl<E: Send + 'static> Report<E> {
+impl<E: Send + 'static> TroubleHandler<E> {
     /// A report that calls `log`.
     pub fn new(log: impl Fn(&E) + Send + Sync + 'static) -> Self {
         Self { log: Arc::new(log), unfinished: Arc::default() }
@@ -46,14 +46,14 @@ impl<E: Send + 'static> Report<E> {
     }
 }
 
-impl<E> Clone for Report<E> {
+impl<E> Clone for TroubleHandler<E> {
     fn clone(&self) -> Self {
         Self { log: self.log.clone(), unfinished: self.unfinished.clone() }
     }
 }
 
-impl<E> std::fmt::Debug for Report<E> {
+impl<E> std::fmt::Debug for TroubleHandler<E> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Report").finish_non_exhaustive()
+        f.debug_struct("TroubleHandler").finish_non_exhaustive()
     }
 }
