@@ -75,6 +75,9 @@ type Minors = [u64; ARITY];
 
 impl Morphable {
     fn advance_zcc(&self, node: &mut Line, slot: usize) -> Advance {
+        if insert_zcc(node, slot) {
+            return Advance::Stepped;
+        }
         let major = origin(node, 0);
         let mut minors = minors(node);
         let largest = minors.into_iter().max().unwrap_or(0);
@@ -136,6 +139,24 @@ impl Morphable {
     }
 }
 
+/// Gives `slot` its first minor, if it has none and the others can keep their width. Says whether it did.
+fn insert_zcc(node: &mut Line, slot: usize) -> bool {
+    let in_use = in_use(node);
+    let count = in_use.count_ones();
+    let Some(width) = zcc_width(count + 1) else { return false };
+    if in_use >> slot & 1 == 1 || zcc_width(count) != Some(width) {
+        return false;
+    }
+    let offset = |rank: u32| ZCC_MINORS_OFFSET + rank * width;
+    let rank = rank_in(in_use, slot);
+    for later in (rank..count).rev() {
+        node.set_bits(offset(later + 1), width, node.bits(offset(later), width));
+    }
+    node.set_bits(offset(rank), width, 1);
+    node.set_bits(u64::BITS + slot as u32, 1, 1);
+    true
+}
+
 /// The ZCC line of these counters, if there is one.
 fn pack_zcc(major: u64, minors: &Minors) -> Option<Line> {
     let used = || (0..).zip(minors).filter(|(_, minor)| **minor != 0);
@@ -186,6 +207,11 @@ fn in_use(node: &Line) -> u128 {
     u128::from(node.word(2)) << 64 | u128::from(node.word(1))
 }
 
+/// How many of the minors `in_use` come before that of `slot`.
+fn rank_in(in_use: u128, slot: usize) -> u32 {
+    (in_use & ((1 << slot) - 1)).count_ones()
+}
+
 fn zcc_width(minors_in_use: u32) -> Option<u32> {
     ZCC_WIDTHS.into_iter().find(|(most, _)| minors_in_use <= *most).map(|(_, width)| width)
 }
@@ -201,8 +227,7 @@ fn minor_field(node: &Line, slot: usize) -> Option<(u32, u32)> {
     }
     let in_use = in_use(node);
     let width = zcc_width(in_use.count_ones()).filter(|_| in_use >> slot & 1 == 1)?;
-    let rank = (in_use & ((1 << slot) - 1)).count_ones();
-    Some((ZCC_MINORS_OFFSET + rank * width, width))
+    Some((ZCC_MINORS_OFFSET + rank_in(in_use, slot) * width, width))
 }
 
 fn minor(node: &Line, slot: usize) -> u64 {
@@ -259,5 +284,28 @@ impl CounterFormat for Morphable {
 impl fmt::Display for Morphable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.rebases { "morphable" } else { "zcc" })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inserting_a_minor_gives_the_line_that_packing_them_all_does() {
+        let mut expected = [0; ARITY];
+        let mut inserted = 0;
+        for step in 0..64 {
+            let slot = step * 37 % ARITY;
+            let mut node = pack_zcc(9, &expected).unwrap();
+            expected[slot] = 1;
+            if insert_zcc(&mut node, slot) {
+                assert_eq!(Some(node), pack_zcc(9, &expected));
+                assert!(!insert_zcc(&mut node, slot));
+                inserted += 1;
+            }
+            expected[slot] += step as u64 % 15;
+        }
+        assert_eq!(inserted, 64 - (ZCC_WIDTHS.len() - 1));
     }
 }
