@@ -93,18 +93,12 @@ fn fits_name(letter: char) -> bool {
 
 impl fmt::Display for Script {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let fits_version_1 =
-            self.setup.fits_version_1() && self.steps.iter().all(|step| step.fits_version_1());
-        let version = match &self.schedule {
-            Some(_) => VERSION,
-            None if fits_version_1 => 1,
-            None => 2,
-        };
+        let version = if self.schedule.is_some() { VERSION } else { 2 };
         writeln!(f, "{MAGIC} {version}")?;
         if let Some(name) = &self.scheme {
             writeln!(f, "scheme = {}", name.replace(|letter| !fits_name(letter), "-"))?;
         }
-        self.setup.write(f, version)?;
+        self.setup.write(f)?;
         if let Some(Schedule { capacity: Capacity { ids, buffers, queue }, actions }) =
             &self.schedule
         {

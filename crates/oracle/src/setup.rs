@@ -17,8 +17,8 @@ pub(crate) const QUEUE_ENTRIES: &str = "write_queue.entries";
 pub(crate) const QUEUE_NODE_ENTRIES: &str = "write_queue.node_entries";
 pub(crate) const DEFERRED: &str = "tree.deferred";
 
-/// The keys of version 1, in the order in which they are written.
-const VERSION_1_KEYS: [&str; 6] =
+/// The usual keys, which are written first and in this order.
+const FIRST_KEYS: [&str; 6] =
     [MEMORY_SIZE, CACHE_SIZE, CACHE_WAYS, MINOR_BITS, QUEUE_ENTRIES, DEFERRED];
 /// In version 1 the first key of each pair sets the second too.
 const VERSION_1_PAIRS: [(&str, &str); 2] =
@@ -104,16 +104,6 @@ impl Setup {
         }
     }
 
-    /// Whether version 1 can say all of it.
-    pub(crate) fn fits_version_1(&self) -> bool {
-        let agree =
-            |(key, implied): &(&str, &str)| self.values.get(*key) == self.values.get(*implied);
-        let is_known = |key: &String| VERSION_1_KEYS.contains(&key.as_str()) || is_implied(key);
-        VERSION_1_PAIRS.iter().all(agree)
-            && self.values.keys().all(is_known)
-            && self.switches().is_empty()
-    }
-
     /// The lines of a script for the keys that are not settings of the memory, where those differ from the default.
     fn switches(&self) -> String {
         let observer = (!self.is_observed).then(|| "observer = off\n".to_owned());
@@ -122,12 +112,11 @@ impl Setup {
         [observer, eavesdrop, skip].into_iter().flatten().collect()
     }
 
-    /// Writes its lines for a script of `version`.
-    pub(crate) fn write(&self, f: &mut fmt::Formatter<'_>, version: u32) -> fmt::Result {
+    /// Writes its lines of a script.
+    pub(crate) fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut values: Vec<_> = self.values.iter().collect();
-        values.retain(|(key, _)| version > 1 || !is_implied(key));
         values.sort_by_key(|(key, _)| {
-            VERSION_1_KEYS.iter().position(|known| known == key).unwrap_or(usize::MAX)
+            FIRST_KEYS.iter().position(|known| known == key).unwrap_or(usize::MAX)
         });
         for (key, value) in values {
             writeln!(f, "{key} = {value}")?;
@@ -169,10 +158,6 @@ impl Setup {
 /// before its write is acknowledged. Only a script may, since no timing model could run it.
 fn is_empty_queue(key: &str, value: &str) -> bool {
     key == QUEUE_ENTRIES && parse::count(value) == Ok(0u64)
-}
-
-fn is_implied(key: &str) -> bool {
-    VERSION_1_PAIRS.iter().any(|(_, implied)| *implied == key)
 }
 
 /// The configuration of `scheme`, with its cache doubled until it fits. A cache that is split by

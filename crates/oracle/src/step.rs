@@ -256,27 +256,6 @@ impl Step {
         }
     }
 
-    /// Whether version 1 of the format has it. That has only whole lines of new data, and no fences or regions.
-    pub(crate) fn fits_version_1(self) -> bool {
-        let tamper = match self {
-            Self::Tamper { tamper, .. } => tamper,
-            Self::Read(request) => return self == Self::read(request.first_line()),
-            Self::Write { request, times, .. } => {
-                return self == Self::write(request.first_line(), times);
-            }
-            _ => return self != Self::Fence,
-        };
-        match tamper {
-            Tamper::Flip { roles, .. }
-            | Tamper::Splice { roles, .. }
-            | Tamper::Restore { extent: Extent::Path { roles, .. }, .. } => {
-                roles == roles.without_regions()
-            }
-            Tamper::Restore { extent: Extent::Subtree { .. } | Extent::Everything, .. } => true,
-            _ => false,
-        }
-    }
-
     /// The same in a memory that starts at `base`.
     pub(crate) fn moved_by(mut self, base: u64) -> Self {
         let shift = |line: &mut LineAddr| *line = LineAddr::containing(line.address() + base);

@@ -36,26 +36,24 @@ fn count_with(headers: &BTreeSet<String>, line: &str) -> usize {
 }
 
 #[test]
-fn a_script_is_of_version_1_unless_it_needs_more() {
-    for (lines, version) in [
-        ("counters.minor_bits = 2; tree.minor_bits = 2; flip 0 mac bit 0", 1),
-        ("counters.minor_bits = 2", 2),
-        ("write_queue.entries = 1; write_queue.node_entries = 2", 2),
-        ("mac.cache = 512B", 2),
-        ("fence", 2),
-        ("flip 0 mac,region0 bit 0", 2),
-        ("restore region0 blank", 2),
-        ("write 0 zeros", 2),
-        ("write 0x41 bytes 3 times 2 value 7 batched; read 0 bytes 4096", 2),
-        ("advance 0 level1 times 2; restore 0 level0 word 7 back 1", 2),
-        ("observer = off", 2),
-        ("eavesdrop = on", 2),
-        ("skip = level1 bits 2 to 55", 2),
+fn each_kind_of_key_and_step_is_written_as_it_is_read() {
+    for lines in [
+        "counters.minor_bits = 2; tree.minor_bits = 2; flip 0 mac bit 0",
+        "counters.minor_bits = 2",
+        "write_queue.entries = 1; write_queue.node_entries = 2",
+        "mac.cache = 512B",
+        "fence",
+        "flip 0 mac,region0 bit 0",
+        "restore region0 blank",
+        "write 0 zeros",
+        "write 0x41 bytes 3 times 2 value 7 batched; read 0 bytes 4096",
+        "advance 0 level1 times 2; restore 0 level0 word 7 back 1",
+        "observer = off",
+        "eavesdrop = on",
+        "skip = level1 bits 2 to 55",
     ] {
         let script = script(2, lines);
-        let text = script.to_string();
-        assert!(text.starts_with(&format!("#sealmem-script {version}\n")), "{text}");
-        assert_eq!(text.parse(), Ok(script));
+        assert_eq!(script.to_string().parse(), Ok(script));
     }
 }
 
@@ -70,7 +68,12 @@ fn in_version_1_two_keys_each_set_a_second() {
 #[test]
 fn the_stored_scripts_read_and_write_as_they_did() {
     let first = include_str!("../../../../tests/fixtures/script-1.script");
-    assert_eq!(first.parse::<Script>().unwrap().to_string(), first);
+    let written = first.parse::<Script>().unwrap().to_string();
+    assert_eq!(written.parse::<Script>(), first.parse());
+    // It is written as version 2, which spells out the two keys that version 1 implies.
+    let implied = ["tree.minor_bits", "write_queue.node_entries"];
+    let others = written.lines().filter(|line| !implied.iter().any(|key| line.starts_with(key)));
+    assert_eq!(Vec::from_iter(others.skip(1)), Vec::from_iter(first.lines().skip(1)));
 
     let second = include_str!("../../../../tests/fixtures/script-2.script");
     let script: Script = second.parse().unwrap();
