@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sysconfig
 from collections.abc import Callable
@@ -9,6 +10,12 @@ import pytest
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def hears_ctrl_c() -> None:
+    """A shell's background job ignores SIGINT, and the tests that send it would never end."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
