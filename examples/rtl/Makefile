@@ -14,11 +14,11 @@ all: lint run
 lint:
 	$(VERILATE) --lint-only $(SOURCES)
 
-# The run is so short that optimising it would take longer. Verilator's own objects never change, so a
-# second RTL in the same BUILD does not compile them again.
+# The run is so short that optimising it would take longer, and one C++ file compiles sooner than many. Verilator's own
+# objects never change, so a second RTL in the same BUILD does not compile them again.
 run:
 	mkdir -p $(BUILD)
 	$(VERILATE) --cc --exe --main --Mdir $(BUILD) -LDFLAGS '$(LIBRARY)' $(SOURCES)
-	$(MAKE) -s -C $(BUILD) -f Vbench.mk OPT_FAST=-O0 OPT_GLOBAL=-O0 \
+	$(MAKE) -s -C $(BUILD) -f Vbench.mk OPT_FAST=-O0 OPT_GLOBAL=-O0 VM_PARALLEL_BUILDS=0 \
 		$(addprefix --old-file=,$(notdir $(wildcard $(BUILD)/verilated*.o)))
 	$(BUILD)/Vbench $(ARGS)

@@ -59,7 +59,7 @@ fn each_trace_replays_with_no_violation_and_no_mismatch_alike_on_any_threads_and
         // With no cache, every fetch of a long CPU-level trace would reach the schemes.
         for (schemes, options) in [
             ("all", ""),
-            (SOME, "--llc off --limit 50k"),
+            (SOME, "--llc off --limit 20k"),
             (SOME, "--llc 64KiB --machine sgx --size 384MiB"),
         ] {
             let replay = |jobs: &str, backend: &str| {

@@ -13,6 +13,6 @@ run:
 	mkdir -p $(BUILD)
 	verilator -Wall --timing --assert --unroll-count 5 --top-module bench --cc --exe --main --Mdir $(BUILD) \
 		-LDFLAGS '$(LIBRARY)' $(SOURCES)
-	$(MAKE) -s -C $(BUILD) -f Vbench.mk OPT_FAST=-O0 OPT_GLOBAL=-O0 \
+	$(MAKE) -s -C $(BUILD) -f Vbench.mk OPT_FAST=-O0 OPT_GLOBAL=-O0 VM_PARALLEL_BUILDS=0 \
 		$(addprefix --old-file=,$(notdir $(wildcard $(BUILD)/verilated*.o)))
 	$(BUILD)/Vbench +config=../../openmpe.toml

@@ -4,20 +4,11 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sealmem_engine::{
-    Batch, Builder, CacheConfig, Config, DeferredChecks, Event, Keys, LINE_BYTES, Observer, Scheme,
+    Batch, Builder, CacheConfig, Config, DeferredChecks, Event, Keys, LINE_BYTES, Scheme,
     SecureMemory, SparseStore,
 };
 
 const LINES: u64 = 1024;
-
-#[derive(Default)]
-struct Log(Vec<Event>);
-
-impl Observer for Log {
-    fn observe(&mut self, event: Event) {
-        self.0.push(event);
-    }
-}
 
 fn builder(scheme: &Scheme) -> Builder {
     let mut config = Config::new(scheme.clone(), LINES * LINE_BYTES as u64);
@@ -26,8 +17,11 @@ fn builder(scheme: &Scheme) -> Builder {
 }
 
 /// Every line is written, and then a bit of the store's `altered` line flips.
-fn filled(scheme: &Scheme, altered: Option<prop::sample::Index>) -> SecureMemory<SparseStore, Log> {
-    let mut memory = builder(scheme).observer(Log::default()).build().unwrap();
+fn filled(
+    scheme: &Scheme,
+    altered: Option<prop::sample::Index>,
+) -> SecureMemory<SparseStore, Vec<Event>> {
+    let mut memory = builder(scheme).observer(Vec::new()).build().unwrap();
     memory.write(0, &[7; LINES as usize * LINE_BYTES]).and_then(|()| memory.flush()).unwrap();
     if let Some(altered) = altered {
         let lines = Vec::from_iter(memory.store().lines().map(|(at, _)| at));
@@ -70,7 +64,7 @@ proptest! {
         let served = together.execute(&batch, &mut output);
         prop_assert_eq!(&served.err().map(|failure| (failure.index, failure.error.to_string())), &failure);
         prop_assert!(output == expected);
-        prop_assert!(together.observer().0 == singly.observer().0);
+        prop_assert!(together.observer() == singly.observer());
         prop_assert!(together.store().lines().eq(singly.store().lines()));
 
         let mut deferring = filled(&scheme, altered);
@@ -80,7 +74,7 @@ proptest! {
         prop_assert_eq!(&checked.err().map(|failure| (failure.index, failure.error.to_string())), &failure);
         prop_assert!(output.starts_with(&expected));
         if failure.is_none() {
-            prop_assert!(deferring.observer().0 == singly.observer().0);
+            prop_assert!(deferring.observer() == singly.observer());
             prop_assert!(deferring.store().lines().eq(singly.store().lines()));
         }
     }

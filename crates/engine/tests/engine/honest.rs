@@ -176,7 +176,8 @@ fn each_kind_of_request_moves_the_lines_that_it_must() {
 fn every_back_end_leaves_the_same_store() {
     let stores = Backend::available().map(|backend| {
         let builder = SecureMemory::builder(sgx(2)).keys(crate::common::keys()).backend(backend);
-        let mut memory = builder.store(crate::common::Image::new()).build().unwrap();
+        let mut memory =
+            builder.store(crate::common::Image::new()).observer(Vec::new()).build().unwrap();
         (0..40).for_each(|i| memory.write(i * 70_001, &[i as u8; 300]).unwrap());
         memory.flush().unwrap();
         memory.into_parts().0

@@ -3,22 +3,13 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use sealmem_engine::{
-    Builder, Config, Error, Event, Keys, LineAddr, Observer, Scheme, SecureMemory,
-};
+use sealmem_engine::{Builder, Config, Error, Keys, LineAddr, Scheme, SecureMemory};
 
 const SIZE: u64 = 64 << 10;
 
 fn builder(scheme: &Scheme) -> Builder {
     SecureMemory::builder(Config::new(scheme.clone(), SIZE))
         .keys(Keys::from_bytes([1; 16], [2; 16], [3; 64]))
-}
-
-/// It listens, so it gets every line by itself.
-struct Listener;
-
-impl Observer for Listener {
-    fn observe(&mut self, _: Event) {}
 }
 
 proptest! {
@@ -31,7 +22,8 @@ proptest! {
     ) {
         let scheme = Scheme::named(name).unwrap();
         let mut by_page = builder(&scheme).build()?;
-        let mut by_line = builder(&scheme).observer(Listener).build()?;
+        // With an observer that listens, it serves every line by itself.
+        let mut by_line = builder(&scheme).observer(Vec::new()).build()?;
         let mut expected = vec![0; SIZE as usize];
         for (address, length, times) in writes {
             for round in 0..times {

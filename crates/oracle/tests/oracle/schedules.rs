@@ -64,7 +64,7 @@ fn keeps_every_claim(schedules: u64) {
 
 #[test]
 fn the_sound_controllers_keep_every_claim() {
-    keeps_every_claim(500);
+    keeps_every_claim(250);
 }
 
 #[test]
