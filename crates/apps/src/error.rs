@@ -1,5 +1,6 @@
 //! What can go wrong.
 
+use std::any::Any;
 use std::io;
 
 /// Why a workload failed.
@@ -34,6 +35,9 @@ pub enum Error {
     /// A peer sent what this program never would.
     #[error("the peer sent {0}; use the same sealmem on both ends")]
     Unexpected(&'static str),
+    /// A thread of a worker panicked, with this message.
+    #[error("it panicked: {0}")]
+    Panicked(String),
     /// Attestation, the forest or a connection failed.
     #[error(transparent)]
     Forest(#[from] mmt_forest::Error),
@@ -45,8 +49,32 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
+impl Error {
+    /// The error for a `panic` that was caught. A worker has no standard error to show its message on.
+    pub(crate) fn from_panic(panic: Box<dyn Any + Send>) -> Self {
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        let message = formatted.or(panic.downcast_ref::<&str>().copied());
+        Self::Panicked(message.unwrap_or("no message").to_owned())
+    }
+}
+
 impl From<mmt_forest::attest::Error> for Error {
     fn from(error: mmt_forest::attest::Error) -> Self {
         Self::Forest(error.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::panic::catch_unwind;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_keeps_its_message() {
+        let step = 7;
+        let messages = [catch_unwind(|| panic!("stuck")), catch_unwind(|| panic!("step {step}"))]
+            .map(|caught| Error::from_panic(caught.unwrap_err()).to_string());
+        assert_eq!(messages, ["it panicked: stuck", "it panicked: step 7"]);
     }
 }

@@ -31,16 +31,9 @@ pub fn serve(mut input: impl Read + Send + 'static, mut output: impl Write) -> R
                 WorkerRole::Bench => parent.order::<Setup>()?.receive(&parent),
                 WorkerRole::Migration => parent.order::<End>()?.run(&parent),
             }));
-        let problem = match done {
-            Ok(Ok(())) => return,
-            Ok(Err(error)) => error.to_string(),
-            Err(panic) => {
-                let formatted = panic.downcast_ref::<String>().map(String::as_str);
-                let message = formatted.or(panic.downcast_ref::<&str>().copied());
-                format!("it panicked: {}", message.unwrap_or("no message"))
-            }
-        };
-        let _ = parent.events.send(Some(Err(problem)));
+        if let Err(error) = done.map_err(Error::from_panic).flatten() {
+            let _ = parent.events.send(Some(Err(error.to_string())));
+        }
     })?;
     happened.iter().map_while(|event| event).try_for_each(|reply| pipe::write(&mut output, &reply))
 }

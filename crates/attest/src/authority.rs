@@ -1,7 +1,7 @@
 //! The authority, which admits nodes and numbers them.
 
+pub(crate) mod file;
 pub(crate) mod list;
-pub(crate) mod state;
 
 use std::fmt;
 use std::net::{SocketAddr, TcpStream};
@@ -10,8 +10,8 @@ use std::sync::{Mutex, PoisonError};
 
 use sealmem_files::{LockFile, OutputFolder};
 
+use self::file::AuthorityFile;
 use self::list::{ALLOWED, REVOKED};
-use self::state::AuthorityFile;
 use crate::enrolment::{Admission, Answer, Application, Presentation};
 use crate::evidence::{Certificate, Credential, Quote, Report, Role};
 use crate::keys::{PublicKey, SecretKey};

@@ -1,6 +1,6 @@
 //! The private decoders, for the fuzz targets.
 
-use crate::authority::{list, state};
+use crate::authority::{file, list};
 use crate::enrolment::{Admission, Answer, Application, Presentation};
 use crate::evidence::Evidence;
 use crate::{files, machine};
@@ -15,7 +15,7 @@ pub fn decode(bytes: &[u8]) {
     let _ = postcard::from_bytes::<Answer<Evidence>>(bytes);
     if let Ok(text) = str::from_utf8(bytes) {
         let _ = list::ALLOWED.parse(text);
-        let _ = files::parse_json::<state::AuthorityFile>(text, "");
+        let _ = files::parse_json::<file::AuthorityFile>(text, "");
         let _ = files::parse_json::<machine::Fuses>(text, "");
     }
 }

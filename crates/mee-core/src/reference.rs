@@ -36,7 +36,7 @@ pub fn hash(keys: &Keys, line: &Line) -> u64 {
 }
 
 /// The product in GF(2^64) modulo x^64 + x^4 + x^3 + x + 1, where bit `i` stands for x^i.
-pub fn gf64_multiply(mut a: u64, b: u64) -> u64 {
+fn gf64_multiply(mut a: u64, b: u64) -> u64 {
     let mut product = 0;
     for bit in 0..64 {
         if b >> bit & 1 == 1 {

@@ -9,7 +9,7 @@ use rayon::ThreadPool;
 /// How often an idle thread looks for work before it sleeps. Waking it takes as long as a small batch does.
 const SPINS: u32 = 500;
 
-/// Does one batch, and says whether another may follow.
+/// Does one batch, and says whether another may follow. Only a source says no, since no stage can be ahead of it.
 type Work<'a> = Box<dyn FnMut(usize) -> bool + Send + 'a>;
 
 /// The name of a stage.

@@ -163,7 +163,7 @@ impl Replay {
         let unprotected_lines = filter.counts.unprotected_lines;
         let ending = self.order.check(&mut self.runners, is_complete)?;
         for (runner, run) in self.runners.all.iter().zip(&mut runs) {
-            runner.judge(run);
+            runner.report_checks(run);
         }
 
         let reader = self.order.reader();

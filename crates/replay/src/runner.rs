@@ -111,8 +111,8 @@ impl SchemeRunner {
 
     /// Stops the memory if one of its deferred checks has failed.
     pub(crate) fn stop_if_failed(&mut self) {
-        if self.verdict.is_void {
-            self.memory.stop(self.verdict.last_counts.take());
+        if let Some(counts) = self.verdict.take_counts_at_failure() {
+            self.memory.stop(counts);
         }
     }
 
@@ -148,7 +148,7 @@ impl SchemeRunner {
     }
 
     /// Adds all that the checks have found to `run`.
-    pub(crate) fn judge(&self, run: &mut Run) {
+    pub(crate) fn report_checks(&self, run: &mut Run) {
         self.verdict.report(run);
     }
 

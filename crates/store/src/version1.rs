@@ -74,7 +74,7 @@ impl Reader {
         // The root has an address too, which is never written.
         let end = (next_level_at + LINE).next_multiple_of(BLOCK);
 
-        let in_place = CommitBlock::decode(&device.read_block(STATE_AT)?, keys);
+        let in_place = StateBlock::decode(&device.read_block(STATE_AT)?, keys);
         let may_lack_replay =
             in_place.as_ref().map_or(true, |state| state.commits + 1 == record.commits);
         let journal = Journal::find(device, keys, end, commit)?;
@@ -84,7 +84,7 @@ impl Reader {
             None => {
                 let mut block = [0; BLOCK_BYTES];
                 journal.read(STATE_AT, &mut block)?;
-                CommitBlock::decode(&block, keys)?
+                StateBlock::decode(&block, keys)?
             }
         };
         let root = state.root_of(record.commits, commit)?;
@@ -228,13 +228,13 @@ fn counter(node: &Line, child: u32, minor_bits: u32) -> Option<u64> {
 }
 
 /// The file's second block: the tree's root at one commit.
-struct CommitBlock {
+struct StateBlock {
     commits: u64,
     attempt: Id,
     root: Line,
 }
 
-impl CommitBlock {
+impl StateBlock {
     fn decode(block: &Block, keys: &FileKeys) -> Result<Self, Error> {
         let (fields, rest) = block.split_at(88);
         if !keys.is_mac(b"state", fields, &rest[..16]) {

@@ -104,7 +104,7 @@ impl StepRecorder {
     }
 
     #[cold]
-    fn join_all(&mut self, inputs: &[Stamp]) -> Stamp {
+    fn join_in_pairs(&mut self, inputs: &[Stamp]) -> Stamp {
         inputs.iter().fold(Stamp::START, |joined, input| {
             self.push(Kind::Join, 0, NO_LINE, &[joined, *input])
         })
@@ -169,7 +169,7 @@ impl Observer for StepRecorder {
             _ => return Stamp::START,
         };
         if after.len() > MOST_INPUTS {
-            let joined = self.join_all(after);
+            let joined = self.join_in_pairs(after);
             return self.push(kind, number, line, &[joined]);
         }
         self.push(kind, number, line, after)

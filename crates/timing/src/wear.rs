@@ -9,7 +9,7 @@ use sealmem_engine::LineAddr;
 /// Neighbouring lines share an entry of the table. More would waste memory on scattered writes, and fewer
 /// would waste time on dense ones.
 const LINES_PER_GROUP: usize = 64;
-/// A line's count takes one byte. When that is full, so many of its writes are carried into a second table.
+/// A line's count takes one byte. When that is full, this many of its writes are carried into a second table.
 const CARRY: u8 = 128;
 const MOST_PENDING: usize = 256;
 

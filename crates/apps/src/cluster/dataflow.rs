@@ -76,7 +76,7 @@ pub(super) fn run<P: Steps>(
     let work = move |worker: &mut Worker| {
         let Some(runner) = runner.lock().ok().and_then(|mut runner| runner.take()) else { return };
         let finished = catch_unwind(AssertUnwindSafe(|| run_steps(worker, runner)));
-        let finished = finished.unwrap_or(Err(Error::Unexpected("what timely could not take")));
+        let finished = finished.map_err(Error::from_panic).flatten();
         let _ =
             own_sender.send(finished.map_or_else(DataflowEvent::Failed, DataflowEvent::Finished));
     };

@@ -18,7 +18,7 @@ pub struct TroubleHandler<E> {
 }
 
 impl<E: Send + 'static> TroubleHandler<E> {
-    /// A report that calls `log`.
+    /// A handler that calls `log`.
     pub fn new(log: impl Fn(&E) + Send + Sync + 'static) -> Self {
         Self { log: Arc::new(log), unfinished: Arc::default() }
     }

@@ -133,11 +133,9 @@ impl Memory {
     }
 
     /// Stops it for good, with the `counts` that it had when it failed. It may have served some batches since.
-    pub(super) fn stop(&mut self, counts: Option<Counts>) {
+    pub(super) fn stop(&mut self, counts: Counts) {
         with!(memory = &mut self.observed => memory.lock_now());
-        if let Some(counts) = counts {
-            *self.counts_mut() = counts;
-        }
+        *self.counts_mut() = counts;
     }
 
     /// Its figures so far, without those of time.

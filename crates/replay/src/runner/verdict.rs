@@ -24,6 +24,7 @@ impl Served {
         self.error = None;
         self.wrong_reads.clear();
         self.first_wrong_read = None;
+        self.counts = None;
     }
 
     #[cold]
@@ -57,9 +58,9 @@ pub(super) struct Verdict {
     /// A failure that is not the scheme's, and when it came.
     pub(super) error: Option<(String, sealmem_engine::Error)>,
     /// Whether a deferred check has failed, so that all which the memory did afterwards is void.
-    pub(super) is_void: bool,
+    is_void: bool,
     /// The memory's counts after that batch, until it has been given them back.
-    pub(super) last_counts: Option<Counts>,
+    last_counts: Option<Counts>,
 }
 
 impl Verdict {
@@ -95,6 +96,11 @@ impl Verdict {
         if let Some(BatchError { index, error, .. }) = error {
             self.add_error(batch.moment_of_request(index), error);
         }
+    }
+
+    /// If a deferred check has failed since the last call, the counts that the memory had after that batch.
+    pub(super) fn take_counts_at_failure(&mut self) -> Option<Counts> {
+        self.last_counts.take()
     }
 
     #[cold]
