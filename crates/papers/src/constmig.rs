@@ -68,7 +68,7 @@ fn workloads(context: &Context) -> Result<Vec<Experiment>, Error> {
 fn time_saved(cases: &[Case]) -> Experiment {
     let method = "Our seven workloads stand in for the paper's, with heaps of 32 MiB for its 2 to 5 GB, and \
                   one second of work for its minutes. Runs this short vary by 10% and more on a busy \
-                  host. The link is loopback, held to its 1 Gbit. Our stop-and-copy stands in for MigSGX, \
+                  host. The link is loopback, limited to the paper's 1 Gbit. Our stop-and-copy stands in for MigSGX, \
                   and post-copy for ConstMig-V1.";
     let mut table = Experiment::clocked("Table 4", method);
     for case in cases {

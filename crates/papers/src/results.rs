@@ -50,7 +50,7 @@ impl Results {
         let [least, .., greatest] = order[..] else { return String::new() };
         let describe =
             |index: usize| format!("{} on {}", unit.format(figures[index]), self.names[index]);
-        format!("It ranges from {} to {}. ", describe(least), describe(greatest))
+        format!("The figure ranges from {} to {}. ", describe(least), describe(greatest))
     }
 }
 

@@ -27,7 +27,7 @@ const FIGURES: [(&str, Figure); 6] = [
 ];
 
 const LEGEND: &str = "Recovery is the modelled time after a power cut that follows the last request; a dash means that the \
-                      scheme has no recovery, or that it failed. For a property, yes means that the oracle found no \
+                      scheme has no recovery, may lose counters, or failed to recover. For a property, yes means that the oracle found no \
                       counterexample, which is no proof; no, that it found one; unreached, that its runs were too few \
                       to say; and n/a, that nothing could test it. Capitals mark a claim that fails.";
 

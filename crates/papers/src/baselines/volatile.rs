@@ -29,7 +29,7 @@ pub(crate) const SYNERGY: Paper = Paper {
 
 const IRREGULAR: [Pattern; 3] = [Pattern::Bfs, Pattern::PageRank, Pattern::KeyValue];
 
-const FOUR_CORES: &str = "It has the paper's four cores at 3.2 GHz, 16 GiB in two channels, 128 KiB of metadata cache \
+const FOUR_CORES: &str = "The machine has the paper's four cores at 3.2 GHz, 16 GiB in two channels, 128 KiB of metadata cache \
                           and random pages, but DDR4 for its DDR3. Each core runs a copy of the workload for up to a \
                           million accesses, of which the first half is warm-up. Our graph and key-value workloads and \
                           any traces stand in for its SPEC and GAP programs. Means are geometric.";

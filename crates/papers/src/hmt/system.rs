@@ -19,7 +19,7 @@ const NO_BACKLOG: &str = "controller.backlog=1";
 
 pub(super) fn benchmarks(context: &Context) -> Result<Vec<Experiment>, Error> {
     let method = "On the machine fpga. Our own kernels stand in for STREAM, DSPStone and BEEBS, at \
-                  16, 32, 12 and 32 MiB. The paper has 128 for each 32, which would take four times as long. The faster of HMT's two counter caches is \
+                  16, 32, 12 and 32 MiB. The paper has 128 MiB where we have 32, which would take four times as long. The faster of HMT's two counter caches is \
                   compared. Our hermes answers a write once its path is on chip and hashes in the \
                   background, as the paper describes. The paper does not say how many updates may be \
                   left in the background, so a backlog of 16 is our guess.";
