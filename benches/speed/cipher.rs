@@ -65,10 +65,10 @@ fn nonce(number: u64) -> Nonce {
     Nonce::new(LineAddr::from_number(number), Lfsr56::from_word(2))
 }
 
-/// Checking the HMACs of a page: one by one with the `hmac` crate, and in a batch.
+/// Checking the HMACs of a page: one by one, and in a batch.
 fn hmac(bench: &mut Bench) {
     let keys = Keys::from_bytes([1; 16], [2; 16], [3; 64]);
-    let suite = Suite::new(&keys, Mac::HmacSha256, Backend::fastest()).unwrap();
+    let suite = Suite::new(&keys, Mac::HmacSha256, Backend::chosen().unwrap()).unwrap();
     let claims: Vec<_> = (0..64).map(|number| (nonce(number), &Line::ZERO, number)).collect();
     bench.time(
         "hmac/single",

@@ -159,11 +159,7 @@ impl Dispatch {
             // SAFETY: see `Kernel`.
             #[cfg(target_arch = "x86_64")]
             Kernel::Avx512(keys) if keys.wiring == Wiring::default() => unsafe {
-                on_copy(
-                    line,
-                    #[inline(always)]
-                    |line| avx512::crypt_wired::<JOB>(keys, Wiring::default(), nonce, line),
-                )
+                avx512::crypt_wired::<JOB>(keys, Wiring::default(), nonce, line)
             },
             _ => on_copy(line, |line| self.crypt_apart::<JOB>(nonce, line)),
         })
@@ -241,13 +237,7 @@ impl Dispatch {
             Kernel::Avx2(vaes, keys) => unsafe { avx2::unpack(keys, *vaes, nonce, line) },
             // SAFETY: see `Kernel`.
             #[cfg(target_arch = "x86_64")]
-            Kernel::Avx512(keys) => unsafe {
-                on_copy(
-                    line,
-                    #[inline(always)]
-                    |line| avx512::unpack(keys, nonce, line),
-                )
-            },
+            Kernel::Avx512(keys) => unsafe { avx512::unpack(keys, nonce, line) },
             _ => on_copy(line, |line| self.unpack_apart(nonce, line)),
         };
         [Tag::from_word(carried), Tag::from_word(computed)]
@@ -265,7 +255,8 @@ impl Dispatch {
     }
 }
 
-/// A call that may not be inlined gets a copy, so that the caller's own line can stay in registers.
+/// A call that is never inlined gets a copy, so that the caller's own line can stay in registers. The vector kernels get
+/// none: outside a hot loop the copy is stored in narrow pieces, and their wide load would wait for those.
 #[inline(always)]
 fn on_copy<T>(line: &mut Line, call: impl FnOnce(&mut Line) -> T) -> T {
     let mut copy = *line;
