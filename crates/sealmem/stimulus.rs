@@ -4,7 +4,7 @@
 //! use std::ops::ControlFlow;
 //!
 //! use sealmem::Scheme;
-//! use sealmem::golden::Outcome;
+//! use sealmem::golden::StepOutcome;
 //! use sealmem::oracle::script::{Script, Stimulus};
 //!
 //! let script: Script = "#sealmem-script 1\nwrite 0x40\nflip 0x40 data bit 500\nread 0x40".parse()?;
@@ -14,13 +14,13 @@
 //!     outcomes.push(record.outcome());
 //!     ControlFlow::Continue(())
 //! })?;
-//! assert_eq!(outcomes, [Outcome::Ok, Outcome::Ok, Outcome::Violation]);
+//! assert_eq!(outcomes, [StepOutcome::Ok, StepOutcome::Ok, StepOutcome::Violation]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 use std::ops::ControlFlow;
 
-use crate::golden::{self, Model, Outcome, Record, Request};
+use crate::golden::{self, Model, Record, Request, StepOutcome};
 use crate::oracle::script::{Action, Stimulus};
 use crate::{Line, LineAddr, oracle};
 
@@ -59,7 +59,7 @@ pub fn record(
         };
         for record in &records {
             keep(record)?;
-            if record.outcome() != Outcome::Ok {
+            if record.outcome() != StepOutcome::Ok {
                 return ControlFlow::Break(());
             }
         }

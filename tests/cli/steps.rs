@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use sealmem::golden::Outcome;
+use sealmem::golden::StepOutcome;
 use sealmem::oracle::script::Stimulus;
 use sealmem::oracle::strategy::proptest::strategy::{Strategy, ValueTree};
 use sealmem::oracle::strategy::proptest::test_runner::TestRunner;
@@ -133,7 +133,7 @@ fn the_records_of_a_random_script_end_in_an_alarm_just_when_the_oracles_run_does
             for _ in 0..12 {
                 let script = scripts.new_tree(&mut runner).unwrap().current();
                 let Ok(stimulus) = Stimulus::new(&script, &subject, None) else { continue };
-                let mut last = Outcome::Ok;
+                let mut last = StepOutcome::Ok;
                 let recorded = stimulus::record(&stimulus, |record| {
                     cuts += u32::from(record.fields().name("request").unwrap() == Some("preset"));
                     last = record.outcome();
@@ -147,7 +147,7 @@ fn the_records_of_a_random_script_end_in_an_alarm_just_when_the_oracles_run_does
                     continue;
                 }
                 let was_caught = script.play(&subject).unwrap().tally.caught > 0;
-                assert_eq!(last == Outcome::Violation, was_caught, "{name} {script:?}");
+                assert_eq!(last == StepOutcome::Violation, was_caught, "{name} {script:?}");
                 alarms += u32::from(was_caught);
                 played += 1;
             }

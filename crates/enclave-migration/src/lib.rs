@@ -69,5 +69,5 @@ pub use heap::{Heap, Region};
 pub use options::{Method, Options, Tracker};
 pub use sealmem_attest as attest;
 pub use sealmem_engine as engine;
-pub use source::{Departure, Outcome};
+pub use source::{Departure, MigrationOutcome};
 pub use stats::Stats;

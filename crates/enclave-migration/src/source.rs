@@ -27,14 +27,14 @@ use crate::{Enclave, Error, Method, Options, Stats};
 #[must_use = "the destination needs this process until the migration has ended"]
 pub struct Departure {
     shared: Arc<Shared>,
-    task: Task<Outcome>,
+    task: Task<MigrationOutcome>,
 }
 
 /// How a migration ended for its source.
 #[derive(Debug)]
 #[must_use]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum MigrationOutcome {
     /// The destination has verified every page. Here the enclave is wiped.
     Moved(Stats),
     /// The key never left, or the destination has said that it never ran the enclave and never will. So the enclave goes on
@@ -112,12 +112,12 @@ impl Departure {
 
     /// Waits for its end. If this thread has a [`Call`](crate::Call) open, that is when the [pause](Options::max_pause) has
     /// lasted too long.
-    pub fn wait(self) -> Outcome {
+    pub fn wait(self) -> MigrationOutcome {
         self.task.join()
     }
 }
 
-impl Outcome {
+impl MigrationOutcome {
     /// For a caller that need not know where the enclave is after a failure.
     ///
     /// # Errors

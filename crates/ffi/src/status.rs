@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ffi::c_char;
 use std::panic::{self, AssertUnwindSafe};
 
-use sealmem_golden::{Error, Outcome};
+use sealmem_golden::{Error, StepOutcome};
 
 use crate::pointers::terminated;
 
@@ -37,12 +37,12 @@ pub const SEALMEM_PANIC: i32 = 66;
 /// The step was made and its outcome is `SEALMEM_OK`, but the log could not be written and has ended.
 pub const SEALMEM_LOG_FAILED: i32 = 67;
 
-const OUTCOMES: [(i32, Outcome); 5] = [
-    (SEALMEM_OK, Outcome::Ok),
-    (SEALMEM_VIOLATION, Outcome::Violation),
-    (SEALMEM_EXHAUSTED, Outcome::Exhausted),
-    (SEALMEM_LOCKED, Outcome::Locked),
-    (SEALMEM_UNRECOVERABLE, Outcome::Unrecoverable),
+const OUTCOMES: [(i32, StepOutcome); 5] = [
+    (SEALMEM_OK, StepOutcome::Ok),
+    (SEALMEM_VIOLATION, StepOutcome::Violation),
+    (SEALMEM_EXHAUSTED, StepOutcome::Exhausted),
+    (SEALMEM_LOCKED, StepOutcome::Locked),
+    (SEALMEM_UNRECOVERABLE, StepOutcome::Unrecoverable),
 ];
 
 thread_local! {
@@ -107,14 +107,14 @@ impl From<Error> for Failure {
     }
 }
 
-pub(crate) fn status_of(outcome: Outcome) -> i32 {
+pub(crate) fn status_of(outcome: StepOutcome) -> i32 {
     OUTCOMES
         .iter()
         .find(|(_, known)| *known == outcome)
         .map_or(SEALMEM_FAILED, |(status, _)| *status)
 }
 
-pub(crate) fn outcome_of(status: i32) -> Result<Outcome, Failure> {
+pub(crate) fn outcome_of(status: i32) -> Result<StepOutcome, Failure> {
     let problem =
         || format!("{status} is no outcome; give SEALMEM_OK, SEALMEM_VIOLATION or the like");
     OUTCOMES

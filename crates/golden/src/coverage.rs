@@ -5,7 +5,7 @@ use std::fmt;
 use integrity_tree::{Caches, Level};
 use sealmem_engine::{Counters, LINE_BYTES, Layout};
 
-use crate::{Fields, Outcome, Record};
+use crate::{Fields, Record, StepOutcome};
 
 /// Something that a thorough test makes a design do. A level is from 0 for the counter blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,8 +93,8 @@ impl Goal {
                 has("transfer", level, &|transfer| is_named(transfer, "direction", "write"))
             }
             Self::Overflow(level) => has("counter", level, &|counter| is(counter, "overflow", 1)),
-            Self::Exhaustion => record.outcome() == Outcome::Exhausted,
-            Self::Violation => record.outcome() == Outcome::Violation,
+            Self::Exhaustion => record.outcome() == StepOutcome::Exhausted,
+            Self::Violation => record.outcome() == StepOutcome::Violation,
         }
     }
 }

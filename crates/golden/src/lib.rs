@@ -2,7 +2,7 @@
 //!
 //! ```
 //! use sealmem_engine::{Config, Keys, LineAddr, Scheme};
-//! use sealmem_golden::{Model, Outcome, Request};
+//! use sealmem_golden::{Model, StepOutcome, Request};
 //!
 //! let keys = Keys::from_bytes([1; 16], [2; 16], [3; 64]);
 //! let mut model = Model::new(Config::new(Scheme::sgx(), 96 << 20), keys)?;
@@ -18,7 +18,7 @@
 //! forged.as_bytes_mut()[0] ^= 1;
 //! model.poke(line, &forged)?;
 //! let record = model.step(&Request::Read { address: 0x40, length: 64 })?;
-//! assert_eq!(record.outcome(), Outcome::Violation);
+//! assert_eq!(record.outcome(), StepOutcome::Violation);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
@@ -55,7 +55,7 @@ pub use fields::Fields;
 pub use mismatch::Mismatch;
 pub use model::Model;
 pub use record::Record;
-pub use request::{Outcome, Request};
+pub use request::{Request, StepOutcome};
 pub use scoreboard::{Ignored, Scoreboard};
 pub use sealmem_engine as engine;
 pub use suite::Suite;

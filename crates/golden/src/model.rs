@@ -17,7 +17,7 @@ use self::tree::StandaloneTree;
 use crate::difference::difference;
 use crate::record::Answer;
 use crate::recorder::Recorder;
-use crate::{Error, Fields, Goal, Mismatch, Outcome, Record, Request, schema};
+use crate::{Error, Fields, Goal, Mismatch, Record, Request, StepOutcome, schema};
 
 /// A secure memory, or its tree alone, that serves one [`Request`] at a time and says all that it did.
 ///
@@ -37,7 +37,7 @@ pub struct Model {
     unreached: Vec<Goal>,
     is_flushed: bool,
     /// The outcome that locked the model, after which no flush succeeds.
-    first_failure: Option<Outcome>,
+    first_failure: Option<StepOutcome>,
     goes_on_after_violations: bool,
     /// The requests so far. They are kept only for a scoreboard that accepts any order.
     history: Option<History>,
@@ -102,7 +102,7 @@ impl Model {
         self.goes_on_after_violations = true;
     }
 
-    /// Serves `request`. A violation is an [`Outcome`] of the record, and no error.
+    /// Serves `request`. A violation is an [`StepOutcome`] of the record, and no error.
     ///
     /// # Errors
     /// If the request is out of range or not for this model as it stands, in which case nothing has
@@ -115,12 +115,14 @@ impl Model {
             Request::Poke { .. } | Request::PokeSideBand { .. } | Request::Reset => {}
             Request::Preset { .. } => {
                 operations.retain(changes_state);
-                self.is_flushed = answer.outcome == Outcome::Ok;
+                self.is_flushed = answer.outcome == StepOutcome::Ok;
             }
-            Request::Flush | Request::ShutDown => self.is_flushed = answer.outcome == Outcome::Ok,
+            Request::Flush | Request::ShutDown => {
+                self.is_flushed = answer.outcome == StepOutcome::Ok
+            }
             _ => self.is_flushed = false,
         }
-        let is_dropped = answer.outcome == Outcome::Violation
+        let is_dropped = answer.outcome == StepOutcome::Violation
             && self.goes_on_after_violations
             && matches!(
                 request,
@@ -132,7 +134,7 @@ impl Model {
             && !operations.iter().any(changes_state);
         if is_dropped {
             self.subject.unlock();
-        } else if !matches!(answer.outcome, Outcome::Ok | Outcome::Locked) {
+        } else if !matches!(answer.outcome, StepOutcome::Ok | StepOutcome::Locked) {
             // A read-only memory refuses a write as locked, and can still be flushed. Any other lock
             // follows a failure of its own.
             self.first_failure.get_or_insert(answer.outcome);

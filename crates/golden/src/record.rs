@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use crate::query::Query;
 use crate::value::level_of;
-use crate::{Error, Fields, Outcome, Value};
+use crate::{Error, Fields, StepOutcome, Value};
 
 /// One step: its request, its response, and the operations between them in the order that they ran.
 ///
@@ -17,7 +17,7 @@ use crate::{Error, Fields, Outcome, Value};
 /// `docs/hardware.md` in the repository lists them, and says which orders are promised.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
-    outcome: Outcome,
+    outcome: StepOutcome,
     explanation: Option<String>,
     fields: Fields,
     operations: Vec<Fields>,
@@ -28,7 +28,7 @@ pub struct Record {
 /// How a request was answered.
 #[derive(Debug)]
 pub(crate) struct Answer {
-    pub(crate) outcome: Outcome,
+    pub(crate) outcome: StepOutcome,
     response: Option<Vec<u8>>,
     /// The counter block that a request to a tree is for.
     pub(crate) block: Option<LineAddr>,
@@ -40,7 +40,7 @@ pub(crate) struct Answer {
 impl Answer {
     pub(crate) fn ok(response: Option<Vec<u8>>) -> Self {
         Self {
-            outcome: Outcome::Ok,
+            outcome: StepOutcome::Ok,
             response,
             block: None,
             fault_role: None,
@@ -49,7 +49,7 @@ impl Answer {
         }
     }
 
-    pub(crate) fn failed(outcome: Outcome, explanation: &impl ToString) -> Self {
+    pub(crate) fn failed(outcome: StepOutcome, explanation: &impl ToString) -> Self {
         Self { outcome, explanation: Some(explanation.to_string()), ..Self::ok(None) }
     }
 
@@ -97,11 +97,11 @@ impl Record {
     }
 
     /// How it ended.
-    pub fn outcome(&self) -> Outcome {
+    pub fn outcome(&self) -> StepOutcome {
         self.outcome
     }
 
-    /// Why the outcome is not [`Ok`](Outcome::Ok), in words that may change.
+    /// Why the outcome is not [`Ok`](StepOutcome::Ok), in words that may change.
     pub fn explanation(&self) -> Option<&str> {
         self.explanation.as_deref()
     }

@@ -160,7 +160,7 @@ impl Request {
 /// How a step ended. It displays as its [name](Self::name).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum StepOutcome {
     /// The request was served.
     Ok,
     /// Memory failed a check, in a request or in recovery. The model is now locked.
@@ -173,7 +173,7 @@ pub enum Outcome {
     Unrecoverable,
 }
 
-impl Outcome {
+impl StepOutcome {
     /// Its name in a record.
     pub const fn name(self) -> &'static str {
         match self {
@@ -186,7 +186,7 @@ impl Outcome {
     }
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for StepOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }

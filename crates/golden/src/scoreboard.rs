@@ -10,7 +10,7 @@ use crate::difference::difference;
 use crate::orders::Orders;
 use crate::place::{first_covered_by, role_at};
 use crate::value::{Field, level_of};
-use crate::{Error, Mismatch, Model, Outcome, Record, Value, schema};
+use crate::{Error, Mismatch, Model, Record, StepOutcome, Value, schema};
 
 /// Checks a design's responses and its flushed memory against a [`Model`].
 ///
@@ -20,7 +20,7 @@ use crate::{Error, Mismatch, Model, Outcome, Record, Value, schema};
 ///
 /// ```
 /// use sealmem_engine::{Config, Keys, Line, Scheme};
-/// use sealmem_golden::{Model, Outcome, Request, Scoreboard};
+/// use sealmem_golden::{Model, StepOutcome, Request, Scoreboard};
 ///
 /// let config = Config::new(Scheme::named("bmt-eager").unwrap(), 2 << 20);
 /// let mut model = Model::tree(config, Keys::from_bytes([1; 16], [2; 16], [3; 64]))?;
@@ -28,8 +28,8 @@ use crate::{Error, Mismatch, Model, Outcome, Record, Value, schema};
 ///
 /// scoreboard.expect(0, &model.step(&Request::Update { leaf: 5, block: Line::from([9; 64]) })?);
 /// scoreboard.expect(1, &model.step(&Request::Verify { leaf: 5 })?);
-/// scoreboard.check_response(1, Outcome::Ok, &[9; 64])?;
-/// scoreboard.check_response(0, Outcome::Ok, &[])?;
+/// scoreboard.check_response(1, StepOutcome::Ok, &[9; 64])?;
+/// scoreboard.check_response(0, StepOutcome::Ok, &[])?;
 ///
 /// // This design has stored nothing.
 /// model.step(&Request::Flush)?;
@@ -63,7 +63,7 @@ pub enum Ignored {
 struct Expected {
     record: u64,
     address: Option<u64>,
-    outcome: Outcome,
+    outcome: StepOutcome,
     response: Option<Vec<u8>>,
     checks_data: bool,
     /// Whether it is among the [`Orders`] of its line, which then decide its data.
@@ -98,7 +98,7 @@ impl Scoreboard {
         }
         let is_ignored = self.ignored.iter().any(|ignored| match ignored {
             Ignored::BlankReads => request == Some("read") && self.is_blank(record),
-            Ignored::FailedData => record.outcome() != Outcome::Ok,
+            Ignored::FailedData => record.outcome() != StepOutcome::Ok,
         });
         let is_in_orders = self.add_to_orders(id, record);
         self.waiting.entry(id).or_default().push_back(Expected {
@@ -118,7 +118,12 @@ impl Scoreboard {
     /// # Errors
     /// If the outcome or the data differs, or nothing waits under `id`. If `data` has not the length of
     /// the [response](Record::response) that is [`Error::Usage`], and the request still waits.
-    pub fn check_response(&mut self, id: u64, outcome: Outcome, data: &[u8]) -> Result<(), Error> {
+    pub fn check_response(
+        &mut self,
+        id: u64,
+        outcome: StepOutcome,
+        data: &[u8],
+    ) -> Result<(), Error> {
         let Some(oldest) = self.waiting.get(&id).and_then(VecDeque::front).cloned() else {
             return Err(Mismatch::new("response_id", Value::Absent, Value::Count(id)).into());
         };
@@ -219,7 +224,7 @@ impl Scoreboard {
 }
 
 impl Expected {
-    fn check(&self, outcome: Outcome, data: &[u8]) -> Result<(), Error> {
+    fn check(&self, outcome: StepOutcome, data: &[u8]) -> Result<(), Error> {
         if outcome != self.outcome {
             return Err(self.outcome_mismatch(Value::Name(outcome.name())));
         }

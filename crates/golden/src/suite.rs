@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 
 use sealmem_engine::{LINE_BYTES, Layout, Line, LineAddr, Position};
 
-use crate::{Error, Goal, Model, Outcome, Record, Request};
+use crate::{Error, Goal, Model, Record, Request, StepOutcome};
 
 /// Tests for a design, as steps of its [`Model`]. A bench plays each record's request, and expects its outcome.
 ///
@@ -17,14 +17,14 @@ use crate::{Error, Goal, Model, Outcome, Record, Request};
 ///
 /// ```
 /// use sealmem_engine::{Config, Keys, Scheme};
-/// use sealmem_golden::{Model, Outcome, Suite};
+/// use sealmem_golden::{Model, StepOutcome, Suite};
 ///
 /// let config = Config::new(Scheme::named("tdx").unwrap(), 1 << 20);
 /// let mut model = Model::new(config, Keys::from_bytes([1; 16], [2; 16], [3; 64]))?;
 /// let mut suite = Suite::new(&model)?;
 /// let mut violations = 0;
 /// while let Some(record) = suite.step(&mut model)? {
-///     violations += u32::from(record.outcome() == Outcome::Violation);
+///     violations += u32::from(record.outcome() == StepOutcome::Violation);
 /// }
 /// // Among its attacks is a flip of each bit of a line, and of its MAC.
 /// assert!(violations >= 512 + 28);
@@ -94,7 +94,7 @@ impl Suite {
     pub fn step(&mut self, model: &mut Model) -> Result<Option<Record>, Error> {
         let Some(request) = self.next_request(model)? else { return Ok(None) };
         let record = model.step(&request)?;
-        if record.outcome() != Outcome::Ok {
+        if record.outcome() != StepOutcome::Ok {
             self.moves.clear();
         }
         Ok(Some(record))

@@ -7,7 +7,7 @@
 //!
 //! ```
 //! use sealmem_engine::{Batch, Config, Scheme};
-//! use sealmem_oracle::crash::{Options, Outcome, Sweep};
+//! use sealmem_oracle::crash::{Options, CrashOutcome, Sweep};
 //!
 //! let mut requests = Batch::new();
 //! for byte in 0..10 {
@@ -20,7 +20,7 @@
 //!
 //! assert!(sweep("scue")?.passed());
 //! // Each write changes the root and then its leaf, and the power can fail between the two.
-//! assert_eq!(sweep("bmt-eager")?.outcomes[Outcome::FalseAlarm], 10);
+//! assert_eq!(sweep("bmt-eager")?.outcomes[CrashOutcome::FalseAlarm], 10);
 //! # Ok::<(), sealmem_oracle::Error>(())
 //! ```
 
@@ -49,7 +49,7 @@ use self::journal::Journal;
 use self::plan::Plan;
 pub use self::plan::{Options, Points};
 pub use self::point::{Phase, Point};
-pub use self::run::{Failure, Halt, Outcome, Outcomes, Run, Tampering};
+pub use self::run::{CrashOutcome, Failure, Halt, Outcomes, Run, Tampering};
 pub use self::tamper::Attack;
 use self::worker::Worker;
 use crate::Error;

@@ -6,10 +6,10 @@
 //!
 //! ```
 //! use sealmem_engine::Scheme;
-//! use sealmem_oracle::proof::{Outcome, prove};
+//! use sealmem_oracle::proof::{ProofOutcome, prove};
 //!
 //! let proof = prove(&Scheme::named("bmt-lazy").unwrap().into(), None)?;
-//! assert!(matches!(proof.outcome, Outcome::Proved), "{proof}");
+//! assert!(matches!(proof.outcome, ProofOutcome::Proved), "{proof}");
 //! # Ok::<(), sealmem_oracle::Error>(())
 //! ```
 
@@ -42,7 +42,7 @@ const STATES_PER_ROUND: usize = 256;
 #[non_exhaustive]
 pub struct Proof {
     /// How it ended.
-    pub outcome: Outcome,
+    pub outcome: ProofOutcome,
     /// What it is about: all that the subject claims but for `secret` and `fresh-ciphertext`.
     pub properties: Vec<Property>,
     /// The tiny machines, each as a script with no steps.
@@ -56,7 +56,7 @@ pub struct Proof {
 /// How an exploration ended.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum ProofOutcome {
     /// No call leads to a new state, and none broke a claim. That holds for these machines, and says nothing of larger ones.
     Proved,
     /// A claim is broken.
@@ -67,7 +67,7 @@ pub enum Outcome {
     Impossible(String),
 }
 
-impl Outcome {
+impl ProofOutcome {
     /// Its name in reports.
     pub const fn name(&self) -> &'static str {
         match self {
@@ -88,7 +88,7 @@ pub fn prove(subject: &Subject, time: Option<Duration>) -> Result<Proof, Error> 
     prove_while(subject, time, &|| true)
 }
 
-/// As [`prove`], but ends [unfinished](Outcome::Unfinished) soon after `goes_on` says no.
+/// As [`prove`], but ends [unfinished](ProofOutcome::Unfinished) soon after `goes_on` says no.
 ///
 /// # Errors
 /// As for [`prove`].
@@ -99,7 +99,7 @@ pub fn prove_while(
 ) -> Result<Proof, Error> {
     let deadline = time.and_then(|time| Instant::now().checked_add(time));
     let mut proof = Proof {
-        outcome: Outcome::Proved,
+        outcome: ProofOutcome::Proved,
         properties: Vec::new(),
         machines: Vec::new(),
         states: 0,
@@ -107,7 +107,7 @@ pub fn prove_while(
     };
     let machines = match tiny::machines(subject) {
         Ok(machines) => machines,
-        Err(reason) => return Ok(Proof { outcome: Outcome::Impossible(reason), ..proof }),
+        Err(reason) => return Ok(Proof { outcome: ProofOutcome::Impossible(reason), ..proof }),
     };
     let is_covered = |claim: &Property| {
         !matches!(claim, Property::Secret | Property::FreshCiphertext)
@@ -119,7 +119,7 @@ pub fn prove_while(
     sealmem_engine::ensure_threads();
     for tiny in &machines {
         proof.outcome = proof.explore(tiny, deadline, goes_on)?;
-        if !matches!(proof.outcome, Outcome::Proved) {
+        if !matches!(proof.outcome, ProofOutcome::Proved) {
             break;
         }
     }
@@ -134,7 +134,7 @@ impl Proof {
         tiny: &TinyMachine,
         deadline: Option<Instant>,
         goes_on: &dyn Fn() -> bool,
-    ) -> Result<Outcome, Error> {
+    ) -> Result<ProofOutcome, Error> {
         let explorer = Explorer::new(tiny, deadline);
         let most_states = if deadline.is_some() { MOST_STATES_IN_TIME } else { MOST_STATES };
         let start = explorer.start()?;
@@ -149,8 +149,8 @@ impl Proof {
                 self.transitions += expansion.transitions;
                 if let Some((property, steps)) = expansion.broken {
                     let example = counterexample([(&tiny.config, &steps[..])], property, false)?;
-                    return Ok(example.map_or(Outcome::Unfinished, |example| {
-                        Outcome::Broken(property, example.into())
+                    return Ok(example.map_or(ProofOutcome::Unfinished, |example| {
+                        ProofOutcome::Broken(property, example.into())
                     }));
                 }
                 for state in expansion.next {
@@ -162,10 +162,10 @@ impl Proof {
                 }
             }
             if self.states > most_states || explorer.is_out_of_time() || !goes_on() {
-                return Ok(Outcome::Unfinished);
+                return Ok(ProofOutcome::Unfinished);
             }
         }
-        Ok(Outcome::Proved)
+        Ok(ProofOutcome::Proved)
     }
 }
 
@@ -174,18 +174,18 @@ impl fmt::Display for Proof {
         let Self { states, transitions, .. } = self;
         let names: Vec<_> = self.properties.iter().map(|property| property.name()).collect();
         match &self.outcome {
-            Outcome::Proved => writeln!(
+            ProofOutcome::Proved => writeln!(
                 f,
                 "Proved for the tiny machines, in all {states} states and {transitions} transitions: {}.",
                 names.join(", ")
             ),
-            Outcome::Broken(property, example) => {
+            ProofOutcome::Broken(property, example) => {
                 write!(f, "A tiny machine breaks {property}:\n{}", example.story)
             }
-            Outcome::Unfinished => {
+            ProofOutcome::Unfinished => {
                 writeln!(f, "Nothing is proved: after {states} states there were more.")
             }
-            Outcome::Impossible(reason) => writeln!(f, "Nothing is proved: {reason}."),
+            ProofOutcome::Impossible(reason) => writeln!(f, "Nothing is proved: {reason}."),
         }
     }
 }

@@ -15,7 +15,7 @@
 //! # Ok::<(), sealmem_papers::Error>(())
 //! ```
 //!
-//! A [`Report`] gives the findings as JSON, Markdown or a page of charts. The MMT and ConstMig papers need
+//! A [`Reproduction`] gives the findings as JSON, Markdown or a page of charts. The MMT and ConstMig papers need
 //! the feature `network`, and [worker processes](Context::worker_command).
 
 #![forbid(unsafe_code)]
@@ -40,7 +40,7 @@ mod scue;
 pub use context::Context;
 pub use error::Error;
 pub use experiment::{Experiment, Finding, Verdict};
-pub use report::{Report, Section};
+pub use report::{Reproduction, Section};
 
 /// A paper, and how to run its experiments.
 #[derive(Debug)]

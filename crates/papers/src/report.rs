@@ -16,7 +16,7 @@ const RULES: &str = "\"Exact\" is a count or an outcome that is the paper's. \"S
 
 /// The findings of several papers.
 #[derive(Debug)]
-pub struct Report {
+pub struct Reproduction {
     /// One for each paper.
     pub sections: Vec<Section>,
     /// Whether the experiments ran at the small scale.
@@ -34,7 +34,7 @@ pub struct Section {
     pub experiments: Vec<Experiment>,
 }
 
-impl Report {
+impl Reproduction {
     /// The report as Markdown.
     pub fn markdown(&self) -> String {
         let mut text = self.summary() + "\n";

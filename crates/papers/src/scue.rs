@@ -2,7 +2,7 @@
 
 use sealmem_charts::Bars;
 use sealmem_engine::Check;
-use sealmem_oracle::crash::{self, Attack, Options, Outcome, Phase, Sweep};
+use sealmem_oracle::crash::{self, Attack, CrashOutcome, Options, Phase, Sweep};
 use sealmem_replay::{Requests, Run};
 use sealmem_trace::Pattern;
 
@@ -89,7 +89,7 @@ fn table_2(context: &Context) -> Result<Experiment, Error> {
     ] {
         let keys = format!("scheme={scheme} limit={}", context.scale(3000, 300));
         let run = sweep(Pattern::Hash, &keys, Options::default())?;
-        let recovers = run.phases[&Phase::Write][Outcome::Recovered] > 0;
+        let recovers = run.phases[&Phase::Write][CrashOutcome::Recovered] > 0;
         let ours = format!("{}, {}", answer(recovers), answer(run.passed()));
         table.outcome(format!("{scheme}: recoverable, consistent"), theirs, ours);
     }

@@ -1,15 +1,20 @@
 //! The class `Scoreboard`.
 
 use pyo3::prelude::*;
-use sealmem::golden::{self, Ignored, Outcome};
+use sealmem::golden::{self, Ignored, StepOutcome};
 
 use crate::errors::{Raise, UsageError};
 use crate::golden::Model;
 use crate::records::Record;
 use crate::{Buffer, line_at, line_of, lock};
 
-const OUTCOMES: [Outcome; 5] =
-    [Outcome::Ok, Outcome::Violation, Outcome::Exhausted, Outcome::Locked, Outcome::Unrecoverable];
+const OUTCOMES: [StepOutcome; 5] = [
+    StepOutcome::Ok,
+    StepOutcome::Violation,
+    StepOutcome::Exhausted,
+    StepOutcome::Locked,
+    StepOutcome::Unrecoverable,
+];
 
 /// Checks a design's responses and its flushed memory against `model`, whatever the order of its transfers.
 ///
@@ -60,7 +65,7 @@ impl Scoreboard {
         data: Option<Buffer>,
     ) -> PyResult<()> {
         let Some(outcome) = OUTCOMES.into_iter().find(|known| known.name() == outcome) else {
-            let known = OUTCOMES.map(Outcome::name).join(", ");
+            let known = OUTCOMES.map(StepOutcome::name).join(", ");
             return Err(UsageError::new_err(format!(
                 "there is no outcome `{outcome}`; the outcomes are {known}"
             )));

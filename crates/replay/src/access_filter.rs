@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sealmem_engine::{Config, LINE_BYTES, LineAddr, PAGE_BYTES};
 use sealmem_trace::{
-    Access, Cache, Chunk, Kind, MapError, Outcome, PageMap, Piece, Trace, WriteBack,
+    Access, Cache, CacheOutcome, Chunk, Kind, MapError, PageMap, Piece, Trace, WriteBack,
 };
 
 use crate::private_caches::PrivateCaches;
@@ -224,7 +224,7 @@ impl AccessFilter {
     #[inline(always)]
     fn follow(
         &mut self,
-        outcome: &Outcome,
+        outcome: &CacheOutcome,
         piece: Piece,
         record: u64,
         batch: &mut RequestBatch,

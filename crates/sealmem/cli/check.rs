@@ -140,8 +140,8 @@ fn json_of(checked: &Checked) -> Value {
 
 fn proof_json(proof: &Proof) -> Value {
     let (script, reason) = match &proof.outcome {
-        proof::Outcome::Broken(_, example) => (Some(example.script.to_string()), None),
-        proof::Outcome::Impossible(reason) => (None, Some(reason)),
+        proof::ProofOutcome::Broken(_, example) => (Some(example.script.to_string()), None),
+        proof::ProofOutcome::Impossible(reason) => (None, Some(reason)),
         _ => (None, None),
     };
     json!({

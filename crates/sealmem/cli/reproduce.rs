@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use clap::Args;
 use sealmem::Backend;
-use sealmem::papers::{Context, Paper, Report, Section};
+use sealmem::papers::{Context, Paper, Reproduction, Section};
 
 use crate::cli::failure::{CommandResult, Failure, Status};
 use crate::cli::page::PageArgs;
@@ -75,7 +75,8 @@ pub(crate) fn run(args: &ReproduceArgs) -> CommandResult {
     }
     progress.finish_and_clear();
     let status = status.or_worse(Status::of(true, !interrupt::happened()));
-    let report = Report { sections, is_quick: args.quick, is_complete: status == Status::Passed };
+    let report =
+        Reproduction { sections, is_quick: args.quick, is_complete: status == Status::Passed };
     let printed = if args.json {
         output::print_json(&report.json(backend, started.elapsed()))
     } else if args.markdown {
@@ -86,7 +87,7 @@ pub(crate) fn run(args: &ReproduceArgs) -> CommandResult {
     Ok(exit::conclude(status, [printed, args.page.write(|| report.page())]))
 }
 
-fn text(report: &Report) -> String {
+fn text(report: &Reproduction) -> String {
     let mut text = String::new();
     for section in &report.sections {
         text += &output::paragraph(&format!("{}: {}", section.paper.name, section.paper.title));

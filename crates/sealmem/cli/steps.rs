@@ -172,7 +172,7 @@ impl Log<'_> {
                     if let Some(why) = record.explanation() {
                         output::remark("error", why);
                     }
-                    has_passed = record.outcome() == golden::Outcome::Ok;
+                    has_passed = record.outcome() == golden::StepOutcome::Ok;
                     if self.add(&record).is_break() || !has_passed {
                         break;
                     }

@@ -6,7 +6,7 @@ use std::{fmt, fs};
 
 use sealmem_files::StagedFile;
 
-use crate::oracle::proof::{Outcome, Proof};
+use crate::oracle::proof::{Proof, ProofOutcome};
 use crate::oracle::script::Script;
 use crate::oracle::{Finding, Property, Report};
 use crate::replay::Settings;
@@ -43,7 +43,7 @@ impl Checked {
 
     /// Whether neither a search nor the proof broke a claim.
     pub fn passed(&self) -> bool {
-        let is_disproved = |proof: &Proof| matches!(proof.outcome, Outcome::Broken(..));
+        let is_disproved = |proof: &Proof| matches!(proof.outcome, ProofOutcome::Broken(..));
         self.report.passed() && !self.proof.as_ref().is_some_and(is_disproved)
     }
 
@@ -97,7 +97,7 @@ fn rows(report: &CheckReport) -> Vec<Vec<(&'static str, String)>> {
     let row = |checked: &Checked, finding: &Finding| {
         let Finding { property, effort, .. } = finding;
         let proof = checked.proof.as_ref().and_then(|proof| outcome_for(proof, *property));
-        let is_disproved = matches!(proof, Some(Outcome::Broken(..)));
+        let is_disproved = matches!(proof, Some(ProofOutcome::Broken(..)));
         let file = checked.file_of(finding).map(|path| as_text(&path.to_string_lossy()));
         vec![
             ("scheme", as_text(&checked.report.scheme)),
@@ -118,7 +118,7 @@ fn rows(report: &CheckReport) -> Vec<Vec<(&'static str, String)>> {
             ("unreached", finding.unreached.join("; ")),
             ("defect", or_empty(finding.defect.as_deref().map(as_text))),
             ("counterexample", or_empty(file)),
-            ("proof", or_empty(proof.map(Outcome::name))),
+            ("proof", or_empty(proof.map(ProofOutcome::name))),
             ("complete", complete.to_string()),
             ("seed", seed.to_string()),
             ("mark", or_empty(checked.report.mark)),
@@ -133,13 +133,13 @@ fn rows(report: &CheckReport) -> Vec<Vec<(&'static str, String)>> {
 }
 
 /// What `proof` says of one property, if it is about that one.
-fn outcome_for(proof: &Proof, property: Property) -> Option<&Outcome> {
+fn outcome_for(proof: &Proof, property: Property) -> Option<&ProofOutcome> {
     match &proof.outcome {
-        Outcome::Impossible(_) => Some(&proof.outcome),
-        Outcome::Broken(broken, _) if *broken == property => Some(&proof.outcome),
+        ProofOutcome::Impossible(_) => Some(&proof.outcome),
+        ProofOutcome::Broken(broken, _) if *broken == property => Some(&proof.outcome),
         _ if !proof.properties.contains(&property) => None,
         // The exploration stops at the first claim that breaks.
-        Outcome::Broken(..) => Some(&Outcome::Unfinished),
+        ProofOutcome::Broken(..) => Some(&ProofOutcome::Unfinished),
         outcome => Some(outcome),
     }
 }

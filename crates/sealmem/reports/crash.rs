@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::{fmt, io};
 
 use crate::Recovery;
-use crate::oracle::crash::{Options, Outcome, Run, Tampering};
+use crate::oracle::crash::{CrashOutcome, Options, Run, Tampering};
 use crate::replay::text::{as_text, assignments, or_empty, write_rows};
 use crate::replay::{Requests, Settings};
 
@@ -63,7 +63,7 @@ impl CrashReport<'_> {
 impl fmt::Display for CrashReport<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for run in &self.runs {
-            let recovered = run.outcomes[Outcome::Recovered];
+            let recovered = run.outcomes[CrashOutcome::Recovered];
             write!(
                 f,
                 "{} recovers at {recovered} of {} points.",
@@ -103,7 +103,9 @@ fn row(report: &CrashReport, run: &Run) -> Vec<(&'static str, String)> {
         ("points", run.outcomes.points().to_string()),
     ];
     row.extend(
-        Outcome::ALL.iter().map(|outcome| (outcome.name(), run.outcomes[*outcome].to_string())),
+        CrashOutcome::ALL
+            .iter()
+            .map(|outcome| (outcome.name(), run.outcomes[*outcome].to_string())),
     );
     row.extend([
         ("first_failed_point", or_empty(failed.map(|(point, _)| point))),

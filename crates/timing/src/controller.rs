@@ -4,14 +4,30 @@ mod dataflow;
 mod overlapped;
 mod serial;
 
+use sealmem_engine::integrity_tree::dataflow::Capacity;
 use sealmem_engine::{Config, Controller, Direction};
 
-pub(crate) use self::dataflow::{ClockedController, controller_of};
+pub(crate) use self::dataflow::ClockedController;
+use self::dataflow::controller_of;
 use self::overlapped::Overlapped;
 pub(crate) use self::serial::Serial;
 use crate::TimingModel;
-use crate::model::Unit;
+use crate::model::{ControllerKind, Unit};
 use crate::resource::ResourcePool;
+
+impl ControllerKind {
+    /// The controller that a memory of `config` gets. A scheme that the dataflow one cannot run gets the overlapped one.
+    pub fn of(self, config: &Config) -> Controller {
+        let wanted = match self {
+            Self::Same(controller) => controller,
+            Self::Paper => config.scheme.paper_controller(),
+        };
+        if wanted == Controller::Dataflow && controller_of(config, Capacity::default()).is_none() {
+            return Controller::Overlapped;
+        }
+        wanted
+    }
+}
 
 /// The model of one memory's [`Controller`].
 #[derive(Debug)]

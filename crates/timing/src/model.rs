@@ -1,10 +1,7 @@
 //! The parameters of the timing model.
 
-use sealmem_engine::integrity_tree::dataflow::Capacity;
 use sealmem_engine::{Config, Controller, Family, Mac, TreeHash};
 use serde::{Serialize, Serializer};
-
-use crate::controller::controller_of;
 
 /// The machine that time is modelled on. It serialises with the keys that set it.
 #[derive(Clone, Debug, Serialize)]
@@ -194,18 +191,6 @@ impl ControllerKind {
             Self::Same(controller) => controller.name(),
             Self::Paper => "paper",
         }
-    }
-
-    /// The controller that a memory of `config` gets. A scheme that the dataflow one cannot run gets the overlapped one.
-    pub fn of(self, config: &Config) -> Controller {
-        let wanted = match self {
-            Self::Same(controller) => controller,
-            Self::Paper => config.scheme.paper_controller(),
-        };
-        if wanted == Controller::Dataflow && controller_of(config, Capacity::default()).is_none() {
-            return Controller::Overlapped;
-        }
-        wanted
     }
 }
 

@@ -37,7 +37,7 @@ type Slot = [u64; 2];
 /// What an access asks of memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Outcome {
+pub struct CacheOutcome {
     /// Whether the line must be read from memory.
     pub missed: bool,
     /// The dirty line that it pushed out.
@@ -121,13 +121,13 @@ impl Cache {
 
     /// Loads from the line that holds `address`.
     #[inline]
-    pub fn read(&mut self, address: u64) -> Outcome {
+    pub fn read(&mut self, address: u64) -> CacheOutcome {
         self.touch(address, 0)
     }
 
     /// Stores to `piece`. `data` has the bytes of the whole access, if the trace gives them.
     #[inline]
-    pub fn write(&mut self, piece: Piece, data: Option<&[u8]>) -> Outcome {
+    pub fn write(&mut self, piece: Piece, data: Option<&[u8]>) -> CacheOutcome {
         let line = piece.address() / LINE_BYTES;
         if let Some(bytes) = data.and_then(|data| data.get(piece.bytes())) {
             let (mask, values) = self.given.entry(line).or_insert((0, [0; _]));
@@ -171,7 +171,7 @@ impl Cache {
     }
 
     #[inline]
-    fn touch(&mut self, address: u64, dirty: u64) -> Outcome {
+    fn touch(&mut self, address: u64, dirty: u64) -> CacheOutcome {
         let (set, way) = self.find(address);
         let last = way.unwrap_or(set.len() - 1);
         let old = set[last];
@@ -180,7 +180,7 @@ impl Cache {
         }
         let missed = way.is_none();
         set[0] = [address / LINE_BYTES + 1, if missed { dirty } else { dirty | old[1] }];
-        Outcome { missed, write_back: if missed { self.write_back(old) } else { None } }
+        CacheOutcome { missed, write_back: if missed { self.write_back(old) } else { None } }
     }
 
     #[inline]

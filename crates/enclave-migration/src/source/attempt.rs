@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::Outcome;
+use super::MigrationOutcome;
 use super::links::{Links, Route, printable, refused};
 use super::manager::{Manager, SentPages};
 use super::rounds::send_round;
@@ -90,7 +90,7 @@ impl Attempt {
         })
     }
 
-    pub(super) fn run(mut self) -> Outcome {
+    pub(super) fn run(mut self) -> MigrationOutcome {
         let shared = self.shared.clone();
         let core = &shared.core;
         core.heap.heat.start(shared.spans);
@@ -105,14 +105,14 @@ impl Attempt {
             if !matches!(error, Some(Error::PeerGone | Error::Refused(_) | Error::Link(_))) {
                 self.route.notify_cancelled();
             }
-            return Outcome::Stayed(error.unwrap_or(Error::Protocol));
+            return MigrationOutcome::Stayed(error.unwrap_or(Error::Protocol));
         }
         core.gate.shut_for_good();
         core.globals.wipe();
         core.heap.memory.destroy();
         match error {
-            Some(error) => Outcome::InDoubt(error),
-            None => Outcome::Moved(*shared.stats.lock()),
+            Some(error) => MigrationOutcome::InDoubt(error),
+            None => MigrationOutcome::Moved(*shared.stats.lock()),
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use enclave_migration::{Error, Method, Options, Outcome, Region, Tracker};
+use enclave_migration::{Error, Method, MigrationOutcome, Options, Region, Tracker};
 
 use crate::proxy::{Way, has_pages};
 use crate::{PAGE, TEST_TIMEOUT, World, app, read, text, until, write};
@@ -192,7 +192,7 @@ fn a_dead_source_gives_errors_and_never_zeros() {
         );
         assert!(matches!(
             (departure.wait(), here.enter()),
-            (Outcome::InDoubt(Error::PeerGone), Err(Error::Migrated))
+            (MigrationOutcome::InDoubt(Error::PeerGone), Err(Error::Migrated))
         ));
     }
 }

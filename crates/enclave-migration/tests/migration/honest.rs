@@ -4,7 +4,9 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use enclave_migration::{Config, Enclave, Error, Method, Options, Outcome, Region, Tracker};
+use enclave_migration::{
+    Config, Enclave, Error, Method, MigrationOutcome, Options, Region, Tracker,
+};
 
 use crate::proxy::{Way, has_pages};
 use crate::{
@@ -149,7 +151,7 @@ fn a_cancelled_enclave_goes_on_and_can_try_again() {
             let accepted = scope.spawn(|| scene.destination.accept_within::<Region>(TEST_TIMEOUT));
             thread::sleep(Duration::from_millis(200));
             assert!(departure.cancel());
-            assert!(matches!(departure.wait(), Outcome::Stayed(Error::Cancelled)));
+            assert!(matches!(departure.wait(), MigrationOutcome::Stayed(Error::Cancelled)));
             assert!(matches!(accepted.join().unwrap(), Err(Error::Cancelled)), "{method}");
         });
         drop((hold, call));
@@ -186,7 +188,8 @@ fn a_destination_that_does_not_fit_says_why_and_the_enclave_stays() {
         (app(b"x"), Options::new().tracker(Tracker::Fault), "is for post-copy, not root-handoff"),
         (app(b"x"), Options::new().max_heap_bytes(1 << 20), "up to 1MiB, not 24MiB"),
     ] {
-        let Outcome::Stayed(error) = world.scene(options).depart(&here, Method::RootHandoff).wait()
+        let MigrationOutcome::Stayed(error) =
+            world.scene(options).depart(&here, Method::RootHandoff).wait()
         else {
             panic!()
         };
@@ -196,7 +199,7 @@ fn a_destination_that_does_not_fit_says_why_and_the_enclave_stays() {
     let stranger = World::new().scene(Options::new());
     let departure =
         app(b"x").migrate(&world.node(), stranger.proxy.address, Method::PostCopy, Options::new());
-    assert!(matches!(departure.unwrap().wait(), Outcome::Stayed(Error::Link(_))));
+    assert!(matches!(departure.unwrap().wait(), MigrationOutcome::Stayed(Error::Link(_))));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use enclave_migration::{Error, Method, Options, Outcome, Region, Tracker};
+use enclave_migration::{Error, Method, MigrationOutcome, Options, Region, Tracker};
 
 use crate::arriving::lazy_ways;
 use crate::proxy::{Way, has_pages};
@@ -153,7 +153,7 @@ fn a_page_that_is_always_withheld_ends_in_an_error() {
         let (departure, moved, _arrival) = scene.begin(&app(&text(0, BYTES)), method);
         assert!(matches!(
             (read(&moved, 0, 1), departure.wait()),
-            (Err(Error::Lost(_)), Outcome::InDoubt(_))
+            (Err(Error::Lost(_)), MigrationOutcome::InDoubt(_))
         ));
     }
     for method in [Method::StopAndCopy, Method::PreCopy] {
@@ -165,10 +165,10 @@ fn a_page_that_is_always_withheld_ends_in_an_error() {
         let here = app(&text(0, BYTES));
         let departure = scene.depart(&here, method);
         match (scene.destination.accept_within::<Region>(TEST_TIMEOUT), departure.wait()) {
-            (Err(_), Outcome::Stayed(_)) => {
+            (Err(_), MigrationOutcome::Stayed(_)) => {
                 assert!(read(&here, 0, BYTES).unwrap() == text(0, BYTES))
             }
-            (Ok((moved, _)), Outcome::InDoubt(_)) if method == Method::PreCopy => {
+            (Ok((moved, _)), MigrationOutcome::InDoubt(_)) if method == Method::PreCopy => {
                 assert!(matches!(read(&moved, 0, 1), Err(Error::Lost(_))));
             }
             other => panic!("{method}: {other:?}"),
@@ -277,9 +277,12 @@ fn a_cut_at_any_message_ends_in_a_right_run_or_leaves_the_enclave_where_it_was()
             let found = read(accepted.as_ref().map_or(&here, |(moved, _)| moved), 0, 2 * PAGE);
             assert!(found.unwrap() == content, "{method} at {cut}");
             match (departure.wait(), accepted) {
-                (Outcome::Moved(stats), Ok(_)) => resumed += stats.reconnections,
+                (MigrationOutcome::Moved(stats), Ok(_)) => resumed += stats.reconnections,
                 // Only a first call is not tried again.
-                (Outcome::Stayed(Error::Link(_)), Err(Error::TimedOut | Error::PeerGone)) => {}
+                (
+                    MigrationOutcome::Stayed(Error::Link(_)),
+                    Err(Error::TimedOut | Error::PeerGone),
+                ) => {}
                 other => panic!("{method} at {cut}: {other:?}"),
             }
             if seen.load(Ordering::SeqCst) <= cut {

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use enclave_migration::attest::{Measurement, Node};
-use enclave_migration::{Destination, Enclave, Error, Method, Options, Outcome, Region};
+use enclave_migration::{Destination, Enclave, Error, Method, MigrationOutcome, Options, Region};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -42,7 +42,7 @@ fn globals_that_cannot_travel_keep_the_enclave_where_it_is() {
             scene.destination.accept_within::<G>(TEST_TIMEOUT),
             Err(Error::Cancelled)
         ));
-        assert!(matches!(departure.unwrap().wait(), Outcome::Stayed(Error::Globals)));
+        assert!(matches!(departure.unwrap().wait(), MigrationOutcome::Stayed(Error::Globals)));
         assert!(here.enter().is_ok());
     }
     assert_stays(Untagged::Number(1));
@@ -60,7 +60,7 @@ fn a_node_with_other_software_gets_the_enclave_only_if_that_is_asked_for() {
     let source = world.node();
     let depart =
         |options| here.migrate(&source, destination.address(), Method::PostCopy, options).unwrap();
-    let Outcome::Stayed(error) = depart(Options::new()).wait() else { panic!() };
+    let MigrationOutcome::Stayed(error) = depart(Options::new()).wait() else { panic!() };
     assert!(error.to_string().contains("other software"), "{error}");
 
     let departure = depart(Options::new().destination_node(other));
@@ -73,7 +73,7 @@ fn a_node_with_other_software_gets_the_enclave_only_if_that_is_asked_for() {
     let options = Options::new().destination_node(Measurement::default());
     let back = moved.migrate(&node, strict.proxy.address, Method::PostCopy, options).unwrap();
     assert!(
-        matches!(back.wait(), Outcome::Stayed(error) if error.to_string().contains("other software"))
+        matches!(back.wait(), MigrationOutcome::Stayed(error) if error.to_string().contains("other software"))
     );
 }
 
@@ -91,7 +91,7 @@ fn cancelling_does_not_wait_for_a_silent_listener() {
         .unwrap();
     let (mut handshake, _) = silent.accept().unwrap();
     assert!(departure.cancel());
-    assert!(matches!(departure.wait(), Outcome::Stayed(Error::Cancelled)));
+    assert!(matches!(departure.wait(), MigrationOutcome::Stayed(Error::Cancelled)));
     // It has hung up.
     std::io::copy(&mut handshake, &mut std::io::sink()).unwrap();
 }
@@ -107,7 +107,7 @@ fn a_pause_that_grows_too_long_is_called_off() {
         scene.destination.accept_within::<Region>(TEST_TIMEOUT),
         Err(Error::Cancelled)
     ));
-    assert!(matches!(departure.wait(), Outcome::Stayed(Error::PauseTooLong)));
+    assert!(matches!(departure.wait(), MigrationOutcome::Stayed(Error::PauseTooLong)));
     assert!(read(&here, 0, 4 * PAGE).unwrap() == text(0, 4 * PAGE));
 }
 
@@ -124,7 +124,7 @@ fn a_call_that_waits_for_another_to_begin_gets_that_under_the_default_bound() {
         here.enter_within(TEST_TIMEOUT).unwrap();
     });
     assert!(departure.ends_within(TEST_TIMEOUT));
-    assert!(matches!(departure.wait(), Outcome::Stayed(Error::PauseTooLong)));
+    assert!(matches!(departure.wait(), MigrationOutcome::Stayed(Error::PauseTooLong)));
 }
 
 #[test]
@@ -153,8 +153,8 @@ fn globals_of_another_type_are_refused() {
         let departure =
             here.migrate(&scene.source, scene.proxy.address, Method::RootHandoff, Options::new());
         match (scene.destination.accept_within::<G>(TEST_TIMEOUT), departure.unwrap().wait()) {
-            (Ok((moved, _)), Outcome::Moved(_)) => Some(moved),
-            (Err(Error::Globals), Outcome::Stayed(Error::Refused(_))) => {
+            (Ok((moved, _)), MigrationOutcome::Moved(_)) => Some(moved),
+            (Err(Error::Globals), MigrationOutcome::Stayed(Error::Refused(_))) => {
                 here.enter().map(|_| None).unwrap()
             }
             other => panic!("{other:?}"),
@@ -207,7 +207,10 @@ fn a_destination_that_is_closed_or_gives_up_after_the_key_has_left_gives_the_enc
                 scene.proxy.aim_at(Some(scene.destination.address()));
             }
         });
-        assert!(matches!(departure.wait(), Outcome::Stayed(Error::Refused(_))), "{method}");
+        assert!(
+            matches!(departure.wait(), MigrationOutcome::Stayed(Error::Refused(_))),
+            "{method}"
+        );
         crate::write(&here, 0, &content).unwrap();
         let moved = world.scene(Options::new()).migrate(&here, method).0;
         assert!(read(&moved, 0, 4 * PAGE).unwrap() == content);
@@ -256,7 +259,7 @@ fn a_source_that_has_left_the_queue_displaces_nobody() {
             app(b"x").migrate(&world.node(), address, Method::PostCopy, Options::new()).unwrap();
         pause(200);
         assert!(other.cancel());
-        assert!(matches!(other.wait(), Outcome::Stayed(_)));
+        assert!(matches!(other.wait(), MigrationOutcome::Stayed(_)));
         scene.proxy.aim_at(None);
         drop(hold);
         pause(1500);

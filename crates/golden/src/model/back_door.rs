@@ -8,7 +8,7 @@ use super::{Model, Subject};
 use crate::difference::difference;
 use crate::place::{first_covered_by, is_in_region, side_word_of, stored_at};
 use crate::record::Answer;
-use crate::{Error, Fields, Mismatch, Outcome, Record, Request, Value, schema};
+use crate::{Error, Fields, Mismatch, Record, Request, StepOutcome, Value, schema};
 
 impl Model {
     /// What memory holds at `line`. Like all of the back door, it sees no cache and no write queue, and
@@ -135,7 +135,7 @@ impl Model {
 
     fn remember(&mut self, request: &Request) {
         if let Some(history) = &mut self.history {
-            history.add(request, Outcome::Ok);
+            history.add(request, StepOutcome::Ok);
         }
     }
 

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use sealmem_engine::{Line, LineAddr, Position};
 
 use super::Model;
-use crate::{Error, Outcome, Request};
+use crate::{Error, Request, StepOutcome};
 
 /// All that a model was asked since it was new or reset, and how each ended.
 #[derive(Debug, Default)]
-pub(super) struct History(Vec<(Request, Outcome)>);
+pub(super) struct History(Vec<(Request, StepOutcome)>);
 
 impl History {
-    pub(super) fn add(&mut self, request: &Request, outcome: Outcome) {
+    pub(super) fn add(&mut self, request: &Request, outcome: StepOutcome) {
         match request {
             Request::Reset => self.0.clear(),
             _ => self.0.push((request.clone(), outcome)),
@@ -44,7 +44,8 @@ impl Model {
         let mut requests = history.clone();
         let mut contents = contents.clone();
         let block_of = |index| Some(self.layout.geometry()?.line_of(Position { level: 0, index }));
-        for (request, _) in requests.iter_mut().rev().filter(|(_, outcome)| *outcome == Outcome::Ok)
+        for (request, _) in
+            requests.iter_mut().rev().filter(|(_, outcome)| *outcome == StepOutcome::Ok)
         {
             match request {
                 Request::Write { address, data } => {

@@ -8,7 +8,7 @@ use sealmem_engine::{
 use crate::place::{role_at, root_role};
 use crate::record::Answer;
 use crate::tap::Tap;
-use crate::{Error, Outcome, Request};
+use crate::{Error, Request, StepOutcome};
 
 #[derive(Debug)]
 pub(super) enum Memory {
@@ -152,12 +152,15 @@ fn check_within_line(address: u64, length: usize) -> Result<(), Error> {
 fn answer(served: Result<Option<Vec<u8>>, EngineError>) -> Result<Answer, Error> {
     served.map(Answer::ok).or_else(|error| match error {
         EngineError::Integrity(violation) => {
-            Ok(Answer::failed(Outcome::Violation, &error).blaming(violation.role, violation.line))
+            Ok(Answer::failed(StepOutcome::Violation, &error)
+                .blaming(violation.role, violation.line))
         }
         EngineError::Exhausted { level, line, .. } => {
-            Ok(Answer::failed(Outcome::Exhausted, &error).blaming(Role::Tree(level), line))
+            Ok(Answer::failed(StepOutcome::Exhausted, &error).blaming(Role::Tree(level), line))
         }
-        EngineError::Locked | EngineError::ReadOnly => Ok(Answer::failed(Outcome::Locked, &error)),
+        EngineError::Locked | EngineError::ReadOnly => {
+            Ok(Answer::failed(StepOutcome::Locked, &error))
+        }
         other => Err(other.into()),
     })
 }
@@ -165,7 +168,7 @@ fn answer(served: Result<Option<Vec<u8>>, EngineError>) -> Result<Answer, Error>
 fn unrecovered(error: RecoveryError, layout: &Layout) -> Result<Answer, Error> {
     match error {
         RecoveryError::Refused(refusal) => {
-            let refused = Answer::failed(Outcome::Violation, &refusal);
+            let refused = Answer::failed(StepOutcome::Violation, &refusal);
             // With no line at fault it is the root that differs, unless the check is the scheme's own.
             let root = root_role(layout).filter(|_| refusal.check != Check::Own);
             Ok(match refusal.line.and_then(|line| role_at(layout, line)).or(root) {
@@ -173,8 +176,8 @@ fn unrecovered(error: RecoveryError, layout: &Layout) -> Result<Answer, Error> {
                 None => refused,
             })
         }
-        RecoveryError::Locked => Ok(Answer::failed(Outcome::Locked, &error)),
+        RecoveryError::Locked => Ok(Answer::failed(StepOutcome::Locked, &error)),
         RecoveryError::Engine(error) => answer(Err(error)),
-        other => Ok(Answer::failed(Outcome::Unrecoverable, &other)),
+        other => Ok(Answer::failed(StepOutcome::Unrecoverable, &other)),
     }
 }

@@ -8,7 +8,7 @@ use sealmem_engine::{
 
 use crate::record::Answer;
 use crate::tap::Tap;
-use crate::{Error, Outcome, Request};
+use crate::{Error, Request, StepOutcome};
 
 #[derive(Debug)]
 pub(super) struct StandaloneTree {
@@ -126,12 +126,12 @@ impl StandaloneTree {
 fn failed(error: TreeError) -> Result<Answer, Error> {
     match error {
         TreeError::Mismatch { role, line, .. } => {
-            Ok(Answer::failed(Outcome::Violation, &error).blaming(role, line))
+            Ok(Answer::failed(StepOutcome::Violation, &error).blaming(role, line))
         }
         TreeError::Exhausted { level, line, .. } => {
-            Ok(Answer::failed(Outcome::Exhausted, &error).blaming(Role::Tree(level), line))
+            Ok(Answer::failed(StepOutcome::Exhausted, &error).blaming(Role::Tree(level), line))
         }
-        TreeError::Locked => Ok(Answer::failed(Outcome::Locked, &error)),
+        TreeError::Locked => Ok(Answer::failed(StepOutcome::Locked, &error)),
         TreeError::Uncovered { .. } | TreeError::NotRewritable => Err(Error::usage(error)),
         other => Err(sealmem_engine::Error::Tree(other).into()),
     }

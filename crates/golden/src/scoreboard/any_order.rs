@@ -7,7 +7,7 @@ use sealmem_engine::{LINE_BYTES, Line, LineAddr};
 use super::{Expected, Ignored, Scoreboard};
 use crate::orders::{Access, Content, Orders};
 use crate::value::Field;
-use crate::{Error, Model, Outcome, Record, Value};
+use crate::{Error, Model, Record, StepOutcome, Value};
 
 impl Scoreboard {
     /// Lets requests that are in flight together take effect in any order, unless they share an id and a line. A read may then give the
@@ -81,7 +81,7 @@ impl Scoreboard {
             _ => fields.bytes("data_bytes").unwrap_or_default(),
         };
         let Some(data) = written.or(record.response()) else { return false };
-        if record.outcome() != Outcome::Ok
+        if record.outcome() != StepOutcome::Ok
             || !matches!(request, Some("read" | "write" | "verify" | "update" | "advance"))
         {
             return false;
@@ -111,7 +111,7 @@ impl Scoreboard {
     pub(super) fn check_in_any_order(
         &mut self,
         expected: &Expected,
-        outcome: Outcome,
+        outcome: StepOutcome,
         data: &[u8],
     ) -> Result<(), Error> {
         let address = expected.address.unwrap_or_default();

@@ -48,6 +48,6 @@ fn a_scoreboard_ignores_only_what_it_is_told_to() {
         });
         assert_eq!(accepts_ones, expected, "{ignored:?}");
         scoreboard.expect(0, &failed);
-        assert!(scoreboard.check_response(0, Outcome::Ok, &[0; 64]).is_err());
+        assert!(scoreboard.check_response(0, StepOutcome::Ok, &[0; 64]).is_err());
     }
 }

@@ -187,7 +187,7 @@ fn the_cipher_and_the_mac_of_tdx_are_what_crosses_the_bus() {
 
     model.poke_side_band(LineAddr::containing(0x40), word ^ 1).unwrap();
     let record = model.step(&read(0x40)).unwrap();
-    assert_eq!(record.outcome(), Outcome::Violation);
+    assert_eq!(record.outcome(), StepOutcome::Violation);
     let check = only(&record, "op=mac direction=read");
     assert_eq!(check.bytes("mac_bytes").unwrap(), Some(mac));
     assert_eq!(check.bytes("stored_bytes").unwrap(), Some(&(word ^ 1).to_le_bytes()[..4]));

@@ -17,7 +17,11 @@ fn a_model_that_goes_on_drops_the_request_and_serves_the_next() {
             let genuine = model.peek(line).unwrap();
             model.poke(line, &Line::from_words(genuine.words().map(|word| word ^ 4))).unwrap();
             for request in [read(0), Request::Write { address: 0, data: vec![2] }] {
-                assert_eq!(model.step(&request).unwrap().outcome(), Outcome::Violation, "{scheme}");
+                assert_eq!(
+                    model.step(&request).unwrap().outcome(),
+                    StepOutcome::Violation,
+                    "{scheme}"
+                );
             }
             model.poke(line, &genuine).unwrap();
             assert_eq!(model.step(&read(0)).unwrap().response(), Some(&[1; 64][..]), "{scheme}");
@@ -38,8 +42,8 @@ fn a_violation_after_a_change_still_locks() {
     let update = Request::Update { leaf: 0, block: Line::from([1; 64]) };
     tree.step(&update).unwrap();
     flip_a_bit(&mut tree, model.layout().locate(0)[2].line);
-    assert_eq!(tree.step(&update).unwrap().outcome(), Outcome::Violation);
-    assert_eq!(tree.step(&Request::Verify { leaf: 0 }).unwrap().outcome(), Outcome::Locked);
+    assert_eq!(tree.step(&update).unwrap().outcome(), StepOutcome::Violation);
+    assert_eq!(tree.step(&Request::Verify { leaf: 0 }).unwrap().outcome(), StepOutcome::Locked);
 }
 
 /// Accepts `requests` together under their `ids`. A second model, as the design, serves them in `order`.
@@ -102,11 +106,11 @@ fn a_read_that_shows_an_order_binds_later_answers_to_it() {
         scoreboard.expect(id, &model.step(&write(0, byte)).unwrap());
     }
     for id in [0, 1] {
-        scoreboard.check_response(id, Outcome::Ok, &[]).unwrap();
+        scoreboard.check_response(id, StepOutcome::Ok, &[]).unwrap();
     }
     let accepted = [0, 1, 2, 1].map(|byte| {
         scoreboard.expect(0, &model.step(&read(0)).unwrap());
-        scoreboard.check_response(0, Outcome::Ok, &[byte; 64]).is_ok()
+        scoreboard.check_response(0, StepOutcome::Ok, &[byte; 64]).is_ok()
     });
     assert_eq!(accepted, [false, true, false, true]);
     assert!(scoreboard.accept_any_order(&mut model).is_err());
@@ -150,7 +154,7 @@ fn a_blank_read_is_ignored_in_a_scheme_with_no_counters_and_written_zeros_are_no
     answer_as_the_model(&mut scoreboard, &mut model, &[write(64, 0)]);
     let accepted = [0, 64].map(|address| {
         scoreboard.expect(0, &model.step(&read(address)).unwrap());
-        scoreboard.check_response(0, Outcome::Ok, &[7; 64]).is_ok()
+        scoreboard.check_response(0, StepOutcome::Ok, &[7; 64]).is_ok()
     });
     assert_eq!(accepted, [true, false]);
 }

@@ -18,7 +18,7 @@ use sealmem_engine::TreeHash;
 use sealmem_engine::{
     CacheConfig, Config, Family, Keys, Line, LineAddr, Mac, Property, Scheme, TagSite,
 };
-use sealmem_golden::{Fields, Model, Outcome, Record, Request, Value};
+use sealmem_golden::{Fields, Model, Record, Request, StepOutcome, Value};
 
 fn keys() -> Keys {
     Keys::from_bytes([1; 16], [2; 16], std::array::from_fn(|i| (i as u8).wrapping_mul(73) ^ 0x5c))
@@ -100,7 +100,7 @@ fn run(config: &Config, mut check: impl FnMut(&Model, &Record)) {
     let requests = workload().into_iter().chain(cut).chain(workload().into_iter().take(40));
     for (number, request) in (0..).zip(requests.chain([Request::Flush])) {
         let record = model.step(&request).unwrap();
-        assert_eq!((record.number(), record.outcome()), (number, Outcome::Ok));
+        assert_eq!((record.number(), record.outcome()), (number, StepOutcome::Ok));
         check(&model, &record);
     }
 }

@@ -87,18 +87,18 @@ fn each_other_fault_is_named() {
         assert!(error.contains(text), "{error}");
     };
     let answered = |scoreboard: &mut Scoreboard| {
-        scoreboard.check_response(7, Outcome::Ok, &[129, 129]).unwrap()
+        scoreboard.check_response(7, StepOutcome::Ok, &[129, 129]).unwrap()
     };
     fails(
-        &|scoreboard| scoreboard.check_response(7, Outcome::Ok, &[129, 0]),
+        &|scoreboard| scoreboard.check_response(7, StepOutcome::Ok, &[129, 0]),
         "record 261 at address 0x80: response_bytes: expected 8181, actual 8100 (first in byte 1)",
     );
     fails(
-        &|scoreboard| scoreboard.check_response(7, Outcome::Violation, &[]),
+        &|scoreboard| scoreboard.check_response(7, StepOutcome::Violation, &[]),
         "outcome: expected ok, actual violation",
     );
     fails(
-        &|scoreboard| scoreboard.check_response(8, Outcome::Ok, &[]),
+        &|scoreboard| scoreboard.check_response(8, StepOutcome::Ok, &[]),
         "response_id: expected null, actual 8",
     );
     fails(&|scoreboard| scoreboard.check_flushed(&model), "outcome: expected ok, actual null");
@@ -131,12 +131,12 @@ fn answers_that_share_an_id_come_in_order() {
     for request in [read(0), write(0, 1), read(0)] {
         scoreboard.expect(0, &model.step(&request).unwrap());
     }
-    assert!(scoreboard.clone().check_response(0, Outcome::Ok, &[1; 64]).is_err());
-    assert!(matches!(scoreboard.check_response(0, Outcome::Ok, &[0; 8]), Err(Error::Usage(_))));
+    assert!(scoreboard.clone().check_response(0, StepOutcome::Ok, &[1; 64]).is_err());
+    assert!(matches!(scoreboard.check_response(0, StepOutcome::Ok, &[0; 8]), Err(Error::Usage(_))));
     for data in [&[0; 64][..], &[], &[1; 64]] {
-        scoreboard.check_response(0, Outcome::Ok, data).unwrap();
+        scoreboard.check_response(0, StepOutcome::Ok, data).unwrap();
     }
-    assert!(scoreboard.check_response(0, Outcome::Ok, &[1; 64]).is_err());
+    assert!(scoreboard.check_response(0, StepOutcome::Ok, &[1; 64]).is_err());
 }
 
 #[test]
@@ -181,7 +181,7 @@ fn a_failed_request_releases_nothing_and_must_still_be_answered() {
         let line = address_of(model.step(&change).unwrap().fields());
         model.step(&Request::Flush).unwrap();
         flip_a_bit(&mut model, line);
-        for outcome in [Outcome::Violation, Outcome::Locked] {
+        for outcome in [StepOutcome::Violation, StepOutcome::Locked] {
             let mut scoreboard = Scoreboard::new();
             scoreboard.expect(0, &model.step(&fetch).unwrap());
             let leak = scoreboard.clone().check_response(0, outcome, &[0, 1]).unwrap_err();

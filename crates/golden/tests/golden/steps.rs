@@ -2,11 +2,11 @@
 
 use super::*;
 
-fn outcome(model: &mut Model, request: Request) -> Outcome {
+fn outcome(model: &mut Model, request: Request) -> StepOutcome {
     model.step(&request).unwrap().outcome()
 }
 
-fn fault(record: &Record) -> (Outcome, Option<u64>, Option<u64>) {
+fn fault(record: &Record) -> (StepOutcome, Option<u64>, Option<u64>) {
     let fields = record.fields();
     (
         record.outcome(),
@@ -28,14 +28,14 @@ fn a_violation_names_the_line_shows_both_tags_and_locks() {
             Err(_) => flip_a_bit(&mut model, leaf),
         }
         let record = model.step(&read(0x80)).unwrap();
-        assert_eq!(fault(&record), (Outcome::Violation, Some(0), Some(leaf.address())));
+        assert_eq!(fault(&record), (StepOutcome::Violation, Some(0), Some(leaf.address())));
         let last = record.operations().last().unwrap();
         assert_ne!(last.number("tag").unwrap().unwrap(), last.number("stored").unwrap().unwrap());
         assert_eq!(record.response(), None);
         assert_eq!(record.position("op=done", 0).unwrap(), None);
-        assert_eq!(outcome(&mut model, read(0)), Outcome::Locked);
-        assert_eq!(outcome(&mut model, Request::ShutDown), Outcome::Locked);
-        assert_eq!(outcome(&mut model, Request::Recover), Outcome::Locked);
+        assert_eq!(outcome(&mut model, read(0)), StepOutcome::Locked);
+        assert_eq!(outcome(&mut model, Request::ShutDown), StepOutcome::Locked);
+        assert_eq!(outcome(&mut model, Request::Recover), StepOutcome::Locked);
     }
 }
 
@@ -43,13 +43,13 @@ fn a_violation_names_the_line_shows_both_tags_and_locks() {
 fn a_memory_that_may_have_lost_counters_is_locked_against_writes_alone() {
     let mut model = memory("sit-lazy");
     for request in [write(0, 1), Request::Crash, Request::Recover] {
-        assert_eq!(outcome(&mut model, request), Outcome::Ok);
+        assert_eq!(outcome(&mut model, request), StepOutcome::Ok);
     }
     let refused = model.step(&write(0, 2)).unwrap();
-    assert_eq!(refused.outcome(), Outcome::Locked);
+    assert_eq!(refused.outcome(), StepOutcome::Locked);
     assert_eq!(refused.operations().len(), 0);
-    assert_eq!(outcome(&mut model, read(0x1000)), Outcome::Ok);
-    assert_eq!(outcome(&mut model, read(0)), Outcome::Violation);
+    assert_eq!(outcome(&mut model, read(0x1000)), StepOutcome::Ok);
+    assert_eq!(outcome(&mut model, read(0)), StepOutcome::Violation);
 }
 
 #[test]
@@ -58,7 +58,13 @@ fn a_full_counter_is_exhausted() {
         Scheme::sgx().variant("narrow", |parts| parts.counters = "mono:8x2".parse().unwrap());
     let mut memory = Model::new(small(narrow.clone()), keys()).unwrap();
     let mut tree = Model::tree(small(narrow), keys()).unwrap();
-    for expected in [Outcome::Ok, Outcome::Ok, Outcome::Ok, Outcome::Exhausted, Outcome::Locked] {
+    for expected in [
+        StepOutcome::Ok,
+        StepOutcome::Ok,
+        StepOutcome::Ok,
+        StepOutcome::Exhausted,
+        StepOutcome::Locked,
+    ] {
         assert_eq!(outcome(&mut memory, write(0, 1)), expected);
         assert_eq!(outcome(&mut tree, Request::Advance { counter: 0 }), expected);
     }
@@ -80,15 +86,15 @@ fn a_crash_drains_the_queue_and_recovery_checks_memory() {
             flip_a_bit(&mut model, line);
             let refused = model.step(&Request::Recover).unwrap();
             // Its leaf was never stored, so the line passes as never written and the root objects.
-            assert_eq!(fault(&refused), (Outcome::Violation, Some(4), None));
+            assert_eq!(fault(&refused), (StepOutcome::Violation, Some(4), None));
         } else {
-            assert_eq!(outcome(&mut model, Request::Recover), Outcome::Ok);
+            assert_eq!(outcome(&mut model, Request::Recover), StepOutcome::Ok);
             assert_eq!(model.step(&read(0x80)).unwrap().response(), Some(&[7; 64][..]));
         }
     }
     let mut model = memory("sgx");
     model.step(&Request::Crash).unwrap();
-    assert_eq!(outcome(&mut model, Request::Recover), Outcome::Unrecoverable);
+    assert_eq!(outcome(&mut model, Request::Recover), StepOutcome::Unrecoverable);
 }
 
 #[test]
@@ -111,7 +117,10 @@ fn a_tree_alone_stores_what_it_does_under_a_memory() {
         let mut nodes = Vec::new();
         for address in (0..300).map(|step| step * step % 3 * (step % 29) * 0x2_1040) {
             whole.step(&write(address, 1)).unwrap();
-            assert_eq!(outcome(&mut tree, Request::Advance { counter: address / 64 }), Outcome::Ok);
+            assert_eq!(
+                outcome(&mut tree, Request::Advance { counter: address / 64 }),
+                StepOutcome::Ok
+            );
             nodes.extend(
                 whole
                     .layout()
@@ -151,7 +160,7 @@ fn a_tree_alone_gives_back_an_update_and_catches_its_replay() {
         tree.step(&Request::Flush).unwrap();
         tree.poke(leaf, &earlier).unwrap();
         let record = tree.step(&Request::Verify { leaf: 9 }).unwrap();
-        assert_eq!(fault(&record), (Outcome::Violation, Some(0), Some(leaf.address())));
+        assert_eq!(fault(&record), (StepOutcome::Violation, Some(0), Some(leaf.address())));
         let last = record.operations().last().unwrap();
         assert_ne!(
             last.bytes("hash_bytes").unwrap().unwrap(),
@@ -182,6 +191,9 @@ fn a_refused_request_says_why_and_takes_no_number() {
         let error = model.step(&request).unwrap_err().to_string();
         assert!(error.contains(reason), "{error}");
         let next = model.step(&Request::Flush).unwrap();
-        assert_eq!((next.number(), next.outcome(), next.operations()), (0, Outcome::Ok, &[][..]));
+        assert_eq!(
+            (next.number(), next.outcome(), next.operations()),
+            (0, StepOutcome::Ok, &[][..])
+        );
     }
 }

@@ -10,7 +10,7 @@ fn preset(level: u8, counter: u64) -> Request {
     Request::Preset { address: ADDRESS, level, counter }
 }
 
-fn outcome_of(model: &mut Model, request: &Request) -> Outcome {
+fn outcome_of(model: &mut Model, request: &Request) -> StepOutcome {
     model.step(request).unwrap().outcome()
 }
 
@@ -37,7 +37,7 @@ fn a_preset_sets_one_counter_and_keeps_all_data_through_a_crash() {
         model.step(&write(ADDRESS + 128, 4)).unwrap();
         if survives_crashes {
             model.step(&Request::Crash).unwrap();
-            assert_eq!(outcome_of(&mut model, &Request::Recover), Outcome::Ok, "{name}");
+            assert_eq!(outcome_of(&mut model, &Request::Recover), StepOutcome::Ok, "{name}");
         }
         for (address, byte) in written.into_iter().chain([(ADDRESS + 128, 4), (ADDRESS + 192, 0)]) {
             let record = model.step(&read(address)).unwrap();
@@ -51,8 +51,8 @@ fn a_preset_sets_one_counter_and_keeps_all_data_through_a_crash() {
 fn a_preset_reaches_exhaustion_and_a_reset_starts_again() {
     let mut model = memory("sgx");
     model.step(&preset(0, 0xc0_0006_0000_0000)).unwrap();
-    assert_eq!(outcome_of(&mut model, &write(ADDRESS, 1)), Outcome::Exhausted);
-    assert_eq!(outcome_of(&mut model, &read(ADDRESS)), Outcome::Locked);
+    assert_eq!(outcome_of(&mut model, &write(ADDRESS, 1)), StepOutcome::Exhausted);
+    assert_eq!(outcome_of(&mut model, &read(ADDRESS)), StepOutcome::Locked);
 
     model.step(&Request::Reset).unwrap();
     let again = model.step(&write(ADDRESS, 1)).unwrap();
@@ -92,7 +92,7 @@ fn the_suite_reaches_every_goal_and_only_its_attacks_fail() {
         {
             attacks += usize::from(record.fields().name("request").unwrap() == Some("poke"));
             let is_expected =
-                attacks > 0 || matches!(record.outcome(), Outcome::Ok | Outcome::Exhausted);
+                attacks > 0 || matches!(record.outcome(), StepOutcome::Ok | StepOutcome::Exhausted);
             assert!(is_expected, "{name}: {:?}", record.explanation());
         }
         let is_excused = |goal: &Goal| match goal {

@@ -4,7 +4,7 @@ use sealmem_engine::{
     Line, LineAddr, Nonce, Observer, RecoveryError, Refusal, SecureMemory, Store,
 };
 
-use super::Outcome;
+use super::CrashOutcome;
 use crate::Error;
 
 /// What a scheme got wrong.
@@ -58,13 +58,13 @@ impl Fault {
         Ok(alarm.or_else(|| compare(&content)))
     }
 
-    pub(super) fn outcome(&self) -> Outcome {
+    pub(super) fn outcome(&self) -> CrashOutcome {
         match self {
-            Self::NoRecovery => Outcome::Unrecoverable,
-            Self::Refused(_) | Self::Alarm(_) => Outcome::FalseAlarm,
-            Self::Lost { .. } => Outcome::LostWrite,
-            Self::Wrong(_) => Outcome::WrongData,
-            Self::Reuse(_) => Outcome::PadReuse,
+            Self::NoRecovery => CrashOutcome::Unrecoverable,
+            Self::Refused(_) | Self::Alarm(_) => CrashOutcome::FalseAlarm,
+            Self::Lost { .. } => CrashOutcome::LostWrite,
+            Self::Wrong(_) => CrashOutcome::WrongData,
+            Self::Reuse(_) => CrashOutcome::PadReuse,
         }
     }
 }

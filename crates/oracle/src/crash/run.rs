@@ -16,7 +16,7 @@ const MOST_STRETCHES: usize = 50;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum CrashOutcome {
     /// Every acknowledged write is there, and the memory goes on with fresh nonces.
     Recovered,
     /// Recovery or a later request raised an alarm, with no adversary.
@@ -31,7 +31,7 @@ pub enum Outcome {
     PadReuse,
 }
 
-impl Outcome {
+impl CrashOutcome {
     /// Every outcome.
     pub const ALL: &[Self] = &[
         Self::Recovered,
@@ -55,9 +55,9 @@ impl Outcome {
     }
 }
 
-/// How many points had each [`Outcome`], by which it is indexed.
+/// How many points had each [`CrashOutcome`], by which it is indexed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Outcomes([u64; Outcome::ALL.len()]);
+pub struct Outcomes([u64; CrashOutcome::ALL.len()]);
 
 impl Outcomes {
     /// All of them.
@@ -67,10 +67,10 @@ impl Outcomes {
 
     /// Those that did not recover.
     pub fn failed(&self) -> u64 {
-        self.points() - self[Outcome::Recovered]
+        self.points() - self[CrashOutcome::Recovered]
     }
 
-    pub(super) fn add(&mut self, outcome: Outcome) {
+    pub(super) fn add(&mut self, outcome: CrashOutcome) {
         self.0[outcome as usize] += 1;
     }
 
@@ -81,17 +81,17 @@ impl Outcomes {
     }
 }
 
-impl Index<Outcome> for Outcomes {
+impl Index<CrashOutcome> for Outcomes {
     type Output = u64;
 
-    fn index(&self, outcome: Outcome) -> &u64 {
+    fn index(&self, outcome: CrashOutcome) -> &u64 {
         &self.0[outcome as usize]
     }
 }
 
 impl Serialize for Outcomes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let each = Outcome::ALL.iter().map(|outcome| (outcome.name(), self[*outcome]));
+        let each = CrashOutcome::ALL.iter().map(|outcome| (outcome.name(), self[*outcome]));
         serializer.collect_map([("points", self.points())].into_iter().chain(each))
     }
 }
@@ -146,7 +146,7 @@ pub struct Failure {
     /// Where the power was cut.
     pub point: Point,
     /// How that point ended.
-    pub outcome: Outcome,
+    pub outcome: CrashOutcome,
     /// Whether it took an attack.
     pub tampered: bool,
     /// The request that made the last change, if there was one, by its place in the batch. It is the
@@ -226,7 +226,7 @@ impl Run {
         }
     }
 
-    pub(super) fn add_point(&mut self, phase: Phase, request: usize, outcome: Outcome) {
+    pub(super) fn add_point(&mut self, phase: Phase, request: usize, outcome: CrashOutcome) {
         self.stretches[request / self.stretch_requests].add(outcome);
         self.outcomes.add(outcome);
         self.phases.entry(phase).or_default().add(outcome);

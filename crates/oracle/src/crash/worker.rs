@@ -13,7 +13,7 @@ use super::journal::Journal;
 use super::judge::Judge;
 use super::observer::RecoveryObserver;
 use super::tamper::Tampered;
-use super::{Attack, Options, Outcome, Point, Points, Run, Sweep, explain};
+use super::{Attack, CrashOutcome, Options, Point, Points, Run, Sweep, explain};
 use crate::Error;
 use crate::history::Version;
 use crate::ledger::Exposure;
@@ -40,8 +40,8 @@ struct RecoveryResult {
 }
 
 impl RecoveryResult {
-    fn outcome(&self) -> Outcome {
-        self.fault.as_ref().map_or(Outcome::Recovered, Fault::outcome)
+    fn outcome(&self) -> CrashOutcome {
+        self.fault.as_ref().map_or(CrashOutcome::Recovered, Fault::outcome)
     }
 
     fn agrees_with(&self, other: &Self) -> bool {
@@ -73,7 +73,9 @@ impl<'a> Worker<'a> {
     ) -> Result<bool, Error> {
         self.advance(changes)?;
         let (mut outcome, cuts) = match self.options.points {
-            Points::One(point) if point.recovery_changes > 0 => (Outcome::Recovered, vec![point]),
+            Points::One(point) if point.recovery_changes > 0 => {
+                (CrashOutcome::Recovered, vec![point])
+            }
             _ => self.visit_whole(Point::after(changes as u64))?,
         };
         let observer = self.watch_recovery(!cuts.is_empty())?;
@@ -83,7 +85,7 @@ impl<'a> Worker<'a> {
             }
             let inside = self.visit_inside(point, &observer)?;
             self.run.recovery_cuts.add(inside);
-            if outcome == Outcome::Recovered {
+            if outcome == CrashOutcome::Recovered {
                 outcome = inside;
             }
         }
@@ -113,7 +115,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Judges the point with its recovery left to run, and gives the places to cut that.
-    fn visit_whole(&mut self, point: Point) -> Result<(Outcome, Vec<Point>), Error> {
+    fn visit_whole(&mut self, point: Point) -> Result<(CrashOutcome, Vec<Point>), Error> {
         let changes = self.cursor.changes;
         let is_sampled = self.sweep.is_sampled(changes);
         let is_cut = self.options.recovery_cuts.is_some_and(|cuts| cuts > 0);
@@ -192,7 +194,7 @@ impl<'a> Worker<'a> {
         &mut self,
         point: Point,
         observer: &RecoveryObserver,
-    ) -> Result<Outcome, Error> {
+    ) -> Result<CrashOutcome, Error> {
         let changes = changes_before(point, observer)?;
         let exposed = observer.exposures.partition_point(|(_, change)| *change <= changes.len());
         let (result, _) =
@@ -206,7 +208,7 @@ impl<'a> Worker<'a> {
         point: Point,
         changes: &[Persist],
         result: RecoveryResult,
-    ) -> Result<Outcome, Error> {
+    ) -> Result<CrashOutcome, Error> {
         self.run.add_cost(result.cost);
         match &result.fault {
             Some(fault) => {

@@ -12,7 +12,7 @@ use sealmem_engine::{
     TagSite, Update,
 };
 use sealmem_oracle::Error;
-use sealmem_oracle::crash::{Attack, Options, Outcome, Phase, Point, Points, Run, Sweep};
+use sealmem_oracle::crash::{Attack, CrashOutcome, Options, Phase, Point, Points, Run, Sweep};
 
 const SIZE: u64 = 2 << 20;
 
@@ -49,22 +49,22 @@ fn the_papers_table_2_comes_out_of_the_sweep() {
     let run = |name| sweep(cramped(name), &requests(20), |_| {});
     for name in ["scue", "bmt-persist"] {
         let run = run(name);
-        assert!(run.recovery_cuts[Outcome::Recovered] > 0);
+        assert!(run.recovery_cuts[CrashOutcome::Recovered] > 0);
         assert!(run.passed(), "{:?}", run.first_failure);
         assert!(run.complete, "{:?}", run.first_failure);
         for phase in [Phase::Write, Phase::Overflow, Phase::Eviction] {
-            assert!(run.phases[&phase][Outcome::Recovered] > 0, "{name} has no {phase:?}");
+            assert!(run.phases[&phase][CrashOutcome::Recovered] > 0, "{name} has no {phase:?}");
         }
     }
     // An eager BMT fails just once for each write, between its root and its leaf.
     let eager = run("bmt-eager").outcomes;
-    assert_eq!((eager[Outcome::FalseAlarm], eager.failed()), (60, 60));
+    assert_eq!((eager[CrashOutcome::FalseAlarm], eager.failed()), (60, 60));
     for name in ["bmt-lazy", "sit-lazy", "sit-eager"] {
         let run = run(name);
-        assert_eq!(run.phases[&Phase::Write][Outcome::Recovered], 0, "{name}");
-        assert!(run.phases[&Phase::Flush][Outcome::Recovered] > 0, "{name}");
+        assert_eq!(run.phases[&Phase::Write][CrashOutcome::Recovered], 0, "{name}");
+        assert!(run.phases[&Phase::Flush][CrashOutcome::Recovered] > 0, "{name}");
     }
-    assert!(run("sit-lazy").outcomes[Outcome::LostWrite] > 0);
+    assert!(run("sit-lazy").outcomes[CrashOutcome::LostWrite] > 0);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_scheme_claims_to_survive_a_crash_if_and_only_if_it_does() {
         assert_eq!(run.passed(), scheme.claims().contains(&Property::Crash), "{}", scheme.name());
         assert_eq!(run.passed(), recovery.as_ref().is_some_and(|recovery| recovery.is_consistent));
         let expected = if recovery.is_some() { 0 } else { run.outcomes.points() };
-        assert_eq!(run.outcomes[Outcome::Unrecoverable], expected);
+        assert_eq!(run.outcomes[CrashOutcome::Unrecoverable], expected);
         assert!(run.halt.is_none());
         assert!(run.tampering.iter().all(|tally| tally.missed == 0));
     }
@@ -135,7 +135,7 @@ fn a_counter_that_is_behind_and_unchecked_gives_wrong_data() {
     config.scheme.parts_mut().unwrap().update = Update::new("boastful", Boastful);
     assert_eq!(
         sweep(config, &requests(3), |_| {}).first_failure.unwrap().outcome,
-        Outcome::WrongData
+        CrashOutcome::WrongData
     );
 }
 
@@ -308,5 +308,5 @@ fn a_lost_write_of_zeros_reads_back_right_and_is_found_by_its_pad() {
     config.levels = Some(2);
     config.cache = CacheConfig::new(512, 8).unwrap();
     let evictions = sweep(config, &requests, |_| {}).phases[&Phase::Eviction];
-    assert_eq!((evictions.points(), evictions[Outcome::PadReuse]), (2, 1));
+    assert_eq!((evictions.points(), evictions[CrashOutcome::PadReuse]), (2, 1));
 }

@@ -5,7 +5,7 @@ use sealmem_engine::{
     Batch, Check, Config, CounterMode, Line, LineAddr, Port, Protection, Region, Register, Scheme,
     Update, Value,
 };
-use sealmem_oracle::crash::{Attack, Options, Outcome, Phase, Run, Sweep};
+use sealmem_oracle::crash::{Attack, CrashOutcome, Options, Phase, Run, Sweep};
 use sealmem_oracle::script::{Script, Story};
 use sealmem_oracle::{MemorySettings, Oracle, Property, Subject, Verdict};
 
@@ -284,6 +284,6 @@ fn a_policy_that_watches_fences_gets_them() {
     assert!(script.contains("\nfence\n"), "{script}");
 
     let run = sweep(epochs(true));
-    assert_eq!(run.phases[&Phase::Fence][Outcome::Recovered], 24);
-    assert_eq!(run.phases[&Phase::Write][Outcome::Recovered], 0);
+    assert_eq!(run.phases[&Phase::Fence][CrashOutcome::Recovered], 24);
+    assert_eq!(run.phases[&Phase::Write][CrashOutcome::Recovered], 0);
 }

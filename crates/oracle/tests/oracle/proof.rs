@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sealmem_engine::{Scheme, Update};
-use sealmem_oracle::proof::{Outcome, Proof, prove};
+use sealmem_oracle::proof::{Proof, ProofOutcome, prove};
 use sealmem_oracle::script::Script;
 use sealmem_oracle::{Property, Subject};
 
@@ -13,7 +13,8 @@ fn named(name: &str) -> Subject {
 
 #[track_caller]
 fn assert_broken(subject: &Subject, expected: Property) {
-    let Proof { outcome: Outcome::Broken(property, example), .. } = prove(subject, None).unwrap()
+    let Proof { outcome: ProofOutcome::Broken(property, example), .. } =
+        prove(subject, None).unwrap()
     else {
         panic!("{subject:?} was not broken");
     };
@@ -26,7 +27,7 @@ fn assert_broken(subject: &Subject, expected: Property) {
 fn sound_trees_of_both_kinds_are_proved_and_one_through_crashes() {
     for name in ["hmt", "vault", "bmt-persist"] {
         let proof = prove(&named(name), None).unwrap();
-        assert!(matches!(proof.outcome, Outcome::Proved), "{name}: {proof}");
+        assert!(matches!(proof.outcome, ProofOutcome::Proved), "{name}: {proof}");
         assert!(proof.properties.contains(&Property::Replay), "{name}");
         assert_eq!(proof.properties.contains(&Property::Rollback), name == "bmt-persist");
     }
@@ -47,9 +48,9 @@ fn a_root_that_does_not_commit_with_its_leaf_is_broken_by_a_cut_inside_a_write()
 
 #[test]
 fn what_cannot_be_explored_to_its_end_is_not_proved() {
-    assert!(matches!(prove(&named("tdx"), None).unwrap().outcome, Outcome::Impossible(_)));
+    assert!(matches!(prove(&named("tdx"), None).unwrap().outcome, ProofOutcome::Impossible(_)));
     assert!(matches!(
         prove(&named("hmt"), Some(Duration::ZERO)).unwrap().outcome,
-        Outcome::Unfinished
+        ProofOutcome::Unfinished
     ));
 }

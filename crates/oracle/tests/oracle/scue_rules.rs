@@ -14,7 +14,7 @@ use sealmem_engine::{
     Batch, CacheConfig, Config, Counters, Group, Line, Parts, Persist, Register, Scheme, Shortcut,
     Update,
 };
-use sealmem_oracle::crash::{Options, Outcome, Phase, Run, Sweep};
+use sealmem_oracle::crash::{CrashOutcome, Options, Phase, Run, Sweep};
 
 const SHORTCUT: Shortcut = Shortcut::new(4, 8);
 
@@ -160,7 +160,7 @@ impl CounterFormat for PlusOne {
 fn s1_an_overflow_must_keep_the_sum_rising_by_one() {
     let plus_one = PlusOne(three_bit_minors(Overflow::Reset));
     let run = with_parts(|parts| parts.counters = Counters::custom(plus_one));
-    assert!(run.phases[&Phase::Overflow][Outcome::FalseAlarm] > 0);
+    assert!(run.phases[&Phase::Overflow][CrashOutcome::FalseAlarm] > 0);
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn s2_a_write_must_be_counted_before_it_leaves_the_chip() {
         Persist::Drain { .. } => *change = Persist::Commit(Arc::default()),
         _ => {}
     });
-    assert!(run.phases[&Phase::Write][Outcome::FalseAlarm] > 0);
+    assert!(run.phases[&Phase::Write][CrashOutcome::FalseAlarm] > 0);
 }
 
 #[test]
@@ -179,8 +179,8 @@ fn s2_a_write_that_leaves_uncounted_and_is_lost_repeats_its_pad() {
     uncounted.durability.stop_loss = Some(1);
     // With no room in the queue, a line is in memory before its write is acknowledged.
     let run = uncounted.run(0);
-    assert_eq!(run.first_failure.unwrap().outcome, Outcome::PadReuse);
-    assert!(run.outcomes[Outcome::LostWrite] > 0);
+    assert_eq!(run.first_failure.unwrap().outcome, CrashOutcome::PadReuse);
+    assert!(run.outcomes[CrashOutcome::LostWrite] > 0);
 }
 
 #[test]
@@ -191,7 +191,7 @@ fn s3_the_leaf_must_be_stored_at_the_stop_loss() {
     });
     let run = never_due.run(4);
     assert!(run.halt.is_none());
-    assert!(run.outcomes[Outcome::FalseAlarm] > 0);
+    assert!(run.outcomes[CrashOutcome::FalseAlarm] > 0);
 }
 
 #[test]
@@ -202,7 +202,7 @@ fn s4_an_overflow_must_be_recorded_on_chip() {
             registers.retain(|(register, ..)| *register != Register::REENCRYPTION);
         }
     });
-    assert!(run.phases[&Phase::Overflow][Outcome::FalseAlarm] > 0);
+    assert!(run.phases[&Phase::Overflow][CrashOutcome::FalseAlarm] > 0);
     assert_eq!(run.phases[&Phase::Write].failed(), 0);
 }
 
@@ -238,5 +238,5 @@ fn s6_a_tag_must_follow_the_newest_that_was_issued_and_not_the_register() {
         }
         _ => {}
     });
-    assert!(run.phases[&Phase::Write][Outcome::FalseAlarm] > 0);
+    assert!(run.phases[&Phase::Write][CrashOutcome::FalseAlarm] > 0);
 }

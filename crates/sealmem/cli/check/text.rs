@@ -1,7 +1,7 @@
 //! What `sealmem check` prints for people.
 
 use indicatif::HumanCount;
-use sealmem::oracle::proof::Outcome;
+use sealmem::oracle::proof::ProofOutcome;
 use sealmem::oracle::{Effort, Finding, Property, Verdict};
 use sealmem::replay::Changes;
 use sealmem::reports::Checked;
@@ -36,10 +36,9 @@ pub(super) fn describe(args: &CheckArgs, changes: &Changes, all: &[Checked]) -> 
         );
     }
     for Checked { report, proof, .. } in all {
-        if let Some(proof) = proof
-            .as_ref()
-            .filter(|proof| matches!(proof.outcome, Outcome::Broken(..) | Outcome::Impossible(_)))
-        {
+        if let Some(proof) = proof.as_ref().filter(|proof| {
+            matches!(proof.outcome, ProofOutcome::Broken(..) | ProofOutcome::Impossible(_))
+        }) {
             sections.push(format!("{}: {proof}", report.scheme));
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use indicatif::HumanCount;
-use sealmem::oracle::crash::{Failure as Failed, Outcome, Outcomes, Phase, Run, Tampering};
+use sealmem::oracle::crash::{CrashOutcome, Failure as Failed, Outcomes, Phase, Run, Tampering};
 use sealmem::reports::CrashReport;
 use sealmem::{Backend, Check, Direction, Size};
 use serde_json::{Value, json};
@@ -104,9 +104,9 @@ impl CrashOutput<'_> {
     }
 
     fn outcomes(&self) -> String {
-        let names = Outcome::ALL.iter().map(|outcome| outcome.name().replace('_', " "));
+        let names = CrashOutcome::ALL.iter().map(|outcome| outcome.name().replace('_', " "));
         let rows = self.found.runs.iter().map(|run| {
-            let counts = Outcome::ALL.iter().map(|outcome| run.outcomes[*outcome]);
+            let counts = CrashOutcome::ALL.iter().map(|outcome| run.outcomes[*outcome]);
             let counts = [run.outcomes.points()].into_iter().chain(counts).map(HumanCount);
             output::marked(row(&run.scheme, counts), run.mark)
         });
@@ -204,7 +204,7 @@ impl CrashOutput<'_> {
                 )));
             }
             if let Some(failure) = &run.first_failure {
-                let has_none = failure.outcome == Outcome::Unrecoverable;
+                let has_none = failure.outcome == CrashOutcome::Unrecoverable;
                 if has_none {
                     without_recovery.push(&*run.scheme);
                 }

@@ -46,7 +46,7 @@ struct StageClock {
 
 /// The controller that `config` would have, with an empty tree. It is `None` unless the scheme's policy has a dataflow
 /// form, its caches suit that, and each request needs just the counter block of its line.
-pub(crate) fn controller_of(config: &Config, capacity: Capacity) -> Option<Controller> {
+pub(super) fn controller_of(config: &Config, capacity: Capacity) -> Option<Controller> {
     let layout = config.layout().ok()?;
     let manifest = layout.manifest();
     let has_macs_in_tree = layout.macs().is_some_and(|macs| macs.site() == TagSite::Tree);

@@ -1,21 +1,17 @@
 //! gem5's packet traces: a magic word, and then protobuf messages, each after its length.
 
-pub(crate) mod commands;
-
 use std::io::{self, Write};
 
 use prost::Message;
 
-use self::commands::{Command, Numbering, Sender};
 use super::Records;
 use crate::evidence::level;
+use crate::gem5_commands::{Command, FETCH_FLAG, Numbering, Sender, packet_access};
 use crate::source::{Description, Source};
 use crate::time::PICOSECONDS;
 use crate::{Access, Chunk, Error, ErrorKind, Format, Kind};
 
 pub(super) const MAGIC: &[u8] = b"gem5";
-/// The flag of a request for an instruction.
-pub(crate) const FETCH_FLAG: u64 = 0x100;
 
 /// The longest message. A packet takes under 100 bytes, but a header lists every requestor by name.
 const MAX_MESSAGE_BYTES: u64 = 1 << 20;
@@ -249,13 +245,6 @@ impl Reader {
 /// What command number `number` does, or `None` for a response.
 fn kind_of(commands: &[&Command], number: u32) -> Option<Kind> {
     commands.get(number as usize).map_or(Some(Kind::Other), |command| Some(command.request?.0))
-}
-
-/// What a packet asks of memory, in either of gem5's forms, unless its size cannot be.
-pub(crate) fn packet_access(kind: Kind, address: u64, size: u64, flags: u64) -> Option<Access> {
-    let is_fetch = kind == Kind::Read && flags & FETCH_FLAG != 0;
-    let access = Access::new(if is_fetch { Kind::Fetch } else { kind }, address);
-    if size == 0 || kind == Kind::Other { Some(access) } else { access.with_size(size) }
 }
 
 impl Source for Reader {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanBytes, HumanCount};
 use sealmem::attest::{self, Node};
-use sealmem::migration::{Departure, Error, Method, Options, Outcome};
+use sealmem::migration::{Departure, Error, Method, MigrationOutcome, Options};
 use sealmem::papers::network::apps::App;
 
 use super::args::SourceArgs;
@@ -69,7 +69,7 @@ pub(super) fn send(
     });
     progress.finish_and_clear();
     match departure.wait() {
-        Outcome::Moved(stats) => output::print(format_args!(
+        MigrationOutcome::Moved(stats) => output::print(format_args!(
             "moved {recipe} by {method} after {} operations{}\nsent {} in {}; the enclave is wiped here\n",
             HumanCount(operations),
             pause.map_or(String::new(), |pause| format!(", with a pause of {}", output::time(pause))),
@@ -77,7 +77,7 @@ pub(super) fn send(
             output::time(started.elapsed()),
         ))
         .map(|()| Status::Passed),
-        Outcome::Stayed(error) => Err(finish_here(app, error)),
+        MigrationOutcome::Stayed(error) => Err(finish_here(app, error)),
         ending => ending.into_result().map(|_| Status::Passed).map_err(|error| {
             Failure::from(error).within("the key had left, so the enclave is wiped here")
         }),

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::binary::gem5::commands;
 use crate::cursor::Expected;
+use crate::gem5_commands::kinds_named;
 use crate::grammar::log::{self, Line, hex, is_decimal};
 use crate::grammar::{Fit, HEX_ADDRESS, Reading, Record, SIZE, Sample};
 use crate::numbers::Radix;
@@ -52,7 +52,7 @@ pub(in crate::grammar) fn memory_controller(sample: &Sample<'_>) -> Reading {
                 None => return Ok(()),
             },
         };
-        let kinds = commands::kinds_named(command).ok_or("a command that we know")?;
+        let kinds = kinds_named(command).ok_or("a command that we know")?;
         last_request = Some((kinds, address));
         if !refused.remove(&(kinds, address)) {
             for kind in kinds {

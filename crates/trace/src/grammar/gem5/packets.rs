@@ -1,7 +1,7 @@
 //! gem5's packet traces, as its decoder prints them.
 
-use crate::binary::gem5::packet_access;
 use crate::cursor::{Cursor, Expected};
+use crate::gem5_commands::packet_access;
 use crate::grammar::{Fit, Reading, Role, SIZE, Sample};
 use crate::numbers::Radix;
 use crate::{Format, Kind};

@@ -1,11 +1,15 @@
-//! gem5's commands. A packet trace has only their places in a list, which gem5 has changed several times.
+//! gem5's commands, for its binary and text formats alike. A packet trace has only their places in a list, which gem5 has changed several times.
 
 use self::Sender::{Any, Cache, Cpu, Rare};
+use crate::Access;
 use crate::Kind::{self, Other, Read, Write};
+
+/// The flag of a request for an instruction.
+pub(crate) const FETCH_FLAG: u64 = 0x100;
 
 /// The periods in which the list's start stayed the same, the latest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Numbering {
+pub(crate) enum Numbering {
     Release20_1,
     October2018,
     December2017,
@@ -15,11 +19,11 @@ pub(super) enum Numbering {
 }
 
 impl Numbering {
-    pub(super) const EARLIER: [Self; 5] =
+    pub(crate) const EARLIER: [Self; 5] =
         [Self::October2018, Self::December2017, Self::November2015, Self::July2015, Self::Earliest];
 
     /// The command of each number. Past these, the numbers differ between releases in too many ways.
-    pub(super) fn commands(self) -> Vec<&'static Command> {
+    pub(crate) fn commands(self) -> Vec<&'static Command> {
         let exists = |command: &&Command| match command.name {
             "WriteInvalidateResp" => self == Self::Earliest,
             _ => self <= command.since,
@@ -28,15 +32,15 @@ impl Numbering {
     }
 }
 
-pub(super) struct Command {
+pub(crate) struct Command {
     name: &'static str,
     since: Numbering,
     /// What it does and who sends it, or `None` for a response, which no probe records.
-    pub(super) request: Option<(Kind, Sender)>,
+    pub(crate) request: Option<(Kind, Sender)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Sender {
+pub(crate) enum Sender {
     Any,
     /// A CPU, whose requests are for a few bytes.
     Cpu,
@@ -107,4 +111,11 @@ pub(crate) fn kinds_named(name: &str) -> Option<&'static [Kind]> {
         }
         _ => return None,
     })
+}
+
+/// What a packet asks of memory, in either of gem5's forms, unless its size cannot be.
+pub(crate) fn packet_access(kind: Kind, address: u64, size: u64, flags: u64) -> Option<Access> {
+    let is_fetch = kind == Kind::Read && flags & FETCH_FLAG != 0;
+    let access = Access::new(if is_fetch { Kind::Fetch } else { kind }, address);
+    if size == 0 || kind == Kind::Other { Some(access) } else { access.with_size(size) }
 }
