@@ -7,7 +7,7 @@ mod reproducer;
 use std::sync::Once;
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanCount, HumanDuration};
+use indicatif::HumanCount;
 use sealmem::oracle::crash::{Points, Progress, Run, Sweep};
 use sealmem::replay::{Requests, Settings};
 use sealmem::reports::CrashReport;
@@ -23,9 +23,9 @@ use crate::cli::source::{self, Source};
 use crate::cli::{exit, interrupt, output, setup};
 
 const DEFAULT_SCHEME: &str = "scue";
-/// After this long, a sweep that has [`LONG_SWEEP`] to go says so.
-const WARN_AFTER: Duration = Duration::from_secs(3);
-const LONG_SWEEP: Duration = Duration::from_secs(60);
+/// A sweep that is not half done after this long says how far it is. It predicts no time, since its first points lie far
+/// apart and can be fifty times as slow as the rest.
+const LONG_SWEEP: Duration = Duration::from_secs(10);
 
 pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> CommandResult {
     let started = Instant::now();
@@ -114,20 +114,19 @@ fn sweep_and_dump(
     let started = Instant::now();
     let once = Once::new();
     let progress = progress::start(Some(points)).with_message(name.to_owned());
-    let warn = |left| {
-        let warning = format!(
-            "the {} points of {name} will take {} or more; Ctrl-C reports on those that are done, and \
-             --points N or --limit N asks for less",
-            HumanCount(points),
-            HumanDuration(left)
+    let note_progress = |done| {
+        let note = format!(
+            "{} of the {} points of {name} are done so far; Ctrl-C reports on those that are done, and \
+             --points N or --limit N asks for fewer",
+            HumanCount(done),
+            HumanCount(points)
         );
-        progress.suspend(|| output::remark("warning", warning));
+        progress.suspend(|| output::remark("note", note));
     };
     runs.push(sweep.run_while(|Progress { done, .. }| {
         progress.set_position(done);
-        let left = started.elapsed().mul_f64((points - done) as f64 / done.max(1) as f64);
-        if started.elapsed() > WARN_AFTER && left > LONG_SWEEP {
-            once.call_once(|| warn(left));
+        if started.elapsed() > LONG_SWEEP && done < points / 2 {
+            once.call_once(|| note_progress(done));
         }
         !interrupt::happened()
     })?);
