@@ -2,7 +2,7 @@
 
 use crate::Mismatch;
 
-/// Why a call was refused, or a check failed. A violation is no error but an [`StepOutcome`](crate::StepOutcome).
+/// Why a call was refused, or a check failed. A violation is no error but a [`StepOutcome`](crate::StepOutcome).
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -2,7 +2,7 @@
 //!
 //! ```
 //! use sealmem_engine::{Config, Keys, LineAddr, Scheme};
-//! use sealmem_golden::{Model, StepOutcome, Request};
+//! use sealmem_golden::{Model, Request, StepOutcome};
 //!
 //! let keys = Keys::from_bytes([1; 16], [2; 16], [3; 64]);
 //! let mut model = Model::new(Config::new(Scheme::sgx(), 96 << 20), keys)?;

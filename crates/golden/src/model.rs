@@ -102,7 +102,7 @@ impl Model {
         self.goes_on_after_violations = true;
     }
 
-    /// Serves `request`. A violation is an [`StepOutcome`] of the record, and no error.
+    /// Serves `request`. A violation is a [`StepOutcome`] of the record, and no error.
     ///
     /// # Errors
     /// If the request is out of range or not for this model as it stands, in which case nothing has

@@ -20,7 +20,7 @@ use crate::{Error, Mismatch, Model, Record, StepOutcome, Value, schema};
 ///
 /// ```
 /// use sealmem_engine::{Config, Keys, Line, Scheme};
-/// use sealmem_golden::{Model, StepOutcome, Request, Scoreboard};
+/// use sealmem_golden::{Model, Request, Scoreboard, StepOutcome};
 ///
 /// let config = Config::new(Scheme::named("bmt-eager").unwrap(), 2 << 20);
 /// let mut model = Model::tree(config, Keys::from_bytes([1; 16], [2; 16], [3; 64]))?;

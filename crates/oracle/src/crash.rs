@@ -7,7 +7,7 @@
 //!
 //! ```
 //! use sealmem_engine::{Batch, Config, Scheme};
-//! use sealmem_oracle::crash::{Options, CrashOutcome, Sweep};
+//! use sealmem_oracle::crash::{CrashOutcome, Options, Sweep};
 //!
 //! let mut requests = Batch::new();
 //! for byte in 0..10 {

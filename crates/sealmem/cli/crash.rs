@@ -23,8 +23,8 @@ use crate::cli::source::{self, Source};
 use crate::cli::{exit, interrupt, output, setup};
 
 const DEFAULT_SCHEME: &str = "scue";
-/// A sweep that is not half done after this long says how far it is. It predicts no time, since its first points lie far
-/// apart and can be fifty times as slow as the rest.
+/// A sweep that is not half done after this long says so in a note. The note gives no time, since the first points lie far
+/// apart and can be fifty times as slow as the rest. The progress bar's estimate corrects itself, and a note could not.
 const LONG_SWEEP: Duration = Duration::from_secs(10);
 
 pub(crate) fn run(args: &CrashArgs, catalogue: &Catalogue) -> CommandResult {
